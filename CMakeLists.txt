@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(tilemul VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Mixed-precision matrix multiplication")
+
+option(TILEMUL_BUILD_CLI "Build the tilemul command and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TILEMUL_BUILD_TESTS "Build the tests (they need the command)" OFF)
+option(TILEMUL_BUILD_BENCH "Build the benchmark programs" OFF)
+option(TILEMUL_WERROR "Treat warnings as errors" OFF)
+set(TILEMUL_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/compiler_flags.cmake)
+find_package(Threads REQUIRED)
+
+add_subdirectory(src)
+if(TILEMUL_BUILD_CLI)
+  add_subdirectory(src/io)
+  add_subdirectory(cli)
+  add_subdirectory(examples)
+endif()
+if(TILEMUL_BUILD_BENCH OR TILEMUL_BUILD_TESTS)
+  add_subdirectory(bench)
+endif()
+if(TILEMUL_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+include(cmake/install.cmake)

@@ -1,0 +1,20 @@
+# The flags of every target in the project. None of them reaches a program that links tilemul.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+# The numerics contract names every rounding, so the compiler may neither fuse nor reorder.
+add_compile_options(-fno-fast-math -ffp-contract=off)
+# Wide vectors are only ever passed between functions of one file, so their ABI does not matter.
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-psabi)
+if(TILEMUL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TILEMUL_SANITIZE)
+  add_compile_options(-fsanitize=${TILEMUL_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${TILEMUL_SANITIZE})
+endif()

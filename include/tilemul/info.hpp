@@ -1,0 +1,31 @@
+// What the library found on this machine, and what it chose.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tilemul/options.hpp"
+#include "tilemul/types.hpp"
+
+namespace tilemul {
+
+struct Info {
+  std::string version;
+  std::string cpu;
+  /// The instruction set in use, and why it is that one.
+  std::string isa;
+  std::string isa_reason;
+  /// The names of that set's kernels.
+  std::vector<std::string> kernels;
+  /// The size of the pool, and where that number came from.
+  int threads = 1;
+  std::string threads_reason;
+  std::int64_t l1_bytes = 0;
+  std::int64_t l2_bytes = 0;
+  Determinism determinism = Determinism::invariant;
+};
+
+TILEMUL_API Info info();
+
+}  // namespace tilemul

@@ -1,0 +1,61 @@
+// The optional arguments of a product.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "tilemul/executor.hpp"
+#include "tilemul/types.hpp"
+#include "tilemul/view.hpp"
+
+namespace tilemul {
+
+enum class Precision : std::uint8_t {
+  full,
+  tf32,  ///< f32 operands are first rounded to 10 fraction bits, ties away from zero.
+  hf32 = tf32,
+};
+
+/// What the bits of a result are guaranteed not to depend on.
+enum class Determinism : std::uint8_t {
+  repeatable,  ///< The run. Sums may take any order.
+  invariant,   ///< Also threads, schedule, M, N, batch, layout, alignment and packing.
+  portable,    ///< Also the CPU: the result equals the scalar reference.
+};
+
+/// How tiles that do not fill a wave of workers are shared out.
+enum class Schedule : std::uint8_t {
+  automatic,      ///< Whichever the cost model expects to finish first. Spelled "auto" as text.
+  data_parallel,  ///< Never: each tile has one worker.
+  split_k,        ///< Each is cut along K into the same number of slices.
+  stream_k,       ///< Their chunks of K are cut into one equal range per worker.
+};
+
+/// C = convert(alpha * A B + bias + beta * C). Set the members by name: more will join them.
+struct Options {
+  double alpha = 1.0;
+  /// When zero, C is never read.
+  double beta = 0.0;
+  /// Broadcasts against C, and may be C itself.
+  std::optional<ConstView> bias = std::nullopt;
+  Precision precision = Precision::full;
+  /// By default `TILEMUL_DETERMINISM`, else `invariant`.
+  std::optional<Determinism> determinism = std::nullopt;
+  Schedule schedule = Schedule::automatic;
+  /// The number of workers scheduled. Zero lets the size of the job decide.
+  int threads = 0;
+  /// Must outlive the call, or the `Plan`. Null is the default executor.
+  Executor* executor = nullptr;
+};
+
+TILEMUL_API std::string_view name_of(Precision precision);
+TILEMUL_API std::string_view name_of(Determinism determinism);
+TILEMUL_API std::string_view name_of(Schedule schedule);
+
+/// Each accepts its names in any letter case, and throws `Error` listing them for any other.
+TILEMUL_API Precision parse_precision(std::string_view name);
+TILEMUL_API Determinism parse_determinism(std::string_view name);
+TILEMUL_API Schedule parse_schedule(std::string_view name);
+
+}  // namespace tilemul

@@ -1,0 +1,67 @@
+// Number formats, and the error that every tilemul function throws.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string_view>
+#include <type_traits>
+
+#define TILEMUL_API __attribute__((visibility("default")))
+
+namespace tilemul {
+
+/// Bad input. The message names the argument, its value and the remedy; the output is untouched.
+class TILEMUL_API Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// How one element is stored.
+enum class Type : std::uint8_t { f64, f32, f16, bf16 };
+
+/// The bits of an IEEE half-precision number.
+struct Float16 {
+  std::uint16_t bits;
+};
+
+/// The bits of a bfloat16 number.
+struct BFloat16 {
+  std::uint16_t bits;
+};
+
+/// The `Type` of a C++ element type. Specialise it to use your own 16-bit types with `view`.
+template <class T>
+struct ElementType;
+template <>
+struct ElementType<double> : std::integral_constant<Type, Type::f64> {};
+template <>
+struct ElementType<float> : std::integral_constant<Type, Type::f32> {};
+template <>
+struct ElementType<Float16> : std::integral_constant<Type, Type::f16> {};
+template <>
+struct ElementType<BFloat16> : std::integral_constant<Type, Type::bf16> {};
+
+template <class T>
+concept Element = requires { ElementType<std::remove_const_t<T>>::value; };
+
+template <Element T>
+inline constexpr Type type_of = ElementType<std::remove_const_t<T>>::value;
+
+/// The short name, such as "bf16".
+TILEMUL_API std::string_view name_of(Type type);
+
+/// The type with this short or long name ("f16", "float16", "half"), in any letter case.
+TILEMUL_API Type parse_type(std::string_view name);
+
+/// The width of one element in bits.
+TILEMUL_API int bits_of(Type type);
+
+/// Rounds once, to nearest even.
+TILEMUL_API Float16 to_float16(double value) noexcept;
+TILEMUL_API BFloat16 to_bfloat16(double value) noexcept;
+
+/// Exact.
+TILEMUL_API float to_float(Float16 value) noexcept;
+TILEMUL_API float to_float(BFloat16 value) noexcept;
+
+}  // namespace tilemul

@@ -1,0 +1,109 @@
+// Views: a pointer, a type, a shape and strides. A view never owns memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+#include <type_traits>
+
+#include "tilemul/dims.hpp"
+#include "tilemul/types.hpp"
+
+namespace tilemul {
+
+/// How the last two axes lie in memory. Only `pack` makes panels.
+enum class Layout : std::uint8_t { strided, column_panels, row_panels };
+
+/// Strides counted in bytes, for data whose steps are not whole elements.
+struct ByteStrides {
+  explicit ByteStrides(const Dims& strides) : values(strides) {}
+  Dims values;
+};
+
+/// A read-only tensor. Strides may be negative or zero, and nothing needs to be aligned.
+class TILEMUL_API ConstView {
+ public:
+  /// Contiguous and row-major.
+  ConstView(const void* data, Type type, const Dims& shape);
+  /// With strides counted in elements.
+  ConstView(const void* data, Type type, const Dims& shape, const Dims& strides);
+  ConstView(const void* data, Type type, const Dims& shape, const ByteStrides& strides);
+
+  [[nodiscard]] const void* data() const noexcept { return data_; }
+  [[nodiscard]] Type type() const noexcept { return type_; }
+  [[nodiscard]] Layout layout() const noexcept { return layout_; }
+  [[nodiscard]] int rank() const noexcept { return shape_.rank(); }
+  [[nodiscard]] const Dims& shape() const noexcept { return shape_; }
+  [[nodiscard]] const Dims& byte_strides() const noexcept { return byte_strides_; }
+
+  /// The last two axes exchanged; a vector is its own transpose.
+  [[nodiscard]] ConstView transposed() const noexcept;
+  /// Axis i of the result is axis `order[i]` of this view.
+  [[nodiscard]] ConstView permuted(const Dims& order) const;
+  /// Throws unless every element lies in the `size` bytes that start at `data()`.
+  void require_within(std::size_t size) const;
+
+ private:
+  friend class Packed;
+
+  const void* data_;
+  Type type_;
+  Layout layout_ = Layout::strided;
+  Dims shape_;
+  Dims byte_strides_;
+};
+
+/// A tensor that may be written.
+class View : public ConstView {
+ public:
+  View(void* data, Type type, const Dims& shape) : ConstView(data, type, shape) {}
+  View(void* data, Type type, const Dims& shape, const Dims& strides)
+      : ConstView(data, type, shape, strides) {}
+  View(void* data, Type type, const Dims& shape, const ByteStrides& strides)
+      : ConstView(data, type, shape, strides) {}
+
+  [[nodiscard]] void* data() const noexcept { return const_cast<void*>(ConstView::data()); }
+  [[nodiscard]] View transposed() const noexcept { return View(ConstView::transposed()); }
+  [[nodiscard]] View permuted(const Dims& order) const { return View(ConstView::permuted(order)); }
+
+ private:
+  explicit View(const ConstView& writable) : ConstView(writable) {}
+};
+
+template <Element T>
+using ViewOf = std::conditional_t<std::is_const_v<T>, ConstView, View>;
+
+/// A contiguous row-major tensor.
+template <Element T>
+ViewOf<T> view(T* data, const Dims& shape) {
+  return {data, type_of<T>, shape};
+}
+
+/// A tensor with strides counted in elements; `data` points at index 0 of every axis.
+template <Element T>
+ViewOf<T> view(T* data, const Dims& shape, const Dims& strides) {
+  return {data, type_of<T>, shape, strides};
+}
+
+/// A container or span whose elements outlive the expression that names it.
+template <class Range>
+concept ElementRange =
+    std::ranges::contiguous_range<Range> && std::ranges::borrowed_range<Range> &&
+    !std::is_array_v<std::remove_reference_t<Range>> && Element<std::ranges::range_value_t<Range>>;
+
+/// A view of a container, checked against its size.
+template <ElementRange Range>
+auto view(Range&& elements, const Dims& shape) {
+  auto result = view(std::ranges::data(elements), shape);
+  result.require_within(std::ranges::size(elements) * sizeof(*std::ranges::data(elements)));
+  return result;
+}
+
+template <ElementRange Range>
+auto view(Range&& elements, const Dims& shape, const Dims& strides) {
+  auto result = view(std::ranges::data(elements), shape, strides);
+  result.require_within(std::ranges::size(elements) * sizeof(*std::ranges::data(elements)));
+  return result;
+}
+
+}  // namespace tilemul

@@ -1,0 +1,63 @@
+# The core library, compiled once and linked both shared and static.
+set(isa_sources cpu/isa/avx2.cpp cpu/isa/generic.cpp)
+
+add_library(tilemul_objects OBJECT
+  ${isa_sources}
+  api/info.cpp
+  api/matmul.cpp
+  api/packed.cpp
+  cpu/blocking.cpp
+  cpu/cost.cpp
+  cpu/cover.cpp
+  cpu/driver.cpp
+  cpu/epilogue.cpp
+  cpu/fold.cpp
+  cpu/machine.cpp
+  cpu/multiplier.cpp
+  cpu/pack.cpp
+  cpu/plan.cpp
+  cpu/stage.cpp
+  cpu/threads/cpu_count.cpp
+  cpu/threads/executors.cpp
+  cpu/threads/pool.cpp
+  cpu/tiling.cpp
+  cpu/workspace.cpp
+  format/scalar.cpp
+  format/traits.cpp
+  format/view.cpp
+  problem/option_names.cpp
+  problem/overlap.cpp
+  problem/problem.cpp
+  problem/shapes.cpp
+  reference/reference.cpp)
+target_include_directories(tilemul_objects PRIVATE ${PROJECT_SOURCE_DIR}/include .)
+set_source_files_properties(api/info.cpp PROPERTIES
+                            COMPILE_DEFINITIONS TILEMUL_VERSION="${PROJECT_VERSION}")
+target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition)
+if(NOT TILEMUL_SANITIZE)
+  # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
+  set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS -O2)
+endif()
+
+add_library(tilemul SHARED $<TARGET_OBJECTS:tilemul_objects>)
+add_library(tilemul_static STATIC $<TARGET_OBJECTS:tilemul_objects>)
+set_target_properties(tilemul PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(tilemul_static PROPERTIES OUTPUT_NAME tilemul)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # The pool's threads run until the process ends, so their code must survive a dlclose.
+  target_link_options(tilemul PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+endif()
+foreach(library tilemul tilemul_static)
+  add_library(tilemul::${library} ALIAS ${library})
+  target_compile_features(${library} PUBLIC cxx_std_20)
+  target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_include_directories(${library} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()
+
+# For the tests and the scaling model, which reach below the public interface.
+add_library(tilemul_internals INTERFACE)
+target_include_directories(tilemul_internals INTERFACE .)
+target_link_libraries(tilemul_internals INTERFACE tilemul_static)

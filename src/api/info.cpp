@@ -1,0 +1,30 @@
+// `info`: what the library found and chose.
+#include "tilemul/info.hpp"
+
+#include "api/settings.hpp"
+#include "cpu/threads/executors.hpp"
+
+namespace tilemul {
+
+Info info() {
+  const cpu::Machine& machine = settings().machine;
+  const cpu::ThreadCount threads = cpu::pool_size();
+  Info result{.version = TILEMUL_VERSION,
+              .cpu = cpu::cpu_name(),
+              .isa = std::string(machine.isa->name),
+              .isa_reason = machine.isa_reason,
+              .kernels = {},
+              .threads = threads.count,
+              .threads_reason = std::string(threads.reason),
+              .l1_bytes = machine.caches.l1,
+              .l2_bytes = machine.caches.l2,
+              .determinism = settings().determinism};
+  for (const cpu::KernelSet* set : {&machine.isa->f32, &machine.isa->f64}) {
+    for (const cpu::Family& family : set->families) {
+      result.kernels.push_back(cpu::kernel_name(*machine.isa, *set, family));
+    }
+  }
+  return result;
+}
+
+}  // namespace tilemul

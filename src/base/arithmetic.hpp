@@ -1,0 +1,39 @@
+// Integer helpers for sizes, which are signed and 64 bits wide everywhere.
+#pragma once
+
+#include <cstdint>
+
+namespace tilemul {
+
+using Index = std::int64_t;
+
+inline constexpr Index kibibyte = 1024;
+inline constexpr Index mebibyte = 1024 * kibibyte;
+
+constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
+constexpr Index round_up(Index value, Index unit) { return ceil_div(value, unit) * unit; }
+constexpr Index round_down(Index value, Index unit) { return value / unit * unit; }
+
+/// The half-open interval [begin, end).
+struct Range {
+  Index begin = 0;
+  Index end = 0;
+
+  [[nodiscard]] constexpr Index size() const { return end - begin; }
+  [[nodiscard]] constexpr bool empty() const { return end <= begin; }
+  /// Up to `count` indices from `first`, cut off at this range's end.
+  [[nodiscard]] constexpr Range slice(Index first, Index count) const {
+    return {first, end - first < count ? end : first + count};
+  }
+};
+
+/// Part `index` of [0, total) cut into `parts` contiguous ranges whose sizes differ by at most one.
+constexpr Range even_share(Index total, Index parts, Index index) {
+  // Equal to total * i / parts, without the overflow.
+  const Index whole = total / parts;
+  const Index rest = total % parts;
+  return {(whole * index) + (rest * index / parts),
+          (whole * (index + 1)) + (rest * (index + 1) / parts)};
+}
+
+}  // namespace tilemul

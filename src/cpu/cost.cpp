@@ -1,0 +1,91 @@
+// The cost model. Its constants are rounded measurements of a Zen 3 core; docs/performance.md
+// says how they are taken.
+#include "cpu/cost.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "cpu/epilogue.hpp"
+
+namespace tilemul::cpu {
+namespace {
+
+/// Bytes per cycle that one core reads from beyond its own caches.
+constexpr double far_bandwidth = 8;
+/// Independent sums that keep the FMA pipes full: four cycles of latency on two pipes.
+constexpr Index sums_in_flight = 8;
+/// Finding a tile and setting up its blocks.
+constexpr double tile_overhead = 200;
+/// One level of the pool's tree, down and up again.
+constexpr double handover = 1000;
+
+// Cycles per vector.
+constexpr double copy_cost = 2;
+constexpr double transpose_cost = 4;
+constexpr double gather_cost = 20;
+
+double real(Index value) { return static_cast<double>(value); }
+
+double per_element(double per_vector, const KernelSet& set) { return per_vector / real(set.lanes); }
+
+double reading_cycles(const MatrixLayout& operand) {
+  return real(size_of(operand.type)) / far_bandwidth / 4;
+}
+
+double output_cycles(const Problem& problem, const KernelSet& set) {
+  if (stores_directly(problem)) return per_element(copy_cost, set);
+  return per_element(2 * copy_cost, set) + staging_cycles(problem.c, set);
+}
+
+}  // namespace
+
+double staging_cycles(const MatrixLayout& operand, const KernelSet& set) {
+  if (operand.rows_contiguous() || operand.layout == Layout::column_panels) {
+    return per_element(copy_cost, set);
+  }
+  if (operand.layout == Layout::row_panels) return per_element(copy_cost + transpose_cost, set);
+  return per_element(operand.columns_contiguous() ? transpose_cost : gather_cost, set);
+}
+
+Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& blocking)
+    : multiply(per_element(1 / set.fma_rate, set)),
+      a(reading_cycles(problem.a)),
+      b(reading_cycles(problem.b)),
+      c(output_cycles(problem, set)),
+      lanes(set.lanes),
+      element(set.element()) {
+  if (blocking.a == Supply::staged) a += staging_cycles(problem.a, set);
+  if (blocking.b == Supply::staged) b += staging_cycles(problem.b, set);
+  if (blocking.family->access == Access::dot) {
+    lanes = 1;
+    return;
+  }
+  const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
+  const Index in_flight = std::min(problem.m, sums_in_flight) * vectors;
+  if (in_flight < sums_in_flight) multiply *= real(sums_in_flight) / real(in_flight);
+}
+
+double Rates::sums(Index rows, Index columns, Index depth) const {
+  const double per_k = (real(rows) * real(round_up(columns, lanes)) * multiply) + (real(rows) * a) +
+                       (real(columns) * b);
+  return (per_k * real(depth)) + tile_overhead;
+}
+
+double Rates::epilogue(Index rows, Index columns) const { return real(rows) * real(columns) * c; }
+
+double Rates::partial(Index rows, Index columns) const {
+  return real(rows) * real(round_up(columns, lanes) * element) / far_bandwidth;
+}
+
+double phase_cycles(int workers) {
+  return handover * static_cast<double>(std::bit_width(static_cast<unsigned>(workers - 1)));
+}
+
+int workers_worth_starting(double cycles, int available) {
+  if (cycles < 6 * handover) return 1;
+  int workers = available;
+  while (workers > 1 && cycles < 3 * workers * phase_cycles(workers)) workers = workers * 3 / 4;
+  return workers;
+}
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,58 @@
+// Round to nearest with subnormals kept and no traps, whatever modes the thread had.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#elif !defined(__aarch64__)
+#include <cfenv>
+#endif
+
+namespace tilemul::cpu {
+
+/// Sets the default modes for its lifetime. It costs one register read when they are already set.
+class DefaultFloatModes {
+ public:
+  DefaultFloatModes() {
+    if (changed()) [[unlikely]] {
+      write(standard);
+    }
+  }
+  ~DefaultFloatModes() {
+    if (changed()) [[unlikely]] {
+      write(found_);
+    }
+  }
+  DefaultFloatModes(const DefaultFloatModes&) = delete;
+  DefaultFloatModes& operator=(const DefaultFloatModes&) = delete;
+
+ private:
+#if defined(__x86_64__)
+  using Modes = unsigned;
+  static constexpr Modes standard = _MM_MASK_MASK;
+  static Modes read() { return _mm_getcsr(); }
+  static void write(Modes modes) { _mm_setcsr(modes); }
+  [[nodiscard]] bool changed() const { return (found_ & ~Modes{_MM_EXCEPT_MASK}) != standard; }
+#elif defined(__aarch64__)
+  using Modes = std::uint64_t;
+  static constexpr Modes standard = 0;
+  static Modes read() {
+    Modes modes = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(modes));
+    return modes;
+  }
+  static void write(Modes modes) { asm volatile("msr fpcr, %0" : : "r"(modes) : "memory"); }
+  [[nodiscard]] bool changed() const { return found_ != standard; }
+#else
+  using Modes = int;
+  static constexpr Modes standard = FE_TONEAREST;
+  static Modes read() { return std::fegetround(); }
+  static void write(Modes modes) { std::fesetround(modes); }
+  [[nodiscard]] bool changed() const { return found_ != standard; }
+#endif
+
+  Modes found_ = read();
+};
+
+}  // namespace tilemul::cpu

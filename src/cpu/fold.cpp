@@ -1,0 +1,55 @@
+// The fold works in place: a span is added up in its first slot, and the spans in the tile's first.
+#include "cpu/fold.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/epilogue.hpp"
+
+namespace tilemul::cpu {
+
+void fold_rows(const Plan& plan, const Tiling& tiling, const Pointers& data, std::byte* workspace,
+               Index number, Index round, Range rows) {
+  const WorkspaceLayout& layout = plan.workspace;
+  const WorkSplit& split = tiling.split;
+  const Tile tile = tiling.grid.tile(number);
+  rows.end = std::min(rows.end, tile.rows.size());
+  if (rows.empty()) return;
+  const Index offset = rows.begin * layout.sums_stride;
+  const Index bytes = rows.size() * layout.sums_stride;
+
+  std::byte* total = nullptr;
+  if (split.rounds() > 1) {
+    total =
+        workspace + layout.carried + ((number - split.whole_tiles) * layout.slot_bytes) + offset;
+    if (round == 0) std::memset(total, 0, static_cast<std::size_t>(bytes));
+  }
+  std::byte* span = nullptr;
+  const auto close_span = [&] {
+    if (total == nullptr) {
+      total = span;
+    } else if (span != nullptr) {
+      plan.set.add_partials(total, bytes, span, 1, 0);
+    }
+  };
+  for_each_piece(split, number, round, [&](int worker, const Piece& piece) {
+    if (piece.partials == 0) return;
+    std::byte* const slot = workspace + layout.first_worker + (worker * layout.worker_stride) +
+                            layout.partials + (piece.slot * layout.slot_bytes) + offset;
+    if (piece.chunks.begin % split.span == 0) {
+      close_span();
+      span = slot;
+    } else {
+      plan.set.add_partials(span, bytes, slot, piece.partials, layout.slot_bytes);
+    }
+  });
+  close_span();
+
+  // A tile that fell to a single worker has no partial sums: that worker finished it.
+  if (total == nullptr || round + 1 < split.rounds()) return;
+  finish_block(plan.set, plan.problem, plan.problem.item(data, tile.item),
+               {total, layout.sums_stride},
+               {tile.rows.begin + rows.begin, tile.rows.begin + rows.end}, tile.columns);
+}
+
+}  // namespace tilemul::cpu

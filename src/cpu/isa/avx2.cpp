@@ -1,0 +1,201 @@
+// AVX2 with FMA and F16C: sixteen registers of 256 bits.
+#if defined(__x86_64__)
+
+#include <immintrin.h>
+
+#include "cpu/kernels/prelude.hpp"
+
+#if defined(__clang__)
+#pragma clang attribute push(__attribute__((target("avx2,fma,f16c"))), apply_to = function)
+#else
+#pragma GCC target("avx2,fma,f16c")
+#endif
+
+#include "cpu/kernels/table.hpp"
+
+namespace tilemul::cpu {
+namespace {
+
+template <class T>
+const T* as(const std::byte* address) {
+  return reinterpret_cast<const T*>(address);
+}
+
+template <class T>
+T* as(std::byte* address) {
+  return reinterpret_cast<T*>(address);
+}
+
+template <class T>
+T read(const std::byte* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+/// All ones in the first `count` 32-bit lanes.
+__m256i first_lanes(Index count) {
+  return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)),
+                            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+struct F32x4 {
+  using Scalar = float;
+  using Vector = VectorOf<float, 4>;
+  using Bits = VectorOf<std::uint32_t, 4>;
+  static constexpr int lanes = 4;
+
+  static Vector load(const std::byte* at) { return _mm_loadu_ps(as<float>(at)); }
+  static void store(std::byte* at, Vector values) { _mm_storeu_ps(as<float>(at), values); }
+  static Vector load_f16(const std::byte* at) { return _mm_cvtph_ps(_mm_loadu_si64(at)); }
+  static void store_f16(std::byte* at, Vector values) {
+    _mm_storeu_si64(at, _mm_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  }
+  static Bits load_u16(const std::byte* at) { return Bits(_mm_cvtepu16_epi32(_mm_loadu_si64(at))); }
+  static void store_u16(std::byte* at, Bits bits) {
+    _mm_storeu_si64(at, _mm_packus_epi32(__m128i(bits), __m128i(bits)));
+  }
+};
+
+struct F32x8 {
+  using Scalar = float;
+  using Vector = VectorOf<float, 8>;
+  using Bits = VectorOf<std::uint32_t, 8>;
+  using Quad = F32x4;
+  static constexpr int lanes = 8;
+  static constexpr int tile_vectors = 2;
+
+  static Vector load(const std::byte* at) { return _mm256_loadu_ps(as<float>(at)); }
+  static void store(std::byte* at, Vector values) { _mm256_storeu_ps(as<float>(at), values); }
+  static Vector load_first(const std::byte* at, Index count) {
+    return _mm256_maskload_ps(as<float>(at), first_lanes(count));
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    _mm256_maskstore_ps(as<float>(at), first_lanes(count), values);
+  }
+  static Vector splat(float value) { return _mm256_set1_ps(value); }
+  static Vector broadcast(const std::byte* at) { return splat(read<float>(at)); }
+  static Vector fma(Vector a, Vector b, Vector sum) { return _mm256_fmadd_ps(a, b, sum); }
+  /// Stops the compiler from loading a value again for each of its uses.
+  static Vector in_register(Vector values) {
+    asm("" : "+x"(values));
+    return values;
+  }
+  static float sum_of_lanes(Vector values) {
+    const __m128 half = _mm256_castps256_ps128(values) + _mm256_extractf128_ps(values, 1);
+    return (half[0] + half[2]) + (half[1] + half[3]);
+  }
+
+  static Vector load_f16(const std::byte* at) {
+    return _mm256_cvtph_ps(_mm_loadu_si128(as<__m128i_u>(at)));
+  }
+  static void store_f16(std::byte* at, Vector values) {
+    _mm_storeu_si128(as<__m128i_u>(at), _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  }
+  static Bits load_u16(const std::byte* at) {
+    return Bits(_mm256_cvtepu16_epi32(_mm_loadu_si128(as<__m128i_u>(at))));
+  }
+  static void store_u16(std::byte* at, Bits bits) {
+    const auto wide = __m256i(bits);
+    _mm_storeu_si128(as<__m128i_u>(at), _mm_packus_epi32(_mm256_castsi256_si128(wide),
+                                                         _mm256_extracti128_si256(wide, 1)));
+  }
+
+  // Runs i and i + 4 share a register, so that no shuffle crosses its halves.
+  static void transpose(const Quad::Vector (&runs)[8], Vector (&out)[4]) {
+    const auto join = [&](int i) { return _mm256_set_m128(runs[i + 4], runs[i]); };
+    const Vector low01 = _mm256_shuffle_ps(join(0), join(1), 0x44);
+    const Vector high01 = _mm256_shuffle_ps(join(0), join(1), 0xEE);
+    const Vector low23 = _mm256_shuffle_ps(join(2), join(3), 0x44);
+    const Vector high23 = _mm256_shuffle_ps(join(2), join(3), 0xEE);
+    out[0] = _mm256_shuffle_ps(low01, low23, 0x88);
+    out[1] = _mm256_shuffle_ps(low01, low23, 0xDD);
+    out[2] = _mm256_shuffle_ps(high01, high23, 0x88);
+    out[3] = _mm256_shuffle_ps(high01, high23, 0xDD);
+  }
+};
+
+struct F64x4 {
+  using Scalar = double;
+  using Vector = VectorOf<double, 4>;
+  using Narrow = F32x4;
+  using Quad = F64x4;
+  static constexpr int lanes = 4;
+  static constexpr int tile_vectors = 2;
+
+  static Vector load(const std::byte* at) { return _mm256_loadu_pd(as<double>(at)); }
+  static void store(std::byte* at, Vector values) { _mm256_storeu_pd(as<double>(at), values); }
+  static Vector load_first(const std::byte* at, Index count) {
+    return _mm256_maskload_pd(as<double>(at), first_lanes(2 * count));
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    _mm256_maskstore_pd(as<double>(at), first_lanes(2 * count), values);
+  }
+  static Vector splat(double value) { return _mm256_set1_pd(value); }
+  static Vector broadcast(const std::byte* at) { return splat(read<double>(at)); }
+  static Vector fma(Vector a, Vector b, Vector sum) { return _mm256_fmadd_pd(a, b, sum); }
+  static Vector in_register(Vector values) {
+    asm("" : "+x"(values));
+    return values;
+  }
+  static double sum_of_lanes(Vector values) {
+    return (values[0] + values[2]) + (values[1] + values[3]);
+  }
+  static Vector widen(Narrow::Vector values) { return _mm256_cvtps_pd(values); }
+  static Narrow::Vector narrow(Vector values) { return _mm256_cvtpd_ps(values); }
+
+  static void transpose(const Vector (&runs)[4], Vector (&out)[4]) {
+    const Vector low02 = _mm256_insertf128_pd(runs[0], _mm256_castpd256_pd128(runs[2]), 1);
+    const Vector low13 = _mm256_insertf128_pd(runs[1], _mm256_castpd256_pd128(runs[3]), 1);
+    const Vector high02 = _mm256_permute2f128_pd(runs[0], runs[2], 0x31);
+    const Vector high13 = _mm256_permute2f128_pd(runs[1], runs[3], 0x31);
+    out[0] = _mm256_unpacklo_pd(low02, low13);
+    out[1] = _mm256_unpackhi_pd(low02, low13);
+    out[2] = _mm256_unpacklo_pd(high02, high13);
+    out[3] = _mm256_unpackhi_pd(high02, high13);
+  }
+};
+
+// Twelve sums leave four registers for operands; decoding and transposing take four more.
+constexpr Heights plain{8, 6, 4, 3, 0, 0, 0, 1};
+constexpr Heights decoding{4, 4, 0, 2, 0, 0, 0, 1};
+constexpr Heights transposing{8};
+constexpr Heights decoding_and_transposing{4};
+constexpr Heights dotting{4};
+
+constexpr std::array f32_families{
+    family<F32x8, Access::rows, Encoding::f32, plain>(),
+    family<F32x8, Access::rows, Encoding::f16, decoding>(),
+    family<F32x8, Access::rows, Encoding::bf16, decoding>(),
+    family<F32x8, Access::rows, Encoding::tf32, decoding>(),
+    family<F32x8, Access::pairs, Encoding::bf16, decoding>(),
+    family<F32x8, Access::columns, Encoding::f32, transposing>(),
+    family<F32x8, Access::columns, Encoding::f16, decoding_and_transposing>(),
+    family<F32x8, Access::columns, Encoding::bf16, decoding_and_transposing>(),
+    family<F32x8, Access::columns, Encoding::tf32, decoding_and_transposing>(),
+    family<F32x8, Access::dot, Encoding::f32, dotting>(),
+    family<F32x8, Access::dot, Encoding::f16, dotting>(),
+    family<F32x8, Access::dot, Encoding::bf16, dotting>(),
+};
+
+constexpr std::array f64_families{
+    family<F64x4, Access::rows, Encoding::f64, plain>(),
+    family<F64x4, Access::columns, Encoding::f64, transposing>(),
+    family<F64x4, Access::dot, Encoding::f64, dotting>(),
+};
+
+// Every core with AVX2 since Haswell and Zen 2 has two 256-bit FMA pipes.
+constexpr double fma_rate = 2;
+
+}  // namespace
+
+constexpr Isa avx2_isa{"avx2", kernel_set<F32x8>(f32_families, fma_rate),
+                       kernel_set<F64x4>(f64_families, fma_rate)};
+
+}  // namespace tilemul::cpu
+
+#if defined(__clang__)
+#pragma clang attribute pop
+#endif
+
+#endif

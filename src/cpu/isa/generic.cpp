@@ -1,0 +1,153 @@
+// The portable kernels: the compiler's own vectors of four lanes, on any CPU.
+#include <bit>
+
+#include "cpu/kernels/table.hpp"
+
+namespace tilemul::cpu {
+namespace {
+
+#if !defined(__x86_64__) || defined(__FMA__)
+
+VectorOf<float, 4> fused_multiply_add(VectorOf<float, 4> a, VectorOf<float, 4> b,
+                                      VectorOf<float, 4> sum) {
+  for (int lane = 0; lane < 4; ++lane) sum[lane] = std::fma(a[lane], b[lane], sum[lane]);
+  return sum;
+}
+
+#else
+
+/// An exact f32 FMA without the instruction, many times faster than the C library's. The product
+/// is exact in f64; the sum is rounded to odd there, so that narrowing it rounds only once.
+VectorOf<float, 2> emulate_fma(VectorOf<float, 2> a, VectorOf<float, 2> b, VectorOf<float, 2> c) {
+  using Wide = VectorOf<double, 2>;
+  using Bits = VectorOf<std::uint64_t, 2>;
+  const Wide product = __builtin_convertvector(a, Wide) * __builtin_convertvector(b, Wide);
+  const Wide addend = __builtin_convertvector(c, Wide);
+  const Wide sum = product + addend;
+  const Wide from_addend = sum - product;
+  const Wide error = (product - (sum - from_addend)) + (addend - from_addend);
+  // Both are false where the sum is not finite, since the error is then a NaN.
+  const Bits inexact = (Bits(error < 0) | Bits(error > 0)) >> 63U;
+  const Bits rounded_away = ((Bits(error) ^ Bits(sum)) >> 63U) & inexact;
+  return __builtin_convertvector(Wide((Bits(sum) - rounded_away) | inexact), VectorOf<float, 2>);
+}
+
+VectorOf<float, 4> fused_multiply_add(VectorOf<float, 4> a, VectorOf<float, 4> b,
+                                      VectorOf<float, 4> sum) {
+  const auto low = [](VectorOf<float, 4> all) { return __builtin_shufflevector(all, all, 0, 1); };
+  const auto high = [](VectorOf<float, 4> all) { return __builtin_shufflevector(all, all, 2, 3); };
+  return __builtin_shufflevector(emulate_fma(low(a), low(b), low(sum)),
+                                 emulate_fma(high(a), high(b), high(sum)), 0, 1, 2, 3);
+}
+
+#endif
+
+VectorOf<double, 4> fused_multiply_add(VectorOf<double, 4> a, VectorOf<double, 4> b,
+                                       VectorOf<double, 4> sum) {
+  for (int lane = 0; lane < 4; ++lane) sum[lane] = std::fma(a[lane], b[lane], sum[lane]);
+  return sum;
+}
+
+template <class T>
+struct FourLanes {
+  using Scalar = T;
+  using Vector = VectorOf<T, 4>;
+  static constexpr int lanes = 4;
+  static constexpr int tile_vectors = 2;
+
+  static Vector load(const std::byte* at) { return load_first(at, lanes); }
+  static void store(std::byte* at, Vector values) { store_first(at, values, lanes); }
+  static Vector load_first(const std::byte* at, Index count) {
+    Vector values{};
+    std::memcpy(&values, at, static_cast<std::size_t>(count) * sizeof(T));
+    return values;
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    std::memcpy(at, &values, static_cast<std::size_t>(count) * sizeof(T));
+  }
+  static Vector splat(T value) { return Vector{value, value, value, value}; }
+  static Vector broadcast(const std::byte* at) {
+    T value;
+    std::memcpy(&value, at, sizeof value);
+    return splat(value);
+  }
+  static Vector fma(Vector a, Vector b, Vector sum) { return fused_multiply_add(a, b, sum); }
+  static Vector in_register(Vector values) { return values; }
+  static T sum_of_lanes(Vector values) { return (values[0] + values[2]) + (values[1] + values[3]); }
+  static void transpose(const Vector (&runs)[4], Vector (&out)[4]) {
+    for (int k = 0; k < 4; ++k) out[k] = Vector{runs[0][k], runs[1][k], runs[2][k], runs[3][k]};
+  }
+};
+
+struct F32x4 : FourLanes<float> {
+  using Bits = VectorOf<std::uint32_t, 4>;
+  using Quad = F32x4;
+
+  static Bits load_u16(const std::byte* at) {
+    VectorOf<std::uint16_t, 4> codes;
+    std::memcpy(&codes, at, sizeof codes);
+    return __builtin_convertvector(codes, Bits);
+  }
+
+  static void store_u16(std::byte* at, Bits bits) {
+    const auto codes = __builtin_convertvector(bits, VectorOf<std::uint16_t, 4>);
+    std::memcpy(at, &codes, sizeof codes);
+  }
+
+  // f16 has 13 fewer fraction bits than f32, and an exponent bias that is smaller by 112.
+  static constexpr std::uint32_t bias_gap = 112U << 23U;
+  static constexpr std::uint32_t f16_infinity = 0x7C00;
+
+  static Vector load_f16(const std::byte* at) {
+    const Bits codes = load_u16(at);
+    const Bits magnitude = codes & 0x7FFFU;
+    const Bits normal = (magnitude << 13U) + bias_gap;
+    const Vector subnormal =
+        __builtin_convertvector(VectorOf<int, 4>(magnitude), Vector) * 0x1p-24F;
+    const Bits finite = magnitude < 0x0400U ? Bits(subnormal) : normal;
+    return Vector((magnitude >= f16_infinity ? normal + bias_gap : finite) |
+                  ((codes ^ magnitude) << 16U));
+  }
+
+  static void store_f16(std::byte* at, Vector values) {
+    const Bits magnitude = Bits(values) & 0x7FFF'FFFFU;
+    const Bits normal = (magnitude - bias_gap + 0x0FFFU + ((magnitude >> 13U) & 1U)) >> 13U;
+    // The last bit of 0.5 is worth 2^-24, so this addition rounds to a whole subnormal.
+    const Bits subnormal = Bits(Vector(magnitude) + 0.5F) - std::bit_cast<std::uint32_t>(0.5F);
+    Bits codes = Vector(magnitude) < 0x1p-14F ? subnormal : normal;
+    codes = Vector(magnitude) >= 0x1p16F ? Bits{} + f16_infinity : codes;
+    codes = is_nan<F32x4>(values) ? Bits{} + (f16_infinity | 0x0200U) : codes;
+    store_u16(at, codes | ((Bits(values) ^ magnitude) >> 16U));
+  }
+};
+
+struct F64x4 : FourLanes<double> {
+  using Narrow = F32x4;
+  using Quad = F64x4;
+
+  static Vector widen(Narrow::Vector values) { return __builtin_convertvector(values, Vector); }
+  static Narrow::Vector narrow(Vector values) {
+    return __builtin_convertvector(values, Narrow::Vector);
+  }
+};
+
+constexpr Heights plain{4, 4};
+
+constexpr std::array f32_families{
+    family<F32x4, Access::rows, Encoding::f32, plain>(),
+    family<F32x4, Access::columns, Encoding::f32, Heights{2}>(),
+};
+
+constexpr std::array f64_families{
+    family<F64x4, Access::rows, Encoding::f64, plain>(),
+};
+
+// Roughly what the emulated FMA reaches; it only decides how soon more threads pay.
+constexpr double fma_rate = 0.1;
+
+}  // namespace
+
+constexpr Isa generic_isa{"generic", kernel_set<F32x4>(f32_families, fma_rate),
+                          kernel_set<F64x4>(f64_families, fma_rate)};
+
+}  // namespace tilemul::cpu

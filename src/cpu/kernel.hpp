@@ -1,0 +1,218 @@
+// The interface between the driver and an instruction set. A kernel computes, tile by tile,
+//
+//     out = finish(addend + chunk 0 + chunk 1 + ...),  where a chunk is one FMA chain over 256 k
+//
+// A is always in the accumulator's type and is broadcast one element at a time; B is decoded as it
+// is read and fills the vector lanes. All strides are in bytes, and nothing needs to be aligned.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "base/arithmetic.hpp"
+#include "cpu/prefetch.hpp"
+#include "format/traits.hpp"
+#include "tilemul/options.hpp"
+
+namespace tilemul::cpu {
+
+/// How a vector decoder reads memory: each `Type`, in its order, then the variants of those.
+enum class Encoding : std::uint8_t {
+  f64,
+  f32,
+  f16,
+  bf16,
+  tf32,
+  /// The first and the second member of each interleaved pair in a packed panel.
+  bf16_even,
+  bf16_odd,
+};
+inline constexpr std::size_t encoding_count = static_cast<std::size_t>(Encoding::bf16_odd) + 1;
+
+constexpr Encoding encoding_of(Type type, Precision precision = Precision::full) {
+  const bool rounded = type == Type::f32 && precision == Precision::tf32;
+  return rounded ? Encoding::tf32 : static_cast<Encoding>(type);
+}
+
+/// Which way a kernel walks B.
+enum class Access : std::uint8_t {
+  /// N is contiguous, at least within a panel.
+  rows,
+  /// The same, with two consecutive k side by side.
+  pairs,
+  /// K is contiguous: blocks are transposed in registers.
+  columns,
+  /// K is contiguous in A and B and fills the lanes, so the sum is not in the contract's order.
+  dot,
+};
+
+/// A matrix in the accumulator's type whose rows are contiguous.
+struct Rows {
+  std::byte* data = nullptr;
+  Index stride = 0;
+
+  [[nodiscard]] Rows at(Index row, Index column_bytes) const {
+    return {data + (row * stride) + column_bytes, stride};
+  }
+};
+
+/// The epilogue that a kernel applies itself: * alpha, + bias, + beta * out.
+struct Finish {
+  double alpha = 1;
+  double beta = 0;
+  /// In the accumulator's type, or null.
+  const std::byte* bias = nullptr;
+  Index bias_row_stride = 0;
+  /// Whether the bias is contiguous along a row rather than constant along it.
+  bool bias_varies_by_column = false;
+};
+
+/// What only some calls need. Null members are skipped.
+struct Extras {
+  /// Unfinished chains for the first chunk to continue, instead of starting from zero.
+  Rows chains;
+  Rows addend;
+  const Finish* finish = nullptr;
+  Prefetcher* prefetcher = nullptr;
+};
+
+/// The strides of one block of work.
+struct Walk {
+  /// At most one span.
+  Index depth;
+  Index a_row_stride;
+  Index a_depth_stride;
+  Index b_depth_stride;
+  Index b_column_stride;
+  /// From a column of B to the one 16 further on.
+  Index b_panel_stride;
+  Index out_stride;
+  /// Whether a whole vector may be read where fewer columns are left.
+  bool b_padded;
+};
+
+struct Patch;
+using Kernel = void (*)(const Patch& patch, const Walk& walk, const std::byte* a,
+                        const std::byte* b, std::byte* out, const Extras* extras);
+
+/// A rectangle of equal register tiles within a block.
+struct Patch {
+  Kernel kernel;
+  Index row;
+  Index column;
+  Index row_tiles;
+  Index column_tiles;
+  /// The columns of one tile. When they do not fill its vectors, a tile of one vector masks the
+  /// rest, and a wider one moves its last vector back so that it overlaps the one before.
+  Index width;
+  /// Offsets in B: of the first tile, from one tile to the next, and of a tile's last vector.
+  Index b_offset;
+  Index b_tile_step;
+  Index b_last_offset;
+};
+
+inline constexpr int max_tile_rows = 8;
+inline constexpr int max_tile_vectors = 8;
+
+/// The most rows of a tile of 1, 2, ... vectors; zero where there is no such tile.
+using Heights = std::array<int, max_tile_vectors>;
+
+/// One row of the kernel table: every tile shape of one way of reading one encoding.
+struct Family {
+  Access access;
+  Encoding encoding;
+  Heights heights;
+  std::array<std::array<Kernel, max_tile_rows>, max_tile_vectors> kernels;
+
+  [[nodiscard]] constexpr Index height(Index vectors) const {
+    return heights[static_cast<std::size_t>(vectors - 1)];
+  }
+  [[nodiscard]] constexpr Kernel kernel(Index rows, Index vectors) const {
+    return kernels[static_cast<std::size_t>(vectors - 1)][static_cast<std::size_t>(rows - 1)];
+  }
+};
+
+/// Decodes a matrix of any strides into the accumulator's type. The target's columns are cut into
+/// panels as wide as the main tile, and are written up to a whole number of vectors.
+struct Decode {
+  const std::byte* source;
+  Index row_stride;
+  Index column_stride;
+  Index rows;
+  Index columns;
+  Rows target;
+  Index target_panel_stride;
+};
+
+/// Sums whose rows have room for a whole number of vectors.
+struct Strip {
+  Rows values;
+  Index rows;
+  Index columns;
+};
+
+using Decoder = void (*)(const Decode& job);
+/// Converts a strip and writes exactly its elements, at any strides.
+using Encoder = void (*)(const Strip& strip, std::byte* target, Index row_stride,
+                         Index column_stride);
+/// One step of the epilogue, in place, with a decoded tensor or a number or both.
+using Step = void (*)(const Strip& strip, Rows operand, double factor);
+/// Adds `count` runs of `bytes`, `stride` apart, to `sums`, one after another.
+using AddPartials = void (*)(std::byte* sums, Index bytes, const std::byte* partials, Index count,
+                             Index stride);
+
+/// Everything that one instruction set does for one accumulator type.
+struct KernelSet {
+  Type accumulator;
+  Index lanes;
+  /// The register tile of large products.
+  Index tile_rows;
+  Index tile_vectors;
+  /// Vector FMAs per cycle, for the cost model.
+  double fma_rate;
+  /// The first reads rows of the accumulator's type.
+  std::span<const Family> families;
+  std::array<Decoder, encoding_count> decoders;
+  std::array<Encoder, type_table.size()> encoders;
+  Step scale;
+  Step add;
+  Step add_scaled;
+  AddPartials add_partials;
+
+  [[nodiscard]] Index element() const { return size_of(accumulator); }
+  [[nodiscard]] Index tile_columns() const { return tile_vectors * lanes; }
+  [[nodiscard]] Encoding native() const { return encoding_of(accumulator); }
+
+  [[nodiscard]] Decoder decoder(Encoding encoding) const {
+    return decoders[static_cast<std::size_t>(encoding)];
+  }
+
+  /// Null if B must be decoded beforehand.
+  [[nodiscard]] const Family* find(Access access, Encoding encoding) const {
+    for (const Family& family : families) {
+      if (family.access == access && family.encoding == encoding) return &family;
+    }
+    return nullptr;
+  }
+};
+
+/// The one constant that an instruction set's file exports.
+struct Isa {
+  std::string_view name;
+  KernelSet f32;
+  KernelSet f64;
+
+  [[nodiscard]] const KernelSet& kernels(Type accumulator) const {
+    return accumulator == Type::f64 ? f64 : f32;
+  }
+};
+
+extern const Isa generic_isa;
+#if defined(__x86_64__)
+extern const Isa avx2_isa;
+#endif
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,116 @@
+// Whole blocks into and out of the accumulator's type: the `Decoder` and `Encoder` of each format.
+#pragma once
+
+#include "cpu/kernels/codecs.hpp"
+
+namespace tilemul::cpu {
+
+template <class Simd, Encoding From>
+class BlockDecoder {
+ public:
+  /// A `Decoder`.
+  [[gnu::flatten]] static void run(const Decode& given) {
+    // A copy, which the stores below cannot be taken to change.
+    const Decode job = given;
+    if (job.column_stride == bytes) {
+      copy_rows(job);
+    } else if (job.row_stride == bytes && job.rows >= transpose_depth) {
+      transpose(job);
+    } else {
+      gather(job, 0, 0);
+    }
+  }
+
+ private:
+  static constexpr Index bytes = Codec<From>::bytes;
+  static constexpr Index lanes = Simd::lanes;
+  static constexpr Index element = sizeof(typename Simd::Scalar);
+  static constexpr Index panel_columns = Simd::tile_vectors * lanes;
+
+  static Index target_offset(const Decode& job, Index column) {
+    return (column / panel_columns * job.target_panel_stride) + (column % panel_columns * element);
+  }
+
+  static void copy_rows(const Decode& job) {
+    const Index whole_panels = job.columns / panel_columns;
+    const Index whole_columns = round_down(job.columns, lanes);
+    for (Index row = 0; row < job.rows; ++row) {
+      const std::byte* source = job.source + (row * job.row_stride);
+      std::byte* target = job.target.at(row, 0).data;
+      for (Index panel = 0; panel < whole_panels; ++panel) {
+        TILEMUL_UNROLL
+        for (Index column = 0; column < panel_columns; column += lanes) {
+          Simd::store(target + (column * element),
+                      decode_vector<Simd, From>(source + (column * bytes)));
+        }
+        source += panel_columns * bytes;
+        target += job.target_panel_stride;
+      }
+      for (Index column = whole_panels * panel_columns; column < whole_columns; column += lanes) {
+        Simd::store(target, decode_vector<Simd, From>(source));
+        source += lanes * bytes;
+        target += lanes * element;
+      }
+      if (whole_columns < job.columns) {
+        Simd::store(target, decode_lanes<Simd, From>(source, bytes, job.columns - whole_columns));
+      }
+    }
+  }
+
+  static void transpose(const Decode& job) {
+    for (Index column = 0; column < job.columns; column += lanes) {
+      Index runs[lanes];
+      place_runs<Simd>(runs, job.column_stride, job.columns - column);
+      const std::byte* source = job.source + (column * job.column_stride);
+      const Rows target = job.target.at(0, target_offset(job, column));
+      for (Index next = 0; next < job.rows; next += transpose_depth) {
+        // The last block overlaps the one before instead of reading past the end.
+        const Index row = std::min(next, job.rows - transpose_depth);
+        typename Simd::Vector block[transpose_depth];
+        decode_transposed<Simd, From>(source + (row * bytes), runs, block);
+        TILEMUL_UNROLL
+        for (int k = 0; k < transpose_depth; ++k) Simd::store(target.at(row + k, 0).data, block[k]);
+      }
+    }
+  }
+
+  static void gather(const Decode& job, Index first_row, Index first_column) {
+    for (Index column = first_column; column < job.columns; column += lanes) {
+      const Index count = std::min(lanes, job.columns - column);
+      for (Index row = first_row; row < job.rows; ++row) {
+        const std::byte* source =
+            job.source + (row * job.row_stride) + (column * job.column_stride);
+        Simd::store(job.target.at(row, target_offset(job, column)).data,
+                    decode_lanes<Simd, From>(source, job.column_stride, count));
+      }
+    }
+  }
+};
+
+/// An `Encoder`.
+template <class Simd, Encoding To>
+[[gnu::flatten]] void encode_strip(const Strip& given, std::byte* target, Index row_stride,
+                                   Index column_stride) {
+  constexpr Index bytes = Codec<To>::bytes;
+  constexpr Index element = sizeof(typename Simd::Scalar);
+  const Strip strip = given;
+  const Index contiguous = column_stride == bytes ? round_down(strip.columns, Simd::lanes) : 0;
+  for (Index row = 0; row < strip.rows; ++row, target += row_stride) {
+    const std::byte* values = strip.values.at(row, 0).data;
+    Index column = 0;
+    for (; column < contiguous; column += Simd::lanes) {
+      encode_vector<Simd, To>(target + (column * bytes), Simd::load(values + (column * element)));
+    }
+    for (; column < strip.columns; column += Simd::lanes) {
+      std::byte encoded[Simd::lanes * bytes];
+      encode_vector<Simd, To>(encoded, Simd::load(values + (column * element)));
+      TILEMUL_UNROLL
+      for (Index lane = 0; lane < Simd::lanes; ++lane) {
+        if (column + lane == strip.columns) break;
+        std::memcpy(target + ((column + lane) * column_stride), encoded + (lane * bytes), bytes);
+      }
+    }
+  }
+}
+
+}  // namespace tilemul::cpu

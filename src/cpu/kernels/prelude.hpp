@@ -1,0 +1,40 @@
+// What an instruction set's file includes before it opens its target pragma.
+//
+// An inline function that is first seen after the pragma is compiled with the wide instructions,
+// and the linker may hand that copy to the rest of the library. So every header that the kernels
+// use is included here, and the other headers of this folder hold only templates over the vector
+// struct, which is private to its file.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "cpu/kernel.hpp"
+#include "format/matrix.hpp"
+#include "format/scalar.hpp"
+#include "format/summation.hpp"
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled early.
+#define TILEMUL_UNROLL _Pragma("GCC unroll 16")
+
+namespace tilemul::cpu {
+
+template <class T, int Lanes>
+struct VectorType {
+  // NOLINTNEXTLINE(modernize-use-using): g++ ignores the attribute on a dependent alias
+  typedef T Type __attribute__((vector_size(sizeof(T) * Lanes)));
+};
+
+template <class T, int Lanes>
+using VectorOf = typename VectorType<T, Lanes>::Type;
+
+/// `load_transposed` gives this many consecutive k.
+inline constexpr int transpose_depth = 4;
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,275 @@
+// The ways in which a register tile takes in k: one reader for each `Access`.
+//
+// A reader is made at a tile's first k. `multiply(sums, depth)` takes in the next `depth` k, which
+// is a multiple of its step except in the last call.
+#pragma once
+
+#include "cpu/kernels/codecs.hpp"
+
+namespace tilemul::cpu {
+
+/// The rows of A that one tile broadcasts from.
+template <class Simd>
+struct Broadcasts {
+  const std::byte* at;
+  Index row_stride;
+  Index depth_stride;
+
+  [[nodiscard, gnu::always_inline]] typename Simd::Vector get(int row, int k) const {
+    return Simd::broadcast(at + (row * row_stride) + (k * depth_stride));
+  }
+};
+
+/// Reads B along N. `Members` are the decoders of the k that lie side by side.
+template <class Simd, int Height, int Vectors, Encoding... Members>
+class InterleavedReader {
+ public:
+  using Vector = typename Simd::Vector;
+  using Sums = Vector[Height][Vectors];
+  static constexpr Index chain_depth = chunk_depth;
+
+  [[gnu::always_inline]] InterleavedReader(const Patch& patch, const Walk& walk, const std::byte* a,
+                                           const std::byte* b)
+      : a_{a, walk.a_row_stride, walk.a_depth_stride},
+        b_(b),
+        depth_stride_(walk.b_depth_stride),
+        panel_stride_(walk.b_panel_stride),
+        last_offset_(patch.b_last_offset),
+        readable_(walk.b_padded ? Simd::lanes : patch.width) {}
+
+  [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
+    if (Vectors == 1 && readable_ < Simd::lanes) {
+      take_in<true>(sums, depth);
+    } else {
+      take_in<false>(sums, depth);
+    }
+  }
+
+ private:
+  static constexpr std::array members{Members...};
+  static constexpr int step = sizeof...(Members);
+  static constexpr Index bytes = Codec<members[0]>::bytes;
+  static constexpr int vectors_per_panel = panel_width / Simd::lanes;
+
+  template <bool Masked>
+  [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {
+#pragma GCC unroll 2
+    for (Index steps = depth / step; steps > 0; --steps) {
+      take_in_one<0, Masked>(sums);
+      if constexpr (step == 2) take_in_one<1, Masked>(sums);
+      a_.at += step * a_.depth_stride;
+      b_ += step * depth_stride_;
+    }
+    if (step == 2 && depth % 2 == 1) take_in_one<0, Masked>(sums);
+  }
+
+  template <int Member, bool Masked>
+  [[nodiscard, gnu::always_inline]] Vector load(int vector) const {
+    if constexpr (Masked) return decode_lanes<Simd, members[Member]>(b_, bytes, readable_);
+    const Index regular = (vector / vectors_per_panel * panel_stride_) +
+                          (vector % vectors_per_panel * Simd::lanes * bytes);
+    const bool movable = vector > 0 && vector == Vectors - 1;
+    return decode_vector<Simd, members[Member]>(b_ + (movable ? last_offset_ : regular));
+  }
+
+  // The shorter side of the tile waits in registers while the longer one streams past it.
+  template <int Member, bool Masked>
+  [[gnu::always_inline]] void take_in_one(Sums& sums) const {
+    Vector held[std::min(Height, Vectors)];
+    if constexpr (Vectors <= Height) {
+      TILEMUL_UNROLL
+      for (int v = 0; v < Vectors; ++v) held[v] = load<Member, Masked>(v);
+      TILEMUL_UNROLL
+      for (int r = 0; r < Height; ++r) {
+        const Vector a = a_.get(r, Member);
+        TILEMUL_UNROLL
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = Simd::fma(a, held[v], sums[r][v]);
+      }
+    } else {
+      TILEMUL_UNROLL
+      for (int r = 0; r < Height; ++r) held[r] = a_.get(r, Member);
+      TILEMUL_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const Vector b = Simd::in_register(load<Member, Masked>(v));
+        TILEMUL_UNROLL
+        for (int r = 0; r < Height; ++r) sums[r][v] = Simd::fma(held[r], b, sums[r][v]);
+      }
+    }
+  }
+
+  Broadcasts<Simd> a_;
+  const std::byte* b_;
+  Index depth_stride_;
+  Index panel_stride_;
+  Index last_offset_;
+  Index readable_;
+};
+
+/// Reads B along K, a few k of one column per lane, and transposes them.
+template <class Simd, int Height, int Vectors, Encoding From>
+class ColumnReader {
+ public:
+  using Vector = typename Simd::Vector;
+  using Sums = Vector[Height][Vectors];
+  static constexpr Index chain_depth = chunk_depth;
+
+  [[gnu::always_inline]] ColumnReader(const Patch& patch, const Walk& walk, const std::byte* a,
+                                      const std::byte* b)
+      : a_{a, walk.a_row_stride, walk.a_depth_stride},
+        b_(b),
+        column_stride_(walk.b_column_stride),
+        last_offset_(patch.b_last_offset),
+        live_(std::min<Index>(patch.width, Simd::lanes)) {
+    place_runs<Simd>(columns_, column_stride_, Vectors == 1 ? live_ : Simd::lanes);
+  }
+
+  [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
+    constexpr Index line_depth = cache_line / bytes;
+    for (; depth >= line_depth; depth -= line_depth) {
+      prefetch_columns();
+      TILEMUL_UNROLL
+      for (Index k = 0; k < line_depth; k += transpose_depth) take_in_block(sums);
+    }
+    for (; depth >= transpose_depth; depth -= transpose_depth) take_in_block(sums);
+    for (; depth > 0; --depth) {
+      TILEMUL_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        take_in(sums, v, 0, decode_lanes<Simd, From>(start_of(v), column_stride_, live_));
+      }
+      advance(1);
+    }
+  }
+
+ private:
+  static_assert(Vectors <= 2);
+  static constexpr Index bytes = Codec<From>::bytes;
+  static constexpr Index prefetch_distance = 3 * cache_line;
+
+  [[nodiscard, gnu::always_inline]] const std::byte* start_of(int vector) const {
+    return vector == 0 ? b_ : b_ + last_offset_;
+  }
+
+  [[gnu::always_inline]] void prefetch_columns() const {
+    TILEMUL_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      TILEMUL_UNROLL
+      for (const Index column : columns_) prefetch(start_of(v), column + prefetch_distance);
+    }
+  }
+
+  [[gnu::always_inline]] void advance(Index depth) {
+    a_.at += depth * a_.depth_stride;
+    b_ += depth * bytes;
+  }
+
+  [[gnu::always_inline]] void take_in(Sums& sums, int vector, int k, Vector b) const {
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) sums[r][vector] = Simd::fma(a_.get(r, k), b, sums[r][vector]);
+  }
+
+  [[gnu::always_inline]] void take_in_block(Sums& sums) {
+    TILEMUL_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      Vector block[transpose_depth];
+      decode_transposed<Simd, From>(start_of(v), columns_, block);
+      TILEMUL_UNROLL
+      for (int k = 0; k < transpose_depth; ++k) take_in(sums, v, k, block[k]);
+    }
+    advance(transpose_depth);
+  }
+
+  Broadcasts<Simd> a_;
+  const std::byte* b_;
+  Index column_stride_;
+  Index last_offset_;
+  Index live_;
+  Index columns_[Simd::lanes];
+};
+
+/// Reads A and B along K into the lanes, and adds the lanes up at the end of each call.
+template <class Simd, int Height, int Vectors, Encoding From>
+class DotReader {
+ public:
+  using Vector = typename Simd::Vector;
+  using Sums = Vector[Height][Vectors];
+  /// Each lane's chain is then as long as the contract's.
+  static constexpr Index chain_depth = chunk_depth * Simd::lanes;
+
+  [[gnu::always_inline]] DotReader(const Patch& patch, const Walk& walk, const std::byte* a,
+                                   const std::byte* b)
+      : a_(a), b_(b), a_row_stride_(walk.a_row_stride), live_(patch.width) {
+    place_runs<Simd>(columns_, walk.b_column_stride, live_);
+  }
+
+  [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
+    Scalar dots[Height][Simd::lanes] = {};
+    for (int first = 0; first < live_; first += group) dot_group(dots, first, depth);
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      sums[r][0] += Simd::load(reinterpret_cast<const std::byte*>(dots[r]));
+    }
+    a_ += depth * element;
+    b_ += depth * bytes;
+  }
+
+ private:
+  static_assert(Vectors == 1);
+  using Scalar = typename Simd::Scalar;
+  static constexpr Encoding native = native_encoding<Simd>;
+  static constexpr Index bytes = Codec<From>::bytes;
+  static constexpr Index element = sizeof(Scalar);
+  /// Columns at a time: eight running sums hide the FMA's latency.
+  static constexpr int group = std::min<int>(Simd::lanes, Height == 1 ? 8 : Height < 4 ? 4 : 2);
+
+  template <bool Tail, Encoding Of>
+  [[gnu::always_inline]] static Vector load(const std::byte* source, Index count) {
+    if constexpr (Tail) return decode_lanes<Simd, Of>(source, Codec<Of>::bytes, count);
+    return decode_vector<Simd, Of>(source);
+  }
+
+  template <bool Tail>
+  [[gnu::always_inline]] void take_in(Vector (&partial)[Height][group], int first, Index k,
+                                      Index count) const {
+    Vector a[Height];
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      a[r] = load<Tail, native>(a_ + (r * a_row_stride_) + (k * element), count);
+    }
+    TILEMUL_UNROLL
+    for (int c = 0; c < group; ++c) {
+      const Vector b = load<Tail, From>(b_ + columns_[first + c] + (k * bytes), count);
+      TILEMUL_UNROLL
+      for (int r = 0; r < Height; ++r) partial[r][c] = Simd::fma(a[r], b, partial[r][c]);
+    }
+  }
+
+  [[gnu::always_inline]] void dot_group(Scalar (&dots)[Height][Simd::lanes], int first,
+                                        Index depth) const {
+    Vector partial[Height][group] = {};
+    Index k = 0;
+    for (; k + Simd::lanes <= depth; k += Simd::lanes) take_in<false>(partial, first, k, 0);
+    if (k < depth) take_in<true>(partial, first, k, depth - k);
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      TILEMUL_UNROLL
+      for (int c = 0; c < group; ++c) dots[r][first + c] = Simd::sum_of_lanes(partial[r][c]);
+    }
+  }
+
+  const std::byte* a_;
+  const std::byte* b_;
+  Index a_row_stride_;
+  Index live_;
+  Index columns_[Simd::lanes];
+};
+
+template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
+using ReaderFor = std::conditional_t<
+    Walking == Access::rows, InterleavedReader<Simd, Height, Vectors, From>,
+    std::conditional_t<
+        Walking == Access::pairs,
+        InterleavedReader<Simd, Height, Vectors, Encoding::bf16_even, Encoding::bf16_odd>,
+        std::conditional_t<Walking == Access::columns, ColumnReader<Simd, Height, Vectors, From>,
+                           DotReader<Simd, Height, Vectors, From>>>>;
+
+}  // namespace tilemul::cpu

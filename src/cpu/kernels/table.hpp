@@ -1,0 +1,53 @@
+// Builds an instruction set's constant table from its vector struct and its list of families.
+#pragma once
+
+#include "cpu/kernels/convert.hpp"
+#include "cpu/kernels/steps.hpp"
+#include "cpu/kernels/tile.hpp"
+
+namespace tilemul::cpu {
+
+/// One row of the kernel table: instantiates every tile shape that `Shapes` allows.
+template <class Simd, Access Walking, Encoding From, Heights Shapes>
+consteval Family family() {
+  Family result{Walking, From, Shapes, {}};
+  const auto add = [&]<std::size_t Vector, std::size_t Row>() consteval {
+    if constexpr (static_cast<int>(Row) < Shapes[Vector]) {
+      result.kernels[Vector][Row] = &multiply_patch<Simd, Row + 1, Vector + 1, Walking, From>;
+    }
+  };
+  [&]<std::size_t... Shape>(std::index_sequence<Shape...>) consteval {
+    (add.template operator()<Shape / max_tile_rows, Shape % max_tile_rows>(), ...);
+  }(std::make_index_sequence<std::size_t{max_tile_vectors} * max_tile_rows>());
+  return result;
+}
+
+template <class Simd, std::size_t... Encodings>
+consteval auto decoders(std::index_sequence<Encodings...> /*unused*/) {
+  return std::array<Decoder, encoding_count>{
+      &BlockDecoder<Simd, static_cast<Encoding>(Encodings)>::run...};
+}
+
+template <class Simd, std::size_t... Types>
+consteval auto encoders(std::index_sequence<Types...> /*unused*/) {
+  return std::array<Encoder, type_table.size()>{
+      &encode_strip<Simd, encoding_of(static_cast<Type>(Types))>...};
+}
+
+template <class Simd>
+consteval KernelSet kernel_set(std::span<const Family> families, double fma_rate) {
+  return {.accumulator = type_of<typename Simd::Scalar>,
+          .lanes = Simd::lanes,
+          .tile_rows = families[0].height(Simd::tile_vectors),
+          .tile_vectors = Simd::tile_vectors,
+          .fma_rate = fma_rate,
+          .families = families,
+          .decoders = decoders<Simd>(std::make_index_sequence<encoding_count>()),
+          .encoders = encoders<Simd>(std::make_index_sequence<type_table.size()>()),
+          .scale = &Steps<Simd>::scale,
+          .add = &Steps<Simd>::add,
+          .add_scaled = &Steps<Simd>::add_scaled,
+          .add_partials = &Steps<Simd>::add_partials};
+}
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,174 @@
+// The register tile: the one template behind every kernel.
+#pragma once
+
+#include "cpu/kernels/readers.hpp"
+
+namespace tilemul::cpu {
+
+/// `Height` rows of `Vectors` vectors of sums. Each operation reads all it needs before the next
+/// one writes, so an overlapping last vector, or a bias that is the output, does no harm.
+template <class Simd, int Height, int Vectors>
+class RegisterTile {
+ public:
+  using Scalar = typename Simd::Scalar;
+  using Vector = typename Simd::Vector;
+  static constexpr Index element = sizeof(Scalar);
+  static constexpr Index row_bytes = Vectors * Simd::lanes * element;
+
+  Vector sums[Height][Vectors];
+
+  [[gnu::always_inline]] explicit RegisterTile(Index width) : width_(width) {}
+
+  [[gnu::always_inline]] void clear() {
+    update([](Vector, int, int) { return Vector{}; });
+  }
+
+  [[gnu::always_inline]] void load(Rows source) {
+    combine(source.data, source.stride, [](Vector, Vector loaded) { return loaded; });
+  }
+
+  [[gnu::always_inline]] void add(const std::byte* source, Index stride) {
+    combine(source, stride, [](Vector sum, Vector loaded) { return loaded + sum; });
+  }
+
+  [[gnu::always_inline]] void finish(const Finish& finish, Index row, Index column, Rows out) {
+    if (finish.alpha != 1) {
+      const auto alpha = static_cast<Scalar>(finish.alpha);
+      update([&](Vector sum, int, int) { return sum * alpha; });
+    }
+    if (finish.bias != nullptr) {
+      const Index stride = finish.bias_row_stride;
+      const std::byte* bias = finish.bias + (row * stride);
+      if (finish.bias_varies_by_column) {
+        add(bias + (column * element), stride);
+      } else {
+        update([&](Vector sum, int r, int) { return sum + Simd::broadcast(bias + (r * stride)); });
+      }
+    }
+    if (finish.beta != 0) {
+      const Vector beta = Simd::splat(static_cast<Scalar>(finish.beta));
+      combine(out.data, out.stride,
+              [&](Vector sum, Vector old) { return Simd::fma(beta, old, sum); });
+    }
+  }
+
+  [[gnu::always_inline]] void store(Rows target) const {
+    if (masked()) {
+      TILEMUL_UNROLL
+      for (int r = 0; r < Height; ++r) Simd::store_first(target.at(r, 0).data, sums[r][0], width_);
+      return;
+    }
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      TILEMUL_UNROLL
+      for (int v = 0; v < Vectors; ++v) Simd::store(target.data + offset(v), sums[r][v]);
+      target.data += target.stride;
+    }
+  }
+
+  [[gnu::always_inline]] void prefetch_rows(Rows target) const {
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      TILEMUL_UNROLL
+      for (Index line = 0; line < row_bytes; line += cache_line) {
+        prefetch(target.data, (r * target.stride) + line + cache_line - element);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard, gnu::always_inline]] bool masked() const {
+    return Vectors == 1 && width_ < Simd::lanes;
+  }
+
+  [[nodiscard, gnu::always_inline]] Index offset(int vector) const {
+    const bool movable = vector > 0 && vector == Vectors - 1;
+    return (movable ? width_ - Simd::lanes : vector * Simd::lanes) * element;
+  }
+
+  template <class Function>
+  [[gnu::always_inline]] void update(const Function& function) {
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      TILEMUL_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = function(sums[r][v], r, v);
+    }
+  }
+
+  template <class Function>
+  [[gnu::always_inline]] void combine(const std::byte* source, Index stride,
+                                      const Function& function) {
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      TILEMUL_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        sums[r][v] = function(sums[r][v], masked() ? Simd::load_first(source, width_)
+                                                   : Simd::load(source + offset(v)));
+      }
+      source += stride;
+    }
+  }
+
+  Index width_;
+};
+
+/// One tile of a patch, at `row` and `column` of its block.
+template <class Tile, class Reader>
+[[gnu::always_inline]] inline void multiply_tile(Tile& tile, Reader& reader, Index depth, Index row,
+                                                 Index column, Rows out, const Extras& extras) {
+  const Index column_bytes = column * Tile::element;
+  Rows addend = extras.addend.data == nullptr ? Rows{} : extras.addend.at(row, column_bytes);
+  if (extras.chains.data == nullptr) {
+    tile.clear();
+  } else {
+    tile.load(extras.chains.at(row, column_bytes));
+  }
+  Prefetcher* const prefetcher = extras.prefetcher;
+  if (prefetcher != nullptr) {
+    tile.prefetch_rows(out);
+    if (addend.data != nullptr && addend.data != out.data) tile.prefetch_rows(addend);
+  }
+  alignas(cache_line) std::byte earlier_chunks[sizeof tile.sums];
+  for (;;) {
+    Index left = std::min(depth, Reader::chain_depth);
+    depth -= left;
+    do {
+      Index turn = left;
+      if (prefetcher != nullptr) {
+        prefetcher->take_turn();
+        turn = std::min(left, prefetch_period);
+      }
+      reader.multiply(tile.sums, turn);
+      left -= turn;
+    } while (left > 0);
+    if (addend.data != nullptr) tile.add(addend.data, addend.stride);
+    if (depth == 0) break;
+    addend = {earlier_chunks, Tile::row_bytes};
+    tile.store(addend);
+    tile.clear();
+  }
+  if (extras.finish != nullptr) tile.finish(*extras.finish, row, column, out);
+  tile.store(out);
+}
+
+/// A `Kernel`.
+template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
+[[gnu::flatten]] void multiply_patch(const Patch& patch, const Walk& walk, const std::byte* a,
+                                     const std::byte* b, std::byte* out, const Extras* extras) {
+  using Tile = RegisterTile<Simd, Height, Vectors>;
+  static constexpr Extras no_extras{};
+  for (Index i = 0; i < patch.row_tiles; ++i) {
+    const Index row = patch.row + (i * Height);
+    for (Index j = 0; j < patch.column_tiles; ++j) {
+      const Index column = patch.column + (j * Vectors * Simd::lanes);
+      Tile tile(patch.width);
+      ReaderFor<Simd, Height, Vectors, Walking, From> reader(
+          patch, walk, a + (row * walk.a_row_stride), b + patch.b_offset + (j * patch.b_tile_step));
+      multiply_tile(tile, reader, walk.depth, row, column,
+                    Rows{out, walk.out_stride}.at(row, column * Tile::element),
+                    extras == nullptr ? no_extras : *extras);
+    }
+  }
+}
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,207 @@
+// One worker's loops over the blocks of a tile: stage, prefetch, multiply, finish.
+#include "cpu/multiplier.hpp"
+
+#include <algorithm>
+
+#include "cpu/epilogue.hpp"
+#include "format/summation.hpp"
+
+namespace tilemul::cpu {
+
+Multiplier::Multiplier(const Plan& plan, const Tiling& tiling, const Pointers& data,
+                       std::byte* workspace, int worker)
+    : plan_(plan),
+      problem_(plan.problem),
+      blocking_(plan.blocking),
+      layout_(plan.workspace),
+      grid_(tiling.grid),
+      data_(data),
+      shared_a_(workspace + layout_.shared_a),
+      scratch_(workspace + layout_.first_worker + (worker * layout_.worker_stride)),
+      keeps_a_(keeps_staged_a(blocking_, grid_)),
+      stores_directly_(stores_directly(problem_)),
+      b_columns_(columns_in_place(problem_.b)),
+      walk_{0,
+            problem_.a.row_stride,
+            problem_.a.column_stride,
+            problem_.b.row_stride,
+            b_columns_.column_stride,
+            b_columns_.panel_stride,
+            0,
+            b_columns_.panel_columns != 0},
+      item_(data),
+      a_{nullptr, problem_.a, encoding_of(problem_.a.type, problem_.precision)},
+      b_{nullptr, problem_.b, encoding_of(problem_.b.type, problem_.precision)} {
+  const Index element = plan.set.element();
+  if (blocking_.a != Supply::in_place) {
+    walk_.a_row_stride =
+        blocking_.a == Supply::shared ? layout_.shared_a_stride : layout_.staged_a_stride;
+    walk_.a_depth_stride = element;
+  }
+  if (blocking_.a == Supply::shared) {
+    a_ = {shared_a_,
+          {problem_.accumulator, Layout::strided, layout_.shared_a_stride, element},
+          plan.set.native()};
+  }
+  if (blocking_.b == Supply::staged) {
+    const Index panel_stride = layout_.staged_b_panel_stride;
+    b_columns_ = {element, panel_stride == 0 ? 0 : plan.set.tile_columns(), panel_stride};
+    walk_.b_depth_stride = layout_.staged_b_row_stride;
+    walk_.b_column_stride = element;
+    walk_.b_panel_stride = panel_stride == 0 ? panel_width * element : panel_stride;
+    walk_.b_padded = true;
+  }
+}
+
+void Multiplier::whole_tile(Index number) {
+  select(number);
+  const Range all{0, problem_.k};
+  const Rows total{scratch_ + layout_.sums, layout_.sums_stride};
+  sum(all.slice(0, span_depth), total, problem_.k <= span_depth);
+  if (problem_.k <= span_depth) return;
+  const Rows span{scratch_ + layout_.span_sums, layout_.sums_stride};
+  for (Index k = span_depth; k < all.end; k += span_depth) {
+    sum(all.slice(k, span_depth), span, false);
+    plan_.set.add_partials(total.data, tile_.rows.size() * total.stride, span.data, 1, 0);
+  }
+  finish_block(plan_.set, problem_, item_, total, tile_.rows, tile_.columns);
+}
+
+void Multiplier::publish(const Piece& piece) {
+  select(piece.tile);
+  const Index depth = piece.chunks.size() / piece.partials * chunk_depth;
+  for (Index index = 0; index < piece.partials; ++index) {
+    const Index k = (piece.chunks.begin * chunk_depth) + (index * depth);
+    std::byte* const slot =
+        scratch_ + layout_.partials + ((piece.slot + index) * layout_.slot_bytes);
+    sum(Range{0, problem_.k}.slice(k, depth), {slot, layout_.sums_stride}, false);
+  }
+}
+
+void Multiplier::select(Index number) {
+  tile_ = grid_.tile(number);
+  item_ = problem_.item(data_, tile_.item);
+  if (blocking_.a != Supply::shared) a_.data = item_.a;
+  b_.data = item_.b;
+}
+
+void Multiplier::sum(Range depth, Rows sums, bool finish) {
+  for (Block block = block_at(depth, depth.begin, tile_.columns.begin);;) {
+    const Block next = block_after(block, depth);
+    const bool last = next.depth.begin >= depth.end;
+    // What follows in K is most likely this worker's next piece, and so is worth prefetching.
+    multiply_block(block, last ? block_at({0, problem_.k}, depth.end, tile_.columns.begin) : next,
+                   depth, sums, finish);
+    if (last) return;
+    block = next;
+  }
+}
+
+Multiplier::Block Multiplier::block_at(Range depth, Index k, Index column) const {
+  return {depth.slice(k, blocking_.depth), tile_.columns.slice(column, blocking_.columns)};
+}
+
+Multiplier::Block Multiplier::block_after(const Block& block, Range depth) const {
+  const bool more_columns = block.columns.end < tile_.columns.end;
+  if (!blocking_.depth_first) {
+    return more_columns ? block_at(depth, block.depth.begin, block.columns.end)
+                        : block_at(depth, block.depth.end, tile_.columns.begin);
+  }
+  return block.depth.end == depth.end && more_columns
+             ? block_at(depth, depth.begin, block.columns.end)
+             : block_at(depth, block.depth.end, block.columns.begin);
+}
+
+void Multiplier::multiply_block(const Block& block, const Block& next, Range depth, Rows sums,
+                                bool finish) {
+  const bool starts_chain = block.depth.begin % chunk_depth == 0;
+  const bool ends_chain = block.depth.end % chunk_depth == 0 || block.depth.end == depth.end;
+  const bool has_earlier_chunks = block.depth.begin >= depth.begin + chunk_depth;
+  const bool finishes = finish && block.depth.end == depth.end;
+  const Index column_bytes = (block.columns.begin - tile_.columns.begin) * plan_.set.element();
+  const Rows chains{scratch_ + layout_.chains, layout_.sums_stride};
+  const std::byte* const b = supply_b(block);
+  walk_.depth = block.depth.size();
+
+  for (Index row = tile_.rows.begin; row < tile_.rows.end; row += blocking_.rows) {
+    const Range rows = tile_.rows.slice(row, blocking_.rows);
+    const Index tile_row = row - tile_.rows.begin;
+    const std::byte* const a = supply_a(rows, block);
+    cover(rows.size(), block.columns.size());
+
+    Extras extras;
+    if (blocking_.prefetch_a || blocking_.prefetch_b) {
+      const Index turns = cover_.tiles() * std::max<Index>(walk_.depth / prefetch_period, 1);
+      if (blocking_.prefetch_a) prefetch_a(rows, block, next, turns);
+      if (blocking_.prefetch_b && tile_row == 0 && !next.depth.empty()) {
+        prefetcher_.b.start(region_of(b_, next.depth, next.columns),
+                            turns * ceil_div(tile_.rows.size(), blocking_.rows));
+      }
+      extras.prefetcher = &prefetcher_;
+    }
+    if (!starts_chain) extras.chains = chains.at(tile_row, column_bytes);
+    if (ends_chain && has_earlier_chunks) extras.addend = sums.at(tile_row, column_bytes);
+
+    Finish steps;
+    Rows out = sums;
+    if (finishes && stores_directly_) {
+      out = {item_.c + problem_.c.offset(row, block.columns.begin), problem_.c.row_stride};
+      steps = direct_finish(problem_, item_, row, block.columns.begin);
+      if (plan_.has_steps) extras.finish = &steps;
+    } else if (!finishes || problem_.k > blocking_.depth) {
+      // Otherwise the sums live for one block only, and every block reuses the same few lines.
+      out = (ends_chain ? sums : chains).at(tile_row, column_bytes);
+    }
+    walk_.out_stride = out.stride;
+    cover_.run(walk_, a, b, out.data, &extras);
+    if (finishes && !stores_directly_) {
+      finish_block(plan_.set, problem_, item_, out, rows, block.columns);
+    }
+  }
+}
+
+const std::byte* Multiplier::supply_a(Range rows, const Block& block) {
+  if (blocking_.a != Supply::staged) return a_.at(rows.begin, block.depth.begin);
+  const Rows buffer = Rows{scratch_ + layout_.staged_a, layout_.staged_a_stride}.at(
+      keeps_a_ ? rows.begin - tile_.rows.begin : 0, 0);
+  if (!keeps_a_ || block.columns.begin == tile_.columns.begin) {
+    stage_rows(plan_.set, a_, rows, block.depth, buffer);
+  }
+  return buffer.data;
+}
+
+const std::byte* Multiplier::supply_b(const Block& block) {
+  if (blocking_.b == Supply::in_place) return b_.at(block.depth.begin, block.columns.begin);
+  if (layout_.staged_b_panel_stride == 0) {
+    stage_rows(plan_.set, b_, block.depth, block.columns, {scratch_, layout_.staged_b_row_stride});
+  } else {
+    stage_panels(plan_.set, b_, block.depth, block.columns, scratch_,
+                 layout_.staged_b_panel_stride);
+  }
+  return scratch_;
+}
+
+void Multiplier::prefetch_a(Range rows, const Block& block, const Block& next, Index turns) {
+  const bool wraps = rows.end == tile_.rows.end;
+  const Block& user = wraps ? next : block;
+  const Range next_rows = tile_.rows.slice(wraps ? tile_.rows.begin : rows.end, blocking_.rows);
+  const bool first_use = user.columns.begin == tile_.columns.begin;
+  if (user.depth.empty() || (!first_use && tile_.rows.size() <= blocking_.rows)) return;
+  if (blocking_.a == Supply::staged && keeps_a_ && !first_use) {
+    const Index stride = layout_.staged_a_stride;
+    const std::byte* kept =
+        scratch_ + layout_.staged_a + ((next_rows.begin - tile_.rows.begin) * stride);
+    prefetcher_.a.start({kept, 1, next_rows.size() * stride, 0}, turns);
+  } else {
+    prefetcher_.a.start(region_of(a_, next_rows, user.depth), turns);
+  }
+}
+
+void Multiplier::cover(Index rows, Index columns) {
+  if (rows == covered_rows_ && columns == covered_columns_) return;
+  cover_.plan(*blocking_.family, plan_.set.lanes, blocking_.vectors, rows, columns, b_columns_);
+  covered_rows_ = rows;
+  covered_columns_ = columns;
+}
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,85 @@
+// Fetching the next block's data a few lines at a time, from inside the current block's FMA loop.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/arithmetic.hpp"
+
+namespace tilemul::cpu {
+
+inline constexpr Index cache_line = 64;
+
+/// A kernel takes a turn at prefetching once per this many k.
+inline constexpr Index prefetch_period = 32;
+
+/// `runs` runs of `run_bytes`, `stride` apart.
+struct Region {
+  const std::byte* first = nullptr;
+  Index runs = 0;
+  Index run_bytes = 0;
+  Index stride = 0;
+};
+
+/// A prefetch never faults, so the address is a number and may lie anywhere.
+[[gnu::always_inline]] inline void prefetch(std::intptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);
+}
+
+[[gnu::always_inline]] inline void prefetch(const std::byte* base, Index offset) {
+  prefetch(reinterpret_cast<std::intptr_t>(base) + offset);
+}
+
+/// One region, spread evenly over a number of turns.
+class PrefetchStream {
+ public:
+  void start(const Region& region, Index turns) {
+    const auto first = reinterpret_cast<std::intptr_t>(region.first);
+    const Index misalignment = first & (cache_line - 1);
+    next_ = first - misalignment;
+    run_lines_ = left_in_run_ = ceil_div(region.run_bytes + misalignment, cache_line);
+    gap_ = region.stride - (run_lines_ * cache_line);
+    left_ = region.runs * run_lines_;
+    per_turn_ = left_ <= turns ? 1 : ceil_div(left_, turns);
+  }
+
+  void stop() { left_ = 0; }
+
+  [[gnu::always_inline]] void take_turn() {
+    if (left_ <= 0) return;
+    left_ -= per_turn_;
+    std::intptr_t next = next_;
+    Index left_in_run = left_in_run_;
+    for (Index line = per_turn_; line > 0; --line) {
+      __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);
+      next += cache_line;
+      if (--left_in_run == 0) {
+        left_in_run = run_lines_;
+        next += gap_;
+      }
+    }
+    next_ = next;
+    left_in_run_ = left_in_run;
+  }
+
+ private:
+  Index left_ = 0;
+  Index per_turn_ = 0;
+  std::intptr_t next_ = 0;
+  Index left_in_run_ = 0;
+  Index run_lines_ = 0;
+  Index gap_ = 0;
+};
+
+struct Prefetcher {
+  PrefetchStream a;
+  PrefetchStream b;
+
+  [[gnu::always_inline]] void take_turn() {
+    a.take_turn();
+    b.take_turn();
+  }
+};
+
+}  // namespace tilemul::cpu

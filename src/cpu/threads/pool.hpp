@@ -1,0 +1,15 @@
+// tilemul's own threads.
+#pragma once
+
+#include "tilemul/executor.hpp"
+
+namespace tilemul::cpu {
+
+/// Runs `count` tasks on the caller and on those of the first `threads` - 1 helpers that are free.
+/// It never waits for a helper to become free, so concurrent and nested callers cannot deadlock.
+void run_on_pool(int threads, int count, Task task);
+
+/// In a forked child, where the helpers no longer exist: lets them start afresh.
+void forget_pool_threads();
+
+}  // namespace tilemul::cpu

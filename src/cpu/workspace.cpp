@@ -1,0 +1,78 @@
+// Page-backed memory, and the bounded pool that lends it to products as scratch space.
+#include "cpu/workspace.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <new>
+
+#include "cpu/prefetch.hpp"
+
+namespace tilemul::cpu {
+namespace {
+
+constexpr Index huge_page = 2 * mebibyte;
+
+struct alignas(cache_line) Shelf {
+  std::atomic<Pages*> pages{nullptr};
+};
+
+// More concurrent products than this allocate and free their own scratch space.
+constinit std::array<Shelf, 256> shelves;
+
+// A thread looks first where it last left a block, which its cache and NUMA node already hold.
+constinit thread_local std::size_t home_shelf = 0;
+
+}  // namespace
+
+Pages::Pages(Index bytes) : size_(bytes) {
+  const Index slack = bytes >= huge_page ? huge_page : 0;
+  mapped_bytes_ = static_cast<std::size_t>(std::max<Index>(bytes + slack, 1));
+  mapping_ =
+      mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping_ == MAP_FAILED) throw std::bad_alloc();
+  data_ = static_cast<std::byte*>(mapping_);
+  if (slack == 0) return;
+  const auto address = reinterpret_cast<std::intptr_t>(mapping_);
+  data_ += round_up(address, huge_page) - address;
+#if defined(MADV_HUGEPAGE)
+  madvise(data_, static_cast<std::size_t>(bytes), MADV_HUGEPAGE);
+#endif
+}
+
+Pages::~Pages() { munmap(mapping_, mapped_bytes_); }
+
+BorrowedWorkspace::BorrowedWorkspace(Index bytes) : shelf_(home_shelf) {
+  for (std::size_t step = 0; step < shelves.size() && !pages_; ++step) {
+    const std::size_t index = (home_shelf + step) % shelves.size();
+    std::atomic<Pages*>& kept = shelves[index].pages;
+    if (kept.load(std::memory_order_relaxed) == nullptr) continue;
+    pages_.reset(kept.exchange(nullptr, std::memory_order_acquire));
+    shelf_ = index;
+  }
+  if (pages_ && pages_->size() >= bytes) return;
+  pages_.reset();
+  // Doubling keeps regrowth rare as shapes change, and the part not used is never touched.
+  const auto size = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(bytes)));
+  pages_ =
+      std::make_unique<Pages>(size > 64 * kibibyte ? std::max(size, huge_page) : 64 * kibibyte);
+}
+
+BorrowedWorkspace::~BorrowedWorkspace() {
+  Pages* const pages = pages_.release();
+  for (std::size_t step = 0; step < shelves.size(); ++step) {
+    const std::size_t index = (shelf_ + step) % shelves.size();
+    Pages* empty = nullptr;
+    if (shelves[index].pages.compare_exchange_strong(empty, pages, std::memory_order_release)) {
+      home_shelf = index;
+      return;
+    }
+  }
+  pages_.reset(pages);
+}
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,29 @@
+// Decoding and encoding one element: the definition that the vector codecs are tested against.
+#pragma once
+
+#include <cstdint>
+
+#include "tilemul/types.hpp"
+
+namespace tilemul {
+
+/// The value of a code of an IEEE-style format narrower than f64. Exact.
+double decode(Type type, std::uint32_t code);
+
+/// The nearest code of such a format, ties to even, whatever the rounding mode is.
+std::uint32_t encode(Type type, double value);
+
+/// Reads an element of any type and alignment.
+double load_element(Type type, const void* address);
+
+/// Rounds once and writes an element of any type and alignment.
+void store_element(Type type, void* address, double value);
+
+/// f32 keeps 23 fraction bits and tf32 keeps 10.
+inline constexpr std::uint32_t tf32_dropped_bits = (1U << 13U) - 1;
+inline constexpr std::uint32_t tf32_half_unit = 1U << 12U;
+
+/// Rounds to 10 fraction bits, ties away from zero.
+float round_to_tf32(float value);
+
+}  // namespace tilemul

@@ -1,0 +1,39 @@
+// The public questions about a type, answered from the traits table.
+#include "format/traits.hpp"
+
+#include <string>
+
+#include "base/text.hpp"
+
+namespace tilemul {
+namespace {
+
+std::string short_names() {
+  std::string names;
+  for (const Traits& format : type_table) names += text(names.empty() ? "" : ", ", format.names[0]);
+  return names;
+}
+
+const Traits& checked_traits(Type type) {
+  if (!is_known(type)) {
+    fail("type number ", static_cast<int>(type), " is unknown; use one of ", short_names());
+  }
+  return traits(type);
+}
+
+}  // namespace
+
+std::string_view name_of(Type type) { return checked_traits(type).names[0]; }
+
+int bits_of(Type type) { return checked_traits(type).bytes * 8; }
+
+Type parse_type(std::string_view name) {
+  for (std::size_t index = 0; index < type_table.size(); ++index) {
+    for (const std::string_view spelling : type_table[index].names) {
+      if (spells(name, spelling)) return static_cast<Type>(index);
+    }
+  }
+  fail("type '", name, "' is not supported; use one of ", short_names());
+}
+
+}  // namespace tilemul

@@ -1,0 +1,48 @@
+// The contents of a file, mapped rather than copied.
+#include "io/input_file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <vector>
+
+#include "io/descriptor.hpp"
+
+namespace tilemul::io {
+namespace {
+
+InputFile read_to_end(const Descriptor& file) {
+  constexpr std::size_t block = std::size_t{1} << 16U;
+  const auto contents = std::make_shared<std::vector<std::byte>>();
+  for (std::size_t size = 0;;) {
+    contents->resize(size + block);
+    const ssize_t got = read(file.number(), contents->data() + size, block);
+    if (got < 0 && errno != EINTR) refuse_with_errno("read it");
+    if (got == 0) return {contents, Bytes(*contents).first(size)};
+    if (got > 0) size += static_cast<std::size_t>(got);
+  }
+}
+
+}  // namespace
+
+std::uint64_t InputFile::number_at(std::size_t offset, std::size_t count) const {
+  std::uint64_t number = 0;
+  while (count-- > 0)
+    number = (number << 8U) | std::to_integer<std::uint64_t>(bytes[offset + count]);
+  return number;
+}
+
+InputFile read_file(const std::filesystem::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (!file.is_open() || fstat(file.number(), &status) != 0) refuse_with_errno("open it");
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_to_end(file);
+  const auto size = static_cast<std::size_t>(status.st_size);
+  void* const data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+  if (data == MAP_FAILED) refuse_with_errno("map it");
+  return {std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); }),
+          {static_cast<const std::byte*>(data), size}};
+}
+
+}  // namespace tilemul::io

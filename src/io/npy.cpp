@@ -1,0 +1,197 @@
+// NumPy's .npy format: a magic string, a version, a length, a Python dictionary, then the data.
+#include "io/npy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <ranges>
+
+namespace tilemul::io {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "files are mapped as little-endian");
+
+constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::size_t length_offset = magic.size() + 2;
+
+struct Header {
+  std::optional<std::string_view> descr;
+  std::optional<bool> fortran_order;
+  std::optional<Dims> shape;
+};
+
+/// Reads the few Python literals that a header of plain numbers can hold.
+class HeaderParser {
+ public:
+  explicit HeaderParser(std::string_view text) : rest_(text) {}
+
+  Header parse() {
+    Header header;
+    expect("{");
+    while (!take("}")) {
+      const std::string_view key = string();
+      expect(":");
+      if (key == "descr") {
+        if (take("[")) refuse("it holds records; save one field of them as a plain float array");
+        header.descr = string();
+      } else if (key == "fortran_order") {
+        header.fortran_order = boolean();
+      } else if (key == "shape") {
+        header.shape = tuple();
+      } else {
+        refuse("its .npy header is damaged: it has an unknown key '{}'", key.substr(0, 40));
+      }
+      if (!take(",") && !rest_.starts_with('}')) damaged("',' or '}'");
+    }
+    return header;
+  }
+
+ private:
+  [[noreturn]] static void damaged(std::string_view expected) {
+    refuse("its .npy header is damaged: expected {}", expected);
+  }
+
+  bool take(std::string_view token) {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+    const bool found = rest_.starts_with(token);
+    if (found) rest_.remove_prefix(token.size());
+    return found;
+  }
+
+  void expect(std::string_view token) {
+    if (!take(token)) damaged(fmt::format("'{}'", token));
+  }
+
+  std::string_view string() {
+    take("u");  // Python 2 wrote this prefix.
+    const char quote = take("'") ? '\'' : '"';
+    if (quote == '"' && !take("\"")) damaged("a string");
+    const std::size_t end = rest_.find(quote);
+    if (end == std::string_view::npos) damaged("the end of a string");
+    const std::string_view value = rest_.substr(0, end);
+    rest_.remove_prefix(end + 1);
+    return value;
+  }
+
+  bool boolean() {
+    if (take("True")) return true;
+    if (!take("False")) damaged("True or False");
+    return false;
+  }
+
+  Dims tuple() {
+    Dims sizes;
+    expect("(");
+    while (!take(")")) {
+      std::int64_t size = 0;
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size);
+      if (error != std::errc()) damaged("a size");
+      rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
+      sizes.push_back(size);
+      take("L");  // Python 2 wrote this suffix.
+      if (!take(",") && !rest_.starts_with(')')) damaged("',' or ')'");
+    }
+    return sizes;
+  }
+
+  std::string_view rest_;
+};
+
+constexpr std::array<std::pair<std::string_view, Type>, 3> numpy_floats{
+    {{"f8", Type::f64}, {"f4", Type::f32}, {"f2", Type::f16}}};
+
+Type type_of_data(std::string_view descr, std::optional<Type> stated) {
+  const std::string_view code =
+      descr.substr(std::min(descr.find_first_not_of("<>=|"), descr.size()));
+  for (const auto& [name, type] : numpy_floats) {
+    if (code != name) continue;
+    if (stated && *stated != type) {
+      refuse("it holds {}, not {}; a stated type never converts, so drop it", name_of(type),
+             name_of(*stated));
+    }
+    return type;
+  }
+  const bool opaque = code.starts_with('V') || code.starts_with('u') || code.starts_with('i');
+  if (stated && opaque) {
+    if (code.substr(1) == std::to_string(element_bytes(*stated))) return *stated;
+    refuse("it holds '{}', which is not the size of {}", descr, name_of(*stated));
+  }
+  if (code == "V2" || code == "u2") {
+    refuse("it holds '{}', which does not say what the bits mean; add :bf16 or :f16 to its name",
+           descr);
+  }
+  refuse("it holds '{}', which is not supported; save it as float64, float32, float16 or bfloat16",
+         descr.substr(0, 40));
+}
+
+Array swap_bytes(const ConstView& view) {
+  const OwnedArray copy(view);
+  const std::size_t element = element_bytes(view.type());
+  for (std::size_t at = 0; at < copy.bytes().size(); at += element) {
+    std::ranges::reverse(copy.bytes().subspan(at, element));
+  }
+  return copy.shared();
+}
+
+/// Fortran order is the row-major order of the reversed shape.
+ConstView column_major(const void* data, Type type, const Dims& shape) {
+  Dims reversed;
+  Dims order;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    reversed.push_back(shape[axis]);
+    order.push_back(axis);
+  }
+  return ConstView(data, type, reversed).permuted(order);
+}
+
+}  // namespace
+
+bool is_npy(const InputFile& file) { return file.text().starts_with(magic); }
+
+Array read_npy(const InputFile& file, std::optional<Type> stated) {
+  const std::size_t size = file.bytes.size();
+  const auto require_header = [&](std::size_t end) {
+    if (size < end) refuse("it is cut off: it ends at byte {}, inside its .npy header", size);
+  };
+  require_header(length_offset);
+  const std::uint64_t version = file.number_at(magic.size(), 1);
+  if (version < 1 || version > 3) refuse("it is .npy version {}; only 1 to 3 are known", version);
+  const std::size_t length_bytes = version == 1 ? 2 : 4;
+  const std::size_t text_offset = length_offset + length_bytes;
+  require_header(text_offset);
+  const std::size_t data_offset = text_offset + file.number_at(length_offset, length_bytes);
+  require_header(data_offset);
+
+  const Header header =
+      HeaderParser(file.text().substr(text_offset, data_offset - text_offset)).parse();
+  if (!header.descr || !header.fortran_order || !header.shape) {
+    refuse("its .npy header is damaged: it lacks descr, fortran_order or shape");
+  }
+  const Type type = type_of_data(*header.descr, stated);
+  const Dims& shape = *header.shape;
+  if (const std::size_t needed = byte_size(type, shape); size - data_offset < needed) {
+    refuse("it is cut off: {} of shape {} needs {} bytes of data, but it has {}", name_of(type),
+           to_string(shape), needed, size - data_offset);
+  }
+  const std::byte* const data = file.bytes.data() + data_offset;
+  const ConstView view =
+      *header.fortran_order ? column_major(data, type, shape) : ConstView(data, type, shape);
+  return header.descr->starts_with('>') ? swap_bytes(view) : Array{file.storage, view};
+}
+
+std::string npy_header(Type type, const Dims& shape) {
+  std::string descr = fmt::format("|V{}", element_bytes(type));
+  for (const auto& [name, known] : numpy_floats) {
+    if (known == type) descr = fmt::format("<{}", name);
+  }
+  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 descr, fmt::join(shape, ", "), shape.rank() == 1 ? "," : "");
+  // The data starts on a multiple of 64 bytes, after a newline.
+  text.append(63 - ((length_offset + 2 + text.size()) % 64), ' ') += '\n';
+  const std::array<char, 4> version_and_length{1, 0, static_cast<char>(text.size() % 256),
+                                               static_cast<char>(text.size() / 256)};
+  return std::string(magic).append(version_and_length.data(), version_and_length.size()) + text;
+}
+
+}  // namespace tilemul::io

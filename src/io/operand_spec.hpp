@@ -1,0 +1,44 @@
+// The command line's grammar for a tensor in a file:
+//
+//     x.npy    x.npy:TYPE    x.safetensors:NAME    x.bin:TYPE:SHAPE    then  ,dtype=TYPE
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tilemul/dims.hpp"
+#include "tilemul/types.hpp"
+
+namespace tilemul::io {
+
+enum class Format : std::uint8_t { npy, safetensors, raw };
+
+/// An argument cut where the file's name ends.
+struct NamedFile {
+  std::filesystem::path path;
+  /// Empty, or starting with ':' or ','.
+  std::string rest;
+};
+
+/// Takes the longest name that exists, so that names may hold ':' and ','.
+NamedFile split_input(std::string_view argument);
+/// The file may not exist, so the cut is made after its extension.
+NamedFile split_output(std::string_view argument);
+
+/// What follows the file's name.
+struct Qualifiers {
+  std::optional<Type> type;
+  std::optional<Dims> shape;
+  std::optional<std::string> tensor;
+};
+
+/// After a safetensors file comes a tensor's name; after any other, a type and perhaps a shape.
+Qualifiers parse_qualifiers(std::string_view rest, bool names_tensor);
+
+/// Reads "128x4096".
+Dims parse_shape(std::string_view text);
+
+}  // namespace tilemul::io

@@ -1,0 +1,175 @@
+// The safetensors format. Its data need not be aligned, and is used where it lies.
+#include "io/safetensors.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cctype>
+#include <map>
+#include <nlohmann/json.hpp>
+
+namespace tilemul::io {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t length_bytes = 8;
+/// The format's own limit.
+constexpr std::uint64_t largest_header = 100'000'000;
+constexpr std::string_view metadata_key = "__metadata__";
+
+struct Entry {
+  std::string dtype;
+  std::vector<std::int64_t> shape;
+  Bytes data;
+};
+
+struct Contents {
+  std::map<std::string, Entry> tensors;
+  std::map<std::string, std::string> metadata;
+};
+
+bool is_list_of_sizes(const Json& list) {
+  return list.is_array() && std::ranges::all_of(list, [](const Json& size) {
+           return size.is_number_unsigned() &&
+                  std::in_range<std::int64_t>(size.get<std::uint64_t>());
+         });
+}
+
+Entry read_entry(const std::string& name, const Json& fields, Bytes data) {
+  const Json& offsets = fields.at("data_offsets");
+  if (!is_list_of_sizes(fields.at("shape")) || !is_list_of_sizes(offsets) || offsets.size() != 2 ||
+      offsets[0] > offsets[1]) {
+    refuse("its safetensors header is damaged: tensor '{}' has a bad shape or offsets", name);
+  }
+  const auto begin = offsets[0].get<std::size_t>();
+  const auto end = offsets[1].get<std::size_t>();
+  if (end > data.size()) {
+    refuse("it is cut off: tensor '{}' ends at byte {} of the data, but there are {}", name, end,
+           data.size());
+  }
+  return {fields.at("dtype").get<std::string>(),
+          fields.at("shape").get<std::vector<std::int64_t>>(), data.subspan(begin, end - begin)};
+}
+
+Contents read_contents(const InputFile& file) {
+  const std::uint64_t length = file.number_at(0, length_bytes);
+  if (length > largest_header) {
+    refuse("its safetensors header claims {} bytes; the format allows {}", length, largest_header);
+  }
+  if (length > file.bytes.size() - length_bytes) {
+    refuse("it is cut off: it ends at byte {}, inside its safetensors header", file.bytes.size());
+  }
+  Contents contents;
+  try {
+    const Json header = Json::parse(file.text().substr(length_bytes, length));
+    for (const auto& [name, fields] : header.items()) {
+      if (name != metadata_key) {
+        contents.tensors[name] =
+            read_entry(name, fields, file.bytes.subspan(length_bytes + length));
+      } else if (!fields.is_null()) {
+        fields.get_to(contents.metadata);
+      }
+    }
+  } catch (const Json::exception& error) {
+    refuse("its safetensors header is damaged: {:.200}", error.what());
+  }
+  return contents;
+}
+
+/// A few of the names, those most like `wanted` first.
+std::string some_names(const Contents& contents, std::string_view wanted) {
+  constexpr std::size_t shown = 8;
+  std::vector<std::string_view> names;
+  for (const auto& [name, entry] : contents.tensors) names.push_back(name);
+  if (names.empty()) return "it holds no tensors";
+  std::ranges::stable_sort(names, std::greater(), [&](std::string_view name) {
+    const auto shared_start = std::ranges::mismatch(name, wanted).in1 - name.begin();
+    return std::pair(name.find(wanted) != std::string_view::npos, shared_start);
+  });
+  const std::size_t more = names.size() - std::min(names.size(), shown);
+  names.resize(names.size() - more);
+  return fmt::format("it holds {}{}", fmt::join(names, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+std::string choose_name(const Contents& contents, const std::optional<std::string>& name) {
+  if (name) return *name;
+  if (contents.tensors.size() == 1) return contents.tensors.begin()->first;
+  refuse("name a tensor, as FILE:NAME; {}", some_names(contents, ""));
+}
+
+std::string dtype_of(Type type) {
+  std::string name(name_of(type));
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::toupper(c); });
+  return name;
+}
+
+}  // namespace
+
+bool is_safetensors(const InputFile& file) {
+  if (file.bytes.size() <= length_bytes) return false;
+  const std::size_t first = file.text().find_first_not_of(" \t\r\n", length_bytes);
+  return first != std::string_view::npos && file.text()[first] == '{';
+}
+
+Array read_safetensors(const InputFile& file, const std::optional<std::string>& name) {
+  const Contents contents = read_contents(file);
+  const std::string chosen = choose_name(contents, name);
+  const auto found = contents.tensors.find(chosen);
+  if (found == contents.tensors.end()) {
+    refuse("it has no tensor '{}'; {}", chosen, some_names(contents, chosen));
+  }
+  const Entry& entry = found->second;
+  const Type type = parse_type(entry.dtype);
+  const Dims shape(entry.shape);
+  if (const std::size_t needed = byte_size(type, shape); needed != entry.data.size()) {
+    refuse("tensor '{}' has {} bytes, but {} of shape {} needs {}", chosen, entry.data.size(),
+           name_of(type), to_string(shape), needed);
+  }
+  return {file.storage, ConstView(entry.data.data(), type, shape)};
+}
+
+SafetensorsParts compose_safetensors(const std::optional<InputFile>& existing,
+                                     const std::optional<std::string>& name,
+                                     const OwnedArray& array) {
+  if (existing && !is_safetensors(*existing)) {
+    refuse("it exists and is not a safetensors file; remove it, or choose another name");
+  }
+  Contents contents = existing ? read_contents(*existing) : Contents{};
+  const std::string chosen = name.value_or("c");
+  if (chosen == metadata_key) refuse("'{}' is reserved; choose another name", chosen);
+  const Dims& shape = array.view().shape();
+  contents.tensors[chosen] = {
+      dtype_of(array.view().type()), {shape.begin(), shape.end()}, array.bytes()};
+
+  // Sizes with the most factors of two go first, which leaves every tensor aligned.
+  std::vector<std::pair<std::string, Entry>> order(contents.tensors.begin(),
+                                                   contents.tensors.end());
+  std::ranges::stable_sort(order, std::greater(), [](const auto& tensor) {
+    return std::countr_zero(tensor.second.data.size() | length_bytes);
+  });
+  SafetensorsParts parts;
+  Json header = Json::object();
+  if (!contents.metadata.empty()) header[std::string(metadata_key)] = contents.metadata;
+  std::size_t offset = 0;
+  for (const auto& [key, entry] : order) {
+    header[key] = {{"dtype", entry.dtype},
+                   {"shape", entry.shape},
+                   {"data_offsets", {offset, offset + entry.data.size()}}};
+    offset += entry.data.size();
+    parts.blocks.push_back(entry.data);
+  }
+  std::string text;
+  try {
+    text = header.dump();
+  } catch (const Json::exception&) {
+    refuse("the tensor's name is not UTF-8; choose another");
+  }
+  text.append((length_bytes - (text.size() % length_bytes)) % length_bytes, ' ');
+  const auto length = std::bit_cast<std::array<char, length_bytes>>(std::uint64_t{text.size()});
+  parts.header = std::string(length.data(), length.size()) + text;
+  return parts;
+}
+
+}  // namespace tilemul::io

@@ -1,0 +1,29 @@
+// The safetensors format: a length, a JSON index, then the tensors' bytes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/input_file.hpp"
+
+namespace tilemul::io {
+
+bool is_safetensors(const InputFile& file);
+
+/// The name may be left out if the file holds one tensor.
+Array read_safetensors(const InputFile& file, const std::optional<std::string>& name);
+
+/// A file to be written: its header, then its blocks of data in order.
+struct SafetensorsParts {
+  std::string header;
+  std::vector<Bytes> blocks;
+};
+
+/// A file that holds `array` as `name` ("c" by default), and the other tensors and metadata of
+/// `existing`, if any.
+SafetensorsParts compose_safetensors(const std::optional<InputFile>& existing,
+                                     const std::optional<std::string>& name,
+                                     const OwnedArray& array);
+
+}  // namespace tilemul::io

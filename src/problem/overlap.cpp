@@ -1,0 +1,186 @@
+// Overlap as a bounded linear equation: can whole steps along the axes bridge a distance?
+#include "problem/overlap.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <span>
+
+#include "base/text.hpp"
+
+namespace tilemul {
+namespace {
+
+/// An axis: `stride` bytes, taken between 0 and `steps` times.
+struct Term {
+  Index stride;
+  Index steps;
+};
+
+/// The offsets `base` + sum of stride * step, with every stride kept positive.
+class OffsetSet {
+ public:
+  void add(Index stride, Index steps) {
+    if (stride == 0 || steps == 0) return;
+    if (stride < 0) base_ += stride * steps;
+    stride = std::abs(stride);
+    const auto end = terms_.begin() + count_;
+    const auto place =
+        std::find_if(terms_.begin(), end, [&](Term t) { return t.stride <= stride; });
+    if (place != end && place->stride == stride) {
+      place->steps += steps;
+      return;
+    }
+    std::move_backward(place, end, end + 1);
+    *place = {stride, steps};
+    ++count_;
+  }
+
+  void shift(Index bytes) { base_ += bytes; }
+
+  /// Whether an offset lies in [low, high]. Gives up, with true, on a search that grows too long.
+  [[nodiscard]] bool reaches(Index low, Index high) const {
+    // Slices and permutations of an array take a few steps per axis; this is about a millisecond.
+    Index budget = 20'000;
+    return search({terms_.data(), static_cast<std::size_t>(count_)}, low - base_, high - base_,
+                  budget);
+  }
+
+ private:
+  static bool search(std::span<const Term> terms, Index low, Index high, Index& budget) {
+    if (high < 0) return false;
+    if (low <= 0 || --budget < 0) return true;
+    if (terms.empty()) return false;
+    const Term& largest = terms.front();
+    Index rest = 0;
+    Index divisor = largest.stride;
+    for (const Term& term : terms.subspan(1)) {
+      rest += term.stride * term.steps;
+      divisor = std::gcd(divisor, term.stride);
+    }
+    if (round_down(high, divisor) < low) return false;
+    const Index last = std::min(largest.steps, high / largest.stride);
+    for (Index step = ceil_div(std::max<Index>(low - rest, 0), largest.stride); step <= last;
+         ++step) {
+      const Index taken = step * largest.stride;
+      if (search(terms.subspan(1), low - taken, high - taken, budget)) return true;
+    }
+    return false;
+  }
+
+  std::array<Term, std::size_t{2} * max_rank> terms_;
+  Index count_ = 0;
+  Index base_ = 0;
+};
+
+/// All the axes of one tensor.
+class TensorAxes {
+ public:
+  TensorAxes(const Problem& problem, const Tensor& tensor, Index Offsets::* batch_stride,
+             Index rows, Index columns) {
+    add({tensor.row_stride, rows - 1});
+    add({tensor.column_stride, columns - 1});
+    for (const BatchAxis& axis :
+         std::span(problem.batch_axes).first(static_cast<std::size_t>(problem.batch_rank))) {
+      add({axis.strides.*batch_stride, axis.size - 1});
+    }
+  }
+
+  [[nodiscard]] std::span<const Term> terms() const { return {terms_.data(), count_}; }
+
+ private:
+  void add(Term term) {
+    if (term.steps > 0) terms_[count_++] = term;
+  }
+
+  std::array<Term, max_rank> terms_;
+  std::size_t count_ = 0;
+};
+
+TensorAxes output_axes(const Problem& problem) {
+  return {problem, problem.c, &Offsets::c, problem.m, problem.n};
+}
+
+Index distance(const std::byte* from, const std::byte* to) {
+  return reinterpret_cast<std::intptr_t>(to) - reinterpret_cast<std::intptr_t>(from);
+}
+
+void require_apart(const char* name, const Tensor& input, const TensorAxes& axes,
+                   const std::byte* data, const Problem& problem, const std::byte* output) {
+  if (input.extent.empty()) return;
+  if (data == nullptr) fail(name, " is a null pointer; pass the address of its data");
+  // The set of (address of an input element) - (address of an output element).
+  OffsetSet differences;
+  differences.shift(distance(output, data));
+  const TensorAxes c_axes = output_axes(problem);
+  for (const Term& term : c_axes.terms()) differences.add(-term.stride, term.steps);
+  Range bytes = input.extent;
+  if (input.layout == Layout::strided) {
+    bytes = {0, size_of(input.type)};
+    for (const Term& term : axes.terms()) differences.add(term.stride, term.steps);
+  }
+  if (differences.reaches(1 - bytes.end, size_of(problem.c.type) - 1 - bytes.begin)) {
+    fail("c shares memory with ", name, "; write the product to a separate buffer");
+  }
+}
+
+bool bias_is_output(const Problem& problem, const TensorAxes& bias_axes, const Pointers& data) {
+  const TensorAxes c_axes = output_axes(problem);
+  return data.bias == data.c && problem.bias.type == problem.c.type &&
+         std::ranges::equal(bias_axes.terms(), c_axes.terms(), {}, &Term::stride, &Term::stride);
+}
+
+/// Whether each axis steps over all the smaller ones, as in any slice of an array.
+bool nested(std::span<const Term> terms, Index element) {
+  return std::ranges::all_of(terms, [&](const Term& outer) {
+    Index inside = element;
+    for (const Term& inner : terms) {
+      if (&inner != &outer && std::abs(inner.stride) <= std::abs(outer.stride)) {
+        inside += std::abs(inner.stride) * inner.steps;
+      }
+    }
+    return std::abs(outer.stride) >= inside;
+  });
+}
+
+}  // namespace
+
+bool detail::search_self_overlap(const Problem& problem) {
+  const TensorAxes axes = output_axes(problem);
+  const Index element = size_of(problem.c.type);
+  if (nested(axes.terms(), element)) return false;
+  // Two different elements first differ on some axis: forwards there, either way on the later ones.
+  for (auto terms = axes.terms(); !terms.empty(); terms = terms.subspan(1)) {
+    OffsetSet differences;
+    differences.shift(terms.front().stride);
+    differences.add(terms.front().stride, terms.front().steps - 1);
+    for (const Term& term : terms.subspan(1)) {
+      differences.add(term.stride, term.steps);
+      differences.add(-term.stride, term.steps);
+    }
+    if (differences.reaches(1 - element, element - 1)) return true;
+  }
+  return false;
+}
+
+void detail::require_usable_exactly(const Problem& problem, const Pointers& data) {
+  if (problem.empty()) return;
+  if (data.c == nullptr) fail("c is a null pointer; pass the address of the output");
+  const Index m = problem.m;
+  const Index n = problem.n;
+  const Index k = problem.k;
+  require_apart(problem.transposed ? "b" : "a", problem.a, {problem, problem.a, &Offsets::a, m, k},
+                data.a, problem, data.c);
+  require_apart(problem.transposed ? "a" : "b", problem.b, {problem, problem.b, &Offsets::b, k, n},
+                data.b, problem, data.c);
+  if (!problem.has_bias) {
+    if (data.bias != nullptr) fail("bias was given, but the plan has none; plan with options.bias");
+    return;
+  }
+  const TensorAxes bias_axes(problem, problem.bias, &Offsets::bias, m, n);
+  if (!bias_is_output(problem, bias_axes, data)) {
+    require_apart("bias", problem.bias, bias_axes, data.bias, problem, data.c);
+  }
+}
+
+}  // namespace tilemul

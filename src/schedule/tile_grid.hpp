@@ -1,0 +1,58 @@
+// The cutting of a batch of outputs into tiles, and the order in which they are numbered.
+#pragma once
+
+#include "base/arithmetic.hpp"
+
+namespace tilemul {
+
+struct Tile {
+  /// Which product of the batch.
+  Index item = 0;
+  Range rows;
+  Range columns;
+};
+
+/// One axis cut into `parts` pieces of whole granules, which differ by at most one granule.
+struct AxisCut {
+  Index size = 0;
+  Index granule = 1;
+  Index parts = 1;
+
+  [[nodiscard]] constexpr Index granules() const { return ceil_div(size, granule); }
+
+  [[nodiscard]] constexpr Range part(Index index) const {
+    if (parts == 1) return {0, size};
+    const Range share = even_share(granules(), parts, index);
+    return Range{0, size}.slice(share.begin * granule, share.size() * granule);
+  }
+
+  [[nodiscard]] constexpr Index largest() const {
+    if (parts == 1) return size;
+    const Index whole = ceil_div(granules(), parts) * granule;
+    return whole < size ? whole : size;
+  }
+};
+
+/// Tiles are numbered down a band of `band` tile rows, then across it, then band by band, so that
+/// neighbours in time share operands in the cache.
+struct TileGrid {
+  Index batch = 1;
+  AxisCut rows;
+  AxisCut columns;
+  Index band = 1;
+
+  [[nodiscard]] constexpr Index count() const { return batch * rows.parts * columns.parts; }
+
+  [[nodiscard]] constexpr Tile tile(Index number) const {
+    const Index per_item = rows.parts * columns.parts;
+    if (per_item == 1) return {number, rows.part(0), columns.part(0)};
+    const Index in_item = number % per_item;
+    const Index per_band = band * columns.parts;
+    const Range band_rows = Range{0, rows.parts}.slice(in_item / per_band * band, band);
+    const Index in_band = in_item % per_band;
+    return {number / per_item, rows.part(band_rows.begin + (in_band % band_rows.size())),
+            columns.part(in_band / band_rows.size())};
+  }
+};
+
+}  // namespace tilemul
