@@ -1,0 +1,103 @@
+// `tilemul bench`: the speed of `matmul` on random matrices.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "commands.hpp"
+#include "io/array.hpp"
+#include "io/operand_spec.hpp"
+#include "tilemul/matmul.hpp"
+#include "tilemul/packed.hpp"
+#include "timing.hpp"
+
+namespace tilemul::cli {
+namespace {
+
+/// Uniform in [-1, 1), stored transposed if asked.
+io::Array random_matrix(Type type, std::int64_t rows, std::int64_t columns, bool transposed) {
+  // A block of prime length, converted by a product with 1, is repeated to fill the matrix.
+  std::vector<double> values(10'007);
+  std::mt19937_64 random(static_cast<std::uint64_t>(rows));
+  std::ranges::generate(values, [&] { return std::uniform_real_distribution(-1.0, 1.0)(random); });
+  const io::OwnedArray block(type, {1, values.size()});
+  const double one = 1;
+  matmul(view(&one, {1, 1}), view(values, {1, values.size()}), block.view());
+
+  const io::OwnedArray matrix(type, transposed ? Dims{columns, rows} : Dims{rows, columns});
+  for (std::span<std::byte> rest = matrix.bytes(); !rest.empty();) {
+    const std::size_t size = std::min(rest.size(), block.bytes().size());
+    std::memcpy(rest.data(), block.bytes().data(), size);
+    rest = rest.subspan(size);
+  }
+  io::Array result = matrix.shared();
+  if (transposed) result.view = result.view.transposed();
+  return result;
+}
+
+/// The median over batches of calls, each long enough for the clock.
+template <class Call>
+double median_seconds(double budget, const Call& call) {
+  constexpr double shortest_batch = 1e-3;
+  call();
+  std::vector<double> samples;
+  std::int64_t calls = 1;
+  for (double spent = 0; spent < budget || samples.empty();) {
+    const double batch = seconds_taken([&] {
+      for (std::int64_t index = 0; index < calls; ++index) call();
+    });
+    spent += batch;
+    if (batch < shortest_batch) {
+      calls *= 2;
+    } else {
+      samples.push_back(batch / static_cast<double>(calls));
+    }
+  }
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2];
+}
+
+Dims parse_sizes(const std::string& text) {
+  if (std::ranges::count_if(text, [](char c) { return c == 'x' || c == 'X'; }) != 2) {
+    io::refuse("'{}' is not MxNxK; give three sizes, as in 512x512x512", text);
+  }
+  return io::parse_shape(text);
+}
+
+}  // namespace
+
+void bench(const BenchArguments& arguments) {
+  if (!(arguments.seconds > 0 && arguments.seconds <= 3600)) {
+    io::refuse("--seconds is {}; use a time above 0 and up to 3600", arguments.seconds);
+  }
+  const Options options = arguments.product.options();
+  const Type a_type = parse_type(arguments.type);
+  const Type b_type = parse_type(arguments.b_type.value_or(arguments.type));
+  const Type c_type = arguments.product.output_type().value_or(result_type(a_type, b_type));
+  std::vector<Dims> all_sizes(arguments.shapes.size());
+  std::ranges::transform(arguments.shapes, all_sizes.begin(), parse_sizes);
+
+  fmt::print("{:<22}{:<20}{:>8}{:>12}{:>10}\n", "MxNxK", "types", "workers", "time", "GFLOP/s");
+  for (const Dims& sizes : all_sizes) {
+    const io::Array a = random_matrix(a_type, sizes[0], sizes[2], arguments.product.transpose_a);
+    const io::Array plain =
+        random_matrix(b_type, sizes[2], sizes[1], arguments.product.transpose_b);
+    const io::OwnedArray c(c_type, {sizes[0], sizes[1]});
+    std::optional<Packed> packed;
+    const ConstView b = arguments.packed ? ConstView(packed.emplace(plain.view)) : plain.view;
+
+    const Plan plan(a.view, b, c.view(), options);
+    const double seconds =
+        median_seconds(arguments.seconds, [&] { matmul(a.view, b, c.view(), options); });
+    fmt::print("{:<22}{:<20}{:>8}{:>12}{:>10.1f}\n", fmt::format("{}", fmt::join(sizes, "x")),
+               fmt::format("{} x {} -> {}", name_of(a_type), name_of(b_type), name_of(c_type)),
+               plan.workers(), duration_text(seconds), gflops(a.view, c.view(), seconds));
+    if (arguments.verbose) fmt::print("  {}\n", plan.summary());
+    static_cast<void>(std::fflush(stdout));
+  }
+}
+
+}  // namespace tilemul::cli

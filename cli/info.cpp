@@ -1,0 +1,22 @@
+// `tilemul info`: what the library found on this machine.
+#include "tilemul/info.hpp"
+
+#include <fmt/format.h>
+
+#include "commands.hpp"
+
+namespace tilemul::cli {
+
+void print_info() {
+  const Info found = info();
+  fmt::print("version:      {}\n", found.version);
+  fmt::print("cpu:          {}\n", found.cpu);
+  fmt::print("caches:       L1 {} KiB, L2 {} KiB\n", found.l1_bytes / 1024, found.l2_bytes / 1024);
+  fmt::print("isa:          {} ({})\n", found.isa, found.isa_reason);
+  fmt::print("threads:      {} ({})\n", found.threads, found.threads_reason);
+  fmt::print("determinism:  {}\n", name_of(found.determinism));
+  fmt::print("kernels:      (instruction set, type of the sums, way of reading B, type of B)\n");
+  for (const std::string& kernel : found.kernels) fmt::print("              {}\n", kernel);
+}
+
+}  // namespace tilemul::cli
