@@ -1,0 +1,47 @@
+# The scaling model is also linked into the tests.
+add_library(tilemul_scaling STATIC scaling/replay.cpp)
+target_include_directories(tilemul_scaling PUBLIC .)
+target_link_libraries(tilemul_scaling PUBLIC tilemul_internals)
+
+if(NOT TILEMUL_BUILD_BENCH)
+  return()
+endif()
+
+add_executable(scaling_model scaling/main.cpp)
+target_link_libraries(scaling_model PRIVATE tilemul_scaling)
+
+add_executable(ceilings ceilings.cpp)
+target_compile_options(ceilings PRIVATE -march=native -ffp-contract=fast)
+target_link_libraries(ceilings PRIVATE tilemul::tilemul)
+
+# Each contender is a program of its own, so that no two libraries share a process.
+add_library(harness STATIC contenders/harness.cpp ${PROJECT_SOURCE_DIR}/src/format/scalar.cpp)
+target_include_directories(harness PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(harness PUBLIC tilemul::tilemul)
+
+add_executable(contender_tilemul contenders/tilemul.cpp)
+target_link_libraries(contender_tilemul PRIVATE harness)
+
+set(TILEMUL_PEERS_DIR "" CACHE PATH "Where `python -m race.peers` put the peers")
+
+# Builds contender_NAME if the peer is installed; the race reports it as missing otherwise.
+function(add_peer name source)
+  set(prefix ${TILEMUL_PEERS_DIR}/${name})
+  if(NOT EXISTS ${prefix}/installed)
+    return()
+  endif()
+  add_executable(contender_${name} contenders/${source})
+  target_include_directories(contender_${name} SYSTEM PRIVATE ${prefix}/include)
+  target_link_directories(contender_${name} PRIVATE ${prefix}/lib)
+  # A peer brings its own, newer C++ and OpenMP runtimes, which the loader must find first.
+  target_link_options(contender_${name} PRIVATE
+                      LINKER:--no-as-needed,--allow-shlib-undefined,--disable-new-dtags)
+  target_link_libraries(contender_${name} PRIVATE harness ${ARGN} ${CMAKE_DL_LIBS})
+endfunction()
+
+add_peer(openblas blas.cpp -l:libopenblas.so.0)
+add_peer(blis blas.cpp blis)
+add_peer(mkl blas.cpp mkl_rt)
+add_peer(onednn onednn.cpp dnnl)
+add_peer(libxsmm libxsmm.cpp xsmm)
+add_peer(ggml ggml.cpp ggml-cpu ggml-base)

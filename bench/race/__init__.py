@@ -1,0 +1,1 @@
+"""Races tilemul against other matrix libraries; `make bench` runs it."""

@@ -1,0 +1,143 @@
+"""Runs the races, and writes results.md and chart.svg."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from race import cases, chart, method, report
+from race.contender import Entry, environment
+from race.method import Race
+
+BENCH = Path(__file__).resolve().parent.parent
+RACES = ["all-cores", "one-thread", "plan", "schedules", "self"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m race", description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="the CMake build folder")
+    parser.add_argument("--peers", type=Path, required=True, help="where race.peers installed")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the results")
+    parser.add_argument("--cases", type=Path, default=BENCH / "cases.csv")
+    parser.add_argument("--match", default="", help="only cases whose group or name matches")
+    parser.add_argument("--races", nargs="+", choices=RACES, default=RACES)
+    parser.add_argument("--rounds", type=int, default=11)
+    return parser.parse_args()
+
+
+def plan_races(build: Path, peers_folder: Path, chosen: list[cases.Case]) -> dict[str, Race]:
+    def entry(name: str, program: str, *variant: str) -> Entry:
+        return Entry(name, (build / "bench" / f"contender_{program}", *variant))
+
+    ours = entry("tilemul", "tilemul")
+    repeatable = [entry("repeatable", "tilemul", "repeatable")]
+    peers = [
+        entry("OpenBLAS", "openblas"),
+        entry("BLIS", "blis"),
+        entry("MKL", "mkl"),
+        entry("MKL packed", "mkl", "packed"),
+        entry("oneDNN", "onednn"),
+        entry("oneDNN sgemm", "onednn", "sgemm"),
+        entry("ggml", "ggml"),
+        Entry("PyTorch", (peers_folder / "pytorch/bin/python", BENCH / "contenders/pytorch.py")),
+    ]
+    forced = [entry(name, "tilemul", name) for name in ("data_parallel", "split_k", "stream_k")]
+    cores = len(os.sched_getaffinity(0))
+    small = [case for case in chosen if case.group == "small"]
+    return {
+        "all-cores": Race(
+            f"{cores} threads", cores, chosen, ours, peers, cases.TARGETS, repeatable
+        ),
+        "one-thread": Race(
+            "One thread", 1, chosen, ours, peers, cases.ONE_THREAD_TARGETS, repeatable
+        ),
+        "plan": Race(
+            "A reused Plan against libxsmm's kernels, one thread",
+            1,
+            small,
+            entry("Plan", "tilemul", "plan"),
+            [entry("libxsmm", "libxsmm")],
+            cases.PLAN_TARGETS,
+        ),
+        "schedules": Race(
+            "The automatic schedule against the best forced one",
+            cores,
+            chosen,
+            ours,
+            forced,
+            cases.SCHEDULE_TARGETS,
+        ),
+        "self": Race(
+            "The noise: tilemul against itself",
+            cores,
+            chosen,
+            ours,
+            [entry("again", "tilemul")],
+            {},
+        ),
+    }
+
+
+def output_of(*command: Path | str, threads: int) -> str:
+    return subprocess.run(
+        command, check=True, capture_output=True, text=True, env=environment(threads)
+    ).stdout
+
+
+def describe_machine(build: Path) -> tuple[str, str]:
+    """Returns the CPU's name, and a table of its ceilings."""
+    rows = []
+    for threads in dict.fromkeys([len(os.sched_getaffinity(0)), 1]):
+        gflops, bandwidth = output_of(build / "bench/ceilings", threads=threads).split()
+        rows.append([str(threads), f"{float(gflops):.0f}", f"{float(bandwidth):.1f}"])
+    found = re.search(
+        r"^cpu: +(.*)$", output_of(build / "tilemul", "info", threads=1), re.MULTILINE
+    )
+    name = found[1] if found else "unknown CPU"
+    return name, report.table(["Threads", "f32 FMA ceiling, GFLOP/s", "Reads, GB/s"], rows)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    chosen = [
+        c for c in cases.load(arguments.cases) if re.search(arguments.match, f"{c.group} {c.name}")
+    ]
+    if not chosen:
+        sys.exit(f"no case in {arguments.cases} matches {arguments.match!r}")
+    races = plan_races(arguments.build, arguments.peers, chosen)
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    cpu, ceilings = describe_machine(arguments.build)
+
+    versions: dict[str, str] = {}
+    sections = []
+    for key in arguments.races:
+        race = races[key]
+        print(f"\n{race.title}: case, ratio to the best rival, GFLOP/s", flush=True)
+        versions |= {rival.name: "**missing**" for rival in race.rivals if not rival.present}
+        outcomes = []
+        for outcome in method.run(race, arguments.rounds, versions):
+            print(report.progress(outcome), flush=True)
+            outcomes.append(outcome)
+        print(report.group_table(race, outcomes))
+        sections.append(report.section(race, outcomes))
+        if key == "all-cores":
+            chart.draw(outcomes, f"{cpu}, {race.title}", arguments.out / "chart.svg")
+
+    peers = [rival.name for key in ("all-cores", "plan") for rival in races[key].rivals]
+    libraries = report.table(
+        ["Peer", "Version"], ([p, versions[p]] for p in peers if p in versions)
+    )
+    scaling = output_of(arguments.build / "bench/scaling_model", threads=1).rstrip()
+    introduction = (
+        f"Written by `make bench` on: {cpu}. Speeds are GFLOP/s, each with its output's worst\n"
+        "sampled error, relative to the sum of the products' magnitudes, in brackets."
+    )
+    page = ["# Benchmark results", introduction, ceilings, libraries, *sections, scaling]
+    (arguments.out / "results.md").write_text("\n\n".join(page) + "\n")
+    print(f"\n{ceilings}\n\n{libraries}\n\nWrote results.md and chart.svg to {arguments.out}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""One library in a process of its own, which is stopped whenever it is not being timed."""
+
+import os
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from race.cases import Case
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A way to start a contender."""
+
+    name: str
+    command: tuple[Path | str, ...]
+
+    @property
+    def present(self) -> bool:
+        return Path(self.command[0]).exists()
+
+
+class ContenderError(RuntimeError):
+    """The process ended, or answered with something other than what was asked for."""
+
+
+def environment(threads: int) -> dict[str, str]:
+    # These two pin OpenBLAS to an older, slower kernel.
+    unset = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}
+    counts = ["TILEMUL", "OMP", "OPENBLAS", "MKL", "BLIS"]
+    kept = {name: value for name, value in os.environ.items() if name not in unset}
+    return kept | {f"{library}_NUM_THREADS": str(threads) for library in counts}
+
+
+class Contender:
+    """Speaks the protocol of contenders/harness.cpp. Idle thread pools spin, hence the stopping."""
+
+    def __init__(self, entry: Entry, threads: int) -> None:
+        self.name = entry.name
+        self._threads = threads
+        self._process = subprocess.Popen(
+            entry.command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=environment(threads),
+        )
+        self.version = self._ask(None)
+
+    def prepare(self, case: Case) -> float | None:
+        """Returns the error of its output, or None if it cannot run the case."""
+        fields = (case.type, case.m, case.n, case.k, case.layout, case.b, self._threads)
+        word, _, rest = self._ask("case " + " ".join(map(str, fields))).partition(" ")
+        return float(rest) if word == "ready" else None
+
+    def time(self, duration: float) -> float:
+        return float(self._ask(f"time {duration}"))
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+    def _ask(self, request: str | None) -> str:
+        process = self._process
+        assert process.stdin is not None
+        assert process.stdout is not None
+        process.send_signal(signal.SIGCONT)
+        if request is not None:
+            print(request, file=process.stdin, flush=True)
+        answer: str = process.stdout.readline()
+        if not answer:
+            raise ContenderError(f"{self.name} ended with status {process.wait()} on {request!r}")
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        return answer.strip()

@@ -1,0 +1,76 @@
+"""The results as Markdown tables."""
+
+import statistics
+from collections.abc import Iterable
+
+from race.method import Outcome, Race
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def speed(outcome: Outcome, name: str) -> str:
+    if name not in outcome.seconds:
+        return "-"
+    verdict = "" if outcome.correct(name) else ", wrong"
+    gflops = outcome.gflops(name)
+    return f"{gflops:.{0 if gflops >= 10 else 1}f} ({outcome.errors[name]:.0e}{verdict})"
+
+
+def progress(outcome: Outcome) -> str:
+    speeds = "  ".join(f"{name} {outcome.gflops(name):.1f}" for name in outcome.seconds)
+    return f"{outcome.case.name:32} {number(outcome.ratio()):>5}  {speeds}"
+
+
+def group_table(race: Race, outcomes: list[Outcome]) -> str:
+    rows = []
+    for group in dict.fromkeys(outcome.case.group for outcome in outcomes):
+        ratios = [r for o in outcomes if o.case.group == group and (r := o.ratio()) is not None]
+        if not ratios:
+            rows.append([group, "no rival ran", "-", "-", "-"])
+            continue
+        mean, worst = statistics.geometric_mean(ratios), min(ratios)
+        goal = met = "-"
+        if target := race.targets.get(group):
+            goal = f"{target.mean}" + (f" ({target.worst})" if target.worst else "")
+            met = "yes" if mean >= target.mean and worst >= (target.worst or 0) else "**no**"
+        rows.append([group, number(mean), number(worst), goal, met])
+    return table(["Group", "Geometric mean", "Worst", "Target", "Met"], rows)
+
+
+def case_table(race: Race, outcomes: list[Outcome]) -> str:
+    """Ours beside the best rival."""
+    extras = [entry.name for entry in race.extras]
+    rows = [
+        [
+            outcome.case.name,
+            speed(outcome, outcome.ours),
+            outcome.best_rival or "-",
+            speed(outcome, outcome.best_rival or ""),
+            number(outcome.ratio()),
+            *(number(outcome.ratio(name)) for name in extras),
+        ]
+        for outcome in outcomes
+    ]
+    header = ["Case", race.ours.name, "Best rival", "Its speed", "Ratio"]
+    return table([*header, *(f"Ratio, {name}" for name in extras)], rows)
+
+
+def full_table(race: Race, outcomes: list[Outcome]) -> str:
+    names = [entry.name for entry in (race.ours, *race.extras, *race.rivals) if entry.present]
+    rows = ([o.case.name, *(speed(o, name) for name in names)] for o in outcomes)
+    return table(["Case", *names], rows)
+
+
+def section(race: Race, outcomes: list[Outcome]) -> str:
+    parts = [f"## {race.title}", group_table(race, outcomes), case_table(race, outcomes)]
+    if len(race.rivals) > 1:
+        summary = "<summary>Every contender</summary>"
+        parts.append(f"<details>{summary}\n\n{full_table(race, outcomes)}\n\n</details>")
+    return "\n\n".join(parts)
