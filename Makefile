@@ -1,0 +1,55 @@
+# Thin wrappers over the CMake presets. Each target first installs what it lacks, saying so.
+JOBS ?= $(shell nproc)
+PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilemul/peers
+# Flags for the race, such as --match deep or --races one-thread.
+RACE ?=
+
+PYTHON := $(CURDIR)/build/venv/bin/python
+DEMO := build/demo
+
+# $(call compile,PRESET[,CMAKE FLAGS])
+compile = cmake --preset $(1) $(2) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
+
+.PHONY: all demo test test-all lint format bench clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-deps build
+	$(call compile,release)
+
+demo: all
+	@mkdir -p $(DEMO)
+	build/release/examples/demo_files write $(DEMO)/a.npy $(DEMO)/b.npy
+	build/release/tilemul run $(DEMO)/a.npy $(DEMO)/b.npy -o $(DEMO)/c.npy --verbose
+	build/release/examples/demo_files check $(DEMO)/a.npy $(DEMO)/b.npy $(DEMO)/c.npy
+	build/release/tilemul bench 1024x1024x1024
+
+test:
+	@scripts/install-deps build test
+	$(call compile,test)
+	ctest --preset test -j $(JOBS)
+
+# Address randomisation is off because older sanitizer runtimes crash under newer kernels' layouts.
+test-all: test
+	$(call compile,asan)
+	scripts/without-aslr ctest --preset asan -j $(JOBS)
+	$(call compile,tsan)
+	scripts/without-aslr ctest --preset tsan -j $(JOBS)
+
+lint:
+	@scripts/install-deps build test bench lint
+	scripts/lint $(PEERS)
+
+format:
+	@scripts/install-deps lint
+	git ls-files -co --exclude-standard '*.cpp' '*.hpp' | xargs clang-format-19 -i
+	$(PYTHON) -m ruff format
+
+bench:
+	@scripts/install-deps build bench
+	cd bench && $(PYTHON) -m race.peers $(PEERS)
+	$(call compile,bench,-DTILEMUL_PEERS_DIR=$(PEERS))
+	PYTHONPATH=bench $(PYTHON) -m race --build build/bench --peers $(PEERS) --out build/results $(RACE)
+
+clean:
+	rm -rf build

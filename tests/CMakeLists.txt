@@ -1,0 +1,57 @@
+find_package(GTest REQUIRED)
+find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+
+add_executable(tilemul_tests
+  api/errors_test.cpp
+  api/float_faults_test.cpp
+  api/matmul_test.cpp
+  api/memory_test.cpp
+  api/thread_faults_test.cpp
+  cpu/codecs_test.cpp
+  cpu/conformance_test.cpp
+  cpu/cpu_count_test.cpp
+  cpu/executors_test.cpp
+  cpu/kernel_table_test.cpp
+  cpu/machine_test.cpp
+  cpu/plan_test.cpp
+  format/scalar_test.cpp
+  format/view_test.cpp
+  problem/overlap_test.cpp
+  reference/reference_test.cpp
+  schedule/stream_k_test.cpp
+  support/main.cpp
+  support/product.cpp
+  support/tensor.cpp)
+target_include_directories(tilemul_tests PRIVATE .)
+target_include_directories(tilemul_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
+target_link_libraries(tilemul_tests PRIVATE tilemul_scaling GTest::gmock ${RAPIDCHECK_LIBRARY})
+# The tests' own code is long and their time is spent in the library.
+target_compile_options(tilemul_tests PRIVATE -O1)
+
+include(GoogleTest)
+gtest_discover_tests(tilemul_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                     PROPERTIES TIMEOUT 900)
+
+add_test(NAME example_linear_layer COMMAND example_linear_layer)
+
+set(TILEMUL_TEST_PYTHON python3 CACHE STRING "A Python with the packages of tests/requirements.txt")
+add_test(NAME command_line
+         COMMAND ${TILEMUL_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+set_tests_properties(command_line PROPERTIES ENVIRONMENT
+  "TILEMUL=$<TARGET_FILE:tilemul_cli>;TILEMUL_SANITIZE=${TILEMUL_SANITIZE};PYTHONDONTWRITEBYTECODE=1")
+
+if(TILEMUL_SANITIZE)
+  return()
+endif()
+
+add_test(NAME installed_package
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+
+# One binary must run on any x86-64: this CPU model faults on AVX, FMA and F16C.
+find_program(QEMU_X86_64 qemu-x86_64)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND QEMU_X86_64)
+  add_test(NAME nehalem
+           COMMAND ${QEMU_X86_64} -cpu Nehalem $<TARGET_FILE:tilemul_tests>
+                   --gtest_filter=Matmul.*:Errors.*:Machine.*:*KernelTable*:*Codecs*)
+endif()

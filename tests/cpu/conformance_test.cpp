@@ -1,0 +1,244 @@
+// Whole products on every instruction set equal the reference, bit for bit.
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+#include <cmath>
+#include <optional>
+
+#include "base/text.hpp"
+#include "reference/reference.hpp"
+#include "support/product.hpp"
+
+namespace tilemul::test {
+namespace {
+
+using testing::HasSubstr;
+
+struct Sizes {
+  Index m;
+  Index n;
+  Index k;
+};
+
+/// Few rows or columns reach the skinny kernels, and the rest the edges of tiles and panels.
+Index any_extent(Random& random, Index most) {
+  return between(random, 1, std::min(most, one_of<Index>(random, {4, 9, 26, 70, 300})));
+}
+
+Sizes any_sizes(Random& random, Index k, Index multiply_adds) {
+  const Index area = std::max<Index>(multiply_adds / std::max<Index>(k, 1), 1);
+  const Index first = any_extent(random, area);
+  const Index second = any_extent(random, std::max<Index>(area / first, 1));
+  return one_in(random, 2) ? Sizes{first, second, k} : Sizes{second, first, k};
+}
+
+Type any_type(Random& random) {
+  return one_in(random, 2) ? Type::f32 : all_types[between(random, 0, all_types.size() - 1)];
+}
+
+/// Some of the trailing axes of `batch`, some of them shrunk to 1, then a matrix.
+Dims broadcastable(Random& random, const Dims& batch, Index rows, Index columns) {
+  Dims shape;
+  const auto first = static_cast<int>(one_in(random, 3) ? between(random, 0, batch.rank()) : 0);
+  for (int axis = first; axis < batch.rank(); ++axis)
+    shape.push_back(one_in(random, 3) ? 1 : batch[axis]);
+  shape.push_back(rows);
+  shape.push_back(columns);
+  return shape;
+}
+
+Tensor any_tensor(Random& random, Type type, const Dims& shape, bool is_output = false) {
+  return Tensor(type, shape, any_arrangement(random, type, shape, is_output)).randomize(random);
+}
+
+/// Now and then packed, the right way for its side or the wrong way.
+std::optional<Packed> maybe_packed(Random& random, const ConstView& operand) {
+  if (!one_in(random, 4)) return std::nullopt;
+  return one_in(random, 2) ? pack(operand) : pack(operand.transposed()).transposed();
+}
+
+std::string describe_view(const ConstView& view) {
+  return text(name_of(view.type()), view.shape(), " strides ", view.byte_strides(),
+              view.layout() == Layout::strided ? "; " : " packed; ");
+}
+
+/// Draws everything but the sizes, and returns what differs from the reference.
+std::string check_product(const cpu::Isa& isa, Random& random, Sizes sizes, const Dims& batch) {
+  const Tensor a =
+      any_tensor(random, any_type(random), broadcastable(random, batch, sizes.m, sizes.k));
+  const Tensor b =
+      any_tensor(random, any_type(random), broadcastable(random, batch, sizes.k, sizes.n));
+  const Dims shape = result_shape(a.view().shape(), b.view().shape());
+  const Tensor c = any_tensor(random, any_type(random), shape, true);
+  Dims bias_shape = shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (one_in(random, 2)) bias_shape[axis] = 1;
+  }
+  const Tensor bias = any_tensor(random, any_type(random), bias_shape);
+
+  ReverseExecutor reverse;
+  Options options{
+      .alpha = one_of(random, {1.0, 1.0, -0.3}),
+      .beta = one_of(random, {0.0, 0.0, 1.0, 0.7}),
+      .precision = one_in(random, 5) ? Precision::tf32 : Precision::full,
+      .determinism = one_of(random, {Determinism::invariant, Determinism::portable}),
+      .schedule = one_of(random, {Schedule::automatic, Schedule::data_parallel, Schedule::split_k,
+                                  Schedule::stream_k}),
+      .threads = static_cast<int>(between(random, 1, one_of<Index>(random, {1, 3, 8, 132}))),
+      .executor = one_in(random, 2) ? &reverse : nullptr};
+  if (one_in(random, 2)) options.bias = one_in(random, 6) ? c.view() : bias.view();
+  const Tensor expected = expected_product(a, b, c, options);
+
+  const std::optional<Packed> packed_a = maybe_packed(random, a);
+  const std::optional<Packed> packed_b = maybe_packed(random, b);
+  const ConstView left = packed_a ? ConstView(*packed_a) : ConstView(a.view());
+  const ConstView right = packed_b ? ConstView(*packed_b) : ConstView(b.view());
+  // Tiny caches give small products many blocks and tiles.
+  const cpu::Caches caches =
+      one_in(random, 2) ? cpu::machine().caches : cpu::Caches{2 * kibibyte, 64 * kibibyte};
+  const std::string plan = multiply_on(isa, caches, left, right, c, options);
+  const std::string difference = c.difference_from(expected);
+  if (difference.empty()) return "";
+  return text(difference, ": ", describe_view(left), describe_view(right), describe_view(c), plan);
+}
+
+class Conformance : public OnEachIsa {
+ protected:
+  /// RapidCheck supplies the seed from which each product is drawn.
+  template <class Check>
+  static bool for_random_products(int products_per_seed, const Check& check) {
+    return rc::check([&] {
+      Random random(*rc::gen::noShrink(rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>())));
+      for (int product = 0; product < products_per_seed; ++product) RC_ASSERT(check(random) == "");
+    });
+  }
+};
+
+TEST_P(Conformance, ShallowProducts) {
+  EXPECT_TRUE(for_random_products(8, [](Random& random) {
+    return check_product(isa(), random, any_sizes(random, between(random, 0, 70), 200'000), {});
+  }));
+}
+
+TEST_P(Conformance, AroundChunkBorders) {
+  EXPECT_TRUE(for_random_products(4, [](Random& random) {
+    const Index k = one_of<Index>(random, {255, 256, 257, 513, between(random, 258, 2500)});
+    return check_product(isa(), random, any_sizes(random, k, 2'000'000), {});
+  }));
+}
+
+TEST_P(Conformance, AroundSpanBorders) {
+  EXPECT_TRUE(for_random_products(1, [](Random& random) {
+    const auto k = one_of<Index>(random, {16'384, 16'385, 40'000});
+    return check_product(isa(), random, any_sizes(random, k, 1'500'000), {});
+  }));
+}
+
+TEST_P(Conformance, BroadcastBatches) {
+  EXPECT_TRUE(for_random_products(4, [](Random& random) {
+    Dims batch;
+    Index items = 1;
+    for (Index axes = between(random, 1, one_of<Index>(random, {2, max_rank - 2})); axes > 0;
+         --axes) {
+      batch.push_back(between(random, one_in(random, 40) ? 0 : 1, items > 12 ? 1 : 4));
+      items *= batch[batch.rank() - 1];
+    }
+    const Index k = one_of<Index>(random, {1, 7, 33, 300, 600});
+    return check_product(isa(), random, any_sizes(random, k, 40'000), batch);
+  }));
+}
+
+TEST_P(Conformance, ProductsOfManyBlocks) {
+  Random random(1);
+  for (const Sizes sizes : {Sizes{1100, 40, 260},
+                            {230, 290, 300},
+                            {7, 2100, 530},
+                            {20, 4200, 70},
+                            {2100, 3, 300},
+                            {400, 1100, 9},
+                            {1, 5000, 270},
+                            {40, 530, 520}}) {
+    for (int product = 0; product < 4; ++product)
+      EXPECT_EQ(check_product(isa(), random, sizes, {}), "");
+  }
+}
+
+TEST_P(Conformance, StreamKForOddWorkerCounts) {
+  Random random(2);
+  for (const Index k : {192, 1000, 4097}) {
+    const Tensor a = Tensor(Type::f32, {129, k}).randomize(random);
+    const Tensor b = Tensor(Type::f32, {k, 257}).randomize(random);
+    const Tensor expected = expected_product(a, b, Tensor(Type::f32, {129, 257}));
+    for (const int workers : {1, 2, 3, 7, 82, 132}) {
+      const Tensor c(Type::f32, {129, 257});
+      const std::string plan =
+          multiply(a, b, c, {.schedule = Schedule::stream_k, .threads = workers});
+      EXPECT_EQ(c.difference_from(expected), "") << plan;
+    }
+  }
+}
+
+TEST_P(Conformance, EveryCutInsideASpan) {
+  Random random(3);
+  const Tensor a = Tensor(Type::f32, {3, 40'000}).randomize(random);
+  const Tensor b = Tensor(Type::f32, {40'000, 5}).randomize(random);
+  const Tensor expected = expected_product(a, b, Tensor(Type::f32, {3, 5}));
+  ReverseExecutor reverse;
+  for (int workers = 2; workers <= 132; ++workers) {
+    const Tensor c(Type::f32, {3, 5});
+    const std::string plan = multiply(
+        a, b, c, {.schedule = Schedule::stream_k, .threads = workers, .executor = &reverse});
+    EXPECT_THAT(plan, HasSubstr("(1 shared"));
+    EXPECT_EQ(c.difference_from(expected), "") << plan;
+  }
+}
+
+TEST_P(Conformance, HugeDepthRunsInRounds) {
+  // Tiny caches shrink the budget for partial sums.
+  // Every row of A is the same, and every column of B, which keeps the reference cheap.
+  constexpr Index k = (Index{3} << 20) + 777;
+  Random random(4);
+  const Tensor a = Tensor(Type::f32, {1, k}).randomize(random);
+  const Tensor b = Tensor(Type::f32, {k, 1}).randomize(random);
+  const double sum = expected_product(a, b, Tensor(Type::f32, {1, 1})).values()[0];
+  const Tensor c(Type::f32, {6, 16});
+  const std::string plan = multiply_on(isa(), {2 * kibibyte, 2560},
+                                       ConstView(a.view().data(), Type::f32, {6, k}, {0, 1}),
+                                       ConstView(b.view().data(), Type::f32, {k, 16}, {1, 0}), c,
+                                       {.schedule = Schedule::stream_k, .threads = 2});
+  EXPECT_THAT(plan, HasSubstr("rounds"));
+  EXPECT_THAT(c.values(), testing::Each(sum)) << plan;
+}
+
+TEST_P(Conformance, RepeatableIsWithinTheBoundAndRepeats) {
+  EXPECT_TRUE(for_random_products(1, [](Random& random) -> std::string {
+    const Sizes sizes = any_sizes(random, one_of<Index>(random, {64, 777, 4099, 20'000}), 400'000);
+    const Type type = any_type(random);
+    const Type sums = accumulator_of(type, type);
+    const Dims b_shape{sizes.k, sizes.n};
+    const auto positive = [&](Index) { return std::uniform_real_distribution()(random); };
+    const Tensor a = Tensor(type, {sizes.m, sizes.k}).fill(positive);
+    const Tensor b = Tensor(type, b_shape, column_major(type, b_shape)).fill(positive);
+    const Tensor first(sums, {sizes.m, sizes.n});
+    const Tensor second = first.clone();
+    ReverseExecutor reverse;
+    Options options{.determinism = Determinism::repeatable,
+                    .schedule = one_of(random, {Schedule::automatic, Schedule::stream_k}),
+                    .threads = static_cast<int>(between(random, 1, 9))};
+    const std::string plan = multiply(a, b, first, options);
+    options.executor = &reverse;
+    multiply(a, b, second, options);
+
+    // All products are positive, so the sum of their magnitudes is the sum itself.
+    const double tolerance = 2 * reference::error_factor(sums, sizes.k);
+    const bool close = std::ranges::equal(
+        first.values(), expected_product(a, b, first).values(),
+        [&](double got, double wanted) { return std::fabs(got - wanted) <= tolerance * wanted; });
+    return close ? first.difference_from(second) : "outside the bound: " + plan;
+  }));
+}
+
+TILEMUL_ON_EACH_ISA(Conformance);
+
+}  // namespace
+}  // namespace tilemul::test

@@ -1,0 +1,61 @@
+// Running a product on a chosen instruction set, and comparing it with the reference.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <string>
+
+#include "cpu/machine.hpp"
+#include "support/tensor.hpp"
+#include "tilemul/tilemul.hpp"
+
+namespace tilemul::test {
+
+inline constexpr std::array all_types{Type::f64, Type::f32, Type::f16, Type::bf16};
+
+/// Runs the tasks one at a time, last first: any task that waited for another would hang.
+class ReverseExecutor final : public Executor {
+ public:
+  explicit ReverseExecutor(int workers = 1) : workers_(workers) {}
+  [[nodiscard]] int workers() const override { return workers_; }
+  void run(int count, Task task) override {
+    ++phases;
+    while (count-- > 0) task(count);
+  }
+
+  int phases = 0;
+
+ private:
+  int workers_;
+};
+
+/// `matmul` on this instruction set and these cache sizes, in a dirty workspace of exactly the
+/// planned size. Returns the plan's summary.
+std::string multiply_on(const cpu::Isa& isa, const cpu::Caches& caches, const ConstView& a,
+                        const ConstView& b, const View& c, const Options& options);
+
+/// What the reference writes over a copy of `c`.
+Tensor expected_product(const ConstView& a, const ConstView& b, const Tensor& c,
+                        const Options& options = {});
+
+/// A suite that runs once for each instruction set of this CPU.
+class OnEachIsa : public testing::TestWithParam<const cpu::Isa*> {
+ protected:
+  [[nodiscard]] static const cpu::Isa& isa() { return *GetParam(); }
+  static std::string multiply(const ConstView& a, const ConstView& b, const View& c,
+                              const Options& options = {}) {
+    return multiply_on(isa(), cpu::machine().caches, a, b, c, options);
+  }
+};
+
+#define TILEMUL_ON_EACH_ISA(suite)                                                      \
+  INSTANTIATE_TEST_SUITE_P(Isa, suite,                                                  \
+                           testing::ValuesIn(cpu::usable_isas(cpu::detect_features())), \
+                           [](const auto& given) { return std::string(given.param->name); })
+
+}  // namespace tilemul::test
+
+namespace tilemul::cpu {
+// NOLINTNEXTLINE(readability-identifier-naming): GoogleTest looks this name up
+inline void PrintTo(const Isa* isa, std::ostream* stream) { *stream << isa->name; }
+}  // namespace tilemul::cpu

@@ -1,0 +1,146 @@
+// Tensors for tests.
+#include "support/tensor.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <iomanip>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "format/scalar.hpp"
+#include "format/traits.hpp"
+
+namespace tilemul::test {
+namespace {
+
+bool is_empty(const Dims& shape) { return std::ranges::count(shape, 0) > 0; }
+
+/// The lowest offset of the tensor's bytes, and one past the highest.
+Range extent_of(const ConstView& view) {
+  if (is_empty(view.shape())) return {};
+  Range extent{0, size_of(view.type())};
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    const Index reach = view.byte_strides()[axis] * (view.shape()[axis] - 1);
+    (reach < 0 ? extent.begin : extent.end) += reach;
+  }
+  return extent;
+}
+
+View arrange(void* data, Type type, const Dims& shape, const Dims& strides) {
+  return strides.rank() == 0 ? View(data, type, shape)
+                             : View(data, type, shape, ByteStrides(strides));
+}
+
+}  // namespace
+
+Arrangement column_major(Type type, const Dims& shape) {
+  const ConstView transposed = ConstView(nullptr, type, shape).transposed();
+  return {ConstView(nullptr, type, transposed.shape()).transposed().byte_strides()};
+}
+
+Arrangement any_arrangement(Random& random, Type type, const Dims& shape, bool is_output) {
+  std::vector<int> innermost_first(shape.rank());
+  std::iota(innermost_first.rbegin(), innermost_first.rend(), 0);
+  if (shape.rank() >= 2 && one_in(random, is_output ? 4 : 2)) {
+    std::swap(innermost_first[0], innermost_first[1]);
+  }
+  if (one_in(random, 6)) std::ranges::shuffle(innermost_first, random);
+  Arrangement arrangement{.strides = shape,
+                          .guard = one_of(random, {Guard::after, Guard::before}),
+                          .misalignment = one_in(random, 4) ? between(random, 1, 7) : 0};
+  Index stride = size_of(type);
+  if (one_in(random, 10)) stride += one_of<Index>(random, {1, size_of(type)});
+  for (const int axis : innermost_first) {
+    arrangement.strides[axis] = one_in(random, 10) ? -stride : stride;
+    if (!is_output && one_in(random, 25)) arrangement.strides[axis] = 0;
+    stride *= std::max<Index>(shape[axis], 1);
+    if (one_in(random, 4))
+      stride += between(random, 1, 9) * one_of<Index>(random, {1, size_of(type)});
+  }
+  return arrangement;
+}
+
+Tensor::Tensor(Type type, const Dims& shape, const Arrangement& arrangement)
+    : arrangement_(arrangement), view_(arrange(nullptr, type, shape, arrangement.strides)) {
+  const Range extent = extent_of(view_);
+  const Index page = sysconf(_SC_PAGESIZE);
+  const Index usable = round_up(extent.size() + arrangement.misalignment, page);
+  const Index total = usable + (2 * page);
+  void* const mapping = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) throw std::bad_alloc();
+  mapping_.reset(static_cast<std::byte*>(mapping),
+                 [total](std::byte* start) { munmap(start, total); });
+  bytes_ = {mapping_.get() + page, static_cast<std::size_t>(usable)};
+  mprotect(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE);
+  std::memset(bytes_.data(), 0xFF, bytes_.size());
+  const Index start = arrangement.guard == Guard::before
+                          ? arrangement.misalignment
+                          : usable - extent.size() - arrangement.misalignment;
+  view_ = arrange(bytes_.data() + start - extent.begin, type, shape, arrangement.strides);
+}
+
+void Tensor::for_each_element(const std::function<void(std::byte*)>& visit) const {
+  const auto walk = [&](const auto& self, int axis, std::byte* at) -> void {
+    if (axis == view_.rank()) return visit(at);
+    for (Index index = 0; index < view_.shape()[axis]; ++index) {
+      self(self, axis + 1, at + (index * view_.byte_strides()[axis]));
+    }
+  };
+  walk(walk, 0, static_cast<std::byte*>(view_.data()));
+}
+
+const Tensor& Tensor::fill(const std::function<double(Index)>& value) const {
+  Index position = 0;
+  for_each_element([&](std::byte* at) { store_element(view_.type(), at, value(position++)); });
+  return *this;
+}
+
+const Tensor& Tensor::fill(double value) const {
+  std::array<std::byte, sizeof(double)> encoded{};
+  store_element(view_.type(), encoded.data(), value);
+  for_each_element([&](std::byte* at) { std::memcpy(at, encoded.data(), size_of(view_.type())); });
+  return *this;
+}
+
+const Tensor& Tensor::fill(std::initializer_list<double> values) const {
+  return fill([&](Index position) { return values.begin()[position]; });
+}
+
+const Tensor& Tensor::randomize(Random& random) const {
+  return fill([&](Index) {
+    const auto bits = static_cast<std::int64_t>(random());
+    return static_cast<double>(bits) * 0x1p-63 / static_cast<double>(1 << (bits & 3));
+  });
+}
+
+std::vector<double> Tensor::values() const {
+  std::vector<double> values;
+  for_each_element([&](std::byte* at) { values.push_back(load_element(view_.type(), at)); });
+  return values;
+}
+
+Tensor Tensor::clone() const {
+  Tensor copy(view_.type(), view_.shape(), arrangement_);
+  std::ranges::copy(bytes_, copy.bytes_.begin());
+  return copy;
+}
+
+std::string Tensor::difference_from(const Tensor& expected) const {
+  if (std::ranges::equal(bytes_, expected.bytes_)) return "";
+  const std::vector<double> got = values();
+  const std::vector<double> wanted = expected.values();
+  for (std::size_t at = 0; at < got.size(); ++at) {
+    if (got[at] != wanted[at] && !(std::isnan(got[at]) && std::isnan(wanted[at]))) {
+      return text(std::setprecision(17), "element ", at, " is ", got[at], ", not ", wanted[at]);
+    }
+  }
+  const bool same_padding =
+      std::ranges::equal(clone().fill(0).bytes_, expected.clone().fill(0).bytes_);
+  return same_padding ? "" : "bytes between the elements were written";
+}
+
+}  // namespace tilemul::test
