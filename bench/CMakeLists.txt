@@ -37,6 +37,11 @@ function(add_peer name source)
   target_link_options(contender_${name} PRIVATE
                       LINKER:--no-as-needed,--allow-shlib-undefined,--disable-new-dtags)
   target_link_libraries(contender_${name} PRIVATE harness ${ARGN} ${CMAKE_DL_LIBS})
+  set(private_glibc ${prefix}/x86_64-conda-linux-gnu/sysroot/lib64)
+  if(EXISTS ${private_glibc})
+    target_link_options(contender_${name} PRIVATE
+      LINKER:--dynamic-linker,${private_glibc}/ld-linux-x86-64.so.2,-rpath,${private_glibc})
+  endif()
 endfunction()
 
 add_peer(openblas blas.cpp -l:libopenblas.so.0)

@@ -16,12 +16,15 @@ add_library(tilemul_objects OBJECT
   cpu/multiplier.cpp
   cpu/pack.cpp
   cpu/plan.cpp
+  cpu/single_pass.cpp
   cpu/stage.cpp
   cpu/threads/cpu_count.cpp
   cpu/threads/executors.cpp
   cpu/threads/pool.cpp
+  cpu/tiled_plan.cpp
   cpu/tiling.cpp
   cpu/workspace.cpp
+  cpu/workspace_layout.cpp
   format/scalar.cpp
   format/traits.cpp
   format/view.cpp
@@ -33,10 +36,12 @@ add_library(tilemul_objects OBJECT
 target_include_directories(tilemul_objects PRIVATE ${PROJECT_SOURCE_DIR}/include .)
 set_source_files_properties(api/info.cpp PROPERTIES
                             COMPILE_DEFINITIONS TILEMUL_VERSION="${PROJECT_VERSION}")
-target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition)
+# Planning reads back fields that it has just written one by one; pairing them up in vector
+# registers stalls those reads, and adds a third to the time of a tiny product.
+target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
 if(NOT TILEMUL_SANITIZE)
   # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
-  set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32;-ftree-slp-vectorize")
 endif()
 
 add_library(tilemul SHARED $<TARGET_OBJECTS:tilemul_objects>)

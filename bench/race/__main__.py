@@ -115,7 +115,6 @@ def main() -> None:
     for key in arguments.races:
         race = races[key]
         print(f"\n{race.title}: case, ratio to the best rival, GFLOP/s", flush=True)
-        versions |= {rival.name: "**missing**" for rival in race.rivals if not rival.present}
         outcomes = []
         for outcome in method.run(race, arguments.rounds, versions):
             print(report.progress(outcome), flush=True)

@@ -16,10 +16,6 @@ class Entry:
     name: str
     command: tuple[Path | str, ...]
 
-    @property
-    def present(self) -> bool:
-        return Path(self.command[0]).exists()
-
 
 class ContenderError(RuntimeError):
     """The process ended, or answered with something other than what was asked for."""

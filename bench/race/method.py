@@ -2,12 +2,13 @@
 
 import random
 import statistics
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from race.cases import Case, Target
-from race.contender import Contender, Entry
+from race.contender import Contender, ContenderError, Entry
 
 ROUND_SECONDS = 0.02
 # Far above any rounding error, even of a bf16 output; a wrong product is near 1 / sqrt(K).
@@ -59,10 +60,17 @@ class Outcome:
 def run(race: Race, rounds: int, versions: dict[str, str]) -> Iterator[Outcome]:
     """Yields each case's outcome, and notes every contender's version."""
     order = random.Random(0)
-    entries = [entry for entry in (race.ours, *race.extras, *race.rivals) if entry.present]
     with ExitStack() as stack:
-        contenders = [stack.enter_context(closing(Contender(e, race.threads))) for e in entries]
-        versions |= {contender.name: contender.version for contender in contenders}
+        contenders = []
+        for entry in (race.ours, *race.extras, *race.rivals):
+            try:
+                contenders.append(stack.enter_context(closing(Contender(entry, race.threads))))
+                versions[entry.name] = contenders[-1].version
+            except (FileNotFoundError, ContenderError) as error:
+                if entry is race.ours:
+                    raise
+                print(f"{entry.name} is missing: {error}", file=sys.stderr)
+                versions[entry.name] = "**missing**"
         for case in race.cases:
             errors = {c.name: error for c in contenders if (error := c.prepare(case)) is not None}
             running = [contender for contender in contenders if contender.name in errors]

@@ -5,6 +5,7 @@ Usage: python -m race.peers FOLDER [NAME...].
 """
 
 import asyncio
+import platform
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,13 @@ def install_from_conda_forge(specs: list[str], prefix: Path) -> None:
         await rattler.install(records, target_prefix=prefix, show_progress=False)
 
     asyncio.run(install())
+
+
+def install_libxsmm(prefix: Path) -> None:
+    """Its build needs glibc 2.38 without saying so; an older system gets a private copy."""
+    glibc = tuple(int(part) for part in platform.libc_ver()[1].split(".") if part)
+    private_glibc = [] if glibc >= (2, 38) else ["sysroot_linux-64 2.39.*"]
+    install_from_conda_forge(["libxsmm >=2", *private_glibc], prefix)
 
 
 def build_ggml(prefix: Path) -> None:
@@ -52,7 +60,7 @@ INSTALLERS: dict[str, Callable[[Path], None]] = {
     "blis": partial(install_from_conda_forge, ["blis * openmp*"]),
     "mkl": partial(install_from_conda_forge, ["mkl"]),
     "onednn": partial(install_from_conda_forge, ["onednn * omp*"]),
-    "libxsmm": partial(install_from_conda_forge, ["libxsmm >=2"]),
+    "libxsmm": install_libxsmm,
     "ggml": build_ggml,
     "pytorch": partial(install_from_conda_forge, ["pytorch * cpu_mkl*", "numpy"]),
 }

@@ -63,7 +63,7 @@ def case_table(race: Race, outcomes: list[Outcome]) -> str:
 
 
 def full_table(race: Race, outcomes: list[Outcome]) -> str:
-    names = [entry.name for entry in (race.ours, *race.extras, *race.rivals) if entry.present]
+    names = [entry.name for entry in (race.ours, *race.extras, *race.rivals)]
     rows = ([o.case.name, *(speed(o, name) for name in names)] for o in outcomes)
     return table(["Case", *names], rows)
 

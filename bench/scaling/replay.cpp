@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cpu/fold.hpp"
-#include "cpu/plan.hpp"
+#include "cpu/tiled_plan.hpp"
 #include "format/summation.hpp"
 
 namespace tilemul::scaling {
@@ -20,9 +20,9 @@ ConstView matrix(Index rows, Index columns, bool transposed) {
 
 class Replay {
  public:
-  explicit Replay(const cpu::Plan& plan)
+  explicit Replay(const cpu::TiledPlan& plan)
       : plan_(plan),
-        tiling_(plan.tiling.value()),
+        tiling_(plan.tiling),
         split_(tiling_.split),
         rates_(plan.problem, plan.set, plan.blocking) {}
 
@@ -41,7 +41,7 @@ class Replay {
   [[nodiscard]] double shared_staging() const {
     if (plan_.blocking.a != cpu::Supply::shared) return 0;
     const Problem& problem = plan_.problem;
-    const int workers = cpu::shared_staging_workers(plan_);
+    const int workers = plan_.shared_staging_workers();
     return (real(problem.m * problem.k) * cpu::staging_cycles(problem.a, plan_.set) / workers) +
            cpu::phase_cycles(workers);
   }
@@ -101,7 +101,7 @@ class Replay {
     return longest + cpu::phase_cycles(split_.workers);
   }
 
-  const cpu::Plan& plan_;
+  const cpu::TiledPlan& plan_;
   const cpu::Tiling& tiling_;
   const WorkSplit& split_;
   cpu::Rates rates_;
@@ -114,7 +114,7 @@ Estimate replay(const Shape& shape, int workers) {
                              matrix(shape.k, shape.n, shape.b_transposed),
                              View(nullptr, Type::f32, {shape.m, shape.n}), {});
   const cpu::Machine& machine = cpu::machine();
-  const cpu::Plan plan(problem, {machine.isa, machine.caches, workers, true, Schedule::automatic,
+  const cpu::TiledPlan plan(problem, machine.isa->f32, {machine.isa, machine.caches, workers, true, Schedule::automatic,
                                  Determinism::invariant});
   return Replay(plan).run();
 }

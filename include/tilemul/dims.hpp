@@ -18,7 +18,7 @@ inline constexpr int max_rank = 12;
 /// One 64-bit number per axis. Written as `{m, k}`, or made from any range of integers.
 class Dims {
  public:
-  constexpr Dims() = default;
+  constexpr Dims() : values_{} {}
 
   template <std::integral... Integers>
     requires(sizeof...(Integers) >= 1 && sizeof...(Integers) <= max_rank)
@@ -27,7 +27,7 @@ class Dims {
 
   template <std::ranges::input_range Range>
     requires std::integral<std::ranges::range_value_t<Range>>
-  constexpr Dims(const Range& values) {
+  constexpr Dims(const Range& values) : values_{} {
     for (const auto value : values) push_back(static_cast<std::int64_t>(value));
   }
 
@@ -54,7 +54,15 @@ class Dims {
   }
 
  private:
-  std::array<std::int64_t, max_rank> values_{};
+  friend class ConstView;
+
+  /// Leaves the values unset: clearing them takes as long as a tiny product does.
+  struct Unset {
+    int rank;
+  };
+  explicit Dims(Unset unset) noexcept : rank_(unset.rank) {}
+
+  std::array<std::int64_t, max_rank> values_;
   int rank_ = 0;
 };
 

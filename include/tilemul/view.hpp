@@ -46,6 +46,10 @@ class TILEMUL_API ConstView {
  private:
   friend class Packed;
 
+  ConstView(Dims::Unset axes, const void* data, Type type) noexcept
+      : data_(data), type_(type), shape_(axes), byte_strides_(axes) {}
+  void set_axes(const Dims& shape, const Dims& strides, std::int64_t stride_unit);
+
   const void* data_;
   Type type_;
   Layout layout_ = Layout::strided;

@@ -8,7 +8,6 @@
 
 #include "api/settings.hpp"
 #include "base/text.hpp"
-#include "cpu/driver.hpp"
 #include "cpu/float_modes.hpp"
 #include "cpu/plan.hpp"
 #include "cpu/threads/executors.hpp"
@@ -57,7 +56,7 @@ class Product {
     if (verbose_) [[unlikely]] {
       run_and_report(data, workspace);
     } else {
-      cpu::run(plan_, data, executor_, workspace);
+      plan_.run(data, executor_, workspace);
     }
   }
 
@@ -66,7 +65,7 @@ class Product {
  private:
   [[gnu::noinline]] void run_and_report(Pointers data, std::byte* workspace) const {
     const auto start = std::chrono::steady_clock::now();
-    cpu::run(plan_, data, executor_, workspace);
+    plan_.run(data, executor_, workspace);
     const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
     Problem given = problem_;
     if (given.transposed) given.transpose();
@@ -121,7 +120,7 @@ void Plan::run(const Tensors& tensors, std::span<std::byte> workspace) const {
 }
 
 std::size_t Plan::workspace_bytes() const noexcept {
-  return static_cast<std::size_t>(state_->plan().workspace.total);
+  return static_cast<std::size_t>(state_->plan().workspace_bytes());
 }
 
 int Plan::workers() const noexcept { return state_->plan().workers(); }

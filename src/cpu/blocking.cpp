@@ -1,5 +1,5 @@
-// Blocking. Each way of treating B is one function, and `choose_blocking` takes the first that
-// fits.
+// Blocking. With few rows of A, B is streamed once as it lies, in one of three ways. Otherwise a
+// block of it is kept in L2 while strips of A pass through L1.
 #include "cpu/blocking.hpp"
 
 #include <algorithm>
@@ -13,15 +13,19 @@
 namespace tilemul::cpu {
 namespace {
 
-/// The widest register tile that takes all the rows at once, or else the main one.
-Index vectors_for(const Family& family, const KernelSet& set, Index rows, bool in_panels) {
-  const Index narrowest =
-      in_panels ? std::max(set.tile_vectors, panel_width / set.lanes) : set.tile_vectors;
-  for (Index vectors = max_tile_vectors; vectors > narrowest; --vectors) {
-    if (family.height(vectors) >= rows && (!in_panels || vectors % narrowest == 0)) return vectors;
-  }
-  return family.height(narrowest) > 0 || in_panels ? narrowest : 1;
-}
+/// The most that a shared copy of A may take, which is half of the memory budget's fixed part.
+constexpr Index shared_budget = 30 * mebibyte;
+/// Tiles of this many rows make the staging of B cost under 1%.
+constexpr Index tall_tile = 1024;
+/// Rows this close together fill the cache lines and sets that they touch well enough.
+constexpr Index narrow_stride = 256;
+/// Multiply-adds per row of A in one kernel call, enough to dwarf the cost of the call.
+constexpr Index work_per_call = 16384;
+/// With no more k than this the output dominates, and the hardware prefetches it best unaided.
+constexpr Index shallow_depth = 64;
+
+/// Rows this far apart compete for the same sets of L1.
+bool aliases(Index stride) { return stride % (4 * kibibyte) == 0; }
 
 class Chooser {
  public:
@@ -30,110 +34,174 @@ class Chooser {
         set_(set),
         caches_(caches),
         element_(set.element()),
-        b_encoding_(encoding_of(problem.b.type, problem.precision)) {}
+        a_usable_(is_native(problem.a, problem) && problem.a.layout == Layout::strided),
+        in_cache_(problem.k <= caches.l2 / element_ / (problem.m + problem.n)) {}
 
-  [[nodiscard]] std::optional<Blocking> stream_panels() const {
-    if (p_.b.layout != Layout::column_panels) return std::nullopt;
-    const bool paired = traits(p_.b.type).interleave == 2;
-    const Family* family = set_.find(paired ? Access::pairs : Access::rows, b_encoding_);
-    if (family == nullptr || p_.m > tune("PANEL_M", 16)) return std::nullopt;
-    Blocking blocking = in_place(*family, vectors_for(*family, set_, p_.m, true));
-    if (family->height(blocking.vectors) == 0) return std::nullopt;
-    const bool one_pass = p_.m <= family->height(blocking.vectors);
-    blocking.depth_first = true;
-    blocking.columns = blocking.vectors * set_.lanes * tune("PC", 1);
-    blocking.depth = tune("PD", one_pass ? span_depth : 2 * chunk_depth);
-    blocking.prefetch_b = tune("PFB", !one_pass);
-    return with_small_a(blocking);
+  /// Packed B: each panel from top to bottom, decoded in the kernel.
+  [[nodiscard]] std::optional<Blocking> stream_panels(const Family& family) const {
+    Blocking blocking = streaming(family, vectors_for(family, set_, p_.m, true));
+    if (family.height(blocking.vectors) == 0) return std::nullopt;
+    blocking.columns = blocking.vectors * set_.lanes;
+    // One or two rows read several panels at once, and the hardware keeps up with those unaided.
+    if (p_.m > 2) {
+      blocking.depth = 4 * chunk_depth;
+      blocking.prefetch_b = !in_cache_;
+    }
+    return with_few_rows_of_a(blocking);
   }
 
-  [[nodiscard]] std::optional<Blocking> stream_columns(Determinism determinism) const {
-    if (!p_.b.columns_contiguous() || (p_.b.rows_contiguous() && p_.n > 1)) return std::nullopt;
-    const Family* family = set_.find(Access::columns, b_encoding_);
-    const Family* dot = set_.find(Access::dot, b_encoding_);
-    if (determinism == Determinism::repeatable && dot != nullptr && p_.m <= dot->height(1) &&
-        p_.k >= 8 * set_.lanes) {
+  /// B stored [N, K]: a vector's worth of its columns from end to end.
+  [[nodiscard]] std::optional<Blocking> stream_columns(const Family* family,
+                                                       Determinism determinism) const {
+    const Family* dot = set_.find(Access::dot, family->encoding);
+    // With more rows, transposing costs no more than adding up the lanes does.
+    const bool order_costs = p_.m <= 2 || p_.n < set_.lanes;
+    if (determinism == Determinism::repeatable && dot != nullptr && order_costs &&
+        p_.m <= dot->height(1) && p_.k >= 8 * set_.lanes) {
       family = dot;
     }
-    if (family == nullptr || p_.m > family->height(1)) return std::nullopt;
-    Blocking blocking = in_place(*family, vectors_for(*family, set_, p_.m, false));
-    blocking.depth_first = true;
+    if (p_.m > family->height(1)) return std::nullopt;
+    // Two vectors of columns at once are more than L1 has ways, if they share its sets.
+    const bool one_vector = aliases(2 * p_.b.column_stride);
+    Blocking blocking = streaming(*family, one_vector ? 1 : vectors_for(*family, set_, p_.m, false));
     blocking.columns = 256;
-    blocking.depth = span_depth;
-    return with_small_a(blocking);
+    return with_few_rows_of_a(blocking);
   }
 
-  [[nodiscard]] std::optional<Blocking> sweep_rows() const {
-    const Family* family = set_.find(Access::rows, b_encoding_);
-    if (!p_.b.rows_contiguous() || family == nullptr) return std::nullopt;
-    if (p_.m > tune("SWEEP_M", 24) || p_.n * size_of(p_.b.type) < 512) return std::nullopt;
-    Blocking blocking = in_place(*family, vectors_for(*family, set_, p_.m, false));
-    blocking.depth = tune("SD", 8);
-    blocking.columns = tune("SC", 256);
-    blocking.tile_columns = round_up(caches_.l2 / tune("ST", 4) / (p_.m * element_), 64);
-    blocking.prefetch_b = tune("PFB", 1);
-    return with_small_a(blocking);
+  /// B stored [K, N]: a few of its rows across the whole tile, with the chains parked in between.
+  [[nodiscard]] std::optional<Blocking> sweep_rows(const Family& family) const {
+    if (p_.n * size_of(p_.b.type) <= narrow_stride) return std::nullopt;
+    Blocking blocking = streaming(family, vectors_for(family, set_, p_.m, false));
+    blocking.columns = 256;
+    if (in_cache_) return with_few_rows_of_a(blocking);
+    blocking.depth_first = false;
+    blocking.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
+    if (p_.m <= family.height(blocking.vectors)) {
+      // As many streams as L1 has ways.
+      blocking.depth = 8;
+      blocking.columns = blocking.tile_columns;
+      return with_few_rows_of_a(blocking);
+    }
+    blocking.depth = chunk_depth / 4;
+    blocking.prefetch_b = true;
+    if (aliases(p_.b.row_stride) && p_.m > 2 * set_.tile_rows) {
+      blocking.family = set_.families.data();
+      blocking.vectors = set_.tile_vectors;
+      blocking.b = Supply::staged;
+      blocking.columns = 512;
+    }
+    return with_few_rows_of_a(blocking);
   }
 
-  [[nodiscard]] std::optional<Blocking> narrow_rows() const {
-    if (!p_.b.rows_contiguous() || b_encoding_ != set_.native()) return std::nullopt;
-    if (std::abs(p_.b.row_stride) > tune("NARROW", 256)) return std::nullopt;
-    Blocking blocking = staged();
-    blocking.b = Supply::in_place;
-    blocking.vectors = vectors_for(*blocking.family, set_, p_.m, false);
-    return blocking;
-  }
-
-  [[nodiscard]] Blocking staged() const {
-    Blocking blocking = in_place(set_.families.front(), set_.tile_vectors);
+  [[nodiscard]] Blocking blocked() const {
     const Index depth = std::clamp<Index>(p_.k, 1, chunk_depth);
-    blocking.b = Supply::staged;
-    blocking.depth = tune("BD", chunk_depth);
-    blocking.columns =
-        tune("BC", std::max<Index>(round_down(caches_.l2 / 2 / (depth * element_), 64), 64));
-    blocking.rows = tune("BR", set_.tile_rows);
-    blocking.tile_columns = tune("TC", blocking.columns);
-    blocking.tile_rows = tune("TR", 1024);
-    blocking.prefetch_a = tune("PFA", 1);
-    blocking.prefetch_b = tune("PFB", 1);
-    blocking.a = Supply(tune("SA", !a_is_native()));
+    const Index columns =
+        tune("BC", std::min<Index>(fitting(caches_.l2 / 2, depth * element_, 64), 4096));
+    const Index width = round_up(std::min(p_.n, columns), set_.lanes);
+    const bool prefetch = !in_cache_ && p_.k > shallow_depth;
+    const bool b_in_place = p_.k == 0 || (is_native(p_.b, p_) && p_.b.rows_contiguous() &&
+                                          std::abs(p_.b.row_stride) <= (in_cache_ ? 2 : 1) * narrow_stride);
+    const bool plain = p_.k <= chunk_depth && !prefetch && !has_epilogue_steps(p_);
+    Blocking blocking{
+        .family = plain ? set_.plain : set_.families.data(),
+        .vectors = set_.tile_vectors,
+        .a = Supply(tune("SA", supply_of_a(width, columns))),
+        .b = b_in_place ? Supply::in_place : Supply::staged,
+        .rows = tune("BR", set_.tile_rows * std::clamp<Index>(work_per_call / (width * depth), 1, 64)),
+        .columns = columns,
+        .depth = chunk_depth,
+        .depth_first = false,
+        .prefetch_a = bool(tune("PFA", prefetch)),
+        .prefetch_b = bool(tune("PFB", prefetch)),
+        .tile_rows = tune("TR", p_.k <= shallow_depth && width <= 64 ? 16 * tall_tile : tall_tile),
+        .tile_columns = columns};
+    // Staging that reads or writes across the rows needs enough of them to use whole cache lines.
+    const bool across = blocking.a == Supply::staged && !p_.a.rows_contiguous();
+    if (across || !p_.c.rows_contiguous()) blocking.rows = std::max(blocking.rows, 8 * set_.tile_rows);
+    if (blocking.a == Supply::staged && (across || !a_usable_)) blocking.tile_columns = 4 * columns;
+    if (p_.k > chunk_depth && 2 * width <= columns) deepen(blocking, width);
+    blocking.tile_columns = tune("TC", blocking.tile_columns);
+    blocking.depth = tune("BD", blocking.depth);
     return blocking;
   }
 
-  [[nodiscard]] Blocking in_place(const Family& family, Index vectors) const {
+ private:
+  /// How many items of `item_bytes` fit `budget`, as a positive multiple of `unit`.
+  static Index fitting(Index budget, Index item_bytes, Index unit) {
+    return std::max(round_down(budget / item_bytes, unit), unit);
+  }
+
+  [[nodiscard]] Blocking streaming(const Family& family, Index vectors) const {
     return {.family = &family,
             .vectors = vectors,
             .a = Supply::in_place,
             .b = Supply::in_place,
             .rows = p_.m,
-            .columns = p_.n,
+            .columns = 0,
             .depth = span_depth,
-            .depth_first = false,
+            .depth_first = true,
             .prefetch_a = false,
             .prefetch_b = false,
             .tile_rows = p_.m,
             .tile_columns = 4096};
   }
 
-  [[nodiscard]] bool a_is_native() const {
-    return p_.a.layout == Layout::strided && encoding_of(p_.a.type, p_.precision) == set_.native();
+  [[nodiscard]] bool a_can_be_shared() const {
+    return p_.batch == 1 && p_.k + 4 * cache_line <= shared_budget / element_ / p_.m;
   }
 
- private:
-  [[nodiscard]] Blocking with_small_a(Blocking blocking) const {
-    if (!a_is_native() || !p_.a.rows_contiguous() || tune("SA", 0)) {
-      const bool fits = p_.batch == 1 && p_.m * p_.k * element_ <= 16 * mebibyte;
-      blocking.a = fits ? Supply::shared : Supply::staged;
-      if (!fits) blocking.depth_first = false;
+  [[nodiscard]] Blocking with_few_rows_of_a(Blocking blocking) const {
+    if (a_usable_ && p_.a.rows_contiguous() && !tune("SA", 0)) return blocking;
+    const bool reused = p_.n > blocking.columns;
+    blocking.a = reused && a_can_be_shared() ? Supply::shared : Supply::staged;
+    if (blocking.a == Supply::staged) {
+      blocking.depth_first = false;
+      blocking.depth = std::min(blocking.depth, fitting(caches_.l2 / 4, p_.m * element_, chunk_depth));
     }
     return blocking;
+  }
+
+  [[nodiscard]] Supply supply_of_a(Index width, Index block_columns) const {
+    if (p_.k == 0) return Supply::in_place;
+    if (a_usable_ && p_.a.rows_contiguous()) {
+      return aliases(p_.a.row_stride) && width > 128 ? Supply::staged : Supply::in_place;
+    }
+    if (a_usable_ && p_.a.columns_contiguous() &&
+        std::abs(p_.a.column_stride) <= (in_cache_ ? 2 : 1) * narrow_stride) {
+      return Supply::in_place;
+    }
+    return p_.n > 2 * block_columns && a_can_be_shared() ? Supply::shared : Supply::staged;
+  }
+
+  /// A narrow B leaves room for several chunks at once, so that each row is read in longer runs.
+  void deepen(Blocking& blocking, Index width) const {
+    const Index bytes_per_k = (p_.m + width) * element_;
+    if (bytes_per_k * chunk_depth > caches_.l2 / 2) {
+      const bool streams_a = blocking.a == Supply::in_place;
+      blocking.depth = std::min(fitting(caches_.l2 / 2, width * element_, chunk_depth),
+                                streams_a ? span_depth : 4 * chunk_depth);
+      // The hardware follows a few long rows better than our prefetches do.
+      if (streams_a && std::min(p_.k, blocking.depth) >= tune("LONG", 4) * chunk_depth) blocking.prefetch_a = false;
+      return;
+    }
+    // The current block of both operands and the next one fit L2.
+    blocking.rows = p_.m;
+    blocking.depth = std::min(fitting(caches_.l2 / 4, bytes_per_k, chunk_depth), span_depth);
+    // A read across its rows uses a part of each line per pass, so it must stay in L1 between them.
+    if (blocking.a == Supply::in_place && !p_.a.rows_contiguous() &&
+        bytes_per_k * chunk_depth > caches_.l1 * 3 / 2) {
+      blocking.depth = chunk_depth / 4;
+    }
   }
 
   const Problem& p_;
   const KernelSet& set_;
   const Caches& caches_;
   Index element_;
-  Encoding b_encoding_;
+  /// Whether the kernels could read A as it lies.
+  bool a_usable_;
+  /// Whether both operands fit L2, where prefetching would only get in the way.
+  bool in_cache_;
 };
 
 }  // namespace
@@ -141,34 +209,32 @@ class Chooser {
 Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Caches& caches,
                          Determinism determinism) {
   const Chooser chooser(problem, set, caches);
-  if (problem.k == 0) {
-    Blocking blocking = chooser.staged();
-    blocking.a = blocking.b = Supply::in_place;
-    return blocking;
+  // Past a few passes over B, decoding it once into a buffer is cheaper.
+  const bool few_rows = problem.k > 0 && problem.m <= 4 * set.tile_rows;
+  std::optional<Blocking> streamed;
+  if (const Family* family = few_rows ? family_in_place(problem, set) : nullptr) {
+    if (family->access == Access::columns) {
+      streamed = chooser.stream_columns(family, determinism);
+    } else if (problem.b.layout == Layout::column_panels) {
+      streamed = chooser.stream_panels(*family);
+    } else {
+      streamed = chooser.sweep_rows(*family);
+    }
   }
-  if (const auto blocking = chooser.stream_panels()) return *blocking;
-  if (const auto blocking = chooser.stream_columns(determinism)) return *blocking;
-  if (const auto blocking = chooser.sweep_rows()) return *blocking;
-  if (const auto blocking = chooser.narrow_rows()) return *blocking;
-  return chooser.staged();
+  return streamed ? *streamed : chooser.blocked();
 }
 
-Blocking whole_in_place(const Problem& problem, const KernelSet& set, const Caches& caches) {
-  const Chooser chooser(problem, set, caches);
-  const Family& family = set.families.front();
-  Blocking blocking = chooser.in_place(family, vectors_for(family, set, problem.m, false));
-  const bool fits = problem.k <= chunk_depth && problem.n <= 1024 &&
-                    problem.k * std::abs(problem.b.row_stride) <= caches.l1 * tune("WHOLE", 1);
-  if (!fits || !chooser.a_is_native() || !problem.b.rows_contiguous() ||
-      encoding_of(problem.b.type, problem.precision) != set.native() || !stores_directly(problem)) {
-    blocking.family = nullptr;
+const Family* family_in_place(const Problem& problem, const KernelSet& set) {
+  const Tensor& b = problem.b;
+  const Encoding encoding = encoding_of(b.type, problem.precision);
+  if (b.layout == Layout::column_panels) {
+    return set.find(traits(b.type).interleave == 2 ? Access::pairs : Access::rows, encoding);
   }
-  return blocking;
-}
-
-ColumnLayout columns_in_place(const MatrixLayout& b) {
-  if (b.layout == Layout::strided) return {b.column_stride, 0, panel_width * b.column_stride};
-  return {size_of(b.type) * traits(b.type).interleave, panel_width, b.column_stride};
+  // A single column counts as contiguous both ways, and is best read along K.
+  if (b.columns_contiguous() && (problem.n == 1 || !b.rows_contiguous())) {
+    return set.find(Access::columns, encoding);
+  }
+  return b.rows_contiguous() ? set.find(Access::rows, encoding) : nullptr;
 }
 
 }  // namespace tilemul::cpu

@@ -1,6 +1,7 @@
 // Blocking: which kernel runs a problem, which operands are staged, and in what size of block.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "cpu/cover.hpp"
@@ -43,11 +44,43 @@ struct Blocking {
 Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Caches& caches,
                          Determinism determinism);
 
-/// The blocking of a product that the kernels take whole, as it lies; its family is null if there
-/// is none.
-Blocking whole_in_place(const Problem& problem, const KernelSet& set, const Caches& caches);
+/// Whether an operand's elements are already what the kernels multiply.
+inline bool is_native(const Tensor& operand, const Problem& problem) {
+  return operand.type == problem.accumulator &&
+         (problem.precision == Precision::full || operand.type != Type::f32);
+}
+
+/// The family that reads B as it lies, in the contract's order; null if there is none.
+const Family* family_in_place(const Problem& problem, const KernelSet& set);
+
+/// The widest register tile that takes all the rows at once, or else the main one.
+inline Index vectors_for(const Family& family, const KernelSet& set, Index rows, bool in_panels) {
+  // A tile narrower than a panel would not advance through the panels by a constant step.
+  const Index usual = std::max(set.tile_vectors, in_panels ? panel_width / set.lanes : 0);
+  for (Index vectors = rows < set.tile_rows ? max_tile_vectors : 0; vectors > usual; --vectors) {
+    if (family.height(vectors) >= rows && (!in_panels || vectors % usual == 0)) return vectors;
+  }
+  if (family.access != Access::columns) return family.height(usual) > 0 || in_panels ? usual : 1;
+  return family.height(usual) >= rows ? usual : 1;
+}
 
 /// B as the kernels see it when it is read in place.
-ColumnLayout columns_in_place(const MatrixLayout& b);
+inline ColumnLayout columns_in_place(const MatrixLayout& b) {
+  if (b.layout == Layout::strided) return {b.column_stride, 0, panel_width * b.column_stride};
+  return {size_of(b.type) * traits(b.type).interleave, panel_width, b.column_stride};
+}
+
+/// The walk over operands that are both read in place, straight into C.
+inline void walk_in_place(const Problem& problem, Walk& walk) {
+  const ColumnLayout columns = columns_in_place(problem.b);
+  walk.depth = problem.k;
+  walk.a_row_stride = problem.a.row_stride;
+  walk.a_depth_stride = problem.a.column_stride;
+  walk.b_depth_stride = problem.b.row_stride;
+  walk.b_column_stride = columns.column_stride;
+  walk.b_panel_stride = columns.panel_stride;
+  walk.out_stride = problem.c.row_stride;
+  walk.b_padded = columns.panel_columns != 0;
+}
 
 }  // namespace tilemul::cpu

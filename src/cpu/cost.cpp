@@ -6,14 +6,18 @@
 #include <bit>
 
 #include "cpu/epilogue.hpp"
+#include "format/summation.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
 /// Bytes per cycle that one core reads from beyond its own caches.
 constexpr double far_bandwidth = 8;
+constexpr double memory_latency = 200;
 /// Independent sums that keep the FMA pipes full: four cycles of latency on two pipes.
 constexpr Index sums_in_flight = 8;
+/// How much slower a tile of one masked vector is than its FMAs alone.
+constexpr double masking_cost = 1.3;
 /// Finding a tile and setting up its blocks.
 constexpr double tile_overhead = 200;
 /// One level of the pool's tree, down and up again.
@@ -48,7 +52,7 @@ double staging_cycles(const MatrixLayout& operand, const KernelSet& set) {
 }
 
 Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& blocking)
-    : multiply(per_element(1 / set.fma_rate, set)),
+    : multiply(set.cycles),
       a(reading_cycles(problem.a)),
       b(reading_cycles(problem.b)),
       c(output_cycles(problem, set)),
@@ -56,10 +60,12 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
       element(set.element()) {
   if (blocking.a == Supply::staged) a += staging_cycles(problem.a, set);
   if (blocking.b == Supply::staged) b += staging_cycles(problem.b, set);
+  if (blocking.b == Supply::in_place && blocking.depth < chunk_depth / 4) b_run = memory_latency;
   if (blocking.family->access == Access::dot) {
     lanes = 1;
     return;
   }
+  if (problem.n < set.lanes) multiply *= masking_cost;
   const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
   const Index in_flight = std::min(problem.m, sums_in_flight) * vectors;
   if (in_flight < sums_in_flight) multiply *= real(sums_in_flight) / real(in_flight);
@@ -67,7 +73,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
 
 double Rates::sums(Index rows, Index columns, Index depth) const {
   const double per_k = (real(rows) * real(round_up(columns, lanes)) * multiply) + (real(rows) * a) +
-                       (real(columns) * b);
+                       (real(columns) * b) + b_run;
   return (per_k * real(depth)) + tile_overhead;
 }
 
@@ -82,7 +88,7 @@ double phase_cycles(int workers) {
 }
 
 int workers_worth_starting(double cycles, int available) {
-  if (cycles < 6 * handover) return 1;
+  if (cycles < least_parallel_cycles) return 1;
   int workers = available;
   while (workers > 1 && cycles < 3 * workers * phase_cycles(workers)) workers = workers * 3 / 4;
   return workers;

@@ -11,6 +11,8 @@ struct Rates {
   double a;
   double b;
   double c;
+  /// Per k and tile: starting on a row of B that the hardware has not been prefetching.
+  double b_run = 0;
   Index lanes;
   Index element;
 
@@ -31,6 +33,9 @@ double staging_cycles(const MatrixLayout& operand, const KernelSet& set);
 
 /// Starting one phase on `workers` and collecting them again.
 double phase_cycles(int workers);
+
+/// A shorter job is over before a second worker could help.
+inline constexpr double least_parallel_cycles = 6000;
 
 /// The most workers, up to `available`, that each get several times the work of starting them.
 int workers_worth_starting(double cycles, int available);

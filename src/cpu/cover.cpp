@@ -38,16 +38,25 @@ void Cover::plan(const Family& family, Index lanes, Index vectors, Index rows, I
   tiles_ = 0;
   const auto add = [&](Index column, Index count, Index tile_vectors, Index width) {
     const Index first = offset_of(b, column);
-    add_rows(family, tile_vectors, rows,
-             {.kernel = nullptr,
-              .row = 0,
-              .column = column,
-              .row_tiles = 0,
-              .column_tiles = count,
-              .width = width,
-              .b_offset = first,
-              .b_tile_step = offset_of(b, width),
-              .b_last_offset = offset_of(b, column + std::max(width, lanes) - lanes) - first});
+    const auto add_patch = [&](Index row, Index row_tiles, Index height) {
+      Patch& patch = patches_[count_++];
+      patch.kernel = family.kernel(height, tile_vectors);
+      patch.row = row;
+      patch.column = column;
+      patch.row_tiles = row_tiles;
+      patch.column_tiles = count;
+      patch.width = width;
+      patch.b_offset = first;
+      patch.b_tile_step = offset_of(b, width);
+      patch.b_last_offset = offset_of(b, column + std::max(width, lanes) - lanes) - first;
+      tiles_ += row_tiles * count;
+    };
+    const Index most = family.height(tile_vectors);
+    const Index tiles = rows <= most ? 1 : ceil_div(rows, most);
+    const Index height = tiles == 1 ? rows : rows / tiles;
+    const Index taller = rows - (height * tiles);
+    if (taller > 0) add_patch(0, taller, height + 1);
+    add_patch(taller * (height + 1), tiles - taller, height);
   };
 
   const Index width = vectors * lanes;
@@ -65,23 +74,6 @@ void Cover::plan(const Family& family, Index lanes, Index vectors, Index rows, I
     add(column, 1, tail, tail_width);
     column += tail_width;
   }
-}
-
-void Cover::add_rows(const Family& family, Index vectors, Index rows, Patch patch) {
-  const Index most = family.height(vectors);
-  const Index tiles = rows <= most ? 1 : ceil_div(rows, most);
-  const Index height = tiles == 1 ? rows : rows / tiles;
-  const Index taller = rows - (height * tiles);
-  tiles_ += tiles * patch.column_tiles;
-  if (taller > 0) {
-    patch.kernel = family.kernel(height + 1, vectors);
-    patch.row_tiles = taller;
-    patches_[count_++] = patch;
-  }
-  patch.kernel = family.kernel(height, vectors);
-  patch.row = taller * (height + 1);
-  patch.row_tiles = tiles - taller;
-  patches_[count_++] = patch;
 }
 
 }  // namespace tilemul::cpu

@@ -34,8 +34,6 @@ class Cover {
   [[nodiscard]] Index tiles() const { return tiles_; }
 
  private:
-  void add_rows(const Family& family, Index vectors, Index rows, Patch patch);
-
   std::size_t count_ = 0;
   Index tiles_ = 0;
   /// Two heights for each width: the main one, 4, 2 and 1 vectors, and a masked vector.

@@ -2,15 +2,12 @@
 #include "cpu/driver.hpp"
 
 #include <atomic>
-#include <cstdint>
 #include <new>
 #include <optional>
 
-#include "cpu/epilogue.hpp"
-#include "cpu/float_modes.hpp"
 #include "cpu/fold.hpp"
 #include "cpu/multiplier.hpp"
-#include "cpu/threads/executors.hpp"
+#include "cpu/phase.hpp"
 #include "cpu/workspace.hpp"
 #include "format/summation.hpp"
 
@@ -21,13 +18,10 @@ using Counter = std::atomic<Index>;
 
 class Driver {
  public:
-  Driver(const Plan& plan, const Tiling& tiling, const Pointers& data, std::byte* workspace)
-      : plan_(plan), tiling_(tiling), split_(tiling.split), data_(data), workspace_(workspace) {
-    const auto address = reinterpret_cast<std::intptr_t>(workspace);
-    workspace_ += round_up(address, cache_line) - address;
-  }
+  Driver(const TiledPlan& plan, const Pointers& data, std::byte* workspace)
+      : plan_(plan), tiling_(plan.tiling), split_(tiling_.split), data_(data), workspace_(aligned_to_line(workspace)) {}
 
-  void run(Executor& executor) {
+  void run(Executor* executor) {
     if (plan_.blocking.a == Supply::shared) stage_shared_a(executor);
     for (int worker = 0; worker < split_.workers && steals(); ++worker) {
       new (queue_memory(worker)) Counter(split_.whole_tiles_of(worker).begin);
@@ -37,29 +31,17 @@ class Driver {
       for (Index tile = split_.whole_tiles; tile < split_.tiles && plan_.fold_at_once; ++tile) {
         new (progress_memory(tile)) Counter(split_.chunks_in(round).size());
       }
-      phase(executor, split_.workers, [&](int worker) { multiply(worker, round); });
+      run_phase(executor, split_.workers, [&](int worker) { multiply(worker, round); });
       if (split_.sharers == 0 || plan_.fold_at_once) continue;
-      phase(executor, split_.workers, [&](int worker) {
+      run_phase(executor, split_.workers, [&](int worker) {
         for_each_fold_strip(tiling_, worker, [&](Index tile, Range rows) {
-          fold_rows(plan_, tiling_, data_, workspace_, tile, round, rows);
+          fold_rows(plan_, data_, workspace_, tile, round, rows);
         });
       });
     }
   }
 
  private:
-  template <class Work>
-  static void phase(Executor& executor, int workers, const Work& work) {
-    if (workers == 1) {
-      work(0);
-      return;
-    }
-    executor.run(workers, [&](int worker) {
-      const DefaultFloatModes modes;
-      work(worker);
-    });
-  }
-
   /// With one tile each there is nothing to steal.
   [[nodiscard]] bool steals() const {
     return split_.workers > 1 && split_.whole_tiles > split_.workers;
@@ -75,16 +57,16 @@ class Driver {
     return *std::launder(reinterpret_cast<Counter*>(memory));
   }
 
-  void stage_shared_a(Executor& executor) const {
+  void stage_shared_a(Executor* executor) const {
     const Problem& problem = plan_.problem;
-    const Source a{data_.a, problem.a, encoding_of(problem.a.type, problem.precision)};
+    const Source a = source_of(problem.a, data_.a, problem);
     const Rows target{workspace_ + plan_.workspace.shared_a, plan_.workspace.shared_a_stride};
     // Blocks of this height and one chunk's depth are read and written in whole cache lines.
     constexpr Index height = 64;
     const Index across = ceil_div(problem.k, chunk_depth);
     const Index blocks = ceil_div(problem.m, height) * across;
-    const int workers = shared_staging_workers(plan_);
-    phase(executor, workers, [&](int worker) {
+    const int workers = plan_.shared_staging_workers();
+    run_phase(executor, workers, [&](int worker) {
       const Range share = even_share(blocks, workers, worker);
       for (Index block = share.begin; block < share.end; ++block) {
         const Range rows = Range{0, problem.m}.slice(block / across * height, height);
@@ -96,7 +78,7 @@ class Driver {
   }
 
   void multiply(int worker, Index round) const {
-    Multiplier multiplier(plan_, tiling_, data_, workspace_, worker);
+    Multiplier multiplier(plan_, data_, workspace_, worker);
     // Shared work goes first, because nobody else can take it over.
     if (worker < split_.sharers) multiply_shared(multiplier, worker, round);
     if (round > 0) return;
@@ -121,7 +103,7 @@ class Driver {
       const Index chunks = piece.chunks.size();
       if (plan_.fold_at_once &&
           counter_at(progress_memory(piece.tile)).fetch_sub(chunks) == chunks) {
-        fold_rows(plan_, tiling_, data_, workspace_, piece.tile, round,
+        fold_rows(plan_, data_, workspace_, piece.tile, round,
                   {0, tiling_.grid.rows.largest()});
       }
     }
@@ -138,31 +120,19 @@ class Driver {
     }
   }
 
-  const Plan& plan_;
+  const TiledPlan& plan_;
   const Tiling& tiling_;
   const WorkSplit& split_;
   Pointers data_;
   std::byte* workspace_;
 };
 
-void run_single_pass(const Plan& plan, const Pointers& data) {
-  for (Index index = 0; index < plan.problem.batch; ++index) {
-    const Pointers item = plan.problem.item(data, index);
-    const Finish steps = direct_finish(plan.problem, item, 0, 0);
-    const Extras extras{.chains = {}, .addend = {}, .finish = &steps};
-    plan.cover.run(plan.walk, item.a, item.b, item.c, plan.has_steps ? &extras : nullptr);
-  }
-}
-
 }  // namespace
 
-void detail::run_general(const Plan& plan, const Pointers& data, Executor* executor,
-                         std::byte* workspace) {
-  if (plan.single_pass) run_single_pass(plan, data);
-  if (!plan.tiling) return;
+void run_tiled(const TiledPlan& plan, const Pointers& data, Executor* executor, std::byte* workspace) {
   std::optional<BorrowedWorkspace> borrowed;
   if (workspace == nullptr) workspace = borrowed.emplace(plan.workspace.total).data();
-  Driver(plan, *plan.tiling, data, workspace).run(executor_or_default(executor));
+  Driver(plan, data, workspace).run(executor);
 }
 
 }  // namespace tilemul::cpu

@@ -8,11 +8,11 @@
 
 namespace tilemul::cpu {
 
-void fold_rows(const Plan& plan, const Tiling& tiling, const Pointers& data, std::byte* workspace,
+void fold_rows(const TiledPlan& plan, const Pointers& data, std::byte* workspace,
                Index number, Index round, Range rows) {
   const WorkspaceLayout& layout = plan.workspace;
-  const WorkSplit& split = tiling.split;
-  const Tile tile = tiling.grid.tile(number);
+  const WorkSplit& split = plan.tiling.split;
+  const Tile tile = plan.tiling.grid.tile(number);
   rows.end = std::min(rows.end, tile.rows.size());
   if (rows.empty()) return;
   const Index offset = rows.begin * layout.sums_stride;

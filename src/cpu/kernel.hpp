@@ -43,7 +43,7 @@ enum class Access : std::uint8_t {
   rows,
   /// The same, with two consecutive k side by side.
   pairs,
-  /// K is contiguous: blocks are transposed in registers.
+  /// K is contiguous in A and B: blocks of B are transposed in registers.
   columns,
   /// K is contiguous in A and B and fills the lanes, so the sum is not in the contract's order.
   dot,
@@ -171,10 +171,12 @@ struct KernelSet {
   /// The register tile of large products.
   Index tile_rows;
   Index tile_vectors;
-  /// Vector FMAs per cycle, for the cost model.
-  double fma_rate;
+  /// Per multiply-add, for the cost model.
+  double cycles;
   /// The first reads rows of the accumulator's type.
   std::span<const Family> families;
+  /// That first family again, for calls with null extras and at most one chunk.
+  const Family* plain;
   std::array<Decoder, encoding_count> decoders;
   std::array<Encoder, type_table.size()> encoders;
   Step scale;

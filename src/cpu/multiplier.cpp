@@ -8,30 +8,23 @@
 
 namespace tilemul::cpu {
 
-Multiplier::Multiplier(const Plan& plan, const Tiling& tiling, const Pointers& data,
+Multiplier::Multiplier(const TiledPlan& plan, const Pointers& data,
                        std::byte* workspace, int worker)
     : plan_(plan),
       problem_(plan.problem),
       blocking_(plan.blocking),
       layout_(plan.workspace),
-      grid_(tiling.grid),
+      grid_(plan.tiling.grid),
       data_(data),
       shared_a_(workspace + layout_.shared_a),
       scratch_(workspace + layout_.first_worker + (worker * layout_.worker_stride)),
       keeps_a_(keeps_staged_a(blocking_, grid_)),
       stores_directly_(stores_directly(problem_)),
       b_columns_(columns_in_place(problem_.b)),
-      walk_{0,
-            problem_.a.row_stride,
-            problem_.a.column_stride,
-            problem_.b.row_stride,
-            b_columns_.column_stride,
-            b_columns_.panel_stride,
-            0,
-            b_columns_.panel_columns != 0},
       item_(data),
-      a_{nullptr, problem_.a, encoding_of(problem_.a.type, problem_.precision)},
-      b_{nullptr, problem_.b, encoding_of(problem_.b.type, problem_.precision)} {
+      a_(source_of(problem_.a, nullptr, problem_)),
+      b_(source_of(problem_.b, nullptr, problem_)) {
+  walk_in_place(problem_, walk_);
   const Index element = plan.set.element();
   if (blocking_.a != Supply::in_place) {
     walk_.a_row_stride =
@@ -147,7 +140,7 @@ void Multiplier::multiply_block(const Block& block, const Block& next, Range dep
     if (finishes && stores_directly_) {
       out = {item_.c + problem_.c.offset(row, block.columns.begin), problem_.c.row_stride};
       steps = direct_finish(problem_, item_, row, block.columns.begin);
-      if (plan_.has_steps) extras.finish = &steps;
+      if (has_epilogue_steps(problem_)) extras.finish = &steps;
     } else if (!finishes || problem_.k > blocking_.depth) {
       // Otherwise the sums live for one block only, and every block reuses the same few lines.
       out = (ends_chain ? sums : chains).at(tile_row, column_bytes);

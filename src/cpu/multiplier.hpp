@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "cpu/plan.hpp"
+#include "cpu/tiled_plan.hpp"
 #include "cpu/stage.hpp"
 
 namespace tilemul::cpu {
@@ -11,7 +11,7 @@ namespace tilemul::cpu {
 class Multiplier {
  public:
   /// `workspace` is the aligned start of the whole workspace.
-  Multiplier(const Plan& plan, const Tiling& tiling, const Pointers& data, std::byte* workspace,
+  Multiplier(const TiledPlan& plan, const Pointers& data, std::byte* workspace,
              int worker);
 
   /// Computes a tile over all of K and writes it to C.
@@ -39,7 +39,7 @@ class Multiplier {
   void prefetch_a(Range rows, const Block& block, const Block& next, Index turns);
   void cover(Index rows, Index columns);
 
-  const Plan& plan_;
+  const TiledPlan& plan_;
   const Problem& problem_;
   const Blocking& blocking_;
   const WorkspaceLayout& layout_;

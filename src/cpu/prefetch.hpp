@@ -11,7 +11,7 @@ namespace tilemul::cpu {
 inline constexpr Index cache_line = 64;
 
 /// A kernel takes a turn at prefetching once per this many k.
-inline constexpr Index prefetch_period = 32;
+inline constexpr Index prefetch_period = 16;
 
 /// `runs` runs of `run_bytes`, `stride` apart.
 struct Region {
@@ -41,13 +41,13 @@ class PrefetchStream {
     run_lines_ = left_in_run_ = ceil_div(region.run_bytes + misalignment, cache_line);
     gap_ = region.stride - (run_lines_ * cache_line);
     left_ = region.runs * run_lines_;
-    per_turn_ = left_ <= turns ? 1 : ceil_div(left_, turns);
+    per_turn_ = left_ <= fewest_per_turn * turns ? fewest_per_turn : ceil_div(left_, turns);
   }
 
-  void stop() { left_ = 0; }
+  [[nodiscard]] bool done() const { return left_ <= 0; }
 
   [[gnu::always_inline]] void take_turn() {
-    if (left_ <= 0) return;
+    if (done()) return;
     left_ -= per_turn_;
     std::intptr_t next = next_;
     Index left_in_run = left_in_run_;
@@ -64,6 +64,9 @@ class PrefetchStream {
   }
 
  private:
+  /// A short region is over sooner, and the kernel then runs undisturbed.
+  static constexpr Index fewest_per_turn = 2;
+
   Index left_ = 0;
   Index per_turn_ = 0;
   std::intptr_t next_ = 0;
@@ -75,6 +78,8 @@ class PrefetchStream {
 struct Prefetcher {
   PrefetchStream a;
   PrefetchStream b;
+
+  [[nodiscard]] bool done() const { return a.done() && b.done(); }
 
   [[gnu::always_inline]] void take_turn() {
     a.take_turn();

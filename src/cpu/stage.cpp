@@ -18,23 +18,24 @@ struct Target {
   }
 };
 
-/// Whole columns of one packed panel, from an even k.
+/// Columns from the start of one packed panel.
 void decode_panel(const KernelSet& set, const Source& source, Range depth, Range columns,
                   Rows target, Index target_panel_stride) {
   const Index element = size_of(source.layout.type);
   const Index stride = source.layout.row_stride;
-  const std::byte* first = source.at(depth.begin, columns.begin);
   // A panel is padded, so its last vector can be read whole.
   const Index width = round_up(columns.size(), set.lanes);
   if (traits(source.layout.type).interleave == 1) {
-    set.decoder(source.encoding)(
-        {first, stride, element, depth.size(), width, target, target_panel_stride});
+    set.decoder(source.encoding)({source.at(depth.begin, columns.begin), stride, element,
+                                  depth.size(), width, target, target_panel_stride});
     return;
   }
-  for (const Index member : {0, 1}) {
-    set.decoder(member == 0 ? Encoding::bf16_even : Encoding::bf16_odd)(
-        {first, 2 * stride, 2 * element, (depth.size() + 1 - member) / 2, width,
-         Rows{target.at(member, 0).data, 2 * target.stride}, target_panel_stride});
+  // The even k and the odd k are each a plain matrix of pairs.
+  for (Index k = depth.begin; k < std::min(depth.end, depth.begin + 2); ++k) {
+    set.decoder(k % 2 == 0 ? Encoding::bf16_even : Encoding::bf16_odd)(
+        {source.at(round_down(k, 2), columns.begin), 2 * stride, 2 * element,
+         ceil_div(depth.end - k, 2), width,
+         Rows{target.at(k - depth.begin, 0).data, 2 * target.stride}, target_panel_stride});
   }
 }
 

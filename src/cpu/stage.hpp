@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "cpu/kernel.hpp"
-#include "format/matrix.hpp"
+#include "problem/problem.hpp"
 
 namespace tilemul::cpu {
 
@@ -18,6 +18,11 @@ struct Source {
     return data + layout.offset(row, column);
   }
 };
+
+/// A or B of one product.
+inline Source source_of(const Tensor& operand, const std::byte* data, const Problem& problem) {
+  return {data, operand, encoding_of(operand.type, problem.precision)};
+}
 
 /// Writes the block with contiguous rows, each padded to a whole number of vectors.
 void stage_rows(const KernelSet& set, const Source& source, Range rows, Range columns, Rows target);

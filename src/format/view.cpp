@@ -30,8 +30,38 @@ Index grow(Index count, const Dims& shape, int axis) {
   return count;
 }
 
-/// Checks the shape, and turns strides counted in `unit` bytes into bytes.
-void scale_strides(const Dims& shape, Dims& strides, Index unit) {
+}  // namespace
+
+// These copy number by number: the caller has just written them so, and a wider read would stall.
+ConstView::ConstView(const void* data, Type type, const Dims& shape) : ConstView(Dims::Unset{shape.rank()}, data, type) {
+  Index stride = element_size(type);
+  // An ordinary matrix cannot overflow, and a tiny product would notice the checks.
+  if (shape.rank() == 2 && static_cast<std::uint64_t>(shape[0] | shape[1]) < (1U << 26U)) {
+    shape_[0] = shape[0];
+    shape_[1] = shape[1];
+    byte_strides_[0] = shape[1] * stride;
+    byte_strides_[1] = stride;
+    return;
+  }
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    shape_[axis] = shape[axis];
+    byte_strides_[axis] = stride;
+    stride = grow(stride, shape, axis);
+  }
+}
+
+ConstView::ConstView(const void* data, Type type, const Dims& shape, const Dims& strides)
+    : ConstView(Dims::Unset{shape.rank()}, data, type) {
+  set_axes(shape, strides, element_size(type));
+}
+
+ConstView::ConstView(const void* data, Type type, const Dims& shape, const ByteStrides& strides)
+    : ConstView(Dims::Unset{shape.rank()}, data, type) {
+  element_size(type);
+  set_axes(shape, strides.values, 1);
+}
+
+void ConstView::set_axes(const Dims& shape, const Dims& strides, Index stride_unit) {
   if (strides.rank() != shape.rank()) {
     fail("shape ", shape, " has ", shape.rank(), " axes but strides ", strides, " has ",
          strides.rank(), "; give one stride per axis");
@@ -39,37 +69,13 @@ void scale_strides(const Dims& shape, Dims& strides, Index unit) {
   Index count = 1;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     count = grow(count, shape, axis);
-    Index bytes = 0;
+    shape_[axis] = shape[axis];
     Index reach = 0;
-    if (!multiply_within_limit(strides[axis], unit, bytes) ||
-        !multiply_within_limit(bytes, shape[axis], reach)) {
-      fail("stride ", strides[axis], " on axis ", axis, " of shape ", shape,
-           " is too large to address; check the strides");
+    if (!multiply_within_limit(strides[axis], stride_unit, byte_strides_[axis]) ||
+        !multiply_within_limit(byte_strides_[axis], shape[axis], reach)) {
+      fail("strides ", strides, " of shape ", shape, " are too large to address; check them");
     }
-    strides[axis] = bytes;
   }
-}
-
-}  // namespace
-
-ConstView::ConstView(const void* data, Type type, const Dims& shape)
-    : data_(data), type_(type), shape_(shape), byte_strides_(shape) {
-  Index stride = element_size(type);
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    byte_strides_[axis] = stride;
-    stride = grow(stride, shape, axis);
-  }
-}
-
-ConstView::ConstView(const void* data, Type type, const Dims& shape, const Dims& strides)
-    : data_(data), type_(type), shape_(shape), byte_strides_(strides) {
-  scale_strides(shape_, byte_strides_, element_size(type));
-}
-
-ConstView::ConstView(const void* data, Type type, const Dims& shape, const ByteStrides& strides)
-    : data_(data), type_(type), shape_(shape), byte_strides_(strides.values) {
-  element_size(type);
-  scale_strides(shape_, byte_strides_, 1);
 }
 
 ConstView ConstView::transposed() const noexcept {

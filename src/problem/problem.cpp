@@ -14,10 +14,12 @@ namespace {
 class Axes {
  public:
   Axes(const ConstView& view, bool has_rows, bool has_columns)
+      : Axes(view, view.rank(), has_rows, has_columns) {}
+  Axes(const ConstView& view, int rank, bool has_rows, bool has_columns)
       : view_(view),
-        column_axis_(has_columns ? view.rank() - 1 : -1),
-        row_axis_(has_rows ? view.rank() - 1 - int{has_columns} : -1),
-        batch_rank_(view.rank() - int{has_rows} - int{has_columns}) {}
+        column_axis_(has_columns ? rank - 1 : -1),
+        row_axis_(has_rows ? rank - 1 - int{has_columns} : -1),
+        batch_rank_(rank - int{has_rows} - int{has_columns}) {}
 
   [[nodiscard]] Index rows() const { return size(row_axis_); }
   [[nodiscard]] Index columns() const { return size(column_axis_); }
@@ -26,13 +28,19 @@ class Axes {
   [[nodiscard]] Index batch_stride(int from_inner) const { return stride(batch_axis(from_inner)); }
 
   /// The tensor, broadcast to `row_count` x `column_count`.
-  [[nodiscard]] Tensor tensor(Index row_count, Index column_count) const {
-    const Type type = view_.type();
-    if (view_.layout() != Layout::strided) return packed_tensor();
-    const Index element = size_of(type);
-    return {{type, Layout::strided, row_count == 1 ? element : stride(row_axis_),
-             column_count == 1 ? element : stride(column_axis_)},
-            extent(view_.rank(), element)};
+  [[gnu::always_inline]] void describe(Tensor& tensor, Index row_count, Index column_count) const {
+    tensor.type = view_.type();
+    tensor.layout = view_.layout();
+    if (tensor.layout != Layout::strided) {
+      describe_panels(tensor);
+      return;
+    }
+    const Index element = size_of(tensor.type);
+    tensor.row_stride = row_count == 1 ? element : stride(row_axis_);
+    tensor.column_stride = column_count == 1 ? element : stride(column_axis_);
+    tensor.extent = batch_extent(element);
+    stretch(tensor.extent, row_count, tensor.row_stride);
+    stretch(tensor.extent, column_count, tensor.column_stride);
   }
 
  private:
@@ -42,22 +50,25 @@ class Axes {
     return size(axis) == 1 ? 0 : view_.byte_strides()[axis];
   }
 
-  /// The bytes covered when an item of `item_bytes` is repeated along the first `rank` axes.
-  [[nodiscard]] Range extent(int rank, Index item_bytes) const {
+  static void stretch(Range& bytes, Index count, Index step) {
+    const Index reach = (count - 1) * step;
+    bytes.begin += std::min<Index>(reach, 0);
+    bytes.end += std::max<Index>(reach, 0);
+  }
+
+  /// The bytes covered when an item of `item_bytes` is repeated along the batch axes.
+  [[nodiscard]] Range batch_extent(Index item_bytes) const {
     Range bytes{0, item_bytes};
-    for (int axis = 0; axis < rank; ++axis) {
-      const Index reach = (view_.shape()[axis] - 1) * view_.byte_strides()[axis];
-      bytes.begin += std::min<Index>(reach, 0);
-      bytes.end += std::max<Index>(reach, 0);
-    }
+    for (int axis = 0; axis < batch_rank_; ++axis) stretch(bytes, size(axis), stride(axis));
     return bytes;
   }
 
-  [[nodiscard]] Tensor packed_tensor() const {
+  [[gnu::always_inline]] void describe_panels(Tensor& tensor) const {
     const Dims& strides = view_.byte_strides();
-    const int panel_axis = view_.layout() == Layout::column_panels ? column_axis_ : row_axis_;
-    return {{view_.type(), view_.layout(), strides[row_axis_], strides[column_axis_]},
-            extent(batch_rank_, ceil_div(size(panel_axis), panel_width) * strides[panel_axis])};
+    const int panel_axis = tensor.layout == Layout::column_panels ? column_axis_ : row_axis_;
+    tensor.row_stride = strides[row_axis_];
+    tensor.column_stride = strides[column_axis_];
+    tensor.extent = batch_extent(ceil_div(size(panel_axis), panel_width) * strides[panel_axis]);
   }
 
   const ConstView& view_;
@@ -66,7 +77,12 @@ class Axes {
   int batch_rank_;
 };
 
-Tensor absent_tensor(Type type) { return {{type, Layout::strided, 0, 0}, {}}; }
+void mark_absent(Tensor& tensor, Type type) {
+  tensor.type = type;
+  tensor.layout = Layout::strided;
+  tensor.row_stride = tensor.column_stride = 0;
+  tensor.extent = {};
+}
 
 /// Adds the next outer axis, merging it with the last one where all tensors step evenly over both.
 void add_batch_axis(Problem& problem, const BatchAxis& outer) {
@@ -111,8 +127,33 @@ void fold_batch_into_rows(Problem& problem) {
   problem.batch_rank = kept;
 }
 
-void describe_batch(Problem& problem, const Axes& a, const Axes& b, const Axes& c,
-                    const Axes& bias) {
+[[gnu::always_inline]] inline void describe_matrices(Problem& problem, const Axes& a, const Axes& b,
+                                                     const Axes& c) {
+  const Index m = problem.m = a.rows();
+  const Index n = problem.n = b.columns();
+  const Index k = problem.k = a.columns();
+  a.describe(problem.a, m, k);
+  b.describe(problem.b, k, n);
+  c.describe(problem.c, m, n);
+  if (k == 0) {
+    mark_absent(problem.a, problem.accumulator);
+    mark_absent(problem.b, problem.accumulator);
+  }
+}
+
+[[gnu::noinline]] void describe_tensors(Problem& problem, const ConstView& a_view,
+                                        const ConstView& b_view, const ConstView& c_view,
+                                        const Options& options) {
+  const bool has_rows = a_view.rank() > 1;
+  const bool has_columns = b_view.rank() > 1;
+  const Axes a(a_view, has_rows, true);
+  const Axes b(b_view, true, has_columns);
+  const Axes c(c_view, has_rows, has_columns);
+  const Axes bias(options.bias ? *options.bias : c_view, has_rows, has_columns);
+  describe_matrices(problem, a, b, c);
+  if (problem.has_bias) bias.describe(problem.bias, problem.m, problem.n);
+  if (c.batch_rank() == 0) return;
+
   const bool reads_operands = problem.k > 0;
   for (int axis = 0; axis < c.batch_rank(); ++axis) {
     add_batch_axis(problem, {c.batch_size(axis),
@@ -152,31 +193,22 @@ Problem describe(const ConstView& a, const ConstView& b, const View& c, const Op
   require_result_shape(a.shape(), b.shape(), c.shape());
   require_valid(options, c.shape());
 
-  const bool has_rows = a.rank() > 1;
-  const bool has_columns = b.rank() > 1;
-  const Axes a_axes(a, has_rows, true);
-  const Axes b_axes(b, true, has_columns);
-  const Axes c_axes(c, has_rows, has_columns);
-  const Axes bias_axes(options.bias ? *options.bias : c, has_rows, has_columns);
-
   Problem problem;
-  const Index m = problem.m = a_axes.rows();
-  const Index n = problem.n = b_axes.columns();
-  const Index k = problem.k = a_axes.columns();
   problem.alpha = options.alpha;
   problem.beta = options.beta;
   problem.has_bias = options.bias.has_value();
+  problem.transposed = false;
   problem.precision = options.precision;
   problem.accumulator = accumulator_of(a.type(), b.type());
-  problem.a = k > 0 ? a_axes.tensor(m, k) : absent_tensor(problem.accumulator);
-  problem.b = k > 0 ? b_axes.tensor(k, n) : absent_tensor(problem.accumulator);
-  problem.c = c_axes.tensor(m, n);
-  problem.bias = problem.has_bias ? bias_axes.tensor(m, n) : absent_tensor(problem.accumulator);
-  problem.transposed = false;
   problem.batch = 1;
   problem.batch_rank = 0;
-  if (c_axes.batch_rank() > 0) describe_batch(problem, a_axes, b_axes, c_axes, bias_axes);
-
+  mark_absent(problem.bias, problem.accumulator);
+  if (a.rank() == 2 && b.rank() == 2 && !options.bias) {
+    // With constant ranks this compiles to a few moves, which a tiny product notices.
+    describe_matrices(problem, {a, 2, true, true}, {b, 2, true, true}, {c, 2, true, true});
+  } else {
+    describe_tensors(problem, a, b, c, options);
+  }
   if (!problem.empty() && output_overlaps_itself(problem)) {
     fail("c overlaps itself: shape ", c.shape(), " with byte strides ", c.byte_strides(),
          "; give each element of the output its own address");

@@ -39,7 +39,7 @@ TEST_F(Errors, Options) {
 }
 
 TEST_F(Errors, Pointers) {
-  const Plan plan(a, b, c, {.threads = 2});
+  const Plan plan(a, b, c, {.precision = Precision::tf32});
   const void* const left = a.view().data();
   const void* const right = b.view().data();
   void* const out = c.view().data();

@@ -67,10 +67,11 @@ std::string check_entry(const Entry& entry, Index width, Index depth, bool extra
   const cpu::Finish finish{options.alpha, options.beta,
                            static_cast<const std::byte*>(bias.view().data()), 0, true};
   cpu::Prefetcher prefetcher;
+  const cpu::Extras none;
   const cpu::Extras all{{}, {}, &finish, &prefetcher};
   patch.kernel(patch, walk, static_cast<const std::byte*>(a.view().data()),
                static_cast<const std::byte*>(read.data()), static_cast<std::byte*>(c.view().data()),
-               extras ? &all : nullptr);
+               extras ? &all : &none);
   return c.difference_from(expected);
 }
 

@@ -3,7 +3,6 @@
 
 #include <utility>
 
-#include "cpu/driver.hpp"
 #include "cpu/float_modes.hpp"
 #include "cpu/plan.hpp"
 #include "reference/reference.hpp"
@@ -20,8 +19,8 @@ std::string multiply_on(const cpu::Isa& isa, const cpu::Caches& caches, const Co
                 static_cast<std::byte*>(c.data()),
                 options.bias ? static_cast<const std::byte*>(options.bias->data()) : nullptr};
   if (problem.transposed) std::swap(data.a, data.b);
-  const Tensor workspace(Type::f16, {ceil_div(plan.workspace.total, 2)}, {.misalignment = 1});
-  cpu::run(plan, data, options.executor, static_cast<std::byte*>(workspace.view().data()));
+  const Tensor workspace(Type::f16, {ceil_div(plan.workspace_bytes(), 2)}, {.misalignment = 1});
+  plan.run(data, options.executor, static_cast<std::byte*>(workspace.view().data()));
   return plan.summary();
 }
 

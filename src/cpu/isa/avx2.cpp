@@ -39,6 +39,20 @@ __m256i first_lanes(Index count) {
                             _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
 
+/// Stores the first `count` 32-bit lanes, fewer than eight. A masked store is microcoded on AMD.
+void store_first_words(std::byte* at, __m256 values, Index count) {
+  __m128 rest = _mm256_castps256_ps128(values);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(as<float>(at), rest);
+    rest = _mm256_extractf128_ps(values, 1);
+  }
+  if ((count & 2) != 0) {
+    _mm_storeu_si64(at + (4 * (count & 4)), _mm_castps_si128(rest));
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((count & 1) != 0) _mm_storeu_si32(at + (4 * (count & 6)), _mm_castps_si128(rest));
+}
+
 struct F32x4 {
   using Scalar = float;
   using Vector = VectorOf<float, 4>;
@@ -71,15 +85,14 @@ struct F32x8 {
     return _mm256_maskload_ps(as<float>(at), first_lanes(count));
   }
   static void store_first(std::byte* at, Vector values, Index count) {
-    _mm256_maskstore_ps(as<float>(at), first_lanes(count), values);
+    store_first_words(at, values, count);
   }
   static Vector splat(float value) { return _mm256_set1_ps(value); }
   static Vector broadcast(const std::byte* at) { return splat(read<float>(at)); }
-  static Vector fma(Vector a, Vector b, Vector sum) { return _mm256_fmadd_ps(a, b, sum); }
-  /// Stops the compiler from loading a value again for each of its uses.
-  static Vector in_register(Vector values) {
-    asm("" : "+x"(values));
-    return values;
+  // With the intrinsic, g++ overwrites an operand instead, and spills while moving the sums back.
+  static Vector fma(Vector a, Vector b, Vector sum) {
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
   }
   static float sum_of_lanes(Vector values) {
     const __m128 half = _mm256_castps256_ps128(values) + _mm256_extractf128_ps(values, 1);
@@ -129,14 +142,13 @@ struct F64x4 {
     return _mm256_maskload_pd(as<double>(at), first_lanes(2 * count));
   }
   static void store_first(std::byte* at, Vector values, Index count) {
-    _mm256_maskstore_pd(as<double>(at), first_lanes(2 * count), values);
+    store_first_words(at, _mm256_castpd_ps(values), 2 * count);
   }
   static Vector splat(double value) { return _mm256_set1_pd(value); }
   static Vector broadcast(const std::byte* at) { return splat(read<double>(at)); }
-  static Vector fma(Vector a, Vector b, Vector sum) { return _mm256_fmadd_pd(a, b, sum); }
-  static Vector in_register(Vector values) {
-    asm("" : "+x"(values));
-    return values;
+  static Vector fma(Vector a, Vector b, Vector sum) {
+    asm("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
   }
   static double sum_of_lanes(Vector values) {
     return (values[0] + values[2]) + (values[1] + values[3]);
@@ -157,14 +169,14 @@ struct F64x4 {
 };
 
 // Twelve sums leave four registers for operands; decoding and transposing take four more.
-constexpr Heights plain{8, 6, 4, 3, 0, 0, 0, 1};
+constexpr Heights undecoded{8, 6, 4, 3, 0, 0, 0, 1};
 constexpr Heights decoding{4, 4, 0, 2, 0, 0, 0, 1};
-constexpr Heights transposing{8};
-constexpr Heights decoding_and_transposing{4};
+constexpr Heights transposing{8, 1};
+constexpr Heights decoding_and_transposing{4, 1};
 constexpr Heights dotting{4};
 
 constexpr std::array f32_families{
-    family<F32x8, Access::rows, Encoding::f32, plain>(),
+    family<F32x8, Access::rows, Encoding::f32, undecoded>(),
     family<F32x8, Access::rows, Encoding::f16, decoding>(),
     family<F32x8, Access::rows, Encoding::bf16, decoding>(),
     family<F32x8, Access::rows, Encoding::tf32, decoding>(),
@@ -179,7 +191,7 @@ constexpr std::array f32_families{
 };
 
 constexpr std::array f64_families{
-    family<F64x4, Access::rows, Encoding::f64, plain>(),
+    family<F64x4, Access::rows, Encoding::f64, undecoded>(),
     family<F64x4, Access::columns, Encoding::f64, transposing>(),
     family<F64x4, Access::dot, Encoding::f64, dotting>(),
 };
@@ -189,8 +201,8 @@ constexpr double fma_rate = 2;
 
 }  // namespace
 
-constexpr Isa avx2_isa{"avx2", kernel_set<F32x8>(f32_families, fma_rate),
-                       kernel_set<F64x4>(f64_families, fma_rate)};
+constexpr Isa avx2_isa{"avx2", kernel_set<F32x8, f32_families>(fma_rate),
+                       kernel_set<F64x4, f64_families>(fma_rate)};
 
 }  // namespace tilemul::cpu
 

@@ -72,7 +72,6 @@ struct FourLanes {
     return splat(value);
   }
   static Vector fma(Vector a, Vector b, Vector sum) { return fused_multiply_add(a, b, sum); }
-  static Vector in_register(Vector values) { return values; }
   static T sum_of_lanes(Vector values) { return (values[0] + values[2]) + (values[1] + values[3]); }
   static void transpose(const Vector (&runs)[4], Vector (&out)[4]) {
     for (int k = 0; k < 4; ++k) out[k] = Vector{runs[0][k], runs[1][k], runs[2][k], runs[3][k]};
@@ -131,15 +130,15 @@ struct F64x4 : FourLanes<double> {
   }
 };
 
-constexpr Heights plain{4, 4};
+constexpr Heights undecoded{4, 4};
 
 constexpr std::array f32_families{
-    family<F32x4, Access::rows, Encoding::f32, plain>(),
+    family<F32x4, Access::rows, Encoding::f32, undecoded>(),
     family<F32x4, Access::columns, Encoding::f32, Heights{2}>(),
 };
 
 constexpr std::array f64_families{
-    family<F64x4, Access::rows, Encoding::f64, plain>(),
+    family<F64x4, Access::rows, Encoding::f64, undecoded>(),
 };
 
 // Roughly what the emulated FMA reaches; it only decides how soon more threads pay.
@@ -147,7 +146,7 @@ constexpr double fma_rate = 0.1;
 
 }  // namespace
 
-constexpr Isa generic_isa{"generic", kernel_set<F32x4>(f32_families, fma_rate),
-                          kernel_set<F64x4>(f64_families, fma_rate)};
+constexpr Isa generic_isa{"generic", kernel_set<F32x4, f32_families>(fma_rate),
+                          kernel_set<F64x4, f64_families>(fma_rate)};
 
 }  // namespace tilemul::cpu

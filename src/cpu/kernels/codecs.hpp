@@ -105,8 +105,12 @@ template <>
 struct Codec<Encoding::bf16_even> {
   static constexpr Index bytes = 4;
   template <class Simd>
+  static auto from_pairs(typename Simd::Vector pairs) {
+    return lanes_of_bits<Simd>(bits_of_lanes<Simd>(pairs) << 16U);
+  }
+  template <class Simd>
   static auto load(const std::byte* source) {
-    return lanes_of_bits<Simd>(bits_of_lanes<Simd>(Simd::load(source)) << 16U);
+    return from_pairs<Simd>(Simd::load(source));
   }
 };
 
@@ -114,8 +118,12 @@ template <>
 struct Codec<Encoding::bf16_odd> {
   static constexpr Index bytes = 4;
   template <class Simd>
+  static auto from_pairs(typename Simd::Vector pairs) {
+    return lanes_of_bits<Simd>(bits_of_lanes<Simd>(pairs) & 0xFFFF'0000U);
+  }
+  template <class Simd>
   static auto load(const std::byte* source) {
-    return lanes_of_bits<Simd>(bits_of_lanes<Simd>(Simd::load(source)) & 0xFFFF'0000U);
+    return from_pairs<Simd>(Simd::load(source));
   }
 };
 

@@ -17,7 +17,7 @@ class BlockDecoder {
     } else if (job.row_stride == bytes && job.rows >= transpose_depth) {
       transpose(job);
     } else {
-      gather(job, 0, 0);
+      gather(job, 0);
     }
   }
 
@@ -32,27 +32,33 @@ class BlockDecoder {
   }
 
   static void copy_rows(const Decode& job) {
-    const Index whole_panels = job.columns / panel_columns;
-    const Index whole_columns = round_down(job.columns, lanes);
-    for (Index row = 0; row < job.rows; ++row) {
-      const std::byte* source = job.source + (row * job.row_stride);
-      std::byte* target = job.target.at(row, 0).data;
-      for (Index panel = 0; panel < whole_panels; ++panel) {
-        TILEMUL_UNROLL
-        for (Index column = 0; column < panel_columns; column += lanes) {
-          Simd::store(target + (column * element),
-                      decode_vector<Simd, From>(source + (column * bytes)));
-        }
-        source += panel_columns * bytes;
-        target += job.target_panel_stride;
+    const Index whole_columns = round_down(job.columns, panel_columns);
+    // Several rows per panel make runs of the target long enough for the hardware to prefetch.
+    const bool in_panels = job.target_panel_stride != panel_columns * element;
+    const Index group = in_panels ? 8 : 1;
+    for (Index row = 0; row < job.rows && whole_columns > 0; row += group) {
+      const std::byte* const source = job.source + (row * job.row_stride);
+      std::byte* const target = job.target.at(row, 0).data;
+      if (!in_panels) {
+        copy_segments(source, panel_columns * bytes, target, job.target_panel_stride,
+                      whole_columns / panel_columns);
+        continue;
       }
-      for (Index column = whole_panels * panel_columns; column < whole_columns; column += lanes) {
-        Simd::store(target, decode_vector<Simd, From>(source));
-        source += lanes * bytes;
-        target += lanes * element;
+      for (Index column = 0; column < whole_columns; column += panel_columns) {
+        copy_segments(source + (column * bytes), job.row_stride, target + target_offset(job, column),
+                      job.target.stride, std::min(group, job.rows - row));
       }
-      if (whole_columns < job.columns) {
-        Simd::store(target, decode_lanes<Simd, From>(source, bytes, job.columns - whole_columns));
+    }
+    gather(job, whole_columns);
+  }
+
+  /// Copies `count` segments, each as wide as a panel.
+  static void copy_segments(const std::byte* source, Index source_step, std::byte* target,
+                            Index target_step, Index count) {
+    for (; count > 0; --count, source += source_step, target += target_step) {
+      TILEMUL_UNROLL
+      for (Index column = 0; column < panel_columns; column += lanes) {
+        Simd::store(target + (column * element), decode_vector<Simd, From>(source + (column * bytes)));
       }
     }
   }
@@ -74,14 +80,17 @@ class BlockDecoder {
     }
   }
 
-  static void gather(const Decode& job, Index first_row, Index first_column) {
+  /// The columns from `first_column` on, one vector at a time.
+  static void gather(const Decode& job, Index first_column) {
     for (Index column = first_column; column < job.columns; column += lanes) {
       const Index count = std::min(lanes, job.columns - column);
-      for (Index row = first_row; row < job.rows; ++row) {
-        const std::byte* source =
-            job.source + (row * job.row_stride) + (column * job.column_stride);
-        Simd::store(job.target.at(row, target_offset(job, column)).data,
-                    decode_lanes<Simd, From>(source, job.column_stride, count));
+      const bool whole = count == lanes && job.column_stride == bytes;
+      const std::byte* source = job.source + (column * job.column_stride);
+      const Rows target = job.target.at(0, target_offset(job, column));
+      for (Index row = 0; row < job.rows; ++row, source += job.row_stride) {
+        Simd::store(target.at(row, 0).data,
+                    whole ? decode_vector<Simd, From>(source)
+                          : decode_lanes<Simd, From>(source, job.column_stride, count));
       }
     }
   }

@@ -34,7 +34,15 @@ struct VectorType {
 template <class T, int Lanes>
 using VectorOf = typename VectorType<T, Lanes>::Type;
 
-/// `load_transposed` gives this many consecutive k.
+/// Hides where an address or offset came from. Otherwise the compiler works out every address of
+/// an unrolled loop beforehand, runs out of registers, and reloads them all from the stack.
+template <class Word>
+[[gnu::always_inline]] inline Word opaque(Word word) {
+  asm("" : "+r"(word));
+  return word;
+}
+
+/// `decode_transposed` gives this many consecutive k.
 inline constexpr int transpose_depth = 4;
 
 }  // namespace tilemul::cpu

@@ -9,14 +9,22 @@
 namespace tilemul::cpu {
 
 /// The rows of A that one tile broadcasts from.
-template <class Simd>
+template <class Simd, int Height>
 struct Broadcasts {
   const std::byte* at;
-  Index row_stride;
   Index depth_stride;
+  Index row_offsets[Height];
+
+  [[gnu::always_inline]] Broadcasts(const std::byte* a, Index row_stride, Index k_stride)
+      : at(a), depth_stride(k_stride) {
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) row_offsets[r] = r == 0 ? 0 : opaque(r * row_stride);
+  }
 
   [[nodiscard, gnu::always_inline]] typename Simd::Vector get(int row, int k) const {
-    return Simd::broadcast(at + (row * row_stride) + (k * depth_stride));
+    const bool folds = k == 0 || __builtin_constant_p(depth_stride) != 0;
+    const std::byte* const column = at + (k * depth_stride);
+    return Simd::broadcast((folds ? column : opaque(column)) + row_offsets[row]);
   }
 };
 
@@ -53,14 +61,21 @@ class InterleavedReader {
 
   template <bool Masked>
   [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {
-#pragma GCC unroll 2
-    for (Index steps = depth / step; steps > 0; --steps) {
-      take_in_one<0, Masked>(sums);
-      if constexpr (step == 2) take_in_one<1, Masked>(sums);
-      a_.at += step * a_.depth_stride;
-      b_ += step * depth_stride_;
+    constexpr Index unrolled = 4;
+    for (; !Masked && depth >= unrolled; depth -= unrolled) {
+      TILEMUL_UNROLL
+      for (Index k = 0; k < unrolled; k += step) take_in_step<Masked>(sums);
     }
-    if (step == 2 && depth % 2 == 1) take_in_one<0, Masked>(sums);
+    for (; depth >= step; depth -= step) take_in_step<Masked>(sums);
+    if (step == 2 && depth == 1) take_in_one<0, Masked>(sums);
+  }
+
+  template <bool Masked>
+  [[gnu::always_inline]] void take_in_step(Sums& sums) {
+    take_in_one<0, Masked>(sums);
+    if constexpr (step == 2) take_in_one<1, Masked>(sums);
+    a_.at = opaque(a_.at + (step * a_.depth_stride));
+    b_ = opaque(b_ + (step * depth_stride_));
   }
 
   template <int Member, bool Masked>
@@ -90,14 +105,14 @@ class InterleavedReader {
       for (int r = 0; r < Height; ++r) held[r] = a_.get(r, Member);
       TILEMUL_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        const Vector b = Simd::in_register(load<Member, Masked>(v));
+        const Vector b = load<Member, Masked>(v);
         TILEMUL_UNROLL
         for (int r = 0; r < Height; ++r) sums[r][v] = Simd::fma(held[r], b, sums[r][v]);
       }
     }
   }
 
-  Broadcasts<Simd> a_;
+  Broadcasts<Simd, Height> a_;
   const std::byte* b_;
   Index depth_stride_;
   Index panel_stride_;
@@ -115,7 +130,7 @@ class ColumnReader {
 
   [[gnu::always_inline]] ColumnReader(const Patch& patch, const Walk& walk, const std::byte* a,
                                       const std::byte* b)
-      : a_{a, walk.a_row_stride, walk.a_depth_stride},
+      : a_{a, walk.a_row_stride, sizeof(typename Simd::Scalar)},
         b_(b),
         column_stride_(walk.b_column_stride),
         last_offset_(patch.b_last_offset),
@@ -124,13 +139,12 @@ class ColumnReader {
   }
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    constexpr Index line_depth = cache_line / bytes;
-    for (; depth >= line_depth; depth -= line_depth) {
-      prefetch_columns();
+    constexpr Index step = 2 * transpose_depth;
+    for (; depth >= step; depth -= step) {
       TILEMUL_UNROLL
-      for (Index k = 0; k < line_depth; k += transpose_depth) take_in_block(sums);
+      for (int v = 0; v < Vectors; ++v) take_in_step(sums, v);
+      advance(step);
     }
-    for (; depth >= transpose_depth; depth -= transpose_depth) take_in_block(sums);
     for (; depth > 0; --depth) {
       TILEMUL_UNROLL
       for (int v = 0; v < Vectors; ++v) {
@@ -143,23 +157,14 @@ class ColumnReader {
  private:
   static_assert(Vectors <= 2);
   static constexpr Index bytes = Codec<From>::bytes;
-  static constexpr Index prefetch_distance = 3 * cache_line;
 
   [[nodiscard, gnu::always_inline]] const std::byte* start_of(int vector) const {
     return vector == 0 ? b_ : b_ + last_offset_;
   }
 
-  [[gnu::always_inline]] void prefetch_columns() const {
-    TILEMUL_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      TILEMUL_UNROLL
-      for (const Index column : columns_) prefetch(start_of(v), column + prefetch_distance);
-    }
-  }
-
   [[gnu::always_inline]] void advance(Index depth) {
-    a_.at += depth * a_.depth_stride;
-    b_ += depth * bytes;
+    a_.at = opaque(a_.at + (depth * a_.depth_stride));
+    b_ = opaque(b_ + (depth * bytes));
   }
 
   [[gnu::always_inline]] void take_in(Sums& sums, int vector, int k, Vector b) const {
@@ -167,18 +172,27 @@ class ColumnReader {
     for (int r = 0; r < Height; ++r) sums[r][vector] = Simd::fma(a_.get(r, k), b, sums[r][vector]);
   }
 
-  [[gnu::always_inline]] void take_in_block(Sums& sums) {
-    TILEMUL_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      Vector block[transpose_depth];
-      decode_transposed<Simd, From>(start_of(v), columns_, block);
+  [[gnu::always_inline]] void take_in_step(Sums& sums, int vector) const {
+    Vector block[transpose_depth];
+    if constexpr (From == Encoding::bf16) {
+      // Pairs move as 32-bit words, which halves the shuffles.
+      decode_transposed<Simd, Encoding::f32>(start_of(vector), columns_, block);
       TILEMUL_UNROLL
-      for (int k = 0; k < transpose_depth; ++k) take_in(sums, v, k, block[k]);
+      for (int pair = 0; pair < transpose_depth; ++pair) {
+        take_in(sums, vector, 2 * pair, Codec<Encoding::bf16_even>::from_pairs<Simd>(block[pair]));
+        take_in(sums, vector, (2 * pair) + 1, Codec<Encoding::bf16_odd>::from_pairs<Simd>(block[pair]));
+      }
+    } else {
+      TILEMUL_UNROLL
+      for (int first = 0; first < 2 * transpose_depth; first += transpose_depth) {
+        decode_transposed<Simd, From>(opaque(start_of(vector) + (first * bytes)), columns_, block);
+        TILEMUL_UNROLL
+        for (int k = 0; k < transpose_depth; ++k) take_in(sums, vector, first + k, block[k]);
+      }
     }
-    advance(transpose_depth);
   }
 
-  Broadcasts<Simd> a_;
+  Broadcasts<Simd, Height> a_;
   const std::byte* b_;
   Index column_stride_;
   Index last_offset_;

@@ -8,11 +8,13 @@
 namespace tilemul::cpu {
 
 /// One row of the kernel table: instantiates every tile shape that `Shapes` allows.
-template <class Simd, Access Walking, Encoding From, Heights Shapes>
+template <class Simd, Access Walking, Encoding From, Heights Shapes, bool Plain = false>
 consteval Family family() {
   Family result{Walking, From, Shapes, {}};
   const auto add = [&]<std::size_t Vector, std::size_t Row>() consteval {
-    if constexpr (static_cast<int>(Row) < Shapes[Vector]) {
+    if constexpr (static_cast<int>(Row) < Shapes[Vector] && Plain) {
+      result.kernels[Vector][Row] = &multiply_plain_patch<Simd, Row + 1, Vector + 1, Walking, From>;
+    } else if constexpr (static_cast<int>(Row) < Shapes[Vector]) {
       result.kernels[Vector][Row] = &multiply_patch<Simd, Row + 1, Vector + 1, Walking, From>;
     }
   };
@@ -34,14 +36,18 @@ consteval auto encoders(std::index_sequence<Types...> /*unused*/) {
       &encode_strip<Simd, encoding_of(static_cast<Type>(Types))>...};
 }
 
-template <class Simd>
-consteval KernelSet kernel_set(std::span<const Family> families, double fma_rate) {
+template <class Simd, Heights Shapes>
+inline constexpr Family plain_family = family<Simd, Access::rows, native_encoding<Simd>, Shapes, true>();
+
+template <class Simd, const auto& Families>
+consteval KernelSet kernel_set(double fma_rate) {
   return {.accumulator = type_of<typename Simd::Scalar>,
           .lanes = Simd::lanes,
-          .tile_rows = families[0].height(Simd::tile_vectors),
+          .tile_rows = Families[0].height(Simd::tile_vectors),
           .tile_vectors = Simd::tile_vectors,
-          .fma_rate = fma_rate,
-          .families = families,
+          .cycles = 1 / (fma_rate * Simd::lanes),
+          .families = Families,
+          .plain = &plain_family<Simd, Families[0].heights>,
           .decoders = decoders<Simd>(std::make_index_sequence<encoding_count>()),
           .encoders = encoders<Simd>(std::make_index_sequence<type_table.size()>()),
           .scale = &Steps<Simd>::scale,

@@ -55,14 +55,17 @@ class RegisterTile {
   [[gnu::always_inline]] void store(Rows target) const {
     if (masked()) {
       TILEMUL_UNROLL
-      for (int r = 0; r < Height; ++r) Simd::store_first(target.at(r, 0).data, sums[r][0], width_);
+      for (int r = 0; r < Height; ++r) {
+        Simd::store_first(target.data, sums[r][0], width_);
+        target.data = opaque(target.data + target.stride);
+      }
       return;
     }
     TILEMUL_UNROLL
     for (int r = 0; r < Height; ++r) {
       TILEMUL_UNROLL
       for (int v = 0; v < Vectors; ++v) Simd::store(target.data + offset(v), sums[r][v]);
-      target.data += target.stride;
+      target.data = opaque(target.data + target.stride);
     }
   }
 
@@ -105,7 +108,7 @@ class RegisterTile {
         sums[r][v] = function(sums[r][v], masked() ? Simd::load_first(source, width_)
                                                    : Simd::load(source + offset(v)));
       }
-      source += stride;
+      source = opaque(source + stride);
     }
   }
 
@@ -124,7 +127,7 @@ template <class Tile, class Reader>
     tile.load(extras.chains.at(row, column_bytes));
   }
   Prefetcher* const prefetcher = extras.prefetcher;
-  if (prefetcher != nullptr) {
+  if (prefetcher != nullptr && depth >= chunk_depth / 2) {
     tile.prefetch_rows(out);
     if (addend.data != nullptr && addend.data != out.data) tile.prefetch_rows(addend);
   }
@@ -134,7 +137,7 @@ template <class Tile, class Reader>
     depth -= left;
     do {
       Index turn = left;
-      if (prefetcher != nullptr) {
+      if (prefetcher != nullptr && !prefetcher->done()) {
         prefetcher->take_turn();
         turn = std::min(left, prefetch_period);
       }
@@ -156,7 +159,6 @@ template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
 [[gnu::flatten]] void multiply_patch(const Patch& patch, const Walk& walk, const std::byte* a,
                                      const std::byte* b, std::byte* out, const Extras* extras) {
   using Tile = RegisterTile<Simd, Height, Vectors>;
-  static constexpr Extras no_extras{};
   for (Index i = 0; i < patch.row_tiles; ++i) {
     const Index row = patch.row + (i * Height);
     for (Index j = 0; j < patch.column_tiles; ++j) {
@@ -166,8 +168,36 @@ template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
           patch, walk, a + (row * walk.a_row_stride), b + patch.b_offset + (j * patch.b_tile_step));
       multiply_tile(tile, reader, walk.depth, row, column,
                     Rows{out, walk.out_stride}.at(row, column * Tile::element),
-                    extras == nullptr ? no_extras : *extras);
+                    *extras);
     }
+  }
+}
+
+/// A `Kernel` for calls with no extras and at most one chunk. It is apart from the general one
+/// because setting up for those takes as long as a whole 8 x 8 x 8 product.
+template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
+[[gnu::flatten]] void multiply_plain_patch(const Patch& patch, const Walk& walk, const std::byte* a,
+                                           const std::byte* b, std::byte* out,
+                                           const Extras* /*extras*/) {
+  using Tile = RegisterTile<Simd, Height, Vectors>;
+  a += patch.row * walk.a_row_stride;
+  out += (patch.row * walk.out_stride) + (patch.column * Tile::element);
+  for (Index rows_left = patch.row_tiles;;) {
+    const std::byte* columns = b + patch.b_offset;
+    std::byte* target = out;
+    for (Index columns_left = patch.column_tiles;;) {
+      Tile tile(patch.width);
+      tile.clear();
+      ReaderFor<Simd, Height, Vectors, Walking, From>(patch, walk, a, columns)
+          .multiply(tile.sums, walk.depth);
+      tile.store({target, walk.out_stride});
+      if (--columns_left == 0) break;
+      columns += patch.b_tile_step;
+      target += Tile::row_bytes;
+    }
+    if (--rows_left == 0) return;
+    a += Height * walk.a_row_stride;
+    out += Height * walk.out_stride;
   }
 }
 

@@ -1,0 +1,170 @@
+// Planning and running a product in one pass.
+#include "cpu/single_pass.hpp"
+
+#include <cstdlib>
+#include <optional>
+
+#include "cpu/epilogue.hpp"
+#include "cpu/phase.hpp"
+#include "cpu/stage.hpp"
+#include "cpu/workspace.hpp"
+#include "format/summation.hpp"
+
+namespace tilemul::cpu {
+namespace {
+
+/// Rows and columns past this never fit the cache, and checking first keeps products in range.
+constexpr Index largest_extent = 4096;
+/// A job this long pays for tiles that idle workers can steal...
+constexpr double long_job = 1e6;
+/// ...unless its products are so small that finding each tile would cost as much as computing it.
+constexpr double tiny_product = 8000;
+/// With fewer rows than this per worker, workers would spend their time staging the same B.
+constexpr Index rows_per_staging = 48;
+
+}  // namespace
+
+bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Request& request) {
+  const Index m = problem.m;
+  const Index n = problem.n;
+  const Index k = problem.k;
+  // A tall matrix times a few columns is faster with the operands exchanged.
+  const bool narrow = 2 * n <= set.lanes && m > 4 * set.lanes;
+  if (k > chunk_depth || m > largest_extent || n > largest_extent || narrow) return false;
+  const Index element = set.element();
+  const Index l2 = request.caches.l2;
+  if (m * k * element > l2 / 2 || m * n * element > l2) return false;
+
+  stores_directly_ = stores_directly(problem);
+  walk_in_place(problem, walk_);
+  b_columns_ = columns_in_place(problem.b);
+  if (!choose_family(problem, set, request.caches) || !choose_workers(problem, set, request)) {
+    return false;
+  }
+
+  scratch_bytes_ = 0;
+  if (stages_b_) {
+    walk_.b_depth_stride = padded_stride(n * element);
+    b_columns_ = {element, 0, panel_width * element};
+    walk_.b_column_stride = b_columns_.column_stride;
+    walk_.b_panel_stride = b_columns_.panel_stride;
+    walk_.b_padded = true;
+    scratch_bytes_ = k * walk_.b_depth_stride;
+  }
+  a_offset_ = scratch_bytes_;
+  if (stages_a_) {
+    walk_.a_row_stride = padded_stride(k * element);
+    walk_.a_depth_stride = element;
+    scratch_bytes_ += m * walk_.a_row_stride;
+  }
+  sums_offset_ = scratch_bytes_;
+  if (!stores_directly_) {
+    walk_.out_stride = padded_stride(n * element);
+    scratch_bytes_ += m * walk_.out_stride;
+  }
+  kernels_only_ =
+      family_ == set.plain && scratch_bytes_ == 0 && workers_ == 1 && problem.batch == 1;
+  if (by_items_) cover_.plan(*family_, set.lanes, vectors_, m, n, b_columns_);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool SinglePass::choose_family(const Problem& problem,
+                                                             const KernelSet& set,
+                                                             const Caches& caches) {
+  const Tensor& b = problem.b;
+  const bool in_panels = b.layout == Layout::column_panels;
+  const Index budget = 2 * caches.l1;
+  stages_a_ = !is_native(problem.a, problem) || problem.a.layout != Layout::strided;
+  stages_b_ = false;
+  family_ = stores_directly_ && has_epilogue_steps(problem) ? set.families.data() : set.plain;
+  const bool readable = problem.k == 0 || (is_native(b, problem) && b.rows_contiguous());
+  if (readable && problem.k * std::abs(b.row_stride) <= budget) {
+    vectors_ = vectors_for(*family_, set, problem.m, false);
+    return true;
+  }
+  if (problem.k * problem.n * set.element() > budget) return false;
+
+  // With one pass over B, decoding it in the kernel beats a trip through a buffer.
+  const Family* const direct = family_in_place(problem, set);
+  if (direct != nullptr) {
+    vectors_ = vectors_for(*direct, set, problem.m, in_panels);
+    const Index height = direct->height(vectors_);
+    if (problem.m <= height || (in_panels && height > 0 && is_native(b, problem))) {
+      if (direct != set.families.data()) family_ = direct;
+      stages_a_ = stages_a_ || (direct->access == Access::columns && !problem.a.rows_contiguous());
+      return true;
+    }
+  }
+  stages_b_ = true;
+  vectors_ = vectors_for(*family_, set, problem.m, false);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool SinglePass::choose_workers(const Problem& problem,
+                                                              const KernelSet& set,
+                                                              const Request& request) {
+  // Storing an element costs about as much as four multiply-adds.
+  const double product = static_cast<double>(problem.m * problem.n * (problem.k + 4)) * set.cycles;
+  const double job = product * static_cast<double>(problem.batch);
+  workers_ = request.workers_for(job);
+  by_items_ = workers_ == 1 || problem.batch % workers_ == 0 || problem.batch >= 8 * Index{workers_};
+  if (workers_ == 1) return true;
+  if (by_items_) return job < long_job || product < tiny_product;
+  return job < long_job && problem.m >= workers_ * (stages_b_ ? rows_per_staging : set.tile_rows);
+}
+
+void SinglePass::run_workers(const Problem& problem, const KernelSet& set, const Pointers& data,
+                             Executor* executor, std::byte* workspace) const {
+  std::optional<BorrowedWorkspace> borrowed;
+  if (scratch_bytes_ > 0 && workspace == nullptr) {
+    workspace = borrowed.emplace(workspace_bytes()).data();
+  }
+  const Range all_items{0, problem.batch};
+  const Range all_rows{0, problem.m};
+  if (workers_ == 1) {
+    multiply(problem, set, data, all_items, all_rows, aligned_to_line(workspace));
+    return;
+  }
+  run_phase(executor, workers_, [&](int worker) {
+    multiply(problem, set, data, by_items_ ? even_share(problem.batch, workers_, worker) : all_items,
+             by_items_ ? all_rows : even_share(problem.m, workers_, worker),
+             aligned_to_line(workspace) + (worker * scratch_bytes_));
+  });
+}
+
+void SinglePass::multiply(const Problem& problem, const KernelSet& set, const Pointers& data,
+                          Range items, Range rows, std::byte* scratch) const {
+  Cover own_rows;
+  if (!by_items_) own_rows.plan(*family_, set.lanes, vectors_, rows.size(), problem.n, b_columns_);
+  const Cover& cover = by_items_ ? cover_ : own_rows;
+  const Range depth{0, problem.k};
+  const Range columns{0, problem.n};
+  const std::byte* b_in_scratch = nullptr;
+  for (Index index = items.begin; index < items.end; ++index) {
+    const Pointers item = problem.item(data, index);
+    if (stages_b_ && item.b != b_in_scratch) {
+      stage_rows(set, source_of(problem.b, item.b, problem), depth, columns,
+                 {scratch, walk_.b_depth_stride});
+      b_in_scratch = item.b;
+    }
+    const std::byte* a = item.a + (rows.begin * problem.a.row_stride);
+    if (stages_a_) {
+      a = scratch + a_offset_;
+      stage_rows(set, source_of(problem.a, item.a, problem), rows, depth,
+                 {scratch + a_offset_, walk_.a_row_stride});
+    }
+    const std::byte* const b = stages_b_ ? scratch : item.b;
+    Extras extras;
+    if (stores_directly_) {
+      const Finish steps = direct_finish(problem, item, rows.begin, 0);
+      extras.finish = &steps;
+      cover.run(walk_, a, b, item.c + (rows.begin * walk_.out_stride), &extras);
+    } else {
+      const Rows sums{scratch + sums_offset_, walk_.out_stride};
+      cover.run(walk_, a, b, sums.data, &extras);
+      finish_block(set, problem, item, sums, rows, columns);
+    }
+  }
+}
+
+}  // namespace tilemul::cpu

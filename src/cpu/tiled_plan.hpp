@@ -1,0 +1,27 @@
+// The plan of a product that is cut into tiles and blocks.
+#pragma once
+
+#include "cpu/blocking.hpp"
+#include "cpu/request.hpp"
+#include "cpu/tiling.hpp"
+#include "cpu/workspace_layout.hpp"
+
+namespace tilemul::cpu {
+
+struct TiledPlan {
+  /// Transposes `planned` if that is faster, and keeps a reference to it.
+  TiledPlan(Problem& planned, const KernelSet& kernels, const Request& request);
+
+  /// How many of the workers it is worth waking to stage A once for all.
+  [[nodiscard]] int shared_staging_workers() const;
+
+  const Problem& problem;
+  const KernelSet& set;
+  Blocking blocking;
+  Tiling tiling;
+  /// Whether a shared tile is folded by its last worker rather than in a phase of its own.
+  bool fold_at_once;
+  WorkspaceLayout workspace;
+};
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,47 @@
+// Where each buffer of a tiled product lies in its workspace.
+#pragma once
+
+#include "cpu/blocking.hpp"
+#include "cpu/tiling.hpp"
+
+namespace tilemul::cpu {
+
+/// The workspace: a shared part, then one equal part per worker. Members are byte offsets.
+struct WorkspaceLayout {
+  /// The queues of whole tiles come first, then a count of finished chunks per shared tile.
+  Index progress;
+  Index shared_a;
+  /// Each shared tile's sum over the rounds so far.
+  Index carried;
+  Index first_worker;
+  Index worker_stride;
+
+  /// Within a worker's part; staged B comes first.
+  Index staged_a;
+  Index chains;
+  Index sums;
+  /// The current span's sums, when there is more than one span.
+  Index span_sums;
+  Index partials;
+
+  Index shared_a_stride;
+  Index staged_a_stride;
+  /// From panel to panel; zero if staged B is plain rows.
+  Index staged_b_panel_stride;
+  Index staged_b_row_stride;
+  Index sums_stride;
+  /// One tile of sums.
+  Index slot_bytes;
+  /// Includes room to align the start.
+  Index total;
+};
+
+/// Whether staged A is kept for all of a tile's rows, because several blocks of columns use it.
+inline bool keeps_staged_a(const Blocking& blocking, const TileGrid& grid) {
+  return !blocking.depth_first && grid.columns.largest() > blocking.columns;
+}
+
+WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
+                                  const Blocking& blocking, const Tiling& tiling);
+
+}  // namespace tilemul::cpu
