@@ -1,14 +1,12 @@
 // Measures what no library can beat on this machine: the rate of f32 FMAs and of reading memory.
 // It is compiled for the machine that runs it, and prints "GFLOP/s GB/s".
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <cstring>
+#include <exception>
 #include <iostream>
-#include <memory>
 
+#include "buffer.hpp"
 #include "tilemul/executor.hpp"
 
 namespace {
@@ -69,22 +67,22 @@ double best_seconds(int tries, int threads, tilemul::Task task) {
 
 }  // namespace
 
-int main() {
+int main() try {
   const int threads = tilemul::num_threads();
   const double flops = 2.0 * threads * fma_rounds * chains * vector_bytes / sizeof(float);
   const double fma_seconds = best_seconds(100, threads, [](int) { multiply_add(); });
 
-  void* const memory =
-      mmap(nullptr, read_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) {
-    std::cerr << "cannot allocate 1 GiB to measure bandwidth\n";
-    return 1;
-  }
-  madvise(memory, read_bytes, MADV_HUGEPAGE);
+  const bench::Buffer memory = bench::allocate(read_bytes);
   const std::size_t count = read_bytes / vector_bytes / threads;
-  const auto part = [&](int thread) { return static_cast<Vector*>(memory) + (thread * count); };
+  const auto part = [&](int thread) {
+    return reinterpret_cast<Vector*>(memory.get()) + (thread * count);
+  };
   best_seconds(1, threads, [&](int thread) { std::fill_n(part(thread), count, Vector{}); });
   const double read_seconds =
       best_seconds(15, threads, [&](int thread) { read(part(thread), count); });
   std::cout << flops / fma_seconds / 1e9 << ' ' << read_bytes / read_seconds / 1e9 << '\n';
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "buffer.hpp"
 #include "tilemul/types.hpp"
 
 namespace bench {
@@ -18,11 +19,6 @@ class Unsupported : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
-
-using Buffer = std::shared_ptr<std::byte>;
-
-/// Memory with the same alignment and huge-page advice for every library.
-Buffer allocate(std::size_t bytes);
 
 /// C[m, n] = A B, row-major. C is f64 if the operands are, and otherwise f32.
 struct Case {

@@ -2,8 +2,6 @@
 //
 //     case TYPE M N K LAYOUT B THREADS  ->  "ready ERROR" or "skip REASON"
 //     time SECONDS                      ->  seconds per call
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -22,7 +20,6 @@ namespace {
 
 using tilemul::Type;
 
-constexpr std::size_t huge_page = std::size_t{2} << 20U;
 constexpr std::size_t cold_bytes = 200'000'000;
 
 std::size_t bytes_of(Type type, int rows, int columns) {
@@ -130,21 +127,6 @@ void serve(const std::string& variant) {
 }
 
 }  // namespace
-
-Buffer allocate(std::size_t bytes) {
-  const std::size_t mapped = bytes + (2 * huge_page);
-  void* const mapping =
-      mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) throw std::bad_alloc();
-  madvise(mapping, mapped, MADV_HUGEPAGE);
-  void* start = mapping;
-  std::size_t room = mapped;
-  std::align(huge_page, bytes, start, room);
-  // Buffers start on different lines of a page, as they do when a program allocates them.
-  static std::size_t count = 0;
-  return {static_cast<std::byte*>(start) + (count++ % 3 * 1344),
-          [mapping, mapped](std::byte*) { munmap(mapping, mapped); }};
-}
 
 std::size_t Case::b_bytes() const { return bytes_of(type, k, n); }
 

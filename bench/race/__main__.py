@@ -128,12 +128,14 @@ def main() -> None:
     libraries = report.table(
         ["Peer", "Version"], ([p, versions[p]] for p in peers if p in versions)
     )
-    scaling = output_of(arguments.build / "bench/scaling_model", threads=1).rstrip()
+    cores = len(os.sched_getaffinity(0))
+    for program in ["cliffs", "scaling_model"]:
+        sections.append(output_of(arguments.build / "bench" / program, threads=cores).rstrip())
     introduction = (
         f"Written by `make bench` on: {cpu}. Speeds are GFLOP/s, each with its output's worst\n"
         "sampled error, relative to the sum of the products' magnitudes, in brackets."
     )
-    page = ["# Benchmark results", introduction, ceilings, libraries, *sections, scaling]
+    page = ["# Benchmark results", introduction, ceilings, libraries, *sections]
     (arguments.out / "results.md").write_text("\n\n".join(page) + "\n")
     print(f"\n{ceilings}\n\n{libraries}\n\nWrote results.md and chart.svg to {arguments.out}")
 

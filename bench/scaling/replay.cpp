@@ -11,8 +11,6 @@
 namespace tilemul::scaling {
 namespace {
 
-double real(Index value) { return static_cast<double>(value); }
-
 ConstView matrix(Index rows, Index columns, bool transposed) {
   if (transposed) return ConstView(nullptr, Type::f32, {columns, rows}).transposed();
   return {nullptr, Type::f32, {rows, columns}};
@@ -114,8 +112,9 @@ Estimate replay(const Shape& shape, int workers) {
                              matrix(shape.k, shape.n, shape.b_transposed),
                              View(nullptr, Type::f32, {shape.m, shape.n}), {});
   const cpu::Machine& machine = cpu::machine();
-  const cpu::TiledPlan plan(problem, machine.isa->f32, {machine.isa, machine.caches, workers, true, Schedule::automatic,
-                                 Determinism::invariant});
+  const cpu::TiledPlan plan(
+      problem, machine.isa->f32,
+      {machine.isa, machine.caches, workers, true, Schedule::automatic, Determinism::invariant});
   return Replay(plan).run();
 }
 

@@ -14,6 +14,9 @@ constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor -
 constexpr Index round_up(Index value, Index unit) { return ceil_div(value, unit) * unit; }
 constexpr Index round_down(Index value, Index unit) { return value / unit * unit; }
 
+/// For estimates, where a rounded size does no harm.
+constexpr double real(Index value) { return static_cast<double>(value); }
+
 /// The half-open interval [begin, end).
 struct Range {
   Index begin = 0;

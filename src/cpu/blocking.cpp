@@ -7,7 +7,6 @@
 #include <optional>
 
 #include "cpu/epilogue.hpp"
-#include "cpu/tune.hpp"
 #include "format/summation.hpp"
 
 namespace tilemul::cpu {
@@ -17,6 +16,8 @@ namespace {
 constexpr Index shared_budget = 30 * mebibyte;
 /// Tiles of this many rows make the staging of B cost under 1%.
 constexpr Index tall_tile = 1024;
+/// A row of a tile that reuses its staged A for several blocks of B.
+constexpr Index wide_tile_bytes = 4 * kibibyte;
 /// Rows this close together fill the cache lines and sets that they touch well enough.
 constexpr Index narrow_stride = 256;
 /// Multiply-adds per row of A in one kernel call, enough to dwarf the cost of the call.
@@ -53,17 +54,15 @@ class Chooser {
   /// B stored [N, K]: a vector's worth of its columns from end to end.
   [[nodiscard]] std::optional<Blocking> stream_columns(const Family* family,
                                                        Determinism determinism) const {
-    const Family* dot = set_.find(Access::dot, family->encoding);
-    // With more rows, transposing costs no more than adding up the lanes does.
-    const bool order_costs = p_.m <= 2 || p_.n < set_.lanes;
-    if (determinism == Determinism::repeatable && dot != nullptr && order_costs &&
-        p_.m <= dot->height(1) && p_.k >= 8 * set_.lanes) {
-      family = dot;
+    if (const Family* dots = family_of_dots(family->encoding, determinism)) {
+      family = dots;
+    } else if (p_.m > family->height(1)) {
+      return std::nullopt;
     }
-    if (p_.m > family->height(1)) return std::nullopt;
     // Two vectors of columns at once are more than L1 has ways, if they share its sets.
     const bool one_vector = aliases(2 * p_.b.column_stride);
-    Blocking blocking = streaming(*family, one_vector ? 1 : vectors_for(*family, set_, p_.m, false));
+    Blocking blocking =
+        streaming(*family, one_vector ? 1 : vectors_for(*family, set_, p_.m, false));
     blocking.columns = 256;
     return with_few_rows_of_a(blocking);
   }
@@ -76,7 +75,7 @@ class Chooser {
     if (in_cache_) return with_few_rows_of_a(blocking);
     blocking.depth_first = false;
     blocking.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
-    if (p_.m <= family.height(blocking.vectors)) {
+    if (p_.m <= std::min<Index>(family.height(blocking.vectors), 4)) {
       // As many streams as L1 has ways.
       blocking.depth = 8;
       blocking.columns = blocking.tile_columns;
@@ -84,7 +83,9 @@ class Chooser {
     }
     blocking.depth = chunk_depth / 4;
     blocking.prefetch_b = true;
-    if (aliases(p_.b.row_stride) && p_.m > 2 * set_.tile_rows) {
+    // Several passes over rows that share cache sets, or straddle lines, cost more than a copy.
+    const bool awkward = aliases(p_.b.row_stride) || p_.b.row_stride % (cache_line / 2) != 0;
+    if (awkward && p_.m > 2 * set_.tile_rows) {
       blocking.family = set_.families.data();
       blocking.vectors = set_.tile_vectors;
       blocking.b = Supply::staged;
@@ -95,33 +96,35 @@ class Chooser {
 
   [[nodiscard]] Blocking blocked() const {
     const Index depth = std::clamp<Index>(p_.k, 1, chunk_depth);
-    const Index columns =
-        tune("BC", std::min<Index>(fitting(caches_.l2 / 2, depth * element_, 64), 4096));
+    const Index columns = std::min<Index>(fitting(caches_.l2 / 2, depth * element_, 64), 4096);
     const Index width = round_up(std::min(p_.n, columns), set_.lanes);
     const bool prefetch = !in_cache_ && p_.k > shallow_depth;
-    const bool b_in_place = p_.k == 0 || (is_native(p_.b, p_) && p_.b.rows_contiguous() &&
-                                          std::abs(p_.b.row_stride) <= (in_cache_ ? 2 : 1) * narrow_stride);
+    const bool b_in_place =
+        p_.k == 0 || (is_native(p_.b, p_) && p_.b.rows_contiguous() &&
+                      std::abs(p_.b.row_stride) <= (in_cache_ ? 2 : 1) * narrow_stride);
     const bool plain = p_.k <= chunk_depth && !prefetch && !has_epilogue_steps(p_);
     Blocking blocking{
         .family = plain ? set_.plain : set_.families.data(),
         .vectors = set_.tile_vectors,
-        .a = Supply(tune("SA", supply_of_a(width, columns))),
+        .a = supply_of_a(width, columns),
         .b = b_in_place ? Supply::in_place : Supply::staged,
-        .rows = tune("BR", set_.tile_rows * std::clamp<Index>(work_per_call / (width * depth), 1, 64)),
+        .rows = set_.tile_rows * std::clamp<Index>(work_per_call / (width * depth), 1, 64),
         .columns = columns,
         .depth = chunk_depth,
         .depth_first = false,
-        .prefetch_a = bool(tune("PFA", prefetch)),
-        .prefetch_b = bool(tune("PFB", prefetch)),
-        .tile_rows = tune("TR", p_.k <= shallow_depth && width <= 64 ? 16 * tall_tile : tall_tile),
+        .prefetch_a = prefetch,
+        .prefetch_b = prefetch,
+        .tile_rows = p_.k <= shallow_depth && width <= 64 ? 16 * tall_tile : tall_tile,
         .tile_columns = columns};
+    if (plain && blocking.a == Supply::in_place && stores_directly(p_)) blocking.rows *= 4;
     // Staging that reads or writes across the rows needs enough of them to use whole cache lines.
     const bool across = blocking.a == Supply::staged && !p_.a.rows_contiguous();
-    if (across || !p_.c.rows_contiguous()) blocking.rows = std::max(blocking.rows, 8 * set_.tile_rows);
-    if (blocking.a == Supply::staged && (across || !a_usable_)) blocking.tile_columns = 4 * columns;
+    if (across || !p_.c.rows_contiguous())
+      blocking.rows = std::max(blocking.rows, 8 * set_.tile_rows);
+    if (blocking.a == Supply::staged && (across || !a_usable_ || a_is_far())) {
+      blocking.tile_columns = std::max(columns, wide_tile_bytes / element_);
+    }
     if (p_.k > chunk_depth && 2 * width <= columns) deepen(blocking, width);
-    blocking.tile_columns = tune("TC", blocking.tile_columns);
-    blocking.depth = tune("BD", blocking.depth);
     return blocking;
   }
 
@@ -129,6 +132,18 @@ class Chooser {
   /// How many items of `item_bytes` fit `budget`, as a positive multiple of `unit`.
   static Index fitting(Index budget, Index item_bytes, Index unit) {
     return std::max(round_down(budget / item_bytes, unit), unit);
+  }
+
+  /// A family that computes separate dot products, where that beats transposing B.
+  [[nodiscard]] const Family* family_of_dots(Encoding encoding, Determinism determinism) const {
+    const bool few_columns = p_.n < set_.lanes;
+    if (determinism == Determinism::repeatable && p_.k >= 8 * set_.lanes) {
+      // With more rows, transposing costs no more than adding up the lanes does.
+      return p_.m <= 2 || few_columns ? set_.find(Access::dot, encoding) : nullptr;
+    }
+    const Index lanes_filled = std::min(p_.k / chunk_depth, set_.lanes);
+    return few_columns && p_.m * p_.n < lanes_filled ? set_.find(Access::chunks, encoding)
+                                                     : nullptr;
   }
 
   [[nodiscard]] Blocking streaming(const Family& family, Index vectors) const {
@@ -146,17 +161,23 @@ class Chooser {
             .tile_columns = 4096};
   }
 
+  /// Whether A is too large to wait in L3 for the next column of tiles.
+  [[nodiscard]] bool a_is_far() const { return p_.k > 6 * mebibyte / element_ / p_.m; }
+
   [[nodiscard]] bool a_can_be_shared() const {
     return p_.batch == 1 && p_.k + 4 * cache_line <= shared_budget / element_ / p_.m;
   }
 
   [[nodiscard]] Blocking with_few_rows_of_a(Blocking blocking) const {
-    if (a_usable_ && p_.a.rows_contiguous() && !tune("SA", 0)) return blocking;
+    if (a_usable_ && p_.a.rows_contiguous()) return blocking;
     const bool reused = p_.n > blocking.columns;
     blocking.a = reused && a_can_be_shared() ? Supply::shared : Supply::staged;
-    if (blocking.a == Supply::staged) {
-      blocking.depth_first = false;
-      blocking.depth = std::min(blocking.depth, fitting(caches_.l2 / 4, p_.m * element_, chunk_depth));
+    if (blocking.a == Supply::shared) return blocking;
+    blocking.depth_first = false;
+    // That kernel adds its chunks up before the addend, so it must be given a span at a time.
+    if (blocking.family->access != Access::chunks) {
+      blocking.depth =
+          std::min(blocking.depth, fitting(caches_.l2 / 4, p_.m * element_, chunk_depth));
     }
     return blocking;
   }
@@ -164,7 +185,9 @@ class Chooser {
   [[nodiscard]] Supply supply_of_a(Index width, Index block_columns) const {
     if (p_.k == 0) return Supply::in_place;
     if (a_usable_ && p_.a.rows_contiguous()) {
-      return aliases(p_.a.row_stride) && width > 128 ? Supply::staged : Supply::in_place;
+      const bool reread = a_is_far() && p_.n > 2 * block_columns;
+      return reread || (aliases(p_.a.row_stride) && width > 128) ? Supply::staged
+                                                                 : Supply::in_place;
     }
     if (a_usable_ && p_.a.columns_contiguous() &&
         std::abs(p_.a.column_stride) <= (in_cache_ ? 2 : 1) * narrow_stride) {
@@ -176,12 +199,15 @@ class Chooser {
   /// A narrow B leaves room for several chunks at once, so that each row is read in longer runs.
   void deepen(Blocking& blocking, Index width) const {
     const Index bytes_per_k = (p_.m + width) * element_;
-    if (bytes_per_k * chunk_depth > caches_.l2 / 2) {
-      const bool streams_a = blocking.a == Supply::in_place;
+    const bool streams_a = blocking.a == Supply::in_place && p_.a.rows_contiguous();
+    if (bytes_per_k * chunk_depth > caches_.l2 / 2 || (streams_a && p_.b.columns_contiguous())) {
       blocking.depth = std::min(fitting(caches_.l2 / 2, width * element_, chunk_depth),
                                 streams_a ? span_depth : 4 * chunk_depth);
       // The hardware follows a few long rows better than our prefetches do.
-      if (streams_a && std::min(p_.k, blocking.depth) >= tune("LONG", 4) * chunk_depth) blocking.prefetch_a = false;
+      const Index run = std::min(p_.k, blocking.depth);
+      if (streams_a && run >= 2 * chunk_depth) blocking.prefetch_a = false;
+      if (p_.b.columns_contiguous() && run >= 8 * chunk_depth) blocking.prefetch_b = false;
+      if (p_.m <= 4 * set_.tile_rows) blocking.rows = p_.m;
       return;
     }
     // The current block of both operands and the next one fit L2.

@@ -1,5 +1,4 @@
-// The cost model. Its constants are rounded measurements of a Zen 3 core; docs/performance.md
-// says how they are taken.
+// The cost model. Its constants are round figures for a Zen 3 core.
 #include "cpu/cost.hpp"
 
 #include <algorithm>
@@ -13,6 +12,7 @@ namespace {
 
 /// Bytes per cycle that one core reads from beyond its own caches.
 constexpr double far_bandwidth = 8;
+/// The wait for the first line of a run from memory.
 constexpr double memory_latency = 200;
 /// Independent sums that keep the FMA pipes full: four cycles of latency on two pipes.
 constexpr Index sums_in_flight = 8;
@@ -28,12 +28,10 @@ constexpr double copy_cost = 2;
 constexpr double transpose_cost = 4;
 constexpr double gather_cost = 20;
 
-double real(Index value) { return static_cast<double>(value); }
-
 double per_element(double per_vector, const KernelSet& set) { return per_vector / real(set.lanes); }
 
 double reading_cycles(const MatrixLayout& operand) {
-  return real(size_of(operand.type)) / far_bandwidth / 4;
+  return real(size_of(operand.type)) / far_bandwidth / 2;
 }
 
 double output_cycles(const Problem& problem, const KernelSet& set) {
@@ -61,7 +59,12 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
   if (blocking.a == Supply::staged) a += staging_cycles(problem.a, set);
   if (blocking.b == Supply::staged) b += staging_cycles(problem.b, set);
   if (blocking.b == Supply::in_place && blocking.depth < chunk_depth / 4) b_run = memory_latency;
-  if (blocking.family->access == Access::dot) {
+  const Access access = blocking.family->access;
+  if (access == Access::chunks) {
+    multiply += per_element(transpose_cost, set);
+    lone_chunk = multiply * real((set.lanes - 1) * chunk_depth);
+  }
+  if (access == Access::chunks || access == Access::dot) {
     lanes = 1;
     return;
   }

@@ -13,6 +13,8 @@ struct Rates {
   double c;
   /// Per k and tile: starting on a row of B that the hardware has not been prefetching.
   double b_run = 0;
+  /// Per element of C: what a chunk costs extra when it has to be published alone.
+  double lone_chunk = 0;
   Index lanes;
   Index element;
 

@@ -19,7 +19,11 @@ using Counter = std::atomic<Index>;
 class Driver {
  public:
   Driver(const TiledPlan& plan, const Pointers& data, std::byte* workspace)
-      : plan_(plan), tiling_(plan.tiling), split_(tiling_.split), data_(data), workspace_(aligned_to_line(workspace)) {}
+      : plan_(plan),
+        tiling_(plan.tiling),
+        split_(tiling_.split),
+        data_(data),
+        workspace_(aligned_to_line(workspace)) {}
 
   void run(Executor* executor) {
     if (plan_.blocking.a == Supply::shared) stage_shared_a(executor);
@@ -103,8 +107,7 @@ class Driver {
       const Index chunks = piece.chunks.size();
       if (plan_.fold_at_once &&
           counter_at(progress_memory(piece.tile)).fetch_sub(chunks) == chunks) {
-        fold_rows(plan_, data_, workspace_, piece.tile, round,
-                  {0, tiling_.grid.rows.largest()});
+        fold_rows(plan_, data_, workspace_, piece.tile, round, {0, tiling_.grid.rows.largest()});
       }
     }
   }
@@ -129,7 +132,8 @@ class Driver {
 
 }  // namespace
 
-void run_tiled(const TiledPlan& plan, const Pointers& data, Executor* executor, std::byte* workspace) {
+void run_tiled(const TiledPlan& plan, const Pointers& data, Executor* executor,
+               std::byte* workspace) {
   std::optional<BorrowedWorkspace> borrowed;
   if (workspace == nullptr) workspace = borrowed.emplace(plan.workspace.total).data();
   Driver(plan, data, workspace).run(executor);

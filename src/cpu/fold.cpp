@@ -8,8 +8,8 @@
 
 namespace tilemul::cpu {
 
-void fold_rows(const TiledPlan& plan, const Pointers& data, std::byte* workspace,
-               Index number, Index round, Range rows) {
+void fold_rows(const TiledPlan& plan, const Pointers& data, std::byte* workspace, Index number,
+               Index round, Range rows) {
   const WorkspaceLayout& layout = plan.workspace;
   const WorkSplit& split = plan.tiling.split;
   const Tile tile = plan.tiling.grid.tile(number);

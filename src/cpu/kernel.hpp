@@ -45,6 +45,8 @@ enum class Access : std::uint8_t {
   pairs,
   /// K is contiguous in A and B: blocks of B are transposed in registers.
   columns,
+  /// The same, with one chunk of a dot product in each lane. It takes no addend or prefetcher.
+  chunks,
   /// K is contiguous in A and B and fills the lanes, so the sum is not in the contract's order.
   dot,
 };
@@ -175,7 +177,7 @@ struct KernelSet {
   double cycles;
   /// The first reads rows of the accumulator's type.
   std::span<const Family> families;
-  /// That first family again, for calls with null extras and at most one chunk.
+  /// That first family again, for at most one chunk; it ignores the extras.
   const Family* plain;
   std::array<Decoder, encoding_count> decoders;
   std::array<Encoder, type_table.size()> encoders;

@@ -111,7 +111,7 @@ Machine choose_machine(const CpuFeatures& features, std::string_view cap) {
 const Machine& machine() { return lazy<detect_machine>(); }
 
 std::string kernel_name(const Isa& isa, const KernelSet& set, const Family& family) {
-  constexpr std::array<std::string_view, 4> accesses{"rows", "pairs", "columns", "dot"};
+  constexpr std::array<std::string_view, 5> accesses{"rows", "pairs", "columns", "chunks", "dot"};
   const std::string_view encoding = family.encoding == Encoding::tf32
                                         ? name_of(Precision::tf32)
                                         : name_of(static_cast<Type>(family.encoding));

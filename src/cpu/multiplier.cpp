@@ -8,8 +8,8 @@
 
 namespace tilemul::cpu {
 
-Multiplier::Multiplier(const TiledPlan& plan, const Pointers& data,
-                       std::byte* workspace, int worker)
+Multiplier::Multiplier(const TiledPlan& plan, const Pointers& data, std::byte* workspace,
+                       int worker)
     : plan_(plan),
       problem_(plan.problem),
       blocking_(plan.blocking),
@@ -49,12 +49,15 @@ Multiplier::Multiplier(const TiledPlan& plan, const Pointers& data,
 void Multiplier::whole_tile(Index number) {
   select(number);
   const Range all{0, problem_.k};
+  if (problem_.k <= span_depth) {
+    sum(all, {});
+    return;
+  }
   const Rows total{scratch_ + layout_.sums, layout_.sums_stride};
-  sum(all.slice(0, span_depth), total, problem_.k <= span_depth);
-  if (problem_.k <= span_depth) return;
+  sum(all.slice(0, span_depth), total);
   const Rows span{scratch_ + layout_.span_sums, layout_.sums_stride};
   for (Index k = span_depth; k < all.end; k += span_depth) {
-    sum(all.slice(k, span_depth), span, false);
+    sum(all.slice(k, span_depth), span);
     plan_.set.add_partials(total.data, tile_.rows.size() * total.stride, span.data, 1, 0);
   }
   finish_block(plan_.set, problem_, item_, total, tile_.rows, tile_.columns);
@@ -67,7 +70,7 @@ void Multiplier::publish(const Piece& piece) {
     const Index k = (piece.chunks.begin * chunk_depth) + (index * depth);
     std::byte* const slot =
         scratch_ + layout_.partials + ((piece.slot + index) * layout_.slot_bytes);
-    sum(Range{0, problem_.k}.slice(k, depth), {slot, layout_.sums_stride}, false);
+    sum(Range{0, problem_.k}.slice(k, depth), {slot, layout_.sums_stride});
   }
 }
 
@@ -78,13 +81,13 @@ void Multiplier::select(Index number) {
   b_.data = item_.b;
 }
 
-void Multiplier::sum(Range depth, Rows sums, bool finish) {
+void Multiplier::sum(Range depth, Rows target) {
   for (Block block = block_at(depth, depth.begin, tile_.columns.begin);;) {
     const Block next = block_after(block, depth);
     const bool last = next.depth.begin >= depth.end;
     // What follows in K is most likely this worker's next piece, and so is worth prefetching.
     multiply_block(block, last ? block_at({0, problem_.k}, depth.end, tile_.columns.begin) : next,
-                   depth, sums, finish);
+                   buffers_of(block, depth, target));
     if (last) return;
     block = next;
   }
@@ -105,52 +108,61 @@ Multiplier::Block Multiplier::block_after(const Block& block, Range depth) const
              : block_at(depth, block.depth.end, block.columns.begin);
 }
 
-void Multiplier::multiply_block(const Block& block, const Block& next, Range depth, Rows sums,
-                                bool finish) {
-  const bool starts_chain = block.depth.begin % chunk_depth == 0;
-  const bool ends_chain = block.depth.end % chunk_depth == 0 || block.depth.end == depth.end;
-  const bool has_earlier_chunks = block.depth.begin >= depth.begin + chunk_depth;
-  const bool finishes = finish && block.depth.end == depth.end;
-  const Index column_bytes = (block.columns.begin - tile_.columns.begin) * plan_.set.element();
-  const Rows chains{scratch_ + layout_.chains, layout_.sums_stride};
+Multiplier::Buffers Multiplier::buffers_of(const Block& block, Range depth, Rows target) const {
+  const Index column = block.columns.begin - tile_.columns.begin;
+  const Index column_bytes = column * plan_.set.element();
+  const Index own_block =
+      blocking_.depth_first || problem_.k <= blocking_.depth ? 0 : column / blocking_.columns;
+  const Rows sums = target.data != nullptr
+                        ? target.at(0, column_bytes)
+                        : Rows{scratch_ + layout_.sums + (own_block * layout_.block_sums_bytes),
+                               layout_.block_sums_stride};
+  const Rows chains{scratch_ + layout_.chains + column_bytes, layout_.sums_stride};
+  const bool last = block.depth.end == depth.end;
+  const bool ends_chain = last || block.depth.end % chunk_depth == 0;
+  return {.chains = block.depth.begin % chunk_depth == 0 ? Rows{} : chains,
+          .addend = ends_chain && block.depth.begin >= depth.begin + chunk_depth ? sums : Rows{},
+          .out = ends_chain ? sums : chains,
+          .finishes = last && target.data == nullptr};
+}
+
+void Multiplier::multiply_block(const Block& block, const Block& next, const Buffers& buffers) {
   const std::byte* const b = supply_b(block);
   walk_.depth = block.depth.size();
-
   for (Index row = tile_.rows.begin; row < tile_.rows.end; row += blocking_.rows) {
     const Range rows = tile_.rows.slice(row, blocking_.rows);
-    const Index tile_row = row - tile_.rows.begin;
+    const auto from_row = [&](Rows buffer) { return buffer.at(row - tile_.rows.begin, 0); };
     const std::byte* const a = supply_a(rows, block);
     cover(rows.size(), block.columns.size());
+    Extras extras{from_row(buffers.chains), from_row(buffers.addend), nullptr,
+                  prefetch(rows, block, next)};
 
-    Extras extras;
-    if (blocking_.prefetch_a || blocking_.prefetch_b) {
-      const Index turns = cover_.tiles() * std::max<Index>(walk_.depth / prefetch_period, 1);
-      if (blocking_.prefetch_a) prefetch_a(rows, block, next, turns);
-      if (blocking_.prefetch_b && tile_row == 0 && !next.depth.empty()) {
-        prefetcher_.b.start(region_of(b_, next.depth, next.columns),
-                            turns * ceil_div(tile_.rows.size(), blocking_.rows));
-      }
-      extras.prefetcher = &prefetcher_;
-    }
-    if (!starts_chain) extras.chains = chains.at(tile_row, column_bytes);
-    if (ends_chain && has_earlier_chunks) extras.addend = sums.at(tile_row, column_bytes);
-
+    // Sums that live for one block only reuse the same few lines for every strip.
+    Rows out =
+        buffers.finishes && problem_.k <= blocking_.depth ? buffers.out : from_row(buffers.out);
     Finish steps;
-    Rows out = sums;
-    if (finishes && stores_directly_) {
+    if (buffers.finishes && stores_directly_) {
       out = {item_.c + problem_.c.offset(row, block.columns.begin), problem_.c.row_stride};
       steps = direct_finish(problem_, item_, row, block.columns.begin);
-      if (has_epilogue_steps(problem_)) extras.finish = &steps;
-    } else if (!finishes || problem_.k > blocking_.depth) {
-      // Otherwise the sums live for one block only, and every block reuses the same few lines.
-      out = (ends_chain ? sums : chains).at(tile_row, column_bytes);
+      extras.finish = &steps;
     }
     walk_.out_stride = out.stride;
     cover_.run(walk_, a, b, out.data, &extras);
-    if (finishes && !stores_directly_) {
+    if (buffers.finishes && !stores_directly_) {
       finish_block(plan_.set, problem_, item_, out, rows, block.columns);
     }
   }
+}
+
+Prefetcher* Multiplier::prefetch(Range rows, const Block& block, const Block& next) {
+  if (!blocking_.prefetch_a && !blocking_.prefetch_b) return nullptr;
+  const Index turns = cover_.tiles() * std::max<Index>(walk_.depth / prefetch_period, 1);
+  if (blocking_.prefetch_a) prefetch_a(rows, block, next, turns);
+  if (blocking_.prefetch_b && rows.begin == tile_.rows.begin && !next.depth.empty()) {
+    prefetcher_.b.start(region_of(b_, next.depth, next.columns),
+                        turns * ceil_div(tile_.rows.size(), blocking_.rows));
+  }
+  return &prefetcher_;
 }
 
 const std::byte* Multiplier::supply_a(Range rows, const Block& block) {

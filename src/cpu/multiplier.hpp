@@ -3,16 +3,15 @@
 
 #include <cstddef>
 
-#include "cpu/tiled_plan.hpp"
 #include "cpu/stage.hpp"
+#include "cpu/tiled_plan.hpp"
 
 namespace tilemul::cpu {
 
 class Multiplier {
  public:
   /// `workspace` is the aligned start of the whole workspace.
-  Multiplier(const TiledPlan& plan, const Pointers& data, std::byte* workspace,
-             int worker);
+  Multiplier(const TiledPlan& plan, const Pointers& data, std::byte* workspace, int worker);
 
   /// Computes a tile over all of K and writes it to C.
   void whole_tile(Index number);
@@ -27,13 +26,25 @@ class Multiplier {
     Range columns;
   };
 
+  /// Where one block's sums come from and go, from the tile's first row.
+  struct Buffers {
+    Rows chains;
+    Rows addend;
+    Rows out;
+    /// Whether they are complete, and go on through the epilogue to C.
+    bool finishes;
+  };
+
   void select(Index number);
-  /// Sums `depth`, which lies within one span, into `sums`, or with `finish` into C.
-  void sum(Range depth, Rows sums, bool finish);
+  /// Sums `depth`, which lies within one span, into `target`, or into C if that is null.
+  void sum(Range depth, Rows target);
   [[nodiscard]] Block block_at(Range depth, Index k, Index column) const;
   /// The block after `block`; its depth is empty if there is none.
   [[nodiscard]] Block block_after(const Block& block, Range depth) const;
-  void multiply_block(const Block& block, const Block& next, Range depth, Rows sums, bool finish);
+  [[nodiscard]] Buffers buffers_of(const Block& block, Range depth, Rows target) const;
+  void multiply_block(const Block& block, const Block& next, const Buffers& buffers);
+  /// Aims the prefetcher at what follows these rows; null if nothing is prefetched.
+  Prefetcher* prefetch(Range rows, const Block& block, const Block& next);
   const std::byte* supply_a(Range rows, const Block& block);
   const std::byte* supply_b(const Block& block);
   void prefetch_a(Range rows, const Block& block, const Block& next, Index turns);

@@ -21,8 +21,8 @@ std::string tiling_summary(const TiledPlan& plan) {
   const TileGrid& grid = plan.tiling.grid;
   const WorkSplit& split = plan.tiling.split;
   return text("A ", supply_name(plan.blocking.a), ", B ", supply_name(plan.blocking.b), ", ",
-              count_of(split.tiles, "tile"), " of ", grid.rows.largest(), "x", grid.columns.largest(),
-              " (", split.shared_tiles(), " shared",
+              count_of(split.tiles, "tile"), " of ", grid.rows.largest(), "x",
+              grid.columns.largest(), " (", split.shared_tiles(), " shared",
               split.rounds() > 1 ? text(" in ", split.rounds(), " rounds") : "", "), ",
               name_of(plan.tiling.schedule));
 }

@@ -20,7 +20,9 @@ class Plan {
   Plan(Problem& problem, const Request& request)
       : problem_(problem), isa_(*request.isa), set_(isa_.kernels(problem.accumulator)) {
     if (problem.empty()) return;
-    if (!problem.c.rows_contiguous() && problem.c.columns_contiguous()) problem.transpose();
+    // The vectors should run along the output's contiguous axis, and not down a single column.
+    const bool across = problem.c.rows_contiguous() && (problem.n > 1 || problem.m == 1);
+    if (!across && problem.c.columns_contiguous()) problem.transpose();
     is_single_pass_ = single_pass_.plan(problem, set_, request);
     if (!is_single_pass_) tiled_.emplace(problem, set_, request);
   }

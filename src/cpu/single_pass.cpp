@@ -14,7 +14,9 @@ namespace tilemul::cpu {
 namespace {
 
 /// Rows and columns past this never fit the cache, and checking first keeps products in range.
-constexpr Index largest_extent = 4096;
+constexpr Index largest_extent = 65536;
+/// What planning with tiles costs.
+constexpr Index planning_cycles = 4000;
 /// A job this long pays for tiles that idle workers can steal...
 constexpr double long_job = 1e6;
 /// ...unless its products are so small that finding each tile would cost as much as computing it.
@@ -29,7 +31,7 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
   const Index n = problem.n;
   const Index k = problem.k;
   // A tall matrix times a few columns is faster with the operands exchanged.
-  const bool narrow = 2 * n <= set.lanes && m > 4 * set.lanes;
+  const bool narrow = 2 * n <= set.lanes && m * (k + set.lanes) > planning_cycles;
   if (k > chunk_depth || m > largest_extent || n > largest_extent || narrow) return false;
   const Index element = set.element();
   const Index l2 = request.caches.l2;
@@ -107,7 +109,8 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
   const double product = static_cast<double>(problem.m * problem.n * (problem.k + 4)) * set.cycles;
   const double job = product * static_cast<double>(problem.batch);
   workers_ = request.workers_for(job);
-  by_items_ = workers_ == 1 || problem.batch % workers_ == 0 || problem.batch >= 8 * Index{workers_};
+  by_items_ =
+      workers_ == 1 || problem.batch % workers_ == 0 || problem.batch >= 8 * Index{workers_};
   if (workers_ == 1) return true;
   if (by_items_) return job < long_job || product < tiny_product;
   return job < long_job && problem.m >= workers_ * (stages_b_ ? rows_per_staging : set.tile_rows);
@@ -126,7 +129,8 @@ void SinglePass::run_workers(const Problem& problem, const KernelSet& set, const
     return;
   }
   run_phase(executor, workers_, [&](int worker) {
-    multiply(problem, set, data, by_items_ ? even_share(problem.batch, workers_, worker) : all_items,
+    multiply(problem, set, data,
+             by_items_ ? even_share(problem.batch, workers_, worker) : all_items,
              by_items_ ? all_rows : even_share(problem.m, workers_, worker),
              aligned_to_line(workspace) + (worker * scratch_bytes_));
   });

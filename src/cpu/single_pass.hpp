@@ -16,8 +16,9 @@ class SinglePass {
   /// False if the problem is not of this kind; nothing else may then be called.
   bool plan(const Problem& problem, const KernelSet& set, const Request& request);
 
-  [[gnu::always_inline]] void run(const Problem& problem, const KernelSet& set, const Pointers& data,
-                                  Executor* executor, std::byte* workspace) const {
+  [[gnu::always_inline]] void run(const Problem& problem, const KernelSet& set,
+                                  const Pointers& data, Executor* executor,
+                                  std::byte* workspace) const {
     if (kernels_only_) {
       cover_.run(walk_, data.a, data.b, data.c, nullptr);
     } else {

@@ -1,8 +1,6 @@
 // The planner: orientation, blocking, workers and tiling, by arithmetic on shapes and cache sizes.
 #include "cpu/tiled_plan.hpp"
 
-#include "cpu/tune.hpp"
-
 namespace tilemul::cpu {
 namespace {
 
@@ -21,7 +19,8 @@ Blocking orient(Problem& problem, const KernelSet& set, const Request& request) 
   const double cycles = serial_cycles(problem, Rates(problem, set, given));
   problem.transpose();
   const Blocking exchanged = choose_blocking(problem, set, request.caches, request.determinism);
-  if (tune("SWAP", least_gain * serial_cycles(problem, Rates(problem, set, exchanged)) < cycles)) return exchanged;
+  if (least_gain * serial_cycles(problem, Rates(problem, set, exchanged)) < cycles)
+    return exchanged;
   problem.transpose();
   return given;
 }

@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "cpu/stage.hpp"
-#include "cpu/tune.hpp"
 #include "format/summation.hpp"
 
 namespace tilemul::cpu {
@@ -14,9 +13,7 @@ namespace {
 
 /// Cores differ in speed, and the slowest one's last tile cannot be stolen. Charging this share of
 /// a tile makes tiles smaller wherever that costs little.
-constexpr double straggler_share = 0.08;
-
-double real(Index value) { return static_cast<double>(value); }
+constexpr double straggler_share = 0.04;
 
 class Search {
  public:
@@ -146,7 +143,7 @@ class Search {
       const Index depth = std::min(units * chunk_depth, r_.problem.k);
       cycles += (r_.rates.sums(rows, columns, depth) * (1 + straggler_share)) +
                 (real(partials) * r_.rates.partial(rows, columns)) + (fold / real(folders)) +
-                phase_cycles(r_.workers);
+                (real(alone * rows * columns) * r_.rates.lone_chunk) + phase_cycles(r_.workers);
     }
     keep({grid, split, schedule, cycles});
   }

@@ -21,6 +21,8 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   WorkspaceLayout layout;
   layout.sums_stride = sums_stride(set, tile_columns);
   layout.slot_bytes = tile_rows * layout.sums_stride;
+  layout.block_sums_stride = sums_stride(set, block_columns);
+  layout.block_sums_bytes = tile_rows * layout.block_sums_stride;
   layout.shared_a_stride = padded_stride(problem.k * element);
   layout.staged_a_stride = padded_stride(block_depth * element);
   // A narrow or small block stays in plain rows, where tiles of any width can read it.
@@ -49,9 +51,11 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   const Index staged_rows = keeps_staged_a(blocking, tiling.grid) ? tile_rows : block_rows;
   layout.staged_a = reserve(blocking.a == Supply::staged, staged_rows * layout.staged_a_stride);
   layout.chains = reserve(blocking.depth < chunk_depth, layout.slot_bytes);
-  const bool one_step = problem.k <= blocking.depth;
+  const Index blocks = blocking.depth_first ? 1 : ceil_div(tile_columns, block_columns);
+  const Index one_span_bytes = problem.k <= blocking.depth ? block_rows * layout.block_sums_stride
+                                                           : blocks * layout.block_sums_bytes;
   layout.sums = reserve(split.whole_tiles > 0 || split.shared_tiles() >= split.sharers,
-                        one_step ? block_rows * layout.sums_stride : layout.slot_bytes);
+                        problem.k <= span_depth ? one_span_bytes : layout.slot_bytes);
   layout.span_sums = reserve(problem.k > span_depth, layout.slot_bytes);
   layout.partials = reserve(true, most_partials(split) * layout.slot_bytes);
   layout.worker_stride = end + cache_line;

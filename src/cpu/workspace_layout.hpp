@@ -30,6 +30,9 @@ struct WorkspaceLayout {
   Index staged_b_panel_stride;
   Index staged_b_row_stride;
   Index sums_stride;
+  /// Sums that never leave their worker lie block by block, so that each is one run of memory.
+  Index block_sums_stride;
+  Index block_sums_bytes;
   /// One tile of sums.
   Index slot_bytes;
   /// Includes room to align the start.

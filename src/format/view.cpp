@@ -33,7 +33,8 @@ Index grow(Index count, const Dims& shape, int axis) {
 }  // namespace
 
 // These copy number by number: the caller has just written them so, and a wider read would stall.
-ConstView::ConstView(const void* data, Type type, const Dims& shape) : ConstView(Dims::Unset{shape.rank()}, data, type) {
+ConstView::ConstView(const void* data, Type type, const Dims& shape)
+    : ConstView(Dims::Unset{shape.rank()}, data, type) {
   Index stride = element_size(type);
   // An ordinary matrix cannot overflow, and a tiny product would notice the checks.
   if (shape.rank() == 2 && static_cast<std::uint64_t>(shape[0] | shape[1]) < (1U << 26U)) {

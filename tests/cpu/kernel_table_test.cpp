@@ -27,7 +27,7 @@ std::string check_entry(const Entry& entry, Index width, Index depth, bool extra
   const Type sums = entry.set.accumulator;
   const Type b_type = rounds ? Type::f32 : static_cast<Type>(entry.family.encoding);
   const Dims b_shape{depth, width};
-  const bool by_columns = access == Access::columns || access == Access::dot;
+  const bool by_columns = access != Access::rows && access != Access::pairs;
   const Tensor a(sums, {2 * entry.rows, depth});
   const Tensor b(b_type, b_shape, by_columns ? column_major(b_type, b_shape) : Arrangement{});
   // A kernel takes A as already rounded; a dot kernel is exact only on sums that need no rounding.
@@ -68,7 +68,7 @@ std::string check_entry(const Entry& entry, Index width, Index depth, bool extra
                            static_cast<const std::byte*>(bias.view().data()), 0, true};
   cpu::Prefetcher prefetcher;
   const cpu::Extras none;
-  const cpu::Extras all{{}, {}, &finish, &prefetcher};
+  const cpu::Extras all{{}, {}, &finish, access == Access::chunks ? nullptr : &prefetcher};
   patch.kernel(patch, walk, static_cast<const std::byte*>(a.view().data()),
                static_cast<const std::byte*>(read.data()), static_cast<std::byte*>(c.view().data()),
                extras ? &all : &none);
@@ -78,7 +78,7 @@ std::string check_entry(const Entry& entry, Index width, Index depth, bool extra
 void check_shape(const Entry& entry, Random& random) {
   const Index full = entry.vectors * entry.set.lanes;
   for (const Index width : {full, full - between(random, 1, entry.set.lanes - 1)}) {
-    for (const Index depth : {1, 7, 255, 257, 530}) {
+    for (const Index depth : {1, 7, 255, 257, 530, 2400}) {
       for (const bool extras : {false, true}) {
         EXPECT_EQ(check_entry(entry, width, depth, extras, random), "")
             << entry.rows << " rows, " << width << " columns, depth " << depth;
@@ -103,6 +103,21 @@ TEST_P(KernelTable, EveryKernelEqualsTheReference) {
     }
   }
   EXPECT_GT(shapes, 0);
+}
+
+TEST_P(KernelTable, EveryPlainKernelEqualsTheReference) {
+  Random random(1);
+  for (const cpu::KernelSet* set : {&isa().f32, &isa().f64}) {
+    for (Index vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors) {
+      for (Index rows = 1; rows <= set->plain->height(vectors); ++rows) {
+        for (const Index depth : {1, 7, 256}) {
+          const Index width = (vectors * set->lanes) - between(random, 0, set->lanes - 1);
+          EXPECT_EQ(check_entry({*set, *set->plain, rows, vectors}, width, depth, false, random),
+                    "");
+        }
+      }
+    }
+  }
 }
 
 TEST_P(KernelTable, FmaRoundsOnceOnHardCases) {

@@ -173,6 +173,7 @@ constexpr Heights undecoded{8, 6, 4, 3, 0, 0, 0, 1};
 constexpr Heights decoding{4, 4, 0, 2, 0, 0, 0, 1};
 constexpr Heights transposing{8, 1};
 constexpr Heights decoding_and_transposing{4, 1};
+constexpr Heights one_row{1};
 constexpr Heights dotting{4};
 
 constexpr std::array f32_families{
@@ -185,6 +186,9 @@ constexpr std::array f32_families{
     family<F32x8, Access::columns, Encoding::f16, decoding_and_transposing>(),
     family<F32x8, Access::columns, Encoding::bf16, decoding_and_transposing>(),
     family<F32x8, Access::columns, Encoding::tf32, decoding_and_transposing>(),
+    family<F32x8, Access::chunks, Encoding::f32, one_row>(),
+    family<F32x8, Access::chunks, Encoding::f16, one_row>(),
+    family<F32x8, Access::chunks, Encoding::bf16, one_row>(),
     family<F32x8, Access::dot, Encoding::f32, dotting>(),
     family<F32x8, Access::dot, Encoding::f16, dotting>(),
     family<F32x8, Access::dot, Encoding::bf16, dotting>(),
@@ -193,6 +197,7 @@ constexpr std::array f32_families{
 constexpr std::array f64_families{
     family<F64x4, Access::rows, Encoding::f64, undecoded>(),
     family<F64x4, Access::columns, Encoding::f64, transposing>(),
+    family<F64x4, Access::chunks, Encoding::f64, one_row>(),
     family<F64x4, Access::dot, Encoding::f64, dotting>(),
 };
 

@@ -45,8 +45,9 @@ class BlockDecoder {
         continue;
       }
       for (Index column = 0; column < whole_columns; column += panel_columns) {
-        copy_segments(source + (column * bytes), job.row_stride, target + target_offset(job, column),
-                      job.target.stride, std::min(group, job.rows - row));
+        copy_segments(source + (column * bytes), job.row_stride,
+                      target + target_offset(job, column), job.target.stride,
+                      std::min(group, job.rows - row));
       }
     }
     gather(job, whole_columns);
@@ -58,7 +59,8 @@ class BlockDecoder {
     for (; count > 0; --count, source += source_step, target += target_step) {
       TILEMUL_UNROLL
       for (Index column = 0; column < panel_columns; column += lanes) {
-        Simd::store(target + (column * element), decode_vector<Simd, From>(source + (column * bytes)));
+        Simd::store(target + (column * element),
+                    decode_vector<Simd, From>(source + (column * bytes)));
       }
     }
   }

@@ -1,4 +1,4 @@
-// The ways in which a register tile takes in k: one reader for each `Access`.
+// The ways in which a register tile takes in k, with the columns of B in its lanes.
 //
 // A reader is made at a tile's first k. `multiply(sums, depth)` takes in the next `depth` k, which
 // is a multiple of its step except in the last call.
@@ -180,7 +180,8 @@ class ColumnReader {
       TILEMUL_UNROLL
       for (int pair = 0; pair < transpose_depth; ++pair) {
         take_in(sums, vector, 2 * pair, Codec<Encoding::bf16_even>::from_pairs<Simd>(block[pair]));
-        take_in(sums, vector, (2 * pair) + 1, Codec<Encoding::bf16_odd>::from_pairs<Simd>(block[pair]));
+        take_in(sums, vector, (2 * pair) + 1,
+                Codec<Encoding::bf16_odd>::from_pairs<Simd>(block[pair]));
       }
     } else {
       TILEMUL_UNROLL
@@ -199,91 +200,5 @@ class ColumnReader {
   Index live_;
   Index columns_[Simd::lanes];
 };
-
-/// Reads A and B along K into the lanes, and adds the lanes up at the end of each call.
-template <class Simd, int Height, int Vectors, Encoding From>
-class DotReader {
- public:
-  using Vector = typename Simd::Vector;
-  using Sums = Vector[Height][Vectors];
-  /// Each lane's chain is then as long as the contract's.
-  static constexpr Index chain_depth = chunk_depth * Simd::lanes;
-
-  [[gnu::always_inline]] DotReader(const Patch& patch, const Walk& walk, const std::byte* a,
-                                   const std::byte* b)
-      : a_(a), b_(b), a_row_stride_(walk.a_row_stride), live_(patch.width) {
-    place_runs<Simd>(columns_, walk.b_column_stride, live_);
-  }
-
-  [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    Scalar dots[Height][Simd::lanes] = {};
-    for (int first = 0; first < live_; first += group) dot_group(dots, first, depth);
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) {
-      sums[r][0] += Simd::load(reinterpret_cast<const std::byte*>(dots[r]));
-    }
-    a_ += depth * element;
-    b_ += depth * bytes;
-  }
-
- private:
-  static_assert(Vectors == 1);
-  using Scalar = typename Simd::Scalar;
-  static constexpr Encoding native = native_encoding<Simd>;
-  static constexpr Index bytes = Codec<From>::bytes;
-  static constexpr Index element = sizeof(Scalar);
-  /// Columns at a time: eight running sums hide the FMA's latency.
-  static constexpr int group = std::min<int>(Simd::lanes, Height == 1 ? 8 : Height < 4 ? 4 : 2);
-
-  template <bool Tail, Encoding Of>
-  [[gnu::always_inline]] static Vector load(const std::byte* source, Index count) {
-    if constexpr (Tail) return decode_lanes<Simd, Of>(source, Codec<Of>::bytes, count);
-    return decode_vector<Simd, Of>(source);
-  }
-
-  template <bool Tail>
-  [[gnu::always_inline]] void take_in(Vector (&partial)[Height][group], int first, Index k,
-                                      Index count) const {
-    Vector a[Height];
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) {
-      a[r] = load<Tail, native>(a_ + (r * a_row_stride_) + (k * element), count);
-    }
-    TILEMUL_UNROLL
-    for (int c = 0; c < group; ++c) {
-      const Vector b = load<Tail, From>(b_ + columns_[first + c] + (k * bytes), count);
-      TILEMUL_UNROLL
-      for (int r = 0; r < Height; ++r) partial[r][c] = Simd::fma(a[r], b, partial[r][c]);
-    }
-  }
-
-  [[gnu::always_inline]] void dot_group(Scalar (&dots)[Height][Simd::lanes], int first,
-                                        Index depth) const {
-    Vector partial[Height][group] = {};
-    Index k = 0;
-    for (; k + Simd::lanes <= depth; k += Simd::lanes) take_in<false>(partial, first, k, 0);
-    if (k < depth) take_in<true>(partial, first, k, depth - k);
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) {
-      TILEMUL_UNROLL
-      for (int c = 0; c < group; ++c) dots[r][first + c] = Simd::sum_of_lanes(partial[r][c]);
-    }
-  }
-
-  const std::byte* a_;
-  const std::byte* b_;
-  Index a_row_stride_;
-  Index live_;
-  Index columns_[Simd::lanes];
-};
-
-template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
-using ReaderFor = std::conditional_t<
-    Walking == Access::rows, InterleavedReader<Simd, Height, Vectors, From>,
-    std::conditional_t<
-        Walking == Access::pairs,
-        InterleavedReader<Simd, Height, Vectors, Encoding::bf16_even, Encoding::bf16_odd>,
-        std::conditional_t<Walking == Access::columns, ColumnReader<Simd, Height, Vectors, From>,
-                           DotReader<Simd, Height, Vectors, From>>>>;
 
 }  // namespace tilemul::cpu

@@ -37,7 +37,8 @@ consteval auto encoders(std::index_sequence<Types...> /*unused*/) {
 }
 
 template <class Simd, Heights Shapes>
-inline constexpr Family plain_family = family<Simd, Access::rows, native_encoding<Simd>, Shapes, true>();
+inline constexpr Family plain_family =
+    family<Simd, Access::rows, native_encoding<Simd>, Shapes, true>();
 
 template <class Simd, const auto& Families>
 consteval KernelSet kernel_set(double fma_rate) {

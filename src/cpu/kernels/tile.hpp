@@ -1,9 +1,19 @@
 // The register tile: the one template behind every kernel.
 #pragma once
 
+#include "cpu/kernels/dot_readers.hpp"
 #include "cpu/kernels/readers.hpp"
 
 namespace tilemul::cpu {
+
+/// In the order of `Access`.
+template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
+using ReaderFor = std::tuple_element_t<
+    static_cast<std::size_t>(Walking),
+    std::tuple<InterleavedReader<Simd, Height, Vectors, From>,
+               InterleavedReader<Simd, Height, Vectors, Encoding::bf16_even, Encoding::bf16_odd>,
+               ColumnReader<Simd, Height, Vectors, From>, ChunkReader<Simd, Height, Vectors, From>,
+               DotReader<Simd, Height, Vectors, From>>>;
 
 /// `Height` rows of `Vectors` vectors of sums. Each operation reads all it needs before the next
 /// one writes, so an overlapping last vector, or a bias that is the output, does no harm.
@@ -167,8 +177,7 @@ template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
       ReaderFor<Simd, Height, Vectors, Walking, From> reader(
           patch, walk, a + (row * walk.a_row_stride), b + patch.b_offset + (j * patch.b_tile_step));
       multiply_tile(tile, reader, walk.depth, row, column,
-                    Rows{out, walk.out_stride}.at(row, column * Tile::element),
-                    *extras);
+                    Rows{out, walk.out_stride}.at(row, column * Tile::element), *extras);
     }
   }
 }
