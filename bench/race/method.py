@@ -66,10 +66,10 @@ def run(race: Race, rounds: int, versions: dict[str, str]) -> Iterator[Outcome]:
             try:
                 contenders.append(stack.enter_context(closing(Contender(entry, race.threads))))
                 versions[entry.name] = contenders[-1].version
-            except (FileNotFoundError, ContenderError) as error:
+            except (FileNotFoundError, ContenderError) as reason:
                 if entry is race.ours:
                     raise
-                print(f"{entry.name} is missing: {error}", file=sys.stderr)
+                print(f"{entry.name} is missing: {reason}", file=sys.stderr)
                 versions[entry.name] = "**missing**"
         for case in race.cases:
             errors = {c.name: error for c in contenders if (error := c.prepare(case)) is not None}
