@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <random>
@@ -70,7 +71,7 @@ Dims parse_sizes(const std::string& text) {
 }  // namespace
 
 void bench(const BenchArguments& arguments) {
-  if (!(arguments.seconds > 0 && arguments.seconds <= 3600)) {
+  if (std::isnan(arguments.seconds) || arguments.seconds <= 0 || arguments.seconds > 3600) {
     io::refuse("--seconds is {}; use a time above 0 and up to 3600", arguments.seconds);
   }
   const Options options = arguments.product.options();

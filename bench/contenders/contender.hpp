@@ -49,8 +49,8 @@ using Runner = std::function<void(std::int64_t calls)>;
 
 /// A runner whose loop calls `call(copy of B)` directly.
 template <class Call>
-Runner looping(std::size_t copies, Call call) {
-  return [copies, call, copy = std::size_t{0}](std::int64_t calls) mutable {
+Runner looping(std::size_t copies, const Call& call) {
+  return [copies, call = Call(call), copy = std::size_t{0}](std::int64_t calls) mutable {
     for (; calls > 0; --calls) {
       call(copy);
       copy = copy + 1 == copies ? 0 : copy + 1;

@@ -22,7 +22,7 @@ memory::desc describe(Type type, int rows, int columns, bool transposed) {
 
 Runner primitive(const Case& p) {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-  dnnl::stream stream(engine);
+  const dnnl::stream stream(engine);
   const memory a(describe(p.type, p.m, p.k, p.a_transposed), engine, p.a.get());
   memory b(describe(p.type, p.k, p.n, p.b_transposed), engine, p.b.get());
   const memory c(describe(p.type == Type::f64 ? p.type : Type::f32, p.m, p.n, false), engine,

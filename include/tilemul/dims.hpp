@@ -50,7 +50,7 @@ class Dims {
   }
 
   friend constexpr bool operator==(const Dims& left, const Dims& right) noexcept {
-    return std::equal(left.begin(), left.end(), right.begin(), right.end());
+    return std::ranges::equal(left, right);
   }
 
  private:

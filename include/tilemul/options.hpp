@@ -12,8 +12,8 @@
 namespace tilemul {
 
 enum class Precision : std::uint8_t {
-  full,
-  tf32,  ///< f32 operands are first rounded to 10 fraction bits, ties away from zero.
+  full = 0,
+  tf32 = 1,  ///< f32 operands are first rounded to 10 fraction bits, ties away from zero.
   hf32 = tf32,
 };
 

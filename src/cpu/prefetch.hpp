@@ -21,14 +21,14 @@ struct Region {
   Index stride = 0;
 };
 
+/// The values are `__builtin_prefetch`'s degrees of locality.
+enum class Into : std::uint8_t { l2 = 2, l1 = 3 };
+
 /// A prefetch never faults, so the address is a number and may lie anywhere.
+template <Into Cache>
 [[gnu::always_inline]] inline void prefetch(std::intptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);
-}
-
-[[gnu::always_inline]] inline void prefetch(const std::byte* base, Index offset) {
-  prefetch(reinterpret_cast<std::intptr_t>(base) + offset);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(Cache));
 }
 
 /// One region, spread evenly over a number of turns.
@@ -52,7 +52,7 @@ class PrefetchStream {
     std::intptr_t next = next_;
     Index left_in_run = left_in_run_;
     for (Index line = per_turn_; line > 0; --line) {
-      __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);
+      prefetch<Into::l2>(next);
       next += cache_line;
       if (--left_in_run == 0) {
         left_in_run = run_lines_;

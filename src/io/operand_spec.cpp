@@ -94,7 +94,7 @@ Dims parse_shape(std::string_view text) {
   for (const std::string_view field : split(text, "xX")) {
     std::int64_t size = 0;
     const char* const end = field.data() + field.size();
-    const auto [stop, error] = std::from_chars(field.data(), end, size);
+    const auto [stop, error] = std::from_chars(end - field.size(), end, size);
     if (error != std::errc() || stop != end || size < 0) {
       refuse("'{}' is not a shape; join whole numbers with x, as in 128x4096", text);
     }

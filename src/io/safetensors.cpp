@@ -81,6 +81,7 @@ Contents read_contents(const InputFile& file) {
 std::string some_names(const Contents& contents, std::string_view wanted) {
   constexpr std::size_t shown = 8;
   std::vector<std::string_view> names;
+  names.reserve(contents.tensors.size());
   for (const auto& [name, entry] : contents.tensors) names.push_back(name);
   if (names.empty()) return "it holds no tensors";
   std::ranges::stable_sort(names, std::greater(), [&](std::string_view name) {

@@ -24,9 +24,9 @@ class OffsetSet {
     if (stride == 0 || steps == 0) return;
     if (stride < 0) base_ += stride * steps;
     stride = std::abs(stride);
-    const auto end = terms_.begin() + count_;
-    const auto place =
-        std::find_if(terms_.begin(), end, [&](Term t) { return t.stride <= stride; });
+    Term* const end = terms_.data() + count_;
+    Term* const place =
+        std::find_if(terms_.data(), end, [&](Term t) { return t.stride <= stride; });
     if (place != end && place->stride == stride) {
       place->steps += steps;
       return;

@@ -122,7 +122,7 @@ TEST_P(Conformance, ShallowProducts) {
 
 TEST_P(Conformance, AroundChunkBorders) {
   EXPECT_TRUE(for_random_products(4, [](Random& random) {
-    const Index k = one_of<Index>(random, {255, 256, 257, 513, between(random, 258, 2500)});
+    const auto k = one_of<Index>(random, {255, 256, 257, 513, between(random, 258, 2500)});
     return check_product(isa(), random, any_sizes(random, k, 2'000'000), {});
   }));
 }
@@ -143,7 +143,7 @@ TEST_P(Conformance, BroadcastBatches) {
       batch.push_back(between(random, one_in(random, 40) ? 0 : 1, items > 12 ? 1 : 4));
       items *= batch[batch.rank() - 1];
     }
-    const Index k = one_of<Index>(random, {1, 7, 33, 300, 600});
+    const auto k = one_of<Index>(random, {1, 7, 33, 300, 600});
     return check_product(isa(), random, any_sizes(random, k, 40'000), batch);
   }));
 }

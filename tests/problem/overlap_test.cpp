@@ -29,7 +29,7 @@ TEST(Overlap, MatchesBruteForce) {
   std::array<int, 2> outcomes{};
   for (int trial = 0; trial < 5000; ++trial) {
     const auto any_view = [&](const Dims& shape) {
-      const Index unit = one_of<Index>(random, {1, 4});
+      const auto unit = one_of<Index>(random, {1, 4});
       const Dims strides{unit * between(random, -30, 30), unit * between(random, -30, 30),
                          unit * between(random, -30, 30)};
       return View(&memory[2048 + between(random, -40, 40)], one_of(random, {Type::f16, Type::f32}),

@@ -85,7 +85,10 @@ Tensor::Tensor(Type type, const Dims& shape, const Arrangement& arrangement)
 
 void Tensor::for_each_element(const std::function<void(std::byte*)>& visit) const {
   const auto walk = [&](const auto& self, int axis, std::byte* at) -> void {
-    if (axis == view_.rank()) return visit(at);
+    if (axis == view_.rank()) {
+      visit(at);
+      return;
+    }
     for (Index index = 0; index < view_.shape()[axis]; ++index) {
       self(self, axis + 1, at + (index * view_.byte_strides()[axis]));
     }

@@ -32,7 +32,7 @@ enum class Guard : std::uint8_t { after, before };
 
 struct Arrangement {
   /// Byte strides; row-major if empty.
-  Dims strides = {};
+  Dims strides = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
   Guard guard = Guard::after;
   /// Bytes between the tensor and the unmapped page.
   Index misalignment = 0;
@@ -54,11 +54,13 @@ class Tensor {
   operator const View&() const { return view_; }
 
   /// Sets the elements in row-major order.
+  // NOLINTBEGIN(modernize-use-nodiscard): the result is only there for chaining
   const Tensor& fill(const std::function<double(Index position)>& value) const;
   const Tensor& fill(double value) const;
   const Tensor& fill(std::initializer_list<double> values) const;
   /// Values of mixed magnitude, so that a change in the order of a sum changes its bits.
   const Tensor& randomize(Random& random) const;
+  // NOLINTEND(modernize-use-nodiscard)
 
   [[nodiscard]] std::vector<double> values() const;
   /// The same strides and bytes in new memory.

@@ -39,7 +39,7 @@ class DotReader {
   static constexpr Index bytes = Codec<From>::bytes;
   static constexpr Index element = sizeof(Scalar);
   /// Columns at a time: eight running sums hide the FMA's latency.
-  static constexpr int group = std::min<int>(Simd::lanes, Height == 1 ? 8 : Height < 4 ? 4 : 2);
+  static constexpr int group = std::min(Simd::lanes, std::array{8, 4, 4, 2}[Height - 1]);
 
   template <bool Tail, Encoding Of>
   [[gnu::always_inline]] static Vector load(const std::byte* source, Index count) {

@@ -83,7 +83,7 @@ class InterleavedReader {
     if constexpr (Masked) return decode_lanes<Simd, members[Member]>(b_, bytes, readable_);
     const Index regular = (vector / vectors_per_panel * panel_stride_) +
                           (vector % vectors_per_panel * Simd::lanes * bytes);
-    const bool movable = vector > 0 && vector == Vectors - 1;
+    const bool movable = Vectors > 1 && vector + 1 == Vectors;
     return decode_vector<Simd, members[Member]>(b_ + (movable ? last_offset_ : regular));
   }
 

@@ -84,7 +84,8 @@ class RegisterTile {
     for (int r = 0; r < Height; ++r) {
       TILEMUL_UNROLL
       for (Index line = 0; line < row_bytes; line += cache_line) {
-        prefetch(target.data, (r * target.stride) + line + cache_line - element);
+        prefetch<Into::l1>(reinterpret_cast<std::intptr_t>(target.data) + (r * target.stride) +
+                           line + cache_line - element);
       }
     }
   }
@@ -95,7 +96,7 @@ class RegisterTile {
   }
 
   [[nodiscard, gnu::always_inline]] Index offset(int vector) const {
-    const bool movable = vector > 0 && vector == Vectors - 1;
+    const bool movable = Vectors > 1 && vector + 1 == Vectors;
     return (movable ? width_ - Simd::lanes : vector * Simd::lanes) * element;
   }
 

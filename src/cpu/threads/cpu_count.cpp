@@ -46,7 +46,7 @@ int affinity_count() {
 std::optional<int> parse_count(std::string_view digits) {
   int count = 0;
   const char* const end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, count);
+  const auto [stop, error] = std::from_chars(end - digits.size(), end, count);
   if (error != std::errc() || stop != end || count < 1 || count > max_threads) return std::nullopt;
   return count;
 }
