@@ -35,6 +35,14 @@ Bad usage or input exits 2, with the cause on standard error.
 
 Environment: TILEMUL_NUM_THREADS, TILEMUL_DETERMINISM, TILEMUL_MAX_ISA, TILEMUL_VERBOSE)";
 
+/// CLI11 reads an empty value, such as an unset shell variable, as zero.
+CLI::Validator not_empty() {
+  return {[](const std::string& value) {
+            return std::string(value.empty() ? "the value is empty; give a number" : "");
+          },
+          ""};
+}
+
 void add_product_flags(CLI::App& command, ProductFlags& flags) {
   command.add_flag("--trans-a", flags.transpose_a, "A is stored [K, M]");
   command.add_flag("--trans-b", flags.transpose_b, "B is stored [N, K], as a model's weights are");
@@ -52,7 +60,8 @@ void add_product_flags(CLI::App& command, ProductFlags& flags) {
                   "auto (default), data_parallel, split_k or stream_k")
       ->type_name("NAME");
   command.add_option("--threads", flags.threads, "Workers to schedule (default: as the job needs)")
-      ->type_name("N");
+      ->type_name("N")
+      ->check(not_empty());
 }
 
 void add_run(CLI::App& app, RunArguments& arguments) {
@@ -65,9 +74,11 @@ void add_run(CLI::App& app, RunArguments& arguments) {
       ->type_name("TENSOR");
   command.add_option("--bias", arguments.bias, "Added to the product; broadcasts along any axis")
       ->type_name("TENSOR");
-  command.add_option("--alpha", arguments.alpha, "Scales the product (default: 1)");
-  command.add_option("--beta", arguments.beta,
-                     "Scales what the output file holds now (default: 0)");
+  command.add_option("--alpha", arguments.alpha, "Scales the product (default: 1)")
+      ->check(not_empty());
+  command
+      .add_option("--beta", arguments.beta, "Scales what the output file holds now (default: 0)")
+      ->check(not_empty());
   add_product_flags(command, arguments.product);
   command.add_flag("-v,--verbose", arguments.verbose,
                    "Report the speed and plan on standard error");
@@ -112,7 +123,8 @@ int dispatch(int argc, char** argv) {
     std::cerr << app.help();
     return bad_input;
   }
-  if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    throw Error("cannot write to standard output");
   return 0;
 }
 

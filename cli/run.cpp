@@ -55,9 +55,11 @@ void run(const RunArguments& arguments) {
   output.require_shape(shape);
   const std::optional<Type> type = requested_type(arguments, output);
   const io::OwnedArray c =
-      options.beta != 0
-          ? io::OwnedArray(output.previous(type, shape).view)
-          : io::OwnedArray(type.value_or(result_type(a.view.type(), b.view.type())), shape);
+      options.beta != 0 ? io::OwnedArray(output.previous(type, shape).view)
+                        : naming_files(arguments, [&] {
+                            return io::OwnedArray(
+                                type.value_or(result_type(a.view.type(), b.view.type())), shape);
+                          });
 
   const Plan plan =
       naming_files(arguments, [&] { return Plan(a.view, b.view, c.view(), options); });

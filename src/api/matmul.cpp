@@ -45,7 +45,9 @@ class Product {
       : problem_(describe(a, b, c, options)),
         plan_(problem_, request_for(options, defaults)),
         executor_(options.executor),
-        verbose_(defaults.verbose) {}
+        verbose_(defaults.verbose),
+        a_type_(a.type()),
+        b_type_(b.type()) {}
 
   [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
     Pointers data{static_cast<const std::byte*>(tensors.a),
@@ -71,8 +73,8 @@ class Product {
     if (given.transposed) given.transpose();
     const std::string line =
         text("tilemul: ", given.batch, " of ", given.m, "x", given.n, "x", given.k, " ",
-             name_of(given.a.type), " x ", name_of(given.b.type), " -> ", name_of(given.c.type),
-             " in ", took.count(), " us; ", plan_.summary(), "\n");
+             name_of(a_type_), " x ", name_of(b_type_), " -> ", name_of(given.c.type), " in ",
+             took.count(), " us; ", plan_.summary(), "\n");
     static_cast<void>(std::fputs(line.c_str(), stderr));
   }
 
@@ -80,6 +82,9 @@ class Product {
   cpu::Plan plan_;
   Executor* executor_;
   bool verbose_;
+  /// For the report: the problem forgets the types of empty operands.
+  Type a_type_;
+  Type b_type_;
 };
 
 }  // namespace

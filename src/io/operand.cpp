@@ -60,11 +60,33 @@ Array read_tensor(const InputFile& file, const std::filesystem::path& path, bool
   return read_raw(file, *qualifiers.type, *qualifiers.shape);
 }
 
-/// Raw data can hold any bytes, so without the extension the header's length must be believable
-/// too.
-bool holds_safetensors(const InputFile& file, const std::filesystem::path& path) {
-  return path.extension() == ".safetensors" || (is_safetensors(file) && file.number_at(0, 8) >= 2 &&
-                                                file.number_at(0, 8) < file.bytes.size());
+/// Whether the argument states a type and a shape that account for every byte of the file.
+bool is_stated_raw(const InputFile& file, std::string_view rest) {
+  try {
+    const Qualifiers stated = parse_qualifiers(rest, false);
+    return stated.type && stated.shape &&
+           byte_size(*stated.type, *stated.shape) == file.bytes.size();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// Raw data can hold any bytes, so without the extension the header's length must be believable.
+bool holds_safetensors(const InputFile& file, const NamedFile& name) {
+  if (name.path.extension() == ".safetensors") return true;
+  return is_safetensors(file) && file.number_at(0, 8) >= 2 &&
+         file.number_at(0, 8) < file.bytes.size() && !is_stated_raw(file, name.rest);
+}
+
+Format output_format(const NamedFile& name, bool replaces) {
+  const std::filesystem::path extension = name.path.extension();
+  if (extension == ".npy") return Format::npy;
+  if (extension == ".bin" || extension == ".raw") return Format::raw;
+  // A model keeps its other tensors, whatever it is called.
+  if (extension == ".safetensors" || (replaces && holds_safetensors(read_file(name.path), name))) {
+    return Format::safetensors;
+  }
+  return name.rest.starts_with(':') ? Format::raw : Format::npy;
 }
 
 }  // namespace
@@ -73,22 +95,15 @@ Array read_operand(std::string_view argument) {
   const NamedFile name = split_input(argument);
   return naming(name.path, [&] {
     const InputFile file = read_file(name.path);
-    const bool safetensors = holds_safetensors(file, name.path);
+    const bool safetensors = holds_safetensors(file, name);
     return read_tensor(file, name.path, safetensors, parse_qualifiers(name.rest, safetensors));
   });
 }
 
 Output::Output(std::string_view argument) : name_(split_output(argument)) {
   naming(name_.path, [&] {
-    const std::filesystem::path extension = name_.path.extension();
-    qualifiers_ = parse_qualifiers(name_.rest, extension == ".safetensors");
-    if (extension == ".safetensors") {
-      format_ = Format::safetensors;
-    } else if (extension == ".bin" || extension == ".raw" ||
-               (qualifiers_.shape && extension != ".npy")) {
-      format_ = Format::raw;
-    }
-    file_.emplace(name_.path);
+    format_ = output_format(name_, file_.emplace(name_.path).replaces());
+    qualifiers_ = parse_qualifiers(name_.rest, format_ == Format::safetensors);
   });
 }
 
@@ -106,7 +121,7 @@ Array Output::previous(std::optional<Type> type, const Dims& shape) const {
     }
     if (format_ == Format::raw && !type) refuse("beta needs its type; name it as FILE:TYPE");
     Array array = read_tensor(read_file(name_.path), name_.path, format_ == Format::safetensors,
-                              {type, shape, qualifiers_.tensor});
+                              {type, shape, tensor_name()});
     if (array.view.shape() != shape) {
       refuse("it has shape {}, not {}", to_string(array.view.shape()), to_string(shape));
     }
@@ -119,10 +134,8 @@ void Output::write(const OwnedArray& array) {
     OutputFile& file = file_.value();
     if (format_ == Format::safetensors) {
       std::optional<InputFile> existing;
-      if (std::filesystem::is_regular_file(name_.path) && !std::filesystem::is_empty(name_.path)) {
-        existing = read_file(name_.path);
-      }
-      const SafetensorsParts parts = compose_safetensors(existing, qualifiers_.tensor, array);
+      if (file.replaces()) existing = read_file(name_.path);
+      const SafetensorsParts parts = compose_safetensors(existing, tensor_name(), array);
       file.write(parts.header);
       for (const Bytes block : parts.blocks) file.write(block);
     } else {

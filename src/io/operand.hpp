@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "io/array.hpp"
@@ -25,6 +26,8 @@ class Output {
   void write(const OwnedArray& array);
 
  private:
+  [[nodiscard]] std::string tensor_name() const { return qualifiers_.tensor.value_or("c"); }
+
   NamedFile name_;
   Format format_ = Format::npy;
   Qualifiers qualifiers_;

@@ -60,10 +60,15 @@ NamedFile split_input(std::string_view argument) {
 }
 
 NamedFile split_output(std::string_view argument) {
-  const std::size_t end = end_of_extension(argument);
-  if (end != none) return cut_at(argument, end);
+  // A tensor's name may end in anything, an extension included.
+  constexpr std::string_view container = ".safetensors:";
+  if (const std::size_t at = argument.find(container); at != none) {
+    return cut_at(argument, at + container.size() - 1);
+  }
+  if (const std::size_t end = end_of_extension(argument); end != none) return cut_at(argument, end);
   const std::size_t folder_end = argument.rfind('/');
-  return cut_at(argument, argument.find(':', folder_end == none ? 0 : folder_end));
+  const std::size_t name = folder_end == none ? 0 : folder_end;
+  return cut_at(argument, std::min(argument.find(':', name), argument.find(",dtype=", name)));
 }
 
 Qualifiers parse_qualifiers(std::string_view rest, bool names_tensor) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <charconv>
 #include <cstdio>
 #include <random>
 
@@ -24,9 +25,27 @@ fs::path follow_links(fs::path path) {
   return path;
 }
 
+/// The descriptor that a name such as /dev/stdout stands for, or -1.
+int descriptor_named(const std::string& path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  int number = -1;
+  for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
+    if (path.starts_with(folder))
+      std::from_chars(path.data() + folder.size(), path.data() + path.size(), number);
+  }
+  return number;
+}
+
 }  // namespace
 
 OutputFile::OutputFile(const fs::path& path) {
+  // Whoever opened it decided where writing starts, and expects the bytes in that very file.
+  if (const int inherited = descriptor_named(path.string()); inherited >= 0) {
+    file_.reset(fcntl(inherited, F_DUPFD_CLOEXEC, 0));
+    if (!file_.is_open()) refuse_with_errno("write it");
+    return;
+  }
   struct stat existing{};
   const bool exists = stat(path.c_str(), &existing) == 0;
   if (!exists && errno != ENOENT) refuse_with_errno("write it");
@@ -38,6 +57,7 @@ OutputFile::OutputFile(const fs::path& path) {
   // A rename would replace even a file that its owner has protected.
   if (exists && access(path.c_str(), W_OK) != 0) refuse_with_errno("write it");
   target_ = fs::absolute(follow_links(path));
+  replaces_ = exists && existing.st_size > 0;
   open_draft();
   if (exists) fchmod(file_.number(), existing.st_mode & ACCESSPERMS);
 }

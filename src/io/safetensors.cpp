@@ -132,16 +132,14 @@ Array read_safetensors(const InputFile& file, const std::optional<std::string>& 
 }
 
 SafetensorsParts compose_safetensors(const std::optional<InputFile>& existing,
-                                     const std::optional<std::string>& name,
-                                     const OwnedArray& array) {
+                                     const std::string& name, const OwnedArray& array) {
   if (existing && !is_safetensors(*existing)) {
     refuse("it exists and is not a safetensors file; remove it, or choose another name");
   }
   Contents contents = existing ? read_contents(*existing) : Contents{};
-  const std::string chosen = name.value_or("c");
-  if (chosen == metadata_key) refuse("'{}' is reserved; choose another name", chosen);
+  if (name == metadata_key) refuse("'{}' is reserved; choose another name", name);
   const Dims& shape = array.view().shape();
-  contents.tensors[chosen] = {
+  contents.tensors[name] = {
       dtype_of(array.view().type()), {shape.begin(), shape.end()}, array.bytes()};
 
   // Sizes with the most factors of two go first, which leaves every tensor aligned.

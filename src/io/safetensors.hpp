@@ -20,10 +20,8 @@ struct SafetensorsParts {
   std::vector<Bytes> blocks;
 };
 
-/// A file that holds `array` as `name` ("c" by default), and the other tensors and metadata of
-/// `existing`, if any.
+/// A file that holds `array` as `name`, and the other tensors and metadata of `existing`, if any.
 SafetensorsParts compose_safetensors(const std::optional<InputFile>& existing,
-                                     const std::optional<std::string>& name,
-                                     const OwnedArray& array);
+                                     const std::string& name, const OwnedArray& array);
 
 }  // namespace tilemul::io

@@ -39,12 +39,12 @@ class OffsetSet {
   void shift(Index bytes) { base_ += bytes; }
 
   /// Whether an offset lies in [low, high]. Gives up, with true, on a search that grows too long.
-  [[nodiscard]] bool reaches(Index low, Index high) const {
-    // Slices and permutations of an array take a few steps per axis; this is about a millisecond.
-    Index budget = 20'000;
+  [[nodiscard]] bool reaches(Index low, Index high) {
     return search({terms_.data(), static_cast<std::size_t>(count_)}, low - base_, high - base_,
-                  budget);
+                  budget_);
   }
+
+  [[nodiscard]] bool gave_up() const { return budget_ < 0; }
 
  private:
   static bool search(std::span<const Term> terms, Index low, Index high, Index& budget) {
@@ -52,13 +52,17 @@ class OffsetSet {
     if (low <= 0 || --budget < 0) return true;
     if (terms.empty()) return false;
     const Term& largest = terms.front();
-    Index rest = 0;
-    Index divisor = largest.stride;
-    for (const Term& term : terms.subspan(1)) {
-      rest += term.stride * term.steps;
+    Index all = 0;
+    for (const Term& term : terms) all += term.stride * term.steps;
+    // The larger strides only reach multiples of their divisor, and the rest must bridge the gap.
+    Index divisor = 0;
+    Index smaller = all;
+    for (const Term& term : terms) {
       divisor = std::gcd(divisor, term.stride);
+      smaller -= term.stride * term.steps;
+      if (round_down(high, divisor) < low - smaller) return false;
     }
-    if (round_down(high, divisor) < low) return false;
+    const Index rest = all - (largest.stride * largest.steps);
     const Index last = std::min(largest.steps, high / largest.stride);
     for (Index step = ceil_div(std::max<Index>(low - rest, 0), largest.stride); step <= last;
          ++step) {
@@ -71,6 +75,8 @@ class OffsetSet {
   std::array<Term, std::size_t{2} * max_rank> terms_;
   Index count_ = 0;
   Index base_ = 0;
+  /// Blocks and permutations of an array take a few steps per axis; this is about a millisecond.
+  Index budget_ = 20'000;
 };
 
 /// All the axes of one tensor.
@@ -120,7 +126,9 @@ void require_apart(const char* name, const Tensor& input, const TensorAxes& axes
     for (const Term& term : axes.terms()) differences.add(term.stride, term.steps);
   }
   if (differences.reaches(1 - bytes.end, size_of(problem.c.type) - 1 - bytes.begin)) {
-    fail("c shares memory with ", name, "; write the product to a separate buffer");
+    fail(differences.gave_up() ? "c is interleaved too finely to be shown apart from "
+                               : "c shares memory with ",
+         name, "; write the product to a separate buffer");
   }
 }
 

@@ -121,3 +121,31 @@ def test_an_interrupted_run_leaves_nothing_behind(tilemul):
         run.send_signal(signal.SIGKILL)
     assert run.returncode == -signal.SIGKILL
     assert [path.name for path in Path().iterdir()] == ["a.npy"]
+
+
+def test_standard_output_may_be_a_file_opened_for_appending(tilemul, operands):
+    tilemul(*RUN)
+    Path("log").write_bytes(b"before")
+    with Path("log").open("ab") as log:
+        subprocess.run([tilemul.path, *RUN[:-1], "/dev/stdout"], stdout=log, check=True)
+    assert Path("log").read_bytes() == b"before" + Path("c.npy").read_bytes()
+
+
+@pytest.mark.parametrize("flag", ["--alpha", "--beta", "--threads"])
+def test_an_empty_number_is_not_zero(tilemul, operands, flag):
+    assert "empty" in tilemul.refuses(*RUN, flag, "")
+
+
+def test_raw_data_that_resembles_safetensors(tilemul):
+    x = np.zeros((128, 128), np.float16)
+    x[0, 0], x[0, 4] = 1, 1.12
+    x.tofile("x.bin")
+    assert_array_equal(tilemul.product("x.bin:f16:128x128", "x.bin:f16:128x128"), x @ x)
+
+
+def test_outputs_with_no_known_extension(tilemul, operands):
+    a, b = operands
+    tilemul(*RUN[:-1], "result,dtype=f16")
+    assert_array_equal(np.load("result"), (a @ b).astype(np.float16), strict=True)
+    tilemul(*RUN[:-1], "result.dat:f32")
+    assert Path("result.dat").read_bytes() == (a @ b + 0).tobytes()

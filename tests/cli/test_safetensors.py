@@ -115,3 +115,24 @@ def test_an_unnamed_output_replaces_no_other_tensor(tilemul, operands):
     save_file({"weight": a}, "m.safetensors")
     tilemul("run", "a.npy", "b.npy", "-o", "m.safetensors")
     assert sorted(load_file("m.safetensors")) == ["c", "weight"]
+
+
+def test_a_model_with_any_extension_keeps_its_tensors(tilemul, operands):
+    save_file({"a": operands[0], "z": operands[1]}, "model.st")
+    tilemul("run", "model.st:a", "b.npy", "-o", "model.st")
+    assert sorted(load_file("model.st")) == ["a", "c", "z"]
+
+
+def test_a_tensor_may_be_named_like_a_file(tilemul, operands):
+    tilemul("run", "a.npy", "b.npy", "-o", "m.safetensors:logits.raw")
+    assert list(load_file("m.safetensors")) == ["logits.raw"]
+
+
+def test_beta_reads_the_tensor_that_it_writes(tilemul, operands):
+    a, b = operands
+    run = ("run", "a.npy", "b.npy", "-o", "m.safetensors")
+    save_file({"w": a @ b}, "m.safetensors")
+    assert "no tensor 'c'" in tilemul.refuses(*run, "--beta", "1")
+    tilemul(*run)
+    tilemul(*run, "--beta", "1")
+    assert_array_equal(load_file("m.safetensors")["c"], 2 * a @ b)

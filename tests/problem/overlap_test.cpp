@@ -56,6 +56,14 @@ TEST(Overlap, MatchesBruteForce) {
   EXPECT_THAT(outcomes, testing::Each(testing::Gt(500)));
 }
 
+TEST(Overlap, SlicesWithDifferentStepsAreAccepted) {
+  constexpr Index rows = 50'000;
+  std::vector<float> matrix(2 * rows * 8, 1);
+  matmul(view(matrix.data(), {rows, 4}, {16, 1}), Tensor(Type::f32, {4, 4}).fill(1),
+         view(&matrix[4], {rows, 4}, {8, 1}));
+  EXPECT_EQ(std::ranges::count(matrix, 4), rows * 4);
+}
+
 TEST(Overlap, BlocksOfOneMatrixAreAccepted) {
   // The update of an LU factorisation: A22 -= A21 A12.
   constexpr Index size = 700;
