@@ -7,6 +7,12 @@
 #include "format/summation.hpp"
 
 namespace tilemul::cpu {
+namespace {
+
+/// This many rows take about twice as long as fetching a block of B from memory does.
+constexpr Index b_prefetch_rows = 48;
+
+}  // namespace
 
 Multiplier::Multiplier(const TiledPlan& plan, const Pointers& data, std::byte* workspace,
                        int worker)
@@ -93,6 +99,15 @@ void Multiplier::sum(Range depth, Rows target) {
   }
 }
 
+Range Multiplier::strip_at(Index row) const {
+  // A last strip with too few sums to hide the FMA's latency takes rows from the one before.
+  const Index fewest = plan_.set.tile_rows * 2 / 3;
+  const Index beyond = tile_.rows.end - row - blocking_.rows;
+  const Index given =
+      beyond > 0 && beyond < fewest && blocking_.rows > fewest ? fewest - beyond : 0;
+  return tile_.rows.slice(row, blocking_.rows - given);
+}
+
 Multiplier::Block Multiplier::block_at(Range depth, Index k, Index column) const {
   return {depth.slice(k, blocking_.depth), tile_.columns.slice(column, blocking_.columns)};
 }
@@ -129,8 +144,8 @@ Multiplier::Buffers Multiplier::buffers_of(const Block& block, Range depth, Rows
 void Multiplier::multiply_block(const Block& block, const Block& next, const Buffers& buffers) {
   const std::byte* const b = supply_b(block);
   walk_.depth = block.depth.size();
-  for (Index row = tile_.rows.begin; row < tile_.rows.end; row += blocking_.rows) {
-    const Range rows = tile_.rows.slice(row, blocking_.rows);
+  for (Range rows = strip_at(tile_.rows.begin); !rows.empty(); rows = strip_at(rows.end)) {
+    const Index row = rows.begin;
     const auto from_row = [&](Rows buffer) { return buffer.at(row - tile_.rows.begin, 0); };
     const std::byte* const a = supply_a(rows, block);
     cover(rows.size(), block.columns.size());
@@ -158,9 +173,12 @@ Prefetcher* Multiplier::prefetch(Range rows, const Block& block, const Block& ne
   if (!blocking_.prefetch_a && !blocking_.prefetch_b) return nullptr;
   const Index turns = cover_.tiles() * std::max<Index>(walk_.depth / prefetch_period, 1);
   if (blocking_.prefetch_a) prefetch_a(rows, block, next, turns);
-  if (blocking_.prefetch_b && rows.begin == tile_.rows.begin && !next.depth.empty()) {
+  // B's next block is fetched as late as it can be, or the tile's other traffic would evict it.
+  const Index lead = std::min(tile_.rows.size(), b_prefetch_rows);
+  const Index left = tile_.rows.end - rows.begin;
+  if (blocking_.prefetch_b && left >= lead && left - rows.size() < lead && !next.depth.empty()) {
     prefetcher_.b.start(region_of(b_, next.depth, next.columns),
-                        turns * ceil_div(tile_.rows.size(), blocking_.rows));
+                        turns * ceil_div(left, blocking_.rows));
   }
   return &prefetcher_;
 }
@@ -189,7 +207,7 @@ const std::byte* Multiplier::supply_b(const Block& block) {
 void Multiplier::prefetch_a(Range rows, const Block& block, const Block& next, Index turns) {
   const bool wraps = rows.end == tile_.rows.end;
   const Block& user = wraps ? next : block;
-  const Range next_rows = tile_.rows.slice(wraps ? tile_.rows.begin : rows.end, blocking_.rows);
+  const Range next_rows = strip_at(wraps ? tile_.rows.begin : rows.end);
   const bool first_use = user.columns.begin == tile_.columns.begin;
   if (user.depth.empty() || (!first_use && tile_.rows.size() <= blocking_.rows)) return;
   if (blocking_.a == Supply::staged && keeps_a_ && !first_use) {

@@ -38,6 +38,8 @@ class Multiplier {
   void select(Index number);
   /// Sums `depth`, which lies within one span, into `target`, or into C if that is null.
   void sum(Range depth, Rows target);
+  /// The rows that pass over a block together, from `row` on.
+  [[nodiscard]] Range strip_at(Index row) const;
   [[nodiscard]] Block block_at(Range depth, Index k, Index column) const;
   /// The block after `block`; its depth is empty if there is none.
   [[nodiscard]] Block block_after(const Block& block, Range depth) const;
