@@ -13,7 +13,7 @@ namespace {
 
 /// Cores differ in speed, and the slowest one's last tile cannot be stolen. Charging this share of
 /// a tile makes tiles smaller wherever that costs little.
-constexpr double straggler_share = 0.04;
+constexpr double straggler_share = 0.01;
 
 class Search {
  public:
