@@ -54,8 +54,8 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   const Index blocks = blocking.depth_first ? 1 : ceil_div(tile_columns, block_columns);
   const Index one_span_bytes = problem.k <= blocking.depth ? block_rows * layout.block_sums_stride
                                                            : blocks * layout.block_sums_bytes;
-  layout.sums = reserve(split.whole_tiles > 0 || split.shared_tiles() >= split.sharers,
-                        problem.k <= span_depth ? one_span_bytes : layout.slot_bytes);
+  // Needed even if every tile is shared, since one worker's range may cover a whole tile.
+  layout.sums = reserve(true, problem.k <= span_depth ? one_span_bytes : layout.slot_bytes);
   layout.span_sums = reserve(problem.k > span_depth, layout.slot_bytes);
   layout.partials = reserve(true, most_partials(split) * layout.slot_bytes);
   layout.worker_stride = end + cache_line;

@@ -193,6 +193,17 @@ TEST_P(Conformance, EveryCutInsideASpan) {
   }
 }
 
+TEST_P(Conformance, ASharedTileMayFallToOneWorker) {
+  // With 66 tiles of 65 chunks on 67 workers, the last range is exactly the last tile.
+  Random random(5);
+  const Tensor a = Tensor(Type::f32, {66, 1, 16'385}).randomize(random);
+  const Tensor b = Tensor(Type::f32, {66, 16'385, 1}).randomize(random);
+  const Tensor c(Type::f32, {66, 1, 1});
+  const std::string plan = multiply(a, b, c, {.schedule = Schedule::stream_k, .threads = 67});
+  EXPECT_THAT(plan, HasSubstr("(66 shared"));
+  EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "") << plan;
+}
+
 TEST_P(Conformance, HugeDepthRunsInRounds) {
   // Tiny caches shrink the budget for partial sums.
   // Every row of A is the same, and every column of B, which keeps the reference cheap.
