@@ -14,12 +14,14 @@ add_executable(ceilings ceilings.cpp)
 target_compile_options(ceilings PRIVATE -march=native -ffp-contract=fast)
 target_link_libraries(ceilings PRIVATE tilemul::tilemul)
 
-add_executable(cliffs cliffs.cpp)
-target_link_libraries(cliffs PRIVATE tilemul::tilemul)
+foreach(program cliffs formats)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE tilemul::tilemul)
+endforeach()
 
 # Each contender is a program of its own, so that no two libraries share a process.
-add_library(harness STATIC contenders/harness.cpp ${PROJECT_SOURCE_DIR}/src/format/scalar.cpp)
-target_include_directories(harness PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/src)
+add_library(harness STATIC contenders/harness.cpp)
+target_include_directories(harness PUBLIC .)
 target_link_libraries(harness PUBLIC tilemul::tilemul)
 
 add_executable(contender_tilemul contenders/tilemul.cpp)

@@ -2,36 +2,21 @@
 // far slower than its neighbours. Prints Markdown.
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <exception>
-#include <functional>
-#include <iomanip>
 #include <iostream>
 #include <string_view>
 #include <vector>
 
 #include "buffer.hpp"
+#include "compare.hpp"
 #include "tilemul/tilemul.hpp"
 
 namespace {
 
+using bench::best_seconds;
+using bench::Call;
+using bench::report_at_most;
 using tilemul::Type;
-using Call = std::function<void()>;
-
-/// Each call's best time. The calls take turns, so that all of them meet the same quiet moments.
-std::vector<double> best_seconds(const std::vector<Call>& calls) {
-  std::vector<double> best(calls.size(), 1e9);
-  for (int round = 0; round < 15; ++round) {
-    for (std::size_t index = 0; index < calls.size(); ++index) {
-      calls[index]();
-      const auto start = std::chrono::steady_clock::now();
-      calls[index]();
-      const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-      best[index] = std::min(best[index], took.count());
-    }
-  }
-  return best;
-}
 
 /// Three buffers that any of the products fits.
 class Operands {
@@ -64,11 +49,6 @@ class Operands {
   bench::Buffer c_ = bench::allocate(bytes);
 };
 
-void report(std::string_view comparison, double ratio, double limit) {
-  std::cout << "| " << comparison << " | " << ratio << " | " << limit << " | "
-            << (ratio <= limit ? "yes" : "**no**") << " |\n";
-}
-
 void compare_layouts(const Operands& operands) {
   std::vector<Call> calls;
   for (unsigned layout = 0; layout < 8; ++layout) {
@@ -77,15 +57,15 @@ void compare_layouts(const Operands& operands) {
                                      {.alpha = 2, .beta = 0.5, .bias = operands.bias(1024)}));
   }
   const auto [fastest, slowest] = std::ranges::minmax(best_seconds(calls));
-  report("1024³, 8 layouts with and without an epilogue: slowest ÷ fastest", slowest / fastest,
-         1.25);
+  report_at_most("1024³, 8 layouts with and without an epilogue: slowest ÷ fastest",
+                 slowest / fastest, 1.25);
 }
 
 void compare_strides(const Operands& operands, int m, std::string_view name) {
   const std::vector<double> seconds =
       best_seconds({operands.product(m, 4095, 4096, 0), operands.product(m, 4096, 4096, 0),
                     operands.product(m, 4097, 4096, 0)});
-  report(name, seconds[1] / std::min(seconds[0], seconds[2]), 1.15);
+  report_at_most(name, seconds[1] / std::min(seconds[0], seconds[2]), 1.15);
 }
 
 void compare_rows(const Operands& operands, unsigned layout, std::string_view name) {
@@ -102,17 +82,15 @@ void compare_rows(const Operands& operands, unsigned layout, std::string_view na
     if (index > 0) per_row = std::max(per_row, seconds[2 * index] / (rows.at(index) * seconds[0]));
     threaded = std::max(threaded, seconds[2 * index] / seconds[(2 * index) + 1]);
   }
-  report(std::string(name) + ": worst time(M) ÷ (M · time(1))", per_row, 1);
-  report(std::string(name) + ": worst time on all threads ÷ on one", threaded, 1);
+  report_at_most(std::string(name) + ": worst time(M) ÷ (M · time(1))", per_row, 1);
+  report_at_most(std::string(name) + ": worst time on all threads ÷ on one", threaded, 1);
 }
 
 }  // namespace
 
 int main() try {
   const Operands operands;
-  std::cout << "## Cliffs\n\nRatios of best times, in f32.\n\n"
-               "| Comparison | Ratio | Limit | Met |\n| --- | --- | --- | --- |\n"
-            << std::fixed << std::setprecision(2);
+  bench::start_table("Cliffs", "Ratios of best times, in f32.");
   compare_layouts(operands);
   compare_strides(operands, 256, "256×N×4096: N = 4096 ÷ the faster of 4095 and 4097");
   compare_strides(operands, 16, "16×N×4096: N = 4096 ÷ the faster of 4095 and 4097");

@@ -11,6 +11,7 @@
 #include "commands.hpp"
 #include "io/array.hpp"
 #include "io/operand_spec.hpp"
+#include "tilemul/convert.hpp"
 #include "tilemul/matmul.hpp"
 #include "tilemul/packed.hpp"
 #include "timing.hpp"
@@ -18,15 +19,16 @@
 namespace tilemul::cli {
 namespace {
 
-/// Uniform in [-1, 1), stored transposed if asked.
+/// Uniform in [-1, 1), or for integers over their range, and stored transposed if asked.
 io::Array random_matrix(Type type, std::int64_t rows, std::int64_t columns, bool transposed) {
-  // A block of prime length, converted by a product with 1, is repeated to fill the matrix.
-  std::vector<double> values(10'007);
+  // A block of twice a prime length is repeated to fill the matrix.
+  std::vector<double> values(std::size_t{2} * 10'007);
   std::mt19937_64 random(static_cast<std::uint64_t>(rows));
-  std::ranges::generate(values, [&] { return std::uniform_real_distribution(-1.0, 1.0)(random); });
-  const io::OwnedArray block(type, {1, values.size()});
-  const double one = 1;
-  matmul(view(&one, {1, 1}), view(values, {1, values.size()}), block.view());
+  const double reach = is_integer(type) ? std::ldexp(1, bits_of(type) - 1) : 1;
+  std::ranges::generate(values,
+                        [&] { return std::uniform_real_distribution(-reach, reach)(random); });
+  const io::OwnedArray block(type, {values.size()});
+  convert(view(values, {values.size()}), block.view());
 
   const io::OwnedArray matrix(type, transposed ? Dims{columns, rows} : Dims{rows, columns});
   for (std::span<std::byte> rest = matrix.bytes(); !rest.empty();) {
@@ -74,10 +76,10 @@ void bench(const BenchArguments& arguments) {
   if (std::isnan(arguments.seconds) || arguments.seconds <= 0 || arguments.seconds > 3600) {
     io::refuse("--seconds is {}; use a time above 0 and up to 3600", arguments.seconds);
   }
-  const Options options = arguments.product.options();
+  io::Parameters parameters;
+  const Options options = arguments.product.options(parameters);
   const Type a_type = parse_type(arguments.type);
   const Type b_type = parse_type(arguments.b_type.value_or(arguments.type));
-  const Type c_type = arguments.product.output_type().value_or(result_type(a_type, b_type));
   std::vector<Dims> all_sizes(arguments.shapes.size());
   std::ranges::transform(arguments.shapes, all_sizes.begin(), parse_sizes);
 
@@ -86,15 +88,18 @@ void bench(const BenchArguments& arguments) {
     const io::Array a = random_matrix(a_type, sizes[0], sizes[2], arguments.product.transpose_a);
     const io::Array plain =
         random_matrix(b_type, sizes[2], sizes[1], arguments.product.transpose_b);
-    const io::OwnedArray c(c_type, {sizes[0], sizes[1]});
+    const std::optional<Quantized> quantized = arguments.quantize.apply(plain.view);
+    const ConstView weights = quantized ? ConstView(*quantized) : plain.view;
     std::optional<Packed> packed;
-    const ConstView b = arguments.packed ? ConstView(packed.emplace(plain.view)) : plain.view;
+    const ConstView b = arguments.packed ? ConstView(packed.emplace(weights)) : weights;
+    const Type c_type = arguments.product.output_type().value_or(result_type(a.view, b, options));
+    const io::OwnedArray c(c_type, {sizes[0], sizes[1]});
 
     const Plan plan(a.view, b, c.view(), options);
     const double seconds =
         median_seconds(arguments.seconds, [&] { matmul(a.view, b, c.view(), options); });
     fmt::print("{:<22}{:<20}{:>8}{:>12}{:>10.1f}\n", fmt::format("{}", fmt::join(sizes, "x")),
-               fmt::format("{} x {} -> {}", name_of(a_type), name_of(b_type), name_of(c_type)),
+               fmt::format("{} x {} -> {}", name_of(a_type), name_of(b.type()), name_of(c_type)),
                plan.workers(), duration_text(seconds), gflops(a.view, c.view(), seconds));
     if (arguments.verbose) fmt::print("  {}\n", plan.summary());
     static_cast<void>(std::fflush(stdout));

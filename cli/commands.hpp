@@ -1,11 +1,14 @@
 // The commands, and their arguments as typed. Each throws `Error` on bad input.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "io/operand.hpp"
 #include "tilemul/options.hpp"
+#include "tilemul/quantized.hpp"
 
 namespace tilemul::cli {
 
@@ -18,14 +21,11 @@ struct ProductFlags {
   std::optional<std::string> determinism;
   std::string schedule = "auto";
   int threads = 0;
+  std::vector<std::string> post_ops;
+  bool saturate = true;
 
-  [[nodiscard]] Options options() const {
-    Options result{.precision = parse_precision(precision),
-                   .schedule = parse_schedule(schedule),
-                   .threads = threads};
-    if (determinism) result.determinism = parse_determinism(*determinism);
-    return result;
-  }
+  /// The post-ops' tensors are read into `parameters`.
+  [[nodiscard]] Options options(io::Parameters& parameters) const;
 
   [[nodiscard]] std::optional<Type> output_type() const {
     if (!out_type) return std::nullopt;
@@ -33,11 +33,26 @@ struct ProductFlags {
   }
 };
 
+/// The flags that `pack`, `convert` and `bench` share.
+struct QuantizeFlags {
+  std::optional<std::string> format;
+  std::optional<std::int64_t> group_size;
+  std::optional<int> axis;
+  std::optional<std::string> block;
+  std::optional<std::string> scale_type;
+
+  /// Empty without `format`.
+  [[nodiscard]] std::optional<Quantized> apply(const ConstView& values, int usual_axis = -2) const;
+};
+
 struct RunArguments {
   std::string a;
   std::string b;
   std::string output;
   std::optional<std::string> bias;
+  std::optional<std::string> out_scale;
+  std::optional<std::string> out_zero_point;
+  std::optional<std::string> offsets;
   double alpha = 1;
   double beta = 0;
   bool verbose = false;
@@ -52,10 +67,34 @@ struct BenchArguments {
   double seconds = 0.5;
   bool verbose = false;
   ProductFlags product;
+  QuantizeFlags quantize;
 };
+
+struct PackArguments {
+  std::string input;
+  std::string output;
+  bool transpose = false;
+  bool left = false;
+  QuantizeFlags quantize;
+};
+
+struct ConvertArguments {
+  std::string input;
+  std::string output;
+  std::optional<std::string> type;
+  bool transpose = false;
+  bool saturate = true;
+  QuantizeFlags quantize;
+};
+
+/// The type that a flag and the output's own name agree on, if either states one.
+std::optional<Type> requested_type(std::optional<Type> flagged, const io::Output& output,
+                                   const std::string& argument);
 
 void run(const RunArguments& arguments);
 void bench(const BenchArguments& arguments);
+void pack_file(const PackArguments& arguments);
+void convert_file(const ConvertArguments& arguments);
 void print_info();
 
 }  // namespace tilemul::cli

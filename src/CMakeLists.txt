@@ -1,36 +1,61 @@
 # The core library, compiled once and linked both shared and static.
-set(isa_sources cpu/isa/avx2.cpp cpu/isa/generic.cpp)
+set(isa_sources
+  cpu/isa/avx2/floats.cpp
+  cpu/isa/avx2/panels.cpp
+  cpu/isa/avx2/passes.cpp
+  cpu/isa/generic.cpp)
 
 add_library(tilemul_objects OBJECT
   ${isa_sources}
+  api/convert.cpp
+  api/grouped_matmul.cpp
   api/info.cpp
   api/matmul.cpp
   api/packed.cpp
+  api/packed_file.cpp
+  api/product.cpp
+  api/quantize.cpp
+  api/quantized_activations.cpp
   cpu/blocking.cpp
+  cpu/convert.cpp
   cpu/cost.cpp
   cpu/cover.cpp
+  cpu/decode.cpp
   cpu/driver.cpp
   cpu/epilogue.cpp
   cpu/fold.cpp
+  cpu/grouped_plan.cpp
   cpu/machine.cpp
   cpu/multiplier.cpp
   cpu/pack.cpp
+  cpu/pack_words.cpp
+  cpu/panel_blocking.cpp
+  cpu/panel_multiplier.cpp
   cpu/plan.cpp
+  cpu/quantize.cpp
   cpu/single_pass.cpp
   cpu/stage.cpp
+  cpu/store.cpp
   cpu/threads/cpu_count.cpp
   cpu/threads/executors.cpp
   cpu/threads/pool.cpp
+  cpu/tile_worker.cpp
   cpu/tiled_plan.cpp
   cpu/tiling.cpp
   cpu/workspace.cpp
   cpu/workspace_layout.cpp
+  format/packed_format.cpp
   format/scalar.cpp
+  format/scale_rule.cpp
   format/traits.cpp
   format/view.cpp
+  problem/batch.cpp
+  problem/describe_extension.cpp
   problem/option_names.cpp
   problem/overlap.cpp
+  problem/post_ops.cpp
   problem/problem.cpp
+  problem/quantization.cpp
   problem/shapes.cpp
   reference/reference.cpp)
 target_include_directories(tilemul_objects PRIVATE ${PROJECT_SOURCE_DIR}/include .)

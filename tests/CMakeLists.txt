@@ -12,14 +12,17 @@ add_executable(tilemul_tests
   cpu/conformance_test.cpp
   cpu/cpu_count_test.cpp
   cpu/executors_test.cpp
+  cpu/grouped_test.cpp
   cpu/kernel_table_test.cpp
   cpu/machine_test.cpp
   cpu/plan_test.cpp
+  cpu/quantized_conformance_test.cpp
   format/scalar_test.cpp
   format/view_test.cpp
   problem/overlap_test.cpp
   reference/reference_test.cpp
   schedule/stream_k_test.cpp
+  support/draw.cpp
   support/main.cpp
   support/product.cpp
   support/tensor.cpp)

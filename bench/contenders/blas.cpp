@@ -1,9 +1,13 @@
 // OpenBLAS, BLIS or MKL, whichever this program is linked with. MKL also takes 16-bit operands.
+// fp8 operands are converted to f32 in every call, as a user of a BLAS has to.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "contender.hpp"
+#include "tilemul/convert.hpp"
 
 namespace bench {
 namespace {
@@ -49,6 +53,27 @@ Runner with_packed_b(const Case& p, const std::string& routine) {
   return calling<float>(find<Gemm<float>>(routine + "_compute"), p, prepacked, packed);
 }
 
+Runner converting_fp8(const Case& p) {
+  std::array<std::uint8_t, 256> codes{};
+  std::iota(codes.begin(), codes.end(), 0);
+  std::array<float, 256> values{};
+  tilemul::convert({codes.data(), p.type, {256}}, tilemul::view(values, {256}));
+  const auto widen = [values](const Buffer& from, const Buffer& to, std::int64_t count) {
+    std::transform(from.get(), from.get() + count, reinterpret_cast<float*>(to.get()),
+                   [&](std::byte code) { return values[std::to_integer<std::size_t>(code)]; });
+  };
+  const std::int64_t a_count = std::int64_t{p.m} * p.k;
+  const std::int64_t b_count = std::int64_t{p.k} * p.n;
+  return looping(p.copies, [=, &p, gemm = find<Gemm<float>>("cblas_sgemm"),
+                            copies = p.plain_copies(), a = allocate(a_count * sizeof(float)),
+                            b = allocate(b_count * sizeof(float))](std::size_t copy) {
+    widen(p.a, a, a_count);
+    widen(copies[copy], b, b_count);
+    gemm(row_major, form(p.a_transposed), form(p.b_transposed), p.m, p.n, p.k, 1, a.get(), p.lda(),
+         b.get(), p.ldb(), 0, p.c.get(), p.n);
+  });
+}
+
 }  // namespace
 
 std::string version() {
@@ -60,6 +85,8 @@ std::string version() {
 }
 
 Runner prepare(const Case& problem, const std::string& variant) {
+  if (problem.type == Type::e4m3 && variant.empty()) return converting_fp8(problem);
+  if (problem.is_narrow()) throw Unsupported("-");
   const bool wide = problem.type == Type::f64 || problem.type == Type::f32;
   const int b_form = form(problem.b_transposed);
   if (wide && variant == "packed") throw Unsupported("-");

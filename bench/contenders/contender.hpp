@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "buffer.hpp"
-#include "tilemul/types.hpp"
+#include "tilemul/quantized.hpp"
 
 namespace bench {
 
@@ -20,8 +20,12 @@ class Unsupported : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// C[m, n] = A B, row-major. C is f64 if the operands are, and otherwise f32.
+/// With i4, B has an f16 scale for each group of this many k.
+inline constexpr int group_size = 32;
+
+/// C[m, n] = A B, row-major.
 struct Case {
+  /// B's type. A has it too, except that i8 meets u8, and i4 meets f32.
   tilemul::Type type = tilemul::Type::f32;
   int m = 0;
   int n = 0;
@@ -35,8 +39,14 @@ struct Case {
   int threads = 1;
   Buffer a;
   Buffer b;
+  /// Laid out as B is, with a group in place of each k.
+  Buffer scales;
   Buffer c;
 
+  [[nodiscard]] tilemul::Type a_type() const;
+  /// f64 for f64, i32 for i8, and otherwise f32.
+  [[nodiscard]] tilemul::Type c_type() const;
+  [[nodiscard]] bool is_narrow() const { return tilemul::bits_of(type) <= 8; }
   [[nodiscard]] int lda() const { return a_transposed ? m : k; }
   [[nodiscard]] int ldb() const { return b_transposed ? k : n; }
   [[nodiscard]] std::size_t b_bytes() const;
@@ -57,6 +67,16 @@ Runner looping(std::size_t copies, const Call& call) {
     }
   };
 }
+
+/// A matrix of `rows` x `columns` that may be stored transposed.
+inline tilemul::ConstView matrix(const Buffer& data, tilemul::Type type, int rows, int columns,
+                                 bool transposed) {
+  if (transposed) return tilemul::ConstView(data.get(), type, {columns, rows}).transposed();
+  return {data.get(), type, {rows, columns}};
+}
+
+/// B with its scales, if it has any.
+tilemul::Quantized weights_of(const Case& problem);
 
 std::string version();
 

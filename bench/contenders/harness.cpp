@@ -12,8 +12,7 @@
 #include <span>
 
 #include "contender.hpp"
-#include "format/scalar.hpp"
-#include "format/traits.hpp"
+#include "tilemul/convert.hpp"
 
 namespace bench {
 namespace {
@@ -23,20 +22,28 @@ using tilemul::Type;
 constexpr std::size_t cold_bytes = 200'000'000;
 
 std::size_t bytes_of(Type type, int rows, int columns) {
-  return static_cast<std::size_t>(tilemul::size_of(type) * rows * columns);
+  return tilemul::storage_bytes(type, {rows, columns});
 }
 
+/// The library that is being raced must be the only one with threads.
+void convert_alone(const tilemul::ConstView& source, const tilemul::View& target) {
+  tilemul::convert(source, target, {.executor = &tilemul::serial_executor()});
+}
+
+/// Floats are uniform in [-1, 1), and integers over their whole range.
 Buffer random_matrix(Type type, int rows, int columns, std::mt19937& random) {
+  // A block of twice a prime length is repeated.
+  std::vector<double> values(std::size_t{2} * 100'003);
+  const double reach = tilemul::is_integer(type) ? std::ldexp(1, tilemul::bits_of(type) - 1) : 1;
+  const double middle = type == Type::u8 ? reach - 0.5 : 0;
+  std::ranges::generate(
+      values, [&] { return middle + std::uniform_real_distribution(-reach, reach)(random); });
+  std::vector<std::byte> block(tilemul::storage_bytes(type, {values.size()}));
+  convert_alone(tilemul::view(values, {values.size()}), {block.data(), type, {values.size()}});
   const std::size_t bytes = bytes_of(type, rows, columns);
-  // A block of prime length is repeated, because encoding every element would take seconds.
-  const std::size_t period = std::min(bytes, bytes_of(type, 1, 100'003));
   const Buffer buffer = allocate(bytes);
-  std::uniform_real_distribution<double> uniform(-1, 1);
-  for (std::size_t at = 0; at < period; at += bytes_of(type, 1, 1)) {
-    tilemul::store_element(type, buffer.get() + at, uniform(random));
-  }
-  for (std::size_t at = period; at < bytes; at += period) {
-    std::memcpy(buffer.get() + at, buffer.get(), std::min(period, bytes - at));
+  for (std::size_t at = 0; at < bytes; at += block.size()) {
+    std::memcpy(buffer.get() + at, block.data(), std::min(block.size(), bytes - at));
   }
   return buffer;
 }
@@ -47,23 +54,31 @@ Case read_case(std::istream& input) {
   std::string layout;
   std::string b_kind;
   input >> type >> problem.m >> problem.n >> problem.k >> layout >> b_kind >> problem.threads;
-  problem.type = tilemul::parse_type(type);
+  problem.type = type == "fp8" ? Type::e4m3 : tilemul::parse_type(type);
   problem.a_transposed = layout.at(0) == 't';
   problem.b_transposed = layout.at(1) == 't';
   problem.constant_b = b_kind != "plain";
   problem.copies = b_kind == "cold" ? (cold_bytes / problem.b_bytes()) + 1 : 1;
   std::mt19937 random(1);
-  problem.a = random_matrix(problem.type, problem.m, problem.k, random);
+  problem.a = random_matrix(problem.a_type(), problem.m, problem.k, random);
   problem.b = random_matrix(problem.type, problem.k, problem.n, random);
+  if (problem.type == Type::i4)
+    problem.scales = random_matrix(Type::f16, problem.k / group_size, problem.n, random);
   problem.c = allocate(bytes_of(Type::f64, problem.m, problem.n));
   return problem;
 }
 
 /// The worst of some sampled errors, each relative to the sum of its products' magnitudes.
 double sampled_error(const Case& problem) {
-  const auto at = [](Type type, const Buffer& data, std::int64_t index) {
-    return tilemul::load_element(type, data.get() + (index * tilemul::size_of(type)));
+  const auto values_of = [](const tilemul::ConstView& matrix) {
+    std::vector<double> values(static_cast<std::size_t>(matrix.shape()[0] * matrix.shape()[1]));
+    convert_alone(matrix, tilemul::view(values, matrix.shape()));
+    return values;
   };
+  const auto rows =
+      values_of(matrix(problem.a, problem.a_type(), problem.m, problem.k, problem.a_transposed));
+  const auto columns = values_of(weights_of(problem).transposed());
+  const auto results = values_of(matrix(problem.c, problem.c_type(), problem.m, problem.n, false));
   std::mt19937 random(2);
   double worst = 0;
   for (int sample = 0; sample < 16; ++sample) {
@@ -72,15 +87,12 @@ double sampled_error(const Case& problem) {
     long double sum = 0;
     long double magnitude = 0;
     for (std::int64_t k = 0; k < problem.k; ++k) {
-      const long double a = at(problem.type, problem.a,
-                               problem.a_transposed ? (k * problem.m) + i : (i * problem.k) + k);
-      const long double b = at(problem.type, problem.b,
-                               problem.b_transposed ? (j * problem.k) + k : (k * problem.n) + j);
+      const long double a = rows[(i * problem.k) + k];
+      const long double b = columns[(j * problem.k) + k];
       sum += a * b;
       magnitude += std::fabs(a * b);
     }
-    const double got =
-        at(tilemul::accumulator_of(problem.type, problem.type), problem.c, (i * problem.n) + j);
+    const double got = results[(i * problem.n) + j];
     const auto error = static_cast<double>(std::fabs(got - sum) / magnitude);
     if (std::isnan(error)) return error;
     worst = std::max(worst, error);
@@ -127,6 +139,26 @@ void serve(const std::string& variant) {
 }
 
 }  // namespace
+
+tilemul::Quantized weights_of(const Case& problem) {
+  const tilemul::ConstView codes =
+      matrix(problem.b, problem.type, problem.k, problem.n, problem.b_transposed);
+  if (!problem.scales) return {codes, {}};
+  return {codes,
+          {.scale = matrix(problem.scales, Type::f16, problem.k / group_size, problem.n,
+                           problem.b_transposed),
+           .block = {group_size, 1}}};
+}
+
+Type Case::a_type() const {
+  if (type == Type::i8) return Type::u8;
+  return type == Type::i4 ? Type::f32 : type;
+}
+
+Type Case::c_type() const {
+  if (type == Type::i8) return Type::i32;
+  return type == Type::f64 ? type : Type::f32;
+}
 
 std::size_t Case::b_bytes() const { return bytes_of(type, k, n); }
 

@@ -11,10 +11,11 @@ using dnnl::memory;
 using tilemul::Type;
 
 memory::desc describe(Type type, int rows, int columns, bool transposed) {
-  const std::unordered_map<Type, memory::data_type> types{{Type::f64, memory::data_type::f64},
-                                                          {Type::f32, memory::data_type::f32},
-                                                          {Type::f16, memory::data_type::f16},
-                                                          {Type::bf16, memory::data_type::bf16}};
+  const std::unordered_map<Type, memory::data_type> types{
+      {Type::f64, memory::data_type::f64},      {Type::f32, memory::data_type::f32},
+      {Type::f16, memory::data_type::f16},      {Type::bf16, memory::data_type::bf16},
+      {Type::e4m3, memory::data_type::f8_e4m3}, {Type::i32, memory::data_type::s32},
+      {Type::i8, memory::data_type::s8},        {Type::u8, memory::data_type::u8}};
   return {{rows, columns},
           types.at(type),
           transposed ? memory::format_tag::ba : memory::format_tag::ab};
@@ -23,10 +24,9 @@ memory::desc describe(Type type, int rows, int columns, bool transposed) {
 Runner primitive(const Case& p) {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   const dnnl::stream stream(engine);
-  const memory a(describe(p.type, p.m, p.k, p.a_transposed), engine, p.a.get());
+  const memory a(describe(p.a_type(), p.m, p.k, p.a_transposed), engine, p.a.get());
   memory b(describe(p.type, p.k, p.n, p.b_transposed), engine, p.b.get());
-  const memory c(describe(p.type == Type::f64 ? p.type : Type::f32, p.m, p.n, false), engine,
-                 p.c.get());
+  const memory c(describe(p.c_type(), p.m, p.n, false), engine, p.c.get());
   const memory::desc any_layout({p.k, p.n}, b.get_desc().get_data_type(), memory::format_tag::any);
   const dnnl::matmul::primitive_desc chosen(engine, a.get_desc(),
                                             p.constant_b ? any_layout : b.get_desc(), c.get_desc(),
@@ -58,6 +58,7 @@ std::string version() {
 }
 
 Runner prepare(const Case& problem, const std::string& variant) {
+  if (problem.type == Type::i4) throw Unsupported("-");
   if (variant != "sgemm") return primitive(problem);
   if (problem.type != Type::f32 || problem.constant_b) throw Unsupported("-");
   return looping(1, [&p = problem](auto) {

@@ -12,7 +12,7 @@ from race.contender import Entry, environment
 from race.method import Race
 
 BENCH = Path(__file__).resolve().parent.parent
-RACES = ["all-cores", "one-thread", "plan", "schedules", "self"]
+RACES = ["all-cores", "one-thread", "plan", "numkong", "schedules", "self"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -31,6 +31,9 @@ def plan_races(build: Path, peers_folder: Path, chosen: list[cases.Case]) -> dic
     def entry(name: str, program: str, *variant: str) -> Entry:
         return Entry(name, (build / "bench" / f"contender_{program}", *variant))
 
+    def script(name: str, peer: str, file: str) -> Entry:
+        return Entry(name, (peers_folder / peer / "bin/python", "-B", BENCH / "contenders" / file))
+
     ours = entry("tilemul", "tilemul")
     repeatable = [entry("repeatable", "tilemul", "repeatable")]
     peers = [
@@ -41,7 +44,9 @@ def plan_races(build: Path, peers_folder: Path, chosen: list[cases.Case]) -> dic
         entry("oneDNN", "onednn"),
         entry("oneDNN sgemm", "onednn", "sgemm"),
         entry("ggml", "ggml"),
-        Entry("PyTorch", (peers_folder / "pytorch/bin/python", BENCH / "contenders/pytorch.py")),
+        entry("ggml repack", "ggml", "repack"),
+        script("PyTorch", "pytorch", "pytorch.py"),
+        script("ONNX Runtime", "onnxruntime", "onnx_runtime.py"),
     ]
     forced = [entry(name, "tilemul", name) for name in ("data_parallel", "split_k", "stream_k")]
     cores = len(os.sched_getaffinity(0))
@@ -60,6 +65,14 @@ def plan_races(build: Path, peers_folder: Path, chosen: list[cases.Case]) -> dic
             entry("Plan", "tilemul", "plan"),
             [entry("libxsmm", "libxsmm")],
             cases.PLAN_TARGETS,
+        ),
+        "numkong": Race(
+            "Against NumKong, one thread",
+            1,
+            [case for case in chosen if case.type in ("bf16", "fp8")],
+            ours,
+            [script("NumKong", "numkong", "num_kong.py")],
+            {},
         ),
         "schedules": Race(
             "The automatic schedule against the best forced one",
@@ -124,12 +137,12 @@ def main() -> None:
         if key == "all-cores":
             chart.draw(outcomes, f"{cpu}, {race.title}", arguments.out / "chart.svg")
 
-    peers = [rival.name for key in ("all-cores", "plan") for rival in races[key].rivals]
+    peers = [rival.name for key in ("all-cores", "plan", "numkong") for rival in races[key].rivals]
     libraries = report.table(
         ["Peer", "Version"], ([p, versions[p]] for p in peers if p in versions)
     )
     cores = len(os.sched_getaffinity(0))
-    for program in ["cliffs", "scaling_model"]:
+    for program in ["formats", "cliffs", "scaling_model"]:
         sections.append(output_of(arguments.build / "bench" / program, threads=cores).rstrip())
     introduction = (
         f"Written by `make bench` on: {cpu}. Speeds are GFLOP/s, each with its output's worst\n"

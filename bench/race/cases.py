@@ -42,6 +42,9 @@ TARGETS = {
     "skinny": Target(1.3, 0.9),
     "prefill": Target(1.15, 0.97),
     "decode": Target(1.4, 1.05),
+    "fp8": Target(8, 2.5),
+    "int8": Target(0.95, 0.75),
+    "int4": Target(2.0, 1.2),
 }
 ONE_THREAD_TARGETS = TARGETS | {"deep": Target(1.25, 1.0)}
 PLAN_TARGETS = {"small": Target(0.95)}

@@ -13,6 +13,7 @@ from race.contender import Contender, ContenderError, Entry
 ROUND_SECONDS = 0.02
 # Far above any rounding error, even of a bf16 output; a wrong product is near 1 / sqrt(K).
 WRONG_ANSWER = {"f64": 1e-12, "f32": 1e-4, "f16": 1e-3, "bf16": 2e-3}
+WRONG_ANSWER |= {"fp8": 1e-4, "int8": 0, "int4": 2e-3}
 
 
 @dataclass
@@ -49,7 +50,9 @@ class Outcome:
 
     @property
     def best_rival(self) -> str | None:
-        ran = [name for name in self.rivals if name in self.seconds and self.correct(name)]
+        # Without VNNI every int8 rival saturates, and is raced all the same.
+        excused = self.case.type == "int8"
+        ran = [r for r in self.rivals if r in self.seconds and (excused or self.correct(r))]
         return min(ran, key=lambda name: self.speedup(self.ours, name), default=None)
 
     def ratio(self, name: str | None = None) -> float | None:

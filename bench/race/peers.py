@@ -33,6 +33,11 @@ def install_libxsmm(prefix: Path) -> None:
     install_from_conda_forge(["libxsmm >=2", *private_glibc], prefix)
 
 
+def install_from_pypi(packages: list[str], prefix: Path) -> None:
+    subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
+    subprocess.run([prefix / "bin/pip", "install", "-q", *packages], check=True)
+
+
 def build_ggml(prefix: Path) -> None:
     """Builds the copy inside llama-cpp-python's source, since ready-made ones lack AVX2."""
 
@@ -63,6 +68,8 @@ INSTALLERS: dict[str, Callable[[Path], None]] = {
     "libxsmm": install_libxsmm,
     "ggml": build_ggml,
     "pytorch": partial(install_from_conda_forge, ["pytorch * cpu_mkl*", "numpy"]),
+    "onnxruntime": partial(install_from_pypi, ["onnxruntime", "onnx"]),
+    "numkong": partial(install_from_pypi, ["numkong", "numpy", "ml_dtypes"]),
 }
 
 

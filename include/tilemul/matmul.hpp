@@ -1,7 +1,8 @@
-// The product, C = convert(alpha * A B + bias + beta * C): at once, or planned and run many times.
+// The product: at once, in groups of rows, or planned and run many times.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -18,19 +19,54 @@ TILEMUL_API void matmul(const ConstView& a, const ConstView& b, const View& c,
                         const Options& options);
 TILEMUL_API void matmul(const ConstView& a, const ConstView& b, const View& c);
 
+/// Multiplies each group of rows of `a` [M, K] by its own matrix of `weights` [E, K, N], into the
+/// same rows of `c` [M, N]. Group e ends before row `offsets[e]`; the last offset is M. The bias is
+/// [E, N] or [N], and the other tensors of `options` broadcast against `c`.
+TILEMUL_API void grouped_matmul(const ConstView& a, const ConstView& weights,
+                                std::span<const std::int64_t> offsets, const View& c,
+                                const Options& options = {});
+/// The same with E separate matrices, alike in everything but their data.
+TILEMUL_API void grouped_matmul(const ConstView& a, std::span<const ConstView> weights,
+                                std::span<const std::int64_t> offsets, const View& c,
+                                const Options& options = {});
+
 /// The shape that `c` must have.
 TILEMUL_API Dims result_shape(const Dims& a, const Dims& b);
 
-/// The usual type for `c`: A's where B is the same or narrower, otherwise f32 or f64.
+/// The usual type for `c`: i32 for two integer types; A's if it is a float of 16 bits or more and B
+/// is the same or narrower; otherwise f32, or f64 if an operand is.
 TILEMUL_API Type result_type(Type a, Type b);
+/// The same, but i32 only if no scale or option takes the product out of the integers.
+TILEMUL_API Type result_type(const ConstView& a, const ConstView& b, const Options& options);
 
-/// The data of one run of a `Plan`, laid out like the views that it was made from.
+/// The data of an operand's scales and zero points. A `Packed` brings its own.
+struct QuantizationData {
+  const void* scale = nullptr;
+  const void* zero_point = nullptr;
+  const void* global_scale = nullptr;
+};
+
+/// The data of one run of a `Plan`, laid out like the views that it was made from. A parameter that
+/// was given as a number is part of the plan, and has no pointer.
 struct Tensors {
   const void* a = nullptr;
   const void* b = nullptr;
   void* c = nullptr;
   const void* bias = nullptr;
+  // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
+  QuantizationData a_quantization = {};
+  QuantizationData b_quantization = {};
+  /// One for each tensor of the post-ops, in order; `select` has its condition first.
+  std::span<const void* const> post_ops = {};
+  // NOLINTEND(readability-redundant-member-init)
+  const void* out_scale = nullptr;
+  const void* out_zero_point = nullptr;
 };
+
+/// The pointers that these views hold. Those of the post-ops are written to `post_op_data`.
+TILEMUL_API Tensors tensors_of(const ConstView& a, const ConstView& b, const View& c,
+                               const Options& options,
+                               std::span<const void*, max_post_op_tensors> post_op_data);
 
 /// A product whose shapes, types and strides were validated and scheduled once. It is immutable,
 /// keeps no pointer to the tensors, and may run on many threads at the same time.

@@ -6,6 +6,8 @@
 #include <string_view>
 
 #include "tilemul/executor.hpp"
+#include "tilemul/parameter.hpp"
+#include "tilemul/post_ops.hpp"
 #include "tilemul/types.hpp"
 #include "tilemul/view.hpp"
 
@@ -15,6 +17,7 @@ enum class Precision : std::uint8_t {
   full = 0,
   tf32 = 1,  ///< f32 operands are first rounded to 10 fraction bits, ties away from zero.
   hf32 = tf32,
+  int8 = 2,  ///< A float A is quantized to i8, per row and per K group of B, which is an integer.
 };
 
 /// What the bits of a result are guaranteed not to depend on.
@@ -32,13 +35,20 @@ enum class Schedule : std::uint8_t {
   stream_k,       ///< Their chunks of K are cut into one equal range per worker.
 };
 
-/// C = convert(alpha * A B + bias + beta * C). Set the members by name: more will join them.
+/// C = convert(post_ops(alpha * A B + bias + beta * C) / out_scale + out_zero_point).
+/// Set the members by name: more will join them.
 struct Options {
   double alpha = 1.0;
   /// When zero, C is never read.
   double beta = 0.0;
-  /// Broadcasts against C, and may be C itself.
+  /// Broadcasts against C, and may be C itself. An i32 bias joins an integer sum before any scale.
   std::optional<ConstView> bias = std::nullopt;
+  PostOps post_ops = std::nullopt;
+  /// These two broadcast against C.
+  Parameter out_scale = std::nullopt;
+  Parameter out_zero_point = std::nullopt;
+  /// Whether an 8-bit float output stops at its largest value. Integers always do.
+  bool saturate = true;
   Precision precision = Precision::full;
   /// By default `TILEMUL_DETERMINISM`, else `invariant`.
   std::optional<Determinism> determinism = std::nullopt;

@@ -2,7 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <memory>
+#include <span>
 
 #include "tilemul/executor.hpp"
 #include "tilemul/types.hpp"
@@ -10,18 +14,37 @@
 
 namespace tilemul {
 
-/// An immutable copy of a matrix or a batch, in its own type. Copies share the storage.
-/// It can be passed wherever an operand's view is expected.
+/// How much of a packed file is compared with its checksums when it is opened.
+enum class Verify : std::uint8_t { everything, header };
+
+/// An immutable copy of a matrix or a batch, in its own type, with its scales and zero points.
+/// Copies share the storage. It can be passed wherever an operand's view is expected.
 class TILEMUL_API Packed {
  public:
   /// The same as `pack(b, executor)`.
   explicit Packed(const ConstView& b, Executor* executor = nullptr);
 
+  /// Maps a file that `save` wrote, on any machine. Throws if it is damaged, cut off or newer.
+  [[nodiscard]] static Packed load(const std::filesystem::path& path,
+                                   Verify verify = Verify::everything);
+  /// The same for a file's bytes, which are not copied. They must live as long as `owner` does.
+  [[nodiscard]] static Packed from_bytes(std::span<const std::byte> bytes,
+                                         std::shared_ptr<const void> owner,
+                                         Verify verify = Verify::everything);
+  /// Whether these bytes start as a packed file does.
+  [[nodiscard]] static bool recognises(std::span<const std::byte> bytes) noexcept;
+
+  /// Replaces the file whole or not at all.
+  void save(const std::filesystem::path& path) const;
+  /// Hands the file's bytes to `sink`, in a few pieces.
+  void write(const std::function<void(std::span<const std::byte>)>& sink) const;
+
   [[nodiscard]] Type type() const noexcept { return view_.type(); }
   [[nodiscard]] const Dims& shape() const noexcept { return view_.shape(); }
   /// The pointer that `Plan::run` takes for this operand.
   [[nodiscard]] const void* data() const noexcept { return view_.data(); }
-  [[nodiscard]] std::size_t size_bytes() const noexcept { return size_bytes_; }
+  /// The codes, scales and zero points together.
+  [[nodiscard]] std::size_t size_bytes() const noexcept;
 
   /// The last two axes exchanged; nothing is copied.
   [[nodiscard]] Packed transposed() const;
@@ -29,9 +52,11 @@ class TILEMUL_API Packed {
   operator const ConstView&() const noexcept { return view_; }
 
  private:
+  struct State;
+  explicit Packed(std::shared_ptr<const State> state);
+
+  std::shared_ptr<const State> state_;
   ConstView view_;
-  std::size_t size_bytes_ = 0;
-  std::shared_ptr<const void> storage_;
 };
 
 /// Packs `b`, of shape [..., K, N], as a right operand.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string_view>
 #include <type_traits>
@@ -16,8 +17,24 @@ class TILEMUL_API Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// How one element is stored.
-enum class Type : std::uint8_t { f64, f32, f16, bf16 };
+/// How one element is stored. Packed files record these numbers, so new types go at the end.
+enum class Type : std::uint8_t {
+  f64,
+  f32,
+  f16,
+  bf16,
+  e4m3,
+  e5m2,
+  hif8,
+  e2m1,
+  /// A power of two, for scales.
+  e8m0,
+  i32,
+  i8,
+  u8,
+  i4,
+  u4,
+};
 
 /// The bits of an IEEE half-precision number.
 struct Float16 {
@@ -29,7 +46,7 @@ struct BFloat16 {
   std::uint16_t bits;
 };
 
-/// The `Type` of a C++ element type. Specialise it to use your own 16-bit types with `view`.
+/// The `Type` of a C++ element type. Specialise it to use your own narrow types with `view`.
 template <class T>
 struct ElementType;
 template <>
@@ -40,6 +57,12 @@ template <>
 struct ElementType<Float16> : std::integral_constant<Type, Type::f16> {};
 template <>
 struct ElementType<BFloat16> : std::integral_constant<Type, Type::bf16> {};
+template <>
+struct ElementType<std::int32_t> : std::integral_constant<Type, Type::i32> {};
+template <>
+struct ElementType<std::int8_t> : std::integral_constant<Type, Type::i8> {};
+template <>
+struct ElementType<std::uint8_t> : std::integral_constant<Type, Type::u8> {};
 
 template <class T>
 concept Element = requires { ElementType<std::remove_const_t<T>>::value; };
@@ -52,9 +75,13 @@ TILEMUL_API std::string_view name_of(Type type);
 
 /// The type with this short or long name ("f16", "float16", "half"), in any letter case.
 TILEMUL_API Type parse_type(std::string_view name);
+/// The same, but empty where that throws.
+TILEMUL_API std::optional<Type> find_type(std::string_view name) noexcept;
 
 /// The width of one element in bits.
 TILEMUL_API int bits_of(Type type);
+
+TILEMUL_API bool is_integer(Type type);
 
 /// Rounds once, to nearest even.
 TILEMUL_API Float16 to_float16(double value) noexcept;

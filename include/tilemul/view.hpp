@@ -11,8 +11,24 @@
 
 namespace tilemul {
 
-/// How the last two axes lie in memory. Only `pack` makes panels.
-enum class Layout : std::uint8_t { strided, column_panels, row_panels };
+/// How the last two axes lie in memory. Every layout after the first cuts one of them into blocks,
+/// and that axis's stride is from one block to the next.
+enum class Layout : std::uint8_t {
+  /// A 4-bit code is the low half of its byte.
+  strided,
+  /// Only `pack` makes panels.
+  column_panels,
+  row_panels,
+  /// Blocks of columns 32 bytes wide, each padded with zeros to a multiple of 16 rows.
+  nz,
+  /// The transpose of `nz`.
+  zn,
+  /// The 4-bit codes of two columns, or of two rows, share a byte. The first is the low half.
+  column_pairs,
+  row_pairs,
+};
+
+struct Quantization;
 
 /// Strides counted in bytes, for data whose steps are not whole elements.
 struct ByteStrides {
@@ -23,11 +39,15 @@ struct ByteStrides {
 /// A read-only tensor. Strides may be negative or zero, and nothing needs to be aligned.
 class TILEMUL_API ConstView {
  public:
-  /// Contiguous and row-major.
+  /// Contiguous and row-major. 4-bit codes lie two to a byte, and each row starts a new byte.
   ConstView(const void* data, Type type, const Dims& shape);
-  /// With strides counted in elements.
+  /// With strides counted in elements. Those of 4-bit codes must be even, except that one of the
+  /// last two may be 1.
   ConstView(const void* data, Type type, const Dims& shape, const Dims& strides);
+  /// 4-bit codes lie one to a byte.
   ConstView(const void* data, Type type, const Dims& shape, const ByteStrides& strides);
+  /// Contiguous, as `nz`, `zn`, or `strided` for row-major. `storage_bytes` says how much that is.
+  ConstView(const void* data, Type type, const Dims& shape, Layout layout);
 
   [[nodiscard]] const void* data() const noexcept { return data_; }
   [[nodiscard]] Type type() const noexcept { return type_; }
@@ -35,6 +55,10 @@ class TILEMUL_API ConstView {
   [[nodiscard]] int rank() const noexcept { return shape_.rank(); }
   [[nodiscard]] const Dims& shape() const noexcept { return shape_; }
   [[nodiscard]] const Dims& byte_strides() const noexcept { return byte_strides_; }
+  /// Whether it was made from a `Quantized` or a `Packed` that has scales or zero points.
+  [[nodiscard]] bool is_quantized() const noexcept { return quantization_ != nullptr; }
+  /// Those scales and zero points, turned as this view is.
+  [[nodiscard]] Quantization quantization() const;
 
   /// The last two axes exchanged; a vector is its own transpose.
   [[nodiscard]] ConstView transposed() const noexcept;
@@ -44,15 +68,19 @@ class TILEMUL_API ConstView {
   void require_within(std::size_t size) const;
 
  private:
-  friend class Packed;
+  friend struct ViewInternals;
 
   ConstView(Dims::Unset axes, const void* data, Type type) noexcept
       : data_(data), type_(type), shape_(axes), byte_strides_(axes) {}
   void set_axes(const Dims& shape, const Dims& strides, std::int64_t stride_unit);
+  void set_contiguous(const Dims& shape, Layout layout);
+  void pair_codes();
 
   const void* data_;
   Type type_;
   Layout layout_ = Layout::strided;
+  bool quantization_transposed_ = false;
+  const Quantization* quantization_ = nullptr;
   Dims shape_;
   Dims byte_strides_;
 };
@@ -65,14 +93,22 @@ class View : public ConstView {
       : ConstView(data, type, shape, strides) {}
   View(void* data, Type type, const Dims& shape, const ByteStrides& strides)
       : ConstView(data, type, shape, strides) {}
+  View(void* data, Type type, const Dims& shape, Layout layout)
+      : ConstView(data, type, shape, layout) {}
 
   [[nodiscard]] void* data() const noexcept { return const_cast<void*>(ConstView::data()); }
   [[nodiscard]] View transposed() const noexcept { return View(ConstView::transposed()); }
   [[nodiscard]] View permuted(const Dims& order) const { return View(ConstView::permuted(order)); }
 
  private:
+  friend struct ViewInternals;
+
   explicit View(const ConstView& writable) : ConstView(writable) {}
 };
+
+/// The bytes that a contiguous tensor takes, padding included.
+TILEMUL_API std::size_t storage_bytes(Type type, const Dims& shape,
+                                      Layout layout = Layout::strided);
 
 template <Element T>
 using ViewOf = std::conditional_t<std::is_const_v<T>, ConstView, View>;

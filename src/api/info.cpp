@@ -24,6 +24,9 @@ Info info() {
       result.kernels.push_back(cpu::kernel_name(*machine.isa, *set, family));
     }
   }
+  for (const cpu::PanelFamily& family : machine.isa->f32.panels->families) {
+    result.kernels.push_back(cpu::kernel_name(*machine.isa, family));
+  }
   return result;
 }
 

@@ -1,97 +1,77 @@
 // `matmul` and `Plan`: describe, plan, check the pointers, run.
 #include "tilemul/matmul.hpp"
 
-#include <algorithm>
-#include <chrono>
-#include <cstdio>
-#include <utility>
+#include <array>
 
-#include "api/settings.hpp"
-#include "base/text.hpp"
+#include "api/product.hpp"
 #include "cpu/float_modes.hpp"
-#include "cpu/plan.hpp"
-#include "cpu/threads/executors.hpp"
-#include "problem/overlap.hpp"
-#include "problem/problem.hpp"
+#include "format/packed_format.hpp"
 
 namespace tilemul {
 namespace {
 
-cpu::Request request_for(const Options& options, const Settings& defaults) {
-  if (options.threads < 0 || options.threads > max_threads) {
-    fail("threads is ", options.threads, "; use 1 to ", max_threads,
-         ", or 0 to let tilemul choose");
-  }
-  // Naming a value checks it.
-  if (options.schedule != Schedule::automatic) name_of(options.schedule);
-  if (options.determinism) name_of(*options.determinism);
-  const int workers =
-      options.threads > 0
-          ? options.threads
-          : std::clamp(cpu::executor_or_default(options.executor).workers(), 1, max_threads);
-  return {.isa = defaults.machine.isa,
-          .caches = defaults.machine.caches,
-          .workers = workers,
-          .exact_workers = options.threads > 0,
-          .schedule = options.schedule,
-          .determinism = options.determinism.value_or(defaults.determinism)};
+const void* data_of(const Parameter& parameter) {
+  return parameter.tensor() != nullptr ? parameter.tensor()->data() : nullptr;
 }
 
-/// A described and planned product. It is made and run under the default float modes.
-class Product {
- public:
-  Product(const ConstView& a, const ConstView& b, const View& c, const Options& options,
-          const Settings& defaults)
-      : problem_(describe(a, b, c, options)),
-        plan_(problem_, request_for(options, defaults)),
-        executor_(options.executor),
-        verbose_(defaults.verbose),
-        a_type_(a.type()),
-        b_type_(b.type()) {}
+QuantizationData quantization_data_of(const ConstView& operand) {
+  if (!operand.is_quantized()) return {};
+  const Quantization quantization = operand.quantization();
+  return {data_of(quantization.scale), data_of(quantization.zero_point),
+          data_of(quantization.global_scale)};
+}
 
-  [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
-    Pointers data{static_cast<const std::byte*>(tensors.a),
-                  static_cast<const std::byte*>(tensors.b), static_cast<std::byte*>(tensors.c),
-                  static_cast<const std::byte*>(tensors.bias)};
-    if (problem_.transposed) std::swap(data.a, data.b);
-    require_usable(problem_, data);
-    if (verbose_) [[unlikely]] {
-      run_and_report(data, workspace);
-    } else {
-      plan_.run(data, executor_, workspace);
+/// Where a packed operand's scales lie is part of a plan, so a run must bring the same kind.
+class PackedCheck {
+ public:
+  explicit PackedCheck(const ConstView& operand) {
+    if (is_packed(operand.layout()) && operand.is_quantized())
+      planned_ = contents_before(operand.data());
+  }
+
+  void require_alike(const char* name, const void* data) const {
+    if (planned_ && data != nullptr && contents_before(data) != *planned_) {
+      fail(name,
+           " is not packed like the operand that this plan was made for; the types and shapes ",
+           "of its codes, scales and zero points must all be the same");
     }
   }
 
-  [[nodiscard]] const cpu::Plan& plan() const { return plan_; }
-
  private:
-  [[gnu::noinline]] void run_and_report(Pointers data, std::byte* workspace) const {
-    const auto start = std::chrono::steady_clock::now();
-    plan_.run(data, executor_, workspace);
-    const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
-    Problem given = problem_;
-    if (given.transposed) given.transpose();
-    const std::string line =
-        text("tilemul: ", given.batch, " of ", given.m, "x", given.n, "x", given.k, " ",
-             name_of(a_type_), " x ", name_of(b_type_), " -> ", name_of(given.c.type), " in ",
-             took.count(), " us; ", plan_.summary(), "\n");
-    static_cast<void>(std::fputs(line.c_str(), stderr));
-  }
-
-  Problem problem_;
-  cpu::Plan plan_;
-  Executor* executor_;
-  bool verbose_;
-  /// For the report: the problem forgets the types of empty operands.
-  Type a_type_;
-  Type b_type_;
+  std::optional<PackedContents> planned_;
 };
 
 }  // namespace
 
+Tensors tensors_of(const ConstView& a, const ConstView& b, const View& c, const Options& options,
+                   std::span<const void*, max_post_op_tensors> post_op_data) {
+  std::size_t count = 0;
+  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
+    const PostOp op = options.post_ops[index];
+    for (const Parameter* parameter : {&op.condition, &op.operand}) {
+      if (parameter->tensor() != nullptr) post_op_data[count++] = data_of(*parameter);
+    }
+  }
+  return {a.data(),
+          b.data(),
+          c.data(),
+          options.bias ? options.bias->data() : nullptr,
+          quantization_data_of(a),
+          quantization_data_of(b),
+          post_op_data.first(count),
+          data_of(options.out_scale),
+          data_of(options.out_zero_point)};
+}
+
 void matmul(const ConstView& a, const ConstView& b, const View& c, const Options& options) {
   const cpu::DefaultFloatModes modes;
-  const Product product(a, b, c, options, settings());
+  const Settings& defaults = settings();
+  const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose);
+  if (product.is_extended()) [[unlikely]] {
+    std::array<const void*, max_post_op_tensors> post_op_data;
+    product.run(tensors_of(a, b, c, options, post_op_data), nullptr);
+    return;
+  }
   product.run({a.data(), b.data(), c.data(), options.bias ? options.bias->data() : nullptr},
               nullptr);
 }
@@ -101,35 +81,47 @@ void matmul(const ConstView& a, const ConstView& b, const View& c) {
   matmul(a, b, c, defaults);
 }
 
-struct __attribute__((visibility("hidden"))) Plan::State : Product {
-  using Product::Product;
+struct __attribute__((visibility("hidden"))) Plan::State {
+  Product product;
+  PackedCheck a;
+  PackedCheck b;
+
+  State(const ConstView& left, const ConstView& right, const View& c, const Options& options)
+      : product(left, right, c, options, request_for(options, settings()), settings().verbose),
+        a(left),
+        b(right) {}
+
+  [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
+    const cpu::DefaultFloatModes modes;
+    if (product.is_extended()) [[unlikely]] {
+      a.require_alike("a", tensors.a);
+      b.require_alike("b", tensors.b);
+    }
+    product.run(tensors, workspace);
+  }
 };
 
 Plan::Plan(const ConstView& a, const ConstView& b, const View& c, const Options& options) {
   const cpu::DefaultFloatModes modes;
-  state_ = std::make_shared<const State>(a, b, c, options, settings());
+  state_ = std::make_shared<const State>(a, b, c, options);
 }
 
-void Plan::run(const Tensors& tensors) const {
-  const cpu::DefaultFloatModes modes;
-  state_->run(tensors, nullptr);
-}
+void Plan::run(const Tensors& tensors) const { state_->run(tensors, nullptr); }
 
 void Plan::run(const Tensors& tensors, std::span<std::byte> workspace) const {
   if (workspace.size() < workspace_bytes()) {
     fail("workspace has ", workspace.size(), " bytes but this plan needs ", workspace_bytes(),
          "; allocate workspace_bytes(), or pass none");
   }
-  const cpu::DefaultFloatModes modes;
   state_->run(tensors, workspace.data());
 }
 
 std::size_t Plan::workspace_bytes() const noexcept {
-  return static_cast<std::size_t>(state_->plan().workspace_bytes());
+  return static_cast<std::size_t>(state_->product.workspace_bytes());
 }
 
-int Plan::workers() const noexcept { return state_->plan().workers(); }
+int Plan::workers() const noexcept { return state_->product.plan().workers(); }
 
-std::string Plan::summary() const { return state_->plan().summary(); }
+std::string Plan::summary() const { return state_->product.plan().summary(); }
 
 }  // namespace tilemul

@@ -1,73 +1,126 @@
-// `pack`: allocates the panels and fills them in parallel.
+// `pack`: describes what is to be stored, allocates it, and fills it in parallel.
 #include "tilemul/packed.hpp"
 
 #include <algorithm>
+#include <vector>
 
+#include "api/packed_state.hpp"
 #include "base/text.hpp"
-#include "cpu/cost.hpp"
 #include "cpu/pack.hpp"
-#include "cpu/threads/executors.hpp"
+#include "cpu/phase.hpp"
+#include "cpu/view_source.hpp"
 #include "cpu/workspace.hpp"
-#include "format/matrix.hpp"
+#include "format/view_internals.hpp"
+#include "problem/quantization.hpp"
+#include "tilemul/convert.hpp"
 
 namespace tilemul {
 namespace {
 
-/// The offset of matrix `item` of a batch, counted in row-major order.
-Index item_offset(const ConstView& view, Index item) {
-  Index offset = 0;
-  for (int axis = view.rank() - 3; axis >= 0; --axis) {
-    offset += item % view.shape()[axis] * view.byte_strides()[axis];
-    item /= view.shape()[axis];
+/// A number or a tensor as a view of `rank` axes.
+ConstView as_view(const Parameter& parameter, int rank) {
+  const ConstView given = parameter.tensor() != nullptr
+                              ? *parameter.tensor()
+                              : ConstView(parameter.number(), Type::f64, {});
+  Dims shape;
+  Dims strides;
+  for (int axis = given.rank() - rank; axis < given.rank(); ++axis) {
+    shape.push_back(axis < 0 ? 1 : given.shape()[axis]);
+    strides.push_back(axis < 0 ? 0 : given.byte_strides()[axis]);
   }
-  return offset;
+  return ViewInternals::reshaped(given, shape, strides);
+}
+
+/// Zero points that come as i32 nearly always fit a byte.
+Type narrowest_type(const ConstView& zero_points, Executor* executor) {
+  if (is_narrow(zero_points.type())) return zero_points.type();
+  std::vector<std::int32_t> values(storage_bytes(Type::i32, zero_points.shape()) /
+                                   sizeof(std::int32_t));
+  convert(zero_points, view(values.data(), zero_points.shape()), {.executor = executor});
+  values.push_back(0);
+  const auto [low, high] = std::ranges::minmax(values);
+  if (low < lowest_zero_point) refuse_zero_point("zero_point", low);
+  if (high > highest_zero_point) refuse_zero_point("zero_point", high);
+  if (low >= 0) return Type::u8;
+  return high <= traits(Type::i8).largest ? Type::i8 : Type::i32;
+}
+
+PackedContents contents_of(const ConstView& b, const Quantization& quantization,
+                           Executor* executor) {
+  PackedContents contents{};
+  contents.type = b.type();
+  contents.rank = static_cast<std::uint8_t>(b.rank());
+  std::ranges::copy(b.shape(), contents.shape.begin());
+  contents.block = {quantization.block.rows, quantization.block.columns};
+  for (std::size_t index = 0; index < packed_parameters.size(); ++index) {
+    const Parameter& given = quantization.*packed_parameters[index];
+    if (!given) continue;
+    const ConstView tensor = as_view(given, b.rank());
+    PackedParameter& stored = contents.parameters[index];
+    stored = {1,
+              &given == &quantization.zero_point ? narrowest_type(tensor, executor) : tensor.type(),
+              0};
+    for (int axis = 0; axis < b.rank(); ++axis) {
+      if (tensor.shape()[axis] != 1) stored.full_axes |= static_cast<std::uint16_t>(1U << axis);
+    }
+  }
+  return contents;
+}
+
+void fill_panels(const ConstView& b, const View& panels, Executor* executor) {
+  const cpu::Matrices size(b.shape());
+  if (size.empty()) return;
+  // Narrow rows are read a cache line at a time.
+  const Index width = (is_narrow(b.type()) ? 8 : 1) * panel_width;
+  const Index across = ceil_div(size.columns, width);
+  cpu::share_out(executor, size.count * across, real(extent_of(panels).end) / 4, [&](Index task) {
+    const cpu::Source source = cpu::matrix_at(b, b.shape(), task / across);
+    const cpu::Sink target = cpu::sink_at(panels, task / across, false);
+    const Range columns = Range{0, size.columns}.slice(task % across * width, width);
+    cpu::pack_panels(source.data, source.layout, size.rows, columns,
+                     target.data + target.layout.offset(0, columns.begin),
+                     target.layout.column_stride);
+  });
 }
 
 }  // namespace
 
-Packed::Packed(const ConstView& b, Executor* executor) : view_(b) {
-  if (b.rank() < 2) {
-    fail("b has shape ", b.shape(), ", but pack needs [..., K, N]; view a vector as [K, 1]");
-  }
-  const int k_axis = b.rank() - 2;
-  const int n_axis = b.rank() - 1;
-  const Index depth = b.shape()[k_axis];
-  const Index columns = b.shape()[n_axis];
-  const Index panels_per_item = ceil_div(columns, panel_width);
+Packed::Packed(const ConstView& b, Executor* executor)
+    : Packed([&] {
+        if (b.rank() < 2) {
+          fail("b has shape ", b.shape(), ", but pack needs [..., K, N]; view a vector as [K, 1]");
+        }
+        if (!can_be_operand(b.type())) {
+          fail("b is ", name_of(b.type()),
+               ", which cannot be multiplied; convert it to a float, i8 or u8");
+        }
+        for_each_tensor(b, "b", require_data);
+        const Quantization given = b.quantization();
+        const PackedContents contents = contents_of(b, given, executor);
+        const auto pages = std::make_shared<const cpu::Pages>(
+            Index{sizeof(PackedHeader)} + views_of(contents, nullptr).payload_bytes);
+        std::byte* const payload = pages->data() + sizeof(PackedHeader);
+        std::memcpy(payload - sizeof contents, &contents, sizeof contents);
+        auto state = std::make_shared<const State>(payload, pages);
 
-  // The view of the padded shape has the batch strides, and refuses a size that would overflow.
-  Dims padded = b.shape();
-  padded[k_axis] = round_up(depth, panel_depth_unit);
-  padded[n_axis] = panels_per_item * panel_width;
-  view_.byte_strides_ = ConstView(nullptr, b.type(), padded).byte_strides();
-  view_.byte_strides_[k_axis] = panel_width * size_of(b.type());
-  const Index panel_bytes = padded[k_axis] * view_.byte_strides_[k_axis];
-  view_.byte_strides_[n_axis] = panel_bytes;
-  view_.layout_ = Layout::column_panels;
+        fill_panels(b, ViewInternals::writable(state->views.codes), executor);
+        for (const auto member : packed_parameters) {
+          const ConstView* const stored = (state->views.quantization.*member).tensor();
+          if (stored == nullptr) continue;
+          convert(as_view(given.*member, b.rank()), ViewInternals::writable(*stored),
+                  {.executor = executor});
+        }
+        return state;
+      }()) {}
 
-  Index panels = depth == 0 ? 0 : panels_per_item;
-  for (int axis = 0; axis < k_axis; ++axis) panels *= b.shape()[axis];
-  if (panels > 0 && b.data() == nullptr) fail("b is a null pointer; pass the address of its data");
-  const auto pages = std::make_shared<const cpu::Pages>(panels * panel_bytes);
-  storage_ = pages;
-  view_.data_ = pages->data();
-  size_bytes_ = static_cast<std::size_t>(pages->size());
+Packed::Packed(std::shared_ptr<const State> state)
+    : state_(std::move(state)),
+      view_(ViewInternals::quantized(state_->views.codes, has_parameters(state_->views.quantization)
+                                                              ? &state_->views.quantization
+                                                              : nullptr)) {}
 
-  const MatrixLayout source{b.type(), b.layout(), b.byte_strides()[k_axis],
-                            b.byte_strides()[n_axis]};
-  Executor& threads = cpu::executor_or_default(executor);
-  const int workers = cpu::workers_worth_starting(static_cast<double>(pages->size()) / 4,
-                                                  std::clamp(threads.workers(), 1, max_threads));
-  threads.run(workers, [&](int worker) {
-    const Range share = even_share(panels, workers, worker);
-    for (Index panel = share.begin; panel < share.end; ++panel) {
-      const Index column = panel % panels_per_item * panel_width;
-      const Index offset = item_offset(b, panel / panels_per_item) + source.offset(0, column);
-      cpu::pack_panel(static_cast<const std::byte*>(b.data()) + offset, source, depth,
-                      std::min(panel_width, columns - column),
-                      pages->data() + (panel * panel_bytes));
-    }
-  });
+std::size_t Packed::size_bytes() const noexcept {
+  return static_cast<std::size_t>(state_->views.payload_bytes);
 }
 
 Packed Packed::transposed() const {

@@ -13,6 +13,10 @@ inline constexpr Index mebibyte = 1024 * kibibyte;
 constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
 constexpr Index round_up(Index value, Index unit) { return ceil_div(value, unit) * unit; }
 constexpr Index round_down(Index value, Index unit) { return value / unit * unit; }
+/// As `ceil_div`, for a block of any size.
+constexpr Index blocks_in(Index size, Index block) {
+  return size == 0 ? 0 : ((size - 1) / block) + 1;
+}
 
 /// For estimates, where a rounded size does no harm.
 constexpr double real(Index value) { return static_cast<double>(value); }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "cpu/epilogue.hpp"
+#include "cpu/panel_blocking.hpp"
 #include "format/summation.hpp"
 
 namespace tilemul::cpu {
@@ -35,7 +36,7 @@ class Chooser {
         set_(set),
         caches_(caches),
         element_(set.element()),
-        a_usable_(is_native(problem.a, problem) && problem.a.layout == Layout::strided),
+        a_usable_(is_readable(problem, Role::a)),
         in_cache_(problem.k <= caches.l2 / element_ / (problem.m + problem.n)) {}
 
   /// Packed B: each panel from top to bottom, decoded in the kernel.
@@ -100,11 +101,12 @@ class Chooser {
     const Index width = round_up(std::min(p_.n, columns), set_.lanes);
     const bool prefetch = !in_cache_ && p_.k > shallow_depth;
     const bool b_in_place =
-        p_.k == 0 || (is_native(p_.b, p_) && p_.b.rows_contiguous() &&
+        p_.k == 0 || (is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
                       std::abs(p_.b.row_stride) <= (in_cache_ ? 2 : 1) * narrow_stride);
     const bool plain = p_.k <= chunk_depth && !prefetch && !has_epilogue_steps(p_);
     Blocking blocking{
         .family = plain ? set_.plain : set_.families.data(),
+        .panel_family = nullptr,
         .vectors = set_.tile_vectors,
         .a = supply_of_a(width, columns),
         .b = b_in_place ? Supply::in_place : Supply::staged,
@@ -118,7 +120,8 @@ class Chooser {
         .tile_columns = columns};
     if (plain && blocking.a == Supply::in_place && stores_directly(p_)) blocking.rows *= 4;
     // Staging that reads or writes across the rows needs enough of them to use whole cache lines.
-    const bool across = blocking.a == Supply::staged && !p_.a.rows_contiguous();
+    const bool across =
+        blocking.a == Supply::staged && (!p_.a.rows_contiguous() || is_narrow(p_.a.type));
     if (across || !p_.c.rows_contiguous())
       blocking.rows = std::max(blocking.rows, 8 * set_.tile_rows);
     if (blocking.a == Supply::staged && (across || !a_usable_ || a_is_far())) {
@@ -148,6 +151,7 @@ class Chooser {
 
   [[nodiscard]] Blocking streaming(const Family& family, Index vectors) const {
     return {.family = &family,
+            .panel_family = nullptr,
             .vectors = vectors,
             .a = Supply::in_place,
             .b = Supply::in_place,
@@ -234,6 +238,7 @@ class Chooser {
 
 Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Caches& caches,
                          Determinism determinism) {
+  if (const auto panels = choose_panel_blocking(problem, set, caches)) return *panels;
   const Chooser chooser(problem, set, caches);
   // Past a few passes over B, decoding it once into a buffer is cheaper.
   const bool few_rows = problem.k > 0 && problem.m <= 4 * set.tile_rows;
@@ -241,7 +246,7 @@ Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Cac
   if (const Family* family = few_rows ? family_in_place(problem, set) : nullptr) {
     if (family->access == Access::columns) {
       streamed = chooser.stream_columns(family, determinism);
-    } else if (problem.b.layout == Layout::column_panels) {
+    } else if (is_in_panels(problem.b)) {
       streamed = chooser.stream_panels(*family);
     } else {
       streamed = chooser.sweep_rows(*family);
@@ -252,9 +257,12 @@ Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Cac
 
 const Family* family_in_place(const Problem& problem, const KernelSet& set) {
   const Tensor& b = problem.b;
+  if (needs_dequantizing(problem.b_scaling())) return nullptr;
   const Encoding encoding = encoding_of(b.type, problem.precision);
-  if (b.layout == Layout::column_panels) {
-    return set.find(traits(b.type).interleave == 2 ? Access::pairs : Access::rows, encoding);
+  if (is_in_panels(b)) {
+    return set.find(
+        is_packed(b.layout) && traits(b.type).interleave == 2 ? Access::pairs : Access::rows,
+        encoding);
   }
   // A single column counts as contiguous both ways, and is best read along K.
   if (b.columns_contiguous() && (problem.n == 1 || !b.rows_contiguous())) {

@@ -23,7 +23,9 @@ enum class Supply : std::uint8_t {
 /// A worker computes a tile one block of B (depth x columns) at a time, and passes the tile's rows
 /// over that block a few at a time.
 struct Blocking {
+  /// One of these two is null.
   const Family* family;
+  const PanelFamily* panel_family;
   /// The width of the main register tile.
   Index vectors;
   Supply a;
@@ -44,10 +46,18 @@ struct Blocking {
 Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Caches& caches,
                          Determinism determinism);
 
-/// Whether an operand's elements are already what the kernels multiply.
-inline bool is_native(const Tensor& operand, const Problem& problem) {
-  return operand.type == problem.accumulator &&
-         (problem.precision == Precision::full || operand.type != Type::f32);
+/// Whether an operand's elements need a zero point or a scale before they are multiplied.
+inline bool needs_dequantizing(const Scaling& scaling) {
+  return scaling.zero_point || scaling.scale_varies;
+}
+
+/// Whether the float kernels can read an operand as it lies, at two strides, without decoding it.
+inline bool is_readable(const Problem& problem, Role role) {
+  const Tensor& operand = role == Role::a ? problem.a : problem.b;
+  return problem.k == 0 ||
+         (operand.type == problem.accumulator && operand.layout == Layout::strided &&
+          (problem.precision != Precision::tf32 || operand.type != Type::f32) &&
+          !needs_dequantizing(role == Role::a ? problem.a_scaling() : problem.b_scaling()));
 }
 
 /// The family that reads B as it lies, in the contract's order; null if there is none.
@@ -64,10 +74,16 @@ inline Index vectors_for(const Family& family, const KernelSet& set, Index rows,
   return family.height(usual) >= rows ? usual : 1;
 }
 
+/// Whether B lies in panels of the kernels' width, as it also does in NZ if it has 16 bits.
+inline bool is_in_panels(const MatrixLayout& b) {
+  return b.layout == Layout::column_panels || (b.layout == Layout::nz && size_of(b.type) == 2);
+}
+
 /// B as the kernels see it when it is read in place.
 inline ColumnLayout columns_in_place(const MatrixLayout& b) {
   if (b.layout == Layout::strided) return {b.column_stride, 0, panel_width * b.column_stride};
-  return {size_of(b.type) * traits(b.type).interleave, panel_width, b.column_stride};
+  const Index interleave = is_packed(b.layout) ? traits(b.type).interleave : 1;
+  return {size_of(b.type) * interleave, panel_width, b.column_stride};
 }
 
 /// The walk over operands that are both read in place, straight into C.

@@ -27,11 +27,13 @@ constexpr double handover = 1000;
 constexpr double copy_cost = 2;
 constexpr double transpose_cost = 4;
 constexpr double gather_cost = 20;
+constexpr double narrow_decode_cost = 1;
+constexpr double word_packing_cost = 1;
 
 double per_element(double per_vector, const KernelSet& set) { return per_vector / real(set.lanes); }
 
 double reading_cycles(const MatrixLayout& operand) {
-  return real(size_of(operand.type)) / far_bandwidth / 2;
+  return real(traits(operand.type).bits) / 8 / far_bandwidth / 2;
 }
 
 double output_cycles(const Problem& problem, const KernelSet& set) {
@@ -42,11 +44,16 @@ double output_cycles(const Problem& problem, const KernelSet& set) {
 }  // namespace
 
 double staging_cycles(const MatrixLayout& operand, const KernelSet& set) {
-  if (operand.rows_contiguous() || operand.layout == Layout::column_panels) {
-    return per_element(copy_cost, set);
+  const MatrixLayout within = operand.within_block();
+  const bool scattered =
+      within.layout == Layout::strided && !within.rows_contiguous() && !within.columns_contiguous();
+  double cost = runs_down_columns(within) ? transpose_cost : copy_cost;
+  if (operand.layout == Layout::row_panels) cost += copy_cost;
+  if (is_narrow(operand.type)) {
+    if (!is_packed(operand.layout)) cost = copy_cost + word_packing_cost;
+    cost += narrow_decode_cost;
   }
-  if (operand.layout == Layout::row_panels) return per_element(copy_cost + transpose_cost, set);
-  return per_element(operand.columns_contiguous() ? transpose_cost : gather_cost, set);
+  return per_element(scattered ? gather_cost : cost, set);
 }
 
 Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& blocking)
@@ -57,6 +64,17 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
       lanes(set.lanes),
       element(set.element()) {
   if (blocking.a == Supply::staged) a += staging_cycles(problem.a, set);
+  if (const PanelFamily* family = blocking.panel_family) {
+    multiply *= family->multiply_cost;
+    lanes = panel_width;
+    if (family->a_form != AForm::floats) a += per_element(copy_cost, set);
+    b += set.cycles * family->decode_cost * real(ceil_div(problem.m, family->height));
+    if (family->expand != nullptr) b += per_element(copy_cost / 2, set);
+    if (problem.b.layout != Layout::column_panels) {
+      b += staging_cycles(problem.b, set) - per_element(copy_cost + narrow_decode_cost, set);
+    }
+    return;
+  }
   if (blocking.b == Supply::staged) b += staging_cycles(problem.b, set);
   if (blocking.b == Supply::in_place && blocking.depth < chunk_depth / 4) b_run = memory_latency;
   const Access access = blocking.family->access;

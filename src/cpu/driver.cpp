@@ -1,12 +1,15 @@
 // The phases of a product: shared staging, then multiply and fold for each round.
 #include "cpu/driver.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <new>
 #include <optional>
+#include <variant>
 
 #include "cpu/fold.hpp"
 #include "cpu/multiplier.hpp"
+#include "cpu/panel_multiplier.hpp"
 #include "cpu/phase.hpp"
 #include "cpu/workspace.hpp"
 #include "format/summation.hpp"
@@ -16,11 +19,52 @@ namespace {
 
 using Counter = std::atomic<Index>;
 
+/// One worker's multiplier, made anew when a tile needs another blocking.
+class Worker {
+ public:
+  Worker(std::span<const TiledPlan* const> variants, const Pointers& data, std::byte* workspace,
+         int number)
+      : variants_(variants), data_(data), workspace_(workspace), number_(number) {}
+
+  void whole_tile(Index number) {
+    const Tile tile = variants_.front()->tiling.grid.tile(number);
+    multiplier_for(tile).whole_tile(tile);
+  }
+
+  void publish(const Piece& piece) {
+    const Tile tile = variants_.front()->tiling.grid.tile(piece.tile);
+    multiplier_for(tile).publish(tile, piece);
+  }
+
+ private:
+  TileWorker& multiplier_for(const Tile& tile) {
+    const TiledPlan* const plan = *std::ranges::find_if(
+        variants_, [&](const TiledPlan* tried) { return tile.rows.size() <= tried->most_rows; });
+    if (current_ != nullptr && plan == plan_) return *current_;
+    plan_ = plan;
+    if (plan->blocking.panel_family == nullptr) {
+      current_ = &storage_.emplace<Multiplier>(*plan, data_, workspace_, number_);
+    } else {
+      current_ = &storage_.emplace<PanelMultiplier>(*plan, data_, workspace_, number_);
+    }
+    return *current_;
+  }
+
+  std::span<const TiledPlan* const> variants_;
+  const Pointers& data_;
+  std::byte* workspace_;
+  int number_;
+  const TiledPlan* plan_ = nullptr;
+  TileWorker* current_ = nullptr;
+  std::variant<std::monostate, Multiplier, PanelMultiplier> storage_;
+};
+
 class Driver {
  public:
-  Driver(const TiledPlan& plan, const Pointers& data, std::byte* workspace)
-      : plan_(plan),
-        tiling_(plan.tiling),
+  Driver(std::span<const TiledPlan* const> variants, const Pointers& data, std::byte* workspace)
+      : variants_(variants),
+        plan_(*variants.back()),
+        tiling_(plan_.tiling),
         split_(tiling_.split),
         data_(data),
         workspace_(aligned_to_line(workspace)) {}
@@ -63,7 +107,7 @@ class Driver {
 
   void stage_shared_a(Executor* executor) const {
     const Problem& problem = plan_.problem;
-    const Source a = source_of(problem.a, data_.a, problem);
+    const Operand a = operand_of(problem, Role::a, data_);
     const Rows target{workspace_ + plan_.workspace.shared_a, plan_.workspace.shared_a_stride};
     // Blocks of this height and one chunk's depth are read and written in whole cache lines.
     constexpr Index height = 64;
@@ -75,14 +119,14 @@ class Driver {
       for (Index block = share.begin; block < share.end; ++block) {
         const Range rows = Range{0, problem.m}.slice(block / across * height, height);
         const Range depth = Range{0, problem.k}.slice(block % across * chunk_depth, chunk_depth);
-        stage_rows(plan_.set, a, rows, depth,
+        stage_rows(*plan_.set.passes, a, rows, depth,
                    target.at(rows.begin, depth.begin * plan_.set.element()));
       }
     });
   }
 
   void multiply(int worker, Index round) const {
-    Multiplier multiplier(plan_, data_, workspace_, worker);
+    Worker multiplier(variants_, data_, workspace_, worker);
     // Shared work goes first, because nobody else can take it over.
     if (worker < split_.sharers) multiply_shared(multiplier, worker, round);
     if (round > 0) return;
@@ -96,7 +140,7 @@ class Driver {
     }
   }
 
-  void multiply_shared(Multiplier& multiplier, int worker, Index round) const {
+  void multiply_shared(Worker& multiplier, int worker, Index round) const {
     for (Cursor cursor(split_, worker, round); cursor.next();) {
       const Piece& piece = cursor.piece();
       if (piece.partials == 0) {
@@ -112,7 +156,7 @@ class Driver {
     }
   }
 
-  void drain_queue(Multiplier& multiplier, int owner) const {
+  void drain_queue(Worker& multiplier, int owner) const {
     const Range tiles = split_.whole_tiles_of(owner);
     Counter& next = counter_at(queue_memory(owner));
     // Tiny tiles are taken many at a time, so that the counter is rarely touched.
@@ -123,6 +167,7 @@ class Driver {
     }
   }
 
+  std::span<const TiledPlan* const> variants_;
   const TiledPlan& plan_;
   const Tiling& tiling_;
   const WorkSplit& split_;
@@ -132,11 +177,11 @@ class Driver {
 
 }  // namespace
 
-void run_tiled(const TiledPlan& plan, const Pointers& data, Executor* executor,
+void run_tiled(std::span<const TiledPlan* const> variants, const Pointers& data, Executor* executor,
                std::byte* workspace) {
   std::optional<BorrowedWorkspace> borrowed;
-  if (workspace == nullptr) workspace = borrowed.emplace(plan.workspace.total).data();
-  Driver(plan, data, workspace).run(executor);
+  if (workspace == nullptr) workspace = borrowed.emplace(variants.back()->workspace.total).data();
+  Driver(variants, data, workspace).run(executor);
 }
 
 }  // namespace tilemul::cpu

@@ -1,102 +1,213 @@
-// The general epilogue: a list of steps, each dispatched once per strip.
+// The general epilogue: the steps in the contract's order, each dispatched once per strip.
 #include "cpu/epilogue.hpp"
 
-#include <array>
-#include <cstdlib>
-#include <span>
+#include <algorithm>
 
 #include "cpu/stage.hpp"
+#include "cpu/store.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
-// A strip and one decoded operand stay in L1, and fit a small stack.
-constexpr Index strip_bytes = 8 * kibibyte;
-constexpr Index strip_rows = 16;
-using StripBuffer = std::array<std::byte, strip_bytes>;
+/// A strip and its decoded operands stay in L1.
+using StripBuffer = StackBuffer<5 * kibibyte>;
+constexpr Index most_strip_rows = 16;
+constexpr double one = 1;
 
 /// The steps and the store, for an output read so that its rows are the contiguous way.
 class Epilogue {
  public:
-  Epilogue(const KernelSet& set, const Problem& problem, const Pointers& item, bool transposed)
-      : set_(set), c_(transposed ? problem.c.transposed() : MatrixLayout(problem.c)), out_(item.c) {
-    const MatrixLayout bias = transposed ? problem.bias.transposed() : MatrixLayout(problem.bias);
-    if (problem.alpha != 1) steps_[count_++] = {set.scale, problem.alpha, {}};
-    if (problem.has_bias)
-      steps_[count_++] = {set.add, 0, {item.bias, bias, encoding_of(bias.type)}};
-    if (problem.beta != 0) {
-      steps_[count_++] = {set.add_scaled, problem.beta, {item.c, c_, encoding_of(c_.type)}};
-    }
-  }
+  Epilogue(const Passes& passes, const Problem& problem, const Pointers& item, const Sink& c,
+           bool transposed)
+      : passes_(passes), problem_(problem), item_(item), c_(c), transposed_(transposed) {}
 
-  void apply(Rows values, Range rows, Range columns) {
-    const Strip strip{values, rows.size(), columns.size()};
-    for (const Entry& step : std::span(steps_).first(count_)) {
-      step.run(strip, operand(step.tensor, rows, columns), step.factor);
+  /// `values` has `type`, and may be overwritten.
+  void apply(Rows values, Type type, Range rows, Range columns) {
+    rows_ = rows;
+    columns_ = columns;
+    values_ = values;
+    if (problem_.summation == Summation::exact && finish_exactly(type)) return;
+    scale();
+    if (problem_.has_bias && !(problem_.extended && problem_.extension.bias_joins_sum)) {
+      step(passes_, Op::add, bias());
     }
-    set_.encoders[static_cast<std::size_t>(c_.type)](
-        strip, out_ + c_.offset(rows.begin, columns.begin), c_.row_stride, c_.column_stride);
+    if (problem_.beta != 0) step(passes_, Op::sum, old_c(c_.layout.type), problem_.beta);
+    if (problem_.extended) apply_extension();
+    store(passes_, values_, c_, rows_, columns_);
   }
 
  private:
-  struct Entry {
-    Step run;
-    double factor;
-    Source tensor;
-  };
-
-  Rows operand(const Source& tensor, Range rows, Range columns) {
-    if (tensor.data == nullptr) return {};
-    const bool same_for_all_rows = tensor.layout.row_stride == 0;
-    const Rows decoded{decoded_.data(), same_for_all_rows ? 0 : strip_bytes / strip_rows};
-    stage_rows(set_, tensor, same_for_all_rows ? rows.slice(rows.begin, 1) : rows, columns,
-               decoded);
-    return decoded;
+  [[nodiscard]] Strip strip() const { return {values_, rows_.size(), columns_.size()}; }
+  [[nodiscard]] Blocks turned(const Blocks& blocks) const {
+    return transposed_ ? blocks.transposed() : blocks;
+  }
+  [[nodiscard]] Blocks bias() const { return turned({source_of(item_.bias, problem_.bias)}); }
+  [[nodiscard]] Blocks old_c(Type type) const {
+    MatrixLayout layout = c_.layout;
+    layout.type = type;
+    return {source_of(c_.data, layout)};
+  }
+  [[nodiscard]] Blocks tensor(const Argument& argument) const {
+    return argument.is_side() ? turned(blocks_of(problem_, argument, item_)) : Blocks{};
   }
 
-  const KernelSet& set_;
-  MatrixLayout c_;
-  std::byte* out_;
-  std::size_t count_ = 0;
-  std::array<Entry, 3> steps_;
-  alignas(cache_line) StripBuffer decoded_;
+  Rows read(const Passes& passes, const Blocks& blocks, StripBuffer& buffer) const {
+    if (!blocks) return {};
+    const MatrixLayout& layout = blocks.values.layout;
+    if (layout.type == passes.type && layout.rows_contiguous() && blocks.rows == 1 &&
+        blocks.columns == 1 && (columns_.size() & (passes.lanes - 1)) == 0) {
+      return {const_cast<std::byte*>(blocks.values.at(rows_.begin, columns_.begin)),
+              layout.row_stride};
+    }
+    return stage_elements(passes, blocks, rows_, columns_,
+                          buffer.rows(spread_stride(columns_.size() * passes.element())));
+  }
+
+  void step(const Passes& passes, Op op, const Blocks& operand, double alpha = 0) {
+    passes.apply(op, strip(), {read(passes, operand, first_), 0, alpha});
+  }
+
+  void step(Op op, const Argument& argument) {
+    if (!argument) return;
+    passes_.apply(op, strip(), {read(passes_, tensor(argument), first_), argument.number});
+  }
+
+  /// Converts the values into `target`.
+  void convert(const Passes& passes, Type from, Rows target) {
+    decode_rows(passes,
+                source_of(values_.data, {from, Layout::strided, values_.stride, size_of(from)}),
+                {0, rows_.size()}, {0, columns_.size()}, target);
+    values_ = target;
+  }
+
+  /// Takes the steps in integers, which f64 holds exactly. True if that has written C; otherwise
+  /// the values have become floats.
+  bool finish_exactly(Type type) {
+    const Extension& extension = problem_.extension;
+    const Type out = c_.layout.type;
+    const bool joins = extension.bias_joins_sum || extension.old_c_joins_sum;
+    if (type == Type::i32 && !joins && extension.stays_exact && out == Type::i32) {
+      Sink bits = c_;
+      bits.encoding = Encoding::f32;
+      store(passes_, values_, bits, rows_, columns_);
+      return true;
+    }
+    // Through f32, a sum would be rounded twice on its way to f64 or a 16-bit float.
+    const bool stores = extension.stays_exact &&
+                        (joins || type == Type::f64 || out == Type::f64 || size_of(out) == 2);
+    if (type == Type::i32 && !joins && !stores) {
+      convert(passes_, type, values_);
+      return false;
+    }
+    const Passes& wide = *passes_.f64;
+    if (type == Type::i32) convert(wide, type, second_.rows(spread_stride(columns_.size() * 8)));
+    if (extension.bias_joins_sum) step(wide, Op::add, bias());
+    if (extension.old_c_joins_sum) step(wide, Op::add, old_c(out));
+    if (stores) {
+      store(wide, values_, c_, rows_, columns_);
+    } else {
+      convert(passes_, Type::f64, narrowed_.rows(spread_stride(columns_.size() * 4)));
+    }
+    return stores;
+  }
+
+  /// An operand's factors for `range` of the axis that it shares with C.
+  const std::byte* factors(const Scaling& scaling, bool is_a, Range range, Rows buffer) {
+    const Argument& scale = problem_.scales_early(scaling) ? unscaled.scale : scaling.scale;
+    const auto staged = [&](const Argument& argument, Rows target) {
+      const Blocks blocks = argument ? blocks_of(problem_, argument, item_) : blocks_of(&one);
+      return stage_block_rows(passes_, is_a ? blocks.transposed() : blocks, {0, 1}, range, target);
+    };
+    staged(scale, buffer);
+    if (scaling.global_scale) {
+      passes_.apply(Op::mul, {buffer, 1, range.size()},
+                    {staged(scaling.global_scale, second_.rows(0))});
+    }
+    return buffer.data;
+  }
+
+  void scale() {
+    const Scaling& a = problem_.a_scaling();
+    const Scaling& b = problem_.b_scaling();
+    if (!problem_.scales_late(a) && !problem_.scales_late(b)) {
+      if (problem_.alpha != 1) passes_.apply(Op::mul, strip(), {{}, problem_.alpha});
+      return;
+    }
+    StackBuffer<spread_stride(most_strip_rows * sizeof(double))> by_row;
+    factors(transposed_ ? b : a, !transposed_, rows_, by_row.rows(0));
+    passes_.scale(strip(), by_row.rows(passes_.element()),
+                  factors(transposed_ ? a : b, transposed_, columns_, first_.rows(0)),
+                  problem_.alpha);
+  }
+
+  void apply_extension() {
+    const Extension& extension = problem_.extension;
+    for (const Step& op : extension.steps()) {
+      const Blocks operand = op.op == Op::sum ? old_c(op.old_type) : tensor(op.operand);
+      passes_.apply(op.op, strip(),
+                    {read(passes_, operand, first_), op.operand.number,
+                     op.op == Op::select ? op.condition.number : op.alpha, op.beta,
+                     read(passes_, tensor(op.condition), second_)});
+    }
+    step(Op::div, extension.out_scale);
+    step(Op::add, extension.out_zero_point);
+  }
+
+  const Passes& passes_;
+  const Problem& problem_;
+  const Pointers& item_;
+  Sink c_;
+  bool transposed_;
+  Range rows_;
+  Range columns_;
+  Rows values_;
+  StripBuffer first_;
+  StripBuffer second_;
+  StackBuffer<StripBuffer::size * 3 / 4> narrowed_;
 };
 
+/// `element` is the widest that a value gets on its way.
 template <class Visit>
-void for_each_strip(const KernelSet& set, Range rows, Range columns, const Visit& visit) {
-  const Index strip_columns = strip_bytes / strip_rows / set.element();
-  for (Index row = rows.begin; row < rows.end; row += strip_rows) {
-    for (Index column = columns.begin; column < columns.end; column += strip_columns) {
-      visit(rows.slice(row, strip_rows), columns.slice(column, strip_columns));
+void for_each_strip(Index element, Range rows, Range columns, const Visit& visit) {
+  const Index height = std::min(rows.size(), most_strip_rows);
+  const Index width =
+      round_down(((StripBuffer::size / height) - cache_line) / element, panel_width);
+  for (Index row = rows.begin; row < rows.end; row += height) {
+    for (Index column = columns.begin; column < columns.end; column += width) {
+      visit(rows.slice(row, height), columns.slice(column, width));
     }
   }
 }
 
 }  // namespace
 
-void finish_block(const KernelSet& set, const Problem& problem, const Pointers& item, Rows sums,
+void finish_block(const Passes& passes, const Problem& problem, const Pointers& item, Sums sums,
                   Range rows, Range columns) {
-  const Index element = set.element();
-  const bool transposed =
-      problem.c.columns_contiguous() && !problem.c.rows_contiguous() && rows.size() >= set.lanes;
-  Epilogue epilogue(set, problem, item, transposed);
+  const Sink c{item.c,    problem.c, encoding_of(problem.c.type),
+               problem.m, problem.n, problem.extended && problem.extension.saturate};
+  const Index element = size_of(sums.type);
+  const Index widest = problem.summation == Summation::exact ? size_of(Type::f64) : element;
   const auto sums_at = [&](Index row, Index column) {
-    return sums.at(row - rows.begin, (column - columns.begin) * element);
+    return sums.rows.at(row - rows.begin, (column - columns.begin) * element);
   };
+  const bool transposed = runs_down_columns(c.layout) && rows.size() >= passes.lanes;
+  Epilogue epilogue(passes, problem, item, transposed ? c.transposed() : c, transposed);
   if (!transposed) {
-    for_each_strip(set, rows, columns, [&](Range down, Range across) {
-      epilogue.apply(sums_at(down.begin, across.begin), down, across);
+    for_each_strip(widest, rows, columns, [&](Range down, Range across) {
+      epilogue.apply(sums_at(down.begin, across.begin), sums.type, down, across);
     });
     return;
   }
-  alignas(cache_line) StripBuffer buffer;
-  const Rows turned{buffer.data(), strip_bytes / strip_rows};
-  for_each_strip(set, columns, rows, [&](Range down, Range across) {
-    const Source source{sums_at(across.begin, down.begin).data,
-                        {set.accumulator, Layout::strided, element, sums.stride},
-                        set.native()};
-    stage_rows(set, source, {0, down.size()}, {0, across.size()}, turned);
-    epilogue.apply(turned, down, across);
+  // Integers are moved as the floats of their size.
+  const Passes& mover = sums.type == Type::f64 ? *passes.f64 : *passes.f32;
+  StripBuffer buffer;
+  for_each_strip(widest, columns, rows, [&](Range down, Range across) {
+    const Rows turned = buffer.rows(spread_stride(across.size() * element));
+    decode_rows(mover,
+                source_of(sums_at(across.begin, down.begin).data,
+                          {mover.type, Layout::strided, element, sums.rows.stride}),
+                {0, down.size()}, {0, across.size()}, turned);
+    epilogue.apply(turned, sums.type, down, across);
   });
 }
 

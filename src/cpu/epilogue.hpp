@@ -2,15 +2,26 @@
 #pragma once
 
 #include "cpu/kernel.hpp"
+#include "cpu/sums.hpp"
 #include "problem/problem.hpp"
 
 namespace tilemul::cpu {
 
+/// Whether there is more to it than alpha, the bias and beta.
+inline bool has_extended_epilogue(const Problem& problem) {
+  if (!problem.extended) return false;
+  const Extension& more = problem.extension;
+  return problem.summation != Summation::floats || problem.scales_late(more.a) ||
+         problem.scales_late(more.b) || more.step_count > 0 || more.out_scale ||
+         more.out_zero_point;
+}
+
 /// Whether the kernels can apply the whole epilogue and store to C themselves.
 inline bool stores_directly(const Problem& problem) {
   const Tensor& bias = problem.bias;
-  return problem.c.type == problem.accumulator && problem.c.rows_contiguous() &&
-         bias.type == problem.accumulator && (bias.column_stride == 0 || bias.rows_contiguous());
+  return !has_extended_epilogue(problem) && problem.c.type == problem.accumulator &&
+         problem.c.rows_contiguous() && bias.type == problem.accumulator &&
+         bias.layout == Layout::strided && (bias.column_stride == 0 || bias.rows_contiguous());
 }
 
 inline bool has_epilogue_steps(const Problem& problem) {
@@ -28,7 +39,7 @@ inline Finish direct_finish(const Problem& problem, const Pointers& item, Index 
 
 /// Applies the epilogue to `sums`, which it may overwrite, and writes that block of C in any type
 /// and layout.
-void finish_block(const KernelSet& set, const Problem& problem, const Pointers& item, Rows sums,
+void finish_block(const Passes& passes, const Problem& problem, const Pointers& item, Sums sums,
                   Range rows, Range columns);
 
 }  // namespace tilemul::cpu

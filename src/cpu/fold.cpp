@@ -17,19 +17,23 @@ void fold_rows(const TiledPlan& plan, const Pointers& data, std::byte* workspace
   if (rows.empty()) return;
   const Index offset = rows.begin * layout.sums_stride;
   const Index bytes = rows.size() * layout.sums_stride;
+  const Passes& passes = *plan.set.passes;
+  const Problem& problem = plan.problem;
+  const Type total_type = type_of_totals(problem);
+  const Index widening = layout.totals_stride / layout.sums_stride;
 
   std::byte* total = nullptr;
-  if (split.rounds() > 1) {
-    total =
-        workspace + layout.carried + ((number - split.whole_tiles) * layout.slot_bytes) + offset;
-    if (round == 0) std::memset(total, 0, static_cast<std::size_t>(bytes));
+  if (split.rounds() > 1 || widening > 1) {
+    total = workspace + layout.carried +
+            (widening * (((number - split.whole_tiles) * layout.slot_bytes) + offset));
+    if (round == 0) std::memset(total, 0, static_cast<std::size_t>(widening * bytes));
   }
   std::byte* span = nullptr;
   const auto close_span = [&] {
     if (total == nullptr) {
       total = span;
     } else if (span != nullptr) {
-      plan.set.add_partials(total, bytes, span, 1, 0);
+      adder_into(passes, problem, total_type)(total, bytes, span, 1, 0);
     }
   };
   for_each_piece(split, number, round, [&](int worker, const Piece& piece) {
@@ -40,15 +44,16 @@ void fold_rows(const TiledPlan& plan, const Pointers& data, std::byte* workspace
       close_span();
       span = slot;
     } else {
-      plan.set.add_partials(span, bytes, slot, piece.partials, layout.slot_bytes);
+      adder_into(passes, problem, type_of_sums(problem))(span, bytes, slot, piece.partials,
+                                                         layout.slot_bytes);
     }
   });
   close_span();
 
   // A tile that fell to a single worker has no partial sums: that worker finished it.
-  if (total == nullptr || round + 1 < split.rounds()) return;
-  finish_block(plan.set, plan.problem, plan.problem.item(data, tile.item),
-               {total, layout.sums_stride},
+  if (span == nullptr || round + 1 < split.rounds()) return;
+  finish_block(passes, problem, problem.item(data, tile.item),
+               {{total, layout.totals_stride}, total_type},
                {tile.rows.begin + rows.begin, tile.rows.begin + rows.end}, tile.columns);
 }
 

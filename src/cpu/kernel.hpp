@@ -13,29 +13,13 @@
 #include <string_view>
 
 #include "base/arithmetic.hpp"
+#include "cpu/panel_kernel.hpp"
+#include "cpu/passes.hpp"
 #include "cpu/prefetch.hpp"
 #include "format/traits.hpp"
 #include "tilemul/options.hpp"
 
 namespace tilemul::cpu {
-
-/// How a vector decoder reads memory: each `Type`, in its order, then the variants of those.
-enum class Encoding : std::uint8_t {
-  f64,
-  f32,
-  f16,
-  bf16,
-  tf32,
-  /// The first and the second member of each interleaved pair in a packed panel.
-  bf16_even,
-  bf16_odd,
-};
-inline constexpr std::size_t encoding_count = static_cast<std::size_t>(Encoding::bf16_odd) + 1;
-
-constexpr Encoding encoding_of(Type type, Precision precision = Precision::full) {
-  const bool rounded = type == Type::f32 && precision == Precision::tf32;
-  return rounded ? Encoding::tf32 : static_cast<Encoding>(type);
-}
 
 /// Which way a kernel walks B.
 enum class Access : std::uint8_t {
@@ -49,16 +33,6 @@ enum class Access : std::uint8_t {
   chunks,
   /// K is contiguous in A and B and fills the lanes, so the sum is not in the contract's order.
   dot,
-};
-
-/// A matrix in the accumulator's type whose rows are contiguous.
-struct Rows {
-  std::byte* data = nullptr;
-  Index stride = 0;
-
-  [[nodiscard]] Rows at(Index row, Index column_bytes) const {
-    return {data + (row * stride) + column_bytes, stride};
-  }
 };
 
 /// The epilogue that a kernel applies itself: * alpha, + bias, + beta * out.
@@ -137,35 +111,6 @@ struct Family {
   }
 };
 
-/// Decodes a matrix of any strides into the accumulator's type. The target's columns are cut into
-/// panels as wide as the main tile, and are written up to a whole number of vectors.
-struct Decode {
-  const std::byte* source;
-  Index row_stride;
-  Index column_stride;
-  Index rows;
-  Index columns;
-  Rows target;
-  Index target_panel_stride;
-};
-
-/// Sums whose rows have room for a whole number of vectors.
-struct Strip {
-  Rows values;
-  Index rows;
-  Index columns;
-};
-
-using Decoder = void (*)(const Decode& job);
-/// Converts a strip and writes exactly its elements, at any strides.
-using Encoder = void (*)(const Strip& strip, std::byte* target, Index row_stride,
-                         Index column_stride);
-/// One step of the epilogue, in place, with a decoded tensor or a number or both.
-using Step = void (*)(const Strip& strip, Rows operand, double factor);
-/// Adds `count` runs of `bytes`, `stride` apart, to `sums`, one after another.
-using AddPartials = void (*)(std::byte* sums, Index bytes, const std::byte* partials, Index count,
-                             Index stride);
-
 /// Everything that one instruction set does for one accumulator type.
 struct KernelSet {
   Type accumulator;
@@ -179,20 +124,13 @@ struct KernelSet {
   std::span<const Family> families;
   /// That first family again, for at most one chunk; it ignores the extras.
   const Family* plain;
-  std::array<Decoder, encoding_count> decoders;
-  std::array<Encoder, type_table.size()> encoders;
-  Step scale;
-  Step add;
-  Step add_scaled;
-  AddPartials add_partials;
+  const Passes* passes;
+  /// Null for f64.
+  const PanelSet* panels;
 
   [[nodiscard]] Index element() const { return size_of(accumulator); }
   [[nodiscard]] Index tile_columns() const { return tile_vectors * lanes; }
   [[nodiscard]] Encoding native() const { return encoding_of(accumulator); }
-
-  [[nodiscard]] Decoder decoder(Encoding encoding) const {
-    return decoders[static_cast<std::size_t>(encoding)];
-  }
 
   /// Null if B must be decoded beforehand.
   [[nodiscard]] const Family* find(Access access, Encoding encoding) const {
@@ -203,7 +141,7 @@ struct KernelSet {
   }
 };
 
-/// The one constant that an instruction set's file exports.
+/// An instruction set's constant tables.
 struct Isa {
   std::string_view name;
   KernelSet f32;

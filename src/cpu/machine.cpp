@@ -119,4 +119,10 @@ std::string kernel_name(const Isa& isa, const KernelSet& set, const Family& fami
               accesses[static_cast<std::size_t>(family.access)], " ", encoding);
 }
 
+std::string kernel_name(const Isa& isa, const PanelFamily& family) {
+  constexpr std::array<std::string_view, a_form_count> forms{"f32", "i16", "i16", "i8"};
+  return text(isa.name, " ", forms[static_cast<std::size_t>(family.a_form)],
+              family.expand == nullptr ? " panels " : " expanded ", name_of(family.type));
+}
+
 }  // namespace tilemul::cpu

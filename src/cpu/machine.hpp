@@ -44,5 +44,7 @@ std::string cpu_name();
 
 /// Such as "avx2 f32 pairs bf16": instruction set, accumulator, access and encoding of B.
 std::string kernel_name(const Isa& isa, const KernelSet& set, const Family& family);
+/// Such as "avx2 i16 panels i8": instruction set, form of A, way of reading and type of B.
+std::string kernel_name(const Isa& isa, const PanelFamily& family);
 
 }  // namespace tilemul::cpu

@@ -1,4 +1,4 @@
-// One worker's loops over the blocks of a tile: stage, prefetch, multiply, finish.
+// One worker's loops over the blocks of a tile, for the float kernels.
 #include "cpu/multiplier.hpp"
 
 #include <algorithm>
@@ -16,35 +16,25 @@ constexpr Index b_prefetch_rows = 48;
 
 Multiplier::Multiplier(const TiledPlan& plan, const Pointers& data, std::byte* workspace,
                        int worker)
-    : plan_(plan),
-      problem_(plan.problem),
-      blocking_(plan.blocking),
-      layout_(plan.workspace),
-      grid_(plan.tiling.grid),
-      data_(data),
+    : TileWorker(plan, data, workspace, worker),
       shared_a_(workspace + layout_.shared_a),
-      scratch_(workspace + layout_.first_worker + (worker * layout_.worker_stride)),
-      keeps_a_(keeps_staged_a(blocking_, grid_)),
+      keeps_a_(keeps_staged_a(blocking_, plan_.tiling.grid)),
       stores_directly_(stores_directly(problem_)),
-      b_columns_(columns_in_place(problem_.b)),
-      item_(data),
-      a_(source_of(problem_.a, nullptr, problem_)),
-      b_(source_of(problem_.b, nullptr, problem_)) {
+      b_columns_(columns_in_place(problem_.b)) {
   walk_in_place(problem_, walk_);
-  const Index element = plan.set.element();
+  const Index element = plan_.set.element();
   if (blocking_.a != Supply::in_place) {
     walk_.a_row_stride =
         blocking_.a == Supply::shared ? layout_.shared_a_stride : layout_.staged_a_stride;
     walk_.a_depth_stride = element;
   }
   if (blocking_.a == Supply::shared) {
-    a_ = {shared_a_,
-          {problem_.accumulator, Layout::strided, layout_.shared_a_stride, element},
-          plan.set.native()};
+    a_ = {source_of(shared_a_,
+                    {problem_.accumulator, Layout::strided, layout_.shared_a_stride, element})};
   }
   if (blocking_.b == Supply::staged) {
     const Index panel_stride = layout_.staged_b_panel_stride;
-    b_columns_ = {element, panel_stride == 0 ? 0 : plan.set.tile_columns(), panel_stride};
+    b_columns_ = {element, panel_stride == 0 ? 0 : plan_.set.tile_columns(), panel_stride};
     walk_.b_depth_stride = layout_.staged_b_row_stride;
     walk_.b_column_stride = element;
     walk_.b_panel_stride = panel_stride == 0 ? panel_width * element : panel_stride;
@@ -52,42 +42,9 @@ Multiplier::Multiplier(const TiledPlan& plan, const Pointers& data, std::byte* w
   }
 }
 
-void Multiplier::whole_tile(Index number) {
-  select(number);
-  const Range all{0, problem_.k};
-  if (problem_.k <= span_depth) {
-    sum(all, {});
-    return;
-  }
-  const Rows total{scratch_ + layout_.sums, layout_.sums_stride};
-  sum(all.slice(0, span_depth), total);
-  const Rows span{scratch_ + layout_.span_sums, layout_.sums_stride};
-  for (Index k = span_depth; k < all.end; k += span_depth) {
-    sum(all.slice(k, span_depth), span);
-    plan_.set.add_partials(total.data, tile_.rows.size() * total.stride, span.data, 1, 0);
-  }
-  finish_block(plan_.set, problem_, item_, total, tile_.rows, tile_.columns);
-}
-
-void Multiplier::publish(const Piece& piece) {
-  select(piece.tile);
-  const Index depth = piece.chunks.size() / piece.partials * chunk_depth;
-  for (Index index = 0; index < piece.partials; ++index) {
-    const Index k = (piece.chunks.begin * chunk_depth) + (index * depth);
-    std::byte* const slot =
-        scratch_ + layout_.partials + ((piece.slot + index) * layout_.slot_bytes);
-    sum(Range{0, problem_.k}.slice(k, depth), {slot, layout_.sums_stride});
-  }
-}
-
-void Multiplier::select(Index number) {
-  tile_ = grid_.tile(number);
-  item_ = problem_.item(data_, tile_.item);
-  if (blocking_.a != Supply::shared) a_.data = item_.a;
-  b_.data = item_.b;
-}
-
 void Multiplier::sum(Range depth, Rows target) {
+  if (blocking_.a != Supply::shared) a_ = operand_of(problem_, Role::a, item_);
+  b_ = operand_of(problem_, Role::b, item_);
   for (Block block = block_at(depth, depth.begin, tile_.columns.begin);;) {
     const Block next = block_after(block, depth);
     const bool last = next.depth.begin >= depth.end;
@@ -164,7 +121,7 @@ void Multiplier::multiply_block(const Block& block, const Block& next, const Buf
     walk_.out_stride = out.stride;
     cover_.run(walk_, a, b, out.data, &extras);
     if (buffers.finishes && !stores_directly_) {
-      finish_block(plan_.set, problem_, item_, out, rows, block.columns);
+      finish(out, rows, block.columns);
     }
   }
 }
@@ -188,19 +145,17 @@ const std::byte* Multiplier::supply_a(Range rows, const Block& block) {
   const Rows buffer = Rows{scratch_ + layout_.staged_a, layout_.staged_a_stride}.at(
       keeps_a_ ? rows.begin - tile_.rows.begin : 0, 0);
   if (!keeps_a_ || block.columns.begin == tile_.columns.begin) {
-    stage_rows(plan_.set, a_, rows, block.depth, buffer);
+    stage_rows(passes_, a_, rows, block.depth, buffer);
   }
   return buffer.data;
 }
 
 const std::byte* Multiplier::supply_b(const Block& block) {
   if (blocking_.b == Supply::in_place) return b_.at(block.depth.begin, block.columns.begin);
-  if (layout_.staged_b_panel_stride == 0) {
-    stage_rows(plan_.set, b_, block.depth, block.columns, {scratch_, layout_.staged_b_row_stride});
-  } else {
-    stage_panels(plan_.set, b_, block.depth, block.columns, scratch_,
-                 layout_.staged_b_panel_stride);
-  }
+  const Rows rows{scratch_, layout_.staged_b_row_stride};
+  const Index panel_stride = layout_.staged_b_panel_stride;
+  stage(passes_, b_, block.depth, block.columns,
+        panel_stride == 0 ? passes_.contiguous(rows) : Target{rows, panel_stride});
   return scratch_;
 }
 

@@ -1,23 +1,17 @@
-// One worker's loops over the blocks of a tile: stage, prefetch, multiply, finish.
+// One worker's loops over the blocks of a tile, for the float kernels: stage, prefetch, multiply,
+// finish.
 #pragma once
 
 #include <cstddef>
 
 #include "cpu/stage.hpp"
-#include "cpu/tiled_plan.hpp"
+#include "cpu/tile_worker.hpp"
 
 namespace tilemul::cpu {
 
-class Multiplier {
+class Multiplier final : public TileWorker {
  public:
-  /// `workspace` is the aligned start of the whole workspace.
   Multiplier(const TiledPlan& plan, const Pointers& data, std::byte* workspace, int worker);
-
-  /// Computes a tile over all of K and writes it to C.
-  void whole_tile(Index number);
-
-  /// Computes a piece of a shared tile into this worker's slots.
-  void publish(const Piece& piece);
 
  private:
   /// One block of B.
@@ -35,9 +29,7 @@ class Multiplier {
     bool finishes;
   };
 
-  void select(Index number);
-  /// Sums `depth`, which lies within one span, into `target`, or into C if that is null.
-  void sum(Range depth, Rows target);
+  void sum(Range depth, Rows target) override;
   /// The rows that pass over a block together, from `row` on.
   [[nodiscard]] Range strip_at(Index row) const;
   [[nodiscard]] Block block_at(Range depth, Index k, Index column) const;
@@ -52,23 +44,14 @@ class Multiplier {
   void prefetch_a(Range rows, const Block& block, const Block& next, Index turns);
   void cover(Index rows, Index columns);
 
-  const TiledPlan& plan_;
-  const Problem& problem_;
-  const Blocking& blocking_;
-  const WorkspaceLayout& layout_;
-  const TileGrid& grid_;
-  Pointers data_;
   std::byte* shared_a_;
-  std::byte* scratch_;
   bool keeps_a_;
   bool stores_directly_;
   ColumnLayout b_columns_;
   Walk walk_;
 
-  Tile tile_;
-  Pointers item_;
-  Source a_;
-  Source b_;
+  Operand a_{};
+  Operand b_{};
 
   Index covered_rows_ = 0;
   Index covered_columns_ = 0;

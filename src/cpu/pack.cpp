@@ -1,6 +1,8 @@
-// Writing a matrix into panels. Elements are moved as bits, so one routine serves each size.
+// Writing a matrix of a wide type into panels. Elements are moved as bits, so one routine serves
+// each size.
 #include "cpu/pack.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace tilemul::cpu {
@@ -36,18 +38,26 @@ template <std::size_t Row = 0>
 void pack_type(const std::byte* source, const MatrixLayout& layout, Index depth, Index columns,
                std::byte* panel) {
   if (static_cast<std::size_t>(layout.type) == Row) {
-    pack_elements<type_table[Row].bytes, type_table[Row].interleave>(source, layout, depth, columns,
-                                                                     panel);
-  } else if constexpr (Row + 1 < type_table.size()) {
+    pack_elements<type_table[Row].bits / 8, type_table[Row].interleave>(source, layout, depth,
+                                                                        columns, panel);
+  } else if constexpr (is_wide_float(static_cast<Type>(Row + 1))) {
     pack_type<Row + 1>(source, layout, depth, columns, panel);
   }
 }
 
 }  // namespace
 
-void pack_panel(const std::byte* source, const MatrixLayout& layout, Index depth, Index columns,
-                std::byte* panel) {
-  pack_type(source, layout, depth, columns, panel);
+void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth, Range columns,
+                 std::byte* panels, Index panel_stride) {
+  if (is_narrow(layout.type)) {
+    pack_words(data, layout, {0, depth}, columns, panels, panel_stride);
+    return;
+  }
+  for (Index column = columns.begin; column < columns.end; column += panel_width) {
+    pack_type(data + layout.offset(0, column), layout, depth,
+              std::min(panel_width, columns.end - column), panels);
+    panels += panel_stride;
+  }
 }
 
 }  // namespace tilemul::cpu

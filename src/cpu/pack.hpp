@@ -7,8 +7,13 @@
 
 namespace tilemul::cpu {
 
-/// Copies `depth` x `columns` (at most a panel's width) from `source` into one zeroed panel.
-void pack_panel(const std::byte* source, const MatrixLayout& layout, Index depth, Index columns,
-                std::byte* panel);
+/// Copies all `depth` rows of `columns`, which start at a panel, into zeroed panels.
+void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth, Range columns,
+                 std::byte* panels, Index panel_stride);
+
+/// The same for a narrow type and any block whose rows start at a word. It fills up the last word
+/// and the last panel with zeros.
+void pack_words(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+                std::byte* panels, Index panel_stride);
 
 }  // namespace tilemul::cpu

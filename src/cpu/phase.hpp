@@ -1,9 +1,11 @@
 // Running one phase of a product on its workers.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
+#include "cpu/cost.hpp"
 #include "cpu/float_modes.hpp"
 #include "cpu/prefetch.hpp"
 #include "cpu/threads/executors.hpp"
@@ -21,6 +23,20 @@ void run_phase(Executor* executor, int workers, const Work& work) {
   executor_or_default(executor).run(workers, [&](int worker) {
     const DefaultFloatModes modes;
     work(worker);
+  });
+}
+
+/// Calls `work(i)` for each i below `count`, on as many workers as a job of `cycles` is worth.
+template <class Work>
+void share_out(Executor* executor, Index count, double cycles, const Work& work,
+               int most_workers = max_threads) {
+  const Index available =
+      std::min<Index>({executor_or_default(executor).workers(), most_workers, count});
+  const int workers =
+      workers_worth_starting(cycles, static_cast<int>(std::max<Index>(available, 1)));
+  run_phase(executor, workers, [&](int worker) {
+    const Range share = even_share(count, workers, worker);
+    for (Index index = share.begin; index < share.end; ++index) work(index);
   });
 }
 

@@ -17,17 +17,30 @@ std::string count_of(Index count, std::string_view noun) {
   return text(count, " ", noun, count == 1 ? "" : "s");
 }
 
-std::string tiling_summary(const TiledPlan& plan) {
-  const TileGrid& grid = plan.tiling.grid;
-  const WorkSplit& split = plan.tiling.split;
-  return text("A ", supply_name(plan.blocking.a), ", B ", supply_name(plan.blocking.b), ", ",
-              count_of(split.tiles, "tile"), " of ", grid.rows.largest(), "x",
-              grid.columns.largest(), " (", split.shared_tiles(), " shared",
-              split.rounds() > 1 ? text(" in ", split.rounds(), " rounds") : "", "), ",
-              name_of(plan.tiling.schedule));
+std::string resources(int workers, Index workspace_bytes) {
+  return text(" on ", count_of(workers, "worker"), ", workspace ",
+              ceil_div(workspace_bytes, kibibyte), " KiB");
+}
+
+std::string_view exchange(const Problem& problem) {
+  return problem.transposed ? ", operands exchanged, " : ", ";
 }
 
 }  // namespace
+
+std::string summary_of(const Isa& isa, const TiledPlan& plan) {
+  const Blocking& blocking = plan.blocking;
+  const TileGrid& grid = plan.tiling.grid;
+  const WorkSplit& split = plan.tiling.split;
+  return text("kernel ",
+              blocking.panel_family != nullptr ? kernel_name(isa, *blocking.panel_family)
+                                               : kernel_name(isa, plan.set, *blocking.family),
+              exchange(plan.problem), "A ", supply_name(plan.blocking.a), ", B ",
+              supply_name(plan.blocking.b), ", ", count_of(split.tiles, "tile"), " of ",
+              grid.rows.largest(), "x", grid.columns.largest(), " (", split.shared_tiles(),
+              " shared", split.rounds() > 1 ? text(" in ", split.rounds(), " rounds") : "", "), ",
+              name_of(plan.tiling.schedule), resources(split.workers, plan.workspace.total));
+}
 
 int Plan::workers() const {
   if (is_single_pass_) return single_pass_.workers();
@@ -41,11 +54,9 @@ Index Plan::workspace_bytes() const {
 
 std::string Plan::summary() const {
   if (problem_.empty()) return "nothing to compute";
-  return text("kernel ",
-              kernel_name(isa_, set_, tiled_ ? *tiled_->blocking.family : single_pass_.family()),
-              problem_.transposed ? ", operands exchanged, " : ", ",
-              tiled_ ? tiling_summary(*tiled_) : "one pass", " on ", count_of(workers(), "worker"),
-              ", workspace ", ceil_div(workspace_bytes(), kibibyte), " KiB");
+  if (tiled_) return summary_of(isa_, *tiled_);
+  return text("kernel ", kernel_name(isa_, set_, single_pass_.family()), exchange(problem_),
+              "one pass", resources(workers(), workspace_bytes()));
 }
 
 }  // namespace tilemul::cpu

@@ -1,6 +1,7 @@
 // Everything that is decided about a product on the CPU before any data is read.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -22,7 +23,8 @@ class Plan {
     if (problem.empty()) return;
     // The vectors should run along the output's contiguous axis, and not down a single column.
     const bool across = problem.c.rows_contiguous() && (problem.n > 1 || problem.m == 1);
-    if (!across && problem.c.columns_contiguous()) problem.transpose();
+    if (!across && (problem.c.columns_contiguous() || problem.c.layout == Layout::zn))
+      problem.transpose();
     is_single_pass_ = single_pass_.plan(problem, set_, request);
     if (!is_single_pass_) tiled_.emplace(problem, set_, request);
   }
@@ -34,7 +36,7 @@ class Plan {
     if (is_single_pass_) {
       single_pass_.run(problem_, set_, data, executor, workspace);
     } else if (tiled_) {
-      run_tiled(*tiled_, Pointers(data), executor, workspace);
+      run_tiled(std::array{&*tiled_}, Pointers(data), executor, workspace);
     }
   }
 
@@ -51,5 +53,8 @@ class Plan {
   SinglePass single_pass_;
   std::optional<TiledPlan> tiled_;
 };
+
+/// The kernel, blocking and schedule, in words.
+std::string summary_of(const Isa& isa, const TiledPlan& plan);
 
 }  // namespace tilemul::cpu

@@ -32,6 +32,7 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
   const Index k = problem.k;
   // A tall matrix times a few columns is faster with the operands exchanged.
   const bool narrow = 2 * n <= set.lanes && m * (k + set.lanes) > planning_cycles;
+  if (problem.summation != Summation::floats) return false;
   if (k > chunk_depth || m > largest_extent || n > largest_extent || narrow) return false;
   const Index element = set.element();
   const Index l2 = request.caches.l2;
@@ -74,12 +75,12 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
                                                              const KernelSet& set,
                                                              const Caches& caches) {
   const Tensor& b = problem.b;
-  const bool in_panels = b.layout == Layout::column_panels;
+  const bool in_panels = is_in_panels(b);
   const Index budget = 2 * caches.l1;
-  stages_a_ = !is_native(problem.a, problem) || problem.a.layout != Layout::strided;
+  stages_a_ = !is_readable(problem, Role::a);
   stages_b_ = false;
   family_ = stores_directly_ && has_epilogue_steps(problem) ? set.families.data() : set.plain;
-  const bool readable = problem.k == 0 || (is_native(b, problem) && b.rows_contiguous());
+  const bool readable = problem.k == 0 || (is_readable(problem, Role::b) && b.rows_contiguous());
   if (readable && problem.k * std::abs(b.row_stride) <= budget) {
     vectors_ = vectors_for(*family_, set, problem.m, false);
     return true;
@@ -91,7 +92,7 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
   if (direct != nullptr) {
     vectors_ = vectors_for(*direct, set, problem.m, in_panels);
     const Index height = direct->height(vectors_);
-    if (problem.m <= height || (in_panels && height > 0 && is_native(b, problem))) {
+    if (problem.m <= height || (in_panels && height > 0 && direct == set.families.data())) {
       if (direct != set.families.data()) family_ = direct;
       stages_a_ = stages_a_ || (direct->access == Access::columns && !problem.a.rows_contiguous());
       return true;
@@ -146,15 +147,16 @@ void SinglePass::multiply(const Problem& problem, const KernelSet& set, const Po
   const std::byte* b_in_scratch = nullptr;
   for (Index index = items.begin; index < items.end; ++index) {
     const Pointers item = problem.item(data, index);
-    if (stages_b_ && item.b != b_in_scratch) {
-      stage_rows(set, source_of(problem.b, item.b, problem), depth, columns,
+    // The same codes may have other scales in the next product.
+    if (stages_b_ && (item.b != b_in_scratch || needs_dequantizing(problem.b_scaling()))) {
+      stage_rows(*set.passes, operand_of(problem, Role::b, item), depth, columns,
                  {scratch, walk_.b_depth_stride});
       b_in_scratch = item.b;
     }
     const std::byte* a = item.a + (rows.begin * problem.a.row_stride);
     if (stages_a_) {
       a = scratch + a_offset_;
-      stage_rows(set, source_of(problem.a, item.a, problem), rows, depth,
+      stage_rows(*set.passes, operand_of(problem, Role::a, item), rows, depth,
                  {scratch + a_offset_, walk_.a_row_stride});
     }
     const std::byte* const b = stages_b_ ? scratch : item.b;
@@ -166,7 +168,7 @@ void SinglePass::multiply(const Problem& problem, const KernelSet& set, const Po
     } else {
       const Rows sums{scratch + sums_offset_, walk_.out_stride};
       cover.run(walk_, a, b, sums.data, &extras);
-      finish_block(set, problem, item, sums, rows, columns);
+      finish_block(*set.passes, problem, item, {sums, set.accumulator}, rows, columns);
     }
   }
 }

@@ -1,124 +1,135 @@
-// Staging: picks the decoder calls for a block of a strided or packed operand.
+// Staging scales and zero points, and applying them to decoded codes.
 #include "cpu/stage.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstdlib>
+#include <cstring>
 
 namespace tilemul::cpu {
 namespace {
 
-struct Target {
-  Rows rows;
-  Index panel_stride;
-
-  [[nodiscard]] Rows at(const KernelSet& set, Index row, Index column) const {
-    const Index width = set.tile_columns();
-    return rows.at(row, (column / width * panel_stride) + (column % width * set.element()));
-  }
-};
-
-/// Columns from the start of one packed panel.
-void decode_panel(const KernelSet& set, const Source& source, Range depth, Range columns,
-                  Rows target, Index target_panel_stride) {
-  const Index element = size_of(source.layout.type);
-  const Index stride = source.layout.row_stride;
-  // A panel is padded, so its last vector can be read whole.
-  const Index width = round_up(columns.size(), set.lanes);
-  if (traits(source.layout.type).interleave == 1) {
-    set.decoder(source.encoding)({source.at(depth.begin, columns.begin), stride, element,
-                                  depth.size(), width, target, target_panel_stride});
-    return;
-  }
-  // The even k and the odd k are each a plain matrix of pairs.
-  for (Index k = depth.begin; k < std::min(depth.end, depth.begin + 2); ++k) {
-    set.decoder(k % 2 == 0 ? Encoding::bf16_even : Encoding::bf16_odd)(
-        {source.at(round_down(k, 2), columns.begin), 2 * stride, 2 * element,
-         ceil_div(depth.end - k, 2), width,
-         Rows{target.at(k - depth.begin, 0).data, 2 * target.stride}, target_panel_stride});
-  }
-}
-
-/// A packed operand whose panels run down the target's rows, as for a packed A.
-void stage_transposed_panels(const KernelSet& set, const Source& source, Range rows, Range columns,
-                             const Target& target) {
-  const Source packed{source.data, source.layout.transposed(), source.encoding};
-  const Index element = set.element();
-  alignas(cache_line) std::array<std::byte, panel_depth_unit * panel_width * sizeof(double)> buffer;
-  const Rows decoded{buffer.data(), panel_width * element};
-  for (Index row = rows.begin; row < rows.end;) {
-    const Index panel = round_down(row, panel_width);
-    const Index count = std::min(rows.end, panel + panel_width) - row;
-    for (Index column = columns.begin; column < columns.end; column += panel_depth_unit) {
-      const Range depth = columns.slice(column, panel_depth_unit);
-      decode_panel(set, packed, depth, {panel, panel + panel_width}, decoded,
-                   set.tile_columns() * element);
-      set.decoder(set.native())({decoded.at(0, (row - panel) * element).data, element,
-                                 decoded.stride, count, depth.size(),
-                                 target.at(set, row - rows.begin, column - columns.begin),
-                                 target.panel_stride});
+/// Decodes a few blocks at a time, and repeats each over its columns.
+[[gnu::noinline]] void spread_blocks(const Passes& passes, const Blocks& blocks, Range block_rows,
+                                     Range columns, Rows target) {
+  constexpr Index height = 8;
+  constexpr Index width = 32;
+  StackBuffer<height*(width + 8) * sizeof(double)> buffer;
+  const Index element = passes.element();
+  const Rows compact = buffer.rows((width + 8) * element);
+  const Index size = blocks.values.layout.column_stride == 0 ? columns.end : blocks.columns;
+  const Range all = blocks_touched(columns, size);
+  for (Index row = block_rows.begin; row < block_rows.end; row += height) {
+    const Range down = block_rows.slice(row, height);
+    for (Index block = all.begin; block < all.end; block += width) {
+      const Range across = all.slice(block, width);
+      const Index first = std::max(block * size, columns.begin);
+      decode_rows(passes, blocks.values, down, across, compact);
+      passes.spread({target.at(row - block_rows.begin, (first - columns.begin) * element),
+                     down.size(), std::min(across.end * size, columns.end) - first},
+                    {size, first - (block * size)}, compact);
     }
-    row += count;
   }
 }
 
-/// A packed operand whose panels lie across the target, as for a packed B.
-void stage_upright_panels(const KernelSet& set, const Source& source, Range rows, Range columns,
-                          const Target& target) {
-  for (Index column = columns.begin; column < columns.end; column += panel_width) {
-    decode_panel(set, source, rows, columns.slice(column, panel_width),
-                 target.at(set, 0, column - columns.begin), target.panel_stride);
+/// How many rows share their scale and zero point; zero if all do.
+Index shared_rows(const Operand& operand) {
+  for (const Blocks* blocks : {&operand.scale, &operand.zero_point}) {
+    if (*blocks && blocks->values.layout.row_stride != 0) return blocks->rows;
   }
+  return 0;
 }
 
-void stage(const KernelSet& set, const Source& source, Range rows, Range columns,
-           const Target& target) {
-  const MatrixLayout& layout = source.layout;
-  if (layout.layout == Layout::column_panels) {
-    stage_upright_panels(set, source, rows, columns, target);
-  } else if (layout.layout == Layout::row_panels) {
-    stage_transposed_panels(set, source, rows, columns, target);
-  } else {
-    set.decoder(source.encoding)({source.at(rows.begin, columns.begin), layout.row_stride,
-                                  layout.column_stride, rows.size(), columns.size(), target.rows,
-                                  target.panel_stride});
+/// The two parameters are applied together only if their rows change together.
+bool rows_agree(const Blocks& first, const Blocks& second) {
+  return !first || !second || first.values.layout.row_stride == 0 ||
+         second.values.layout.row_stride == 0 || first.rows == second.rows;
+}
+
+using ParameterBuffer = StackBuffer<4 * kibibyte>;
+
+[[gnu::noinline]] void dequantize(const Passes& passes, const Operand& operand, Range rows,
+                                  Range columns, const Target& target) {
+  ParameterBuffer zero_point_buffer;
+  ParameterBuffer scale_buffer;
+  const Index stride = spread_stride(columns.size() * passes.element());
+  const Index shared = shared_rows(operand);
+  const Index size = shared == 0 ? rows.end : shared;
+  const bool in_panels = target.panel_stride != passes.contiguous({}).panel_stride;
+  const Index width = in_panels ? passes.tile_columns : columns.size();
+  for (Index row = rows.begin; row < rows.end;) {
+    const Runs runs{size, row % size};
+    const Range down = rows.slice(row, (ParameterBuffer::size / stride * size) - runs.skipped);
+    const auto staged = [&](const Blocks& blocks, ParameterBuffer& buffer) {
+      return blocks ? stage_block_rows(passes, blocks, down, columns, buffer.rows(stride)) : Rows{};
+    };
+    const Rows zero_points = staged(operand.zero_point, zero_point_buffer);
+    const Rows scales = staged(operand.scale, scale_buffer);
+    for (Index column = 0; column < columns.size(); column += width) {
+      const auto from_column = [&](Rows buffer) {
+        return buffer.data == nullptr ? buffer : buffer.at(0, column * passes.element());
+      };
+      passes.dequantize({passes.at(target, row - rows.begin, column).rows, down.size(),
+                         std::min(width, columns.size() - column)},
+                        runs, from_column(zero_points), from_column(scales));
+    }
+    row = down.end;
   }
 }
 
 }  // namespace
 
-void stage_rows(const KernelSet& set, const Source& source, Range rows, Range columns,
-                Rows target) {
-  stage(set, source, rows, columns, {target, set.tile_columns() * set.element()});
+Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointers& item) {
+  if (!argument) return {};
+  if (!argument.is_side()) return blocks_of(&argument.number);
+  const Side& side = problem.extension.side(argument);
+  return {source_of(problem.address(side, item), side), side.block_rows, side.block_columns};
 }
 
-void stage_panels(const KernelSet& set, const Source& source, Range rows, Range columns,
-                  std::byte* target, Index panel_stride) {
-  stage(set, source, rows, columns, {{target, set.tile_columns() * set.element()}, panel_stride});
+void stage_with_parameters(const Passes& passes, const Operand& operand, Range rows, Range columns,
+                           const Target& target) {
+  // A piece is still in L1 when its parameters are applied.
+  const Index area = 16 * kibibyte / passes.element();
+  const Index width = rows.size() <= 16 ? area / 16 : 64;
+  const Index height = area / width;
+  for (Index column = columns.begin; column < columns.end; column += width) {
+    const Range across = columns.slice(column, width);
+    for (Index row = rows.begin; row < rows.end; row += height) {
+      const Range down = rows.slice(row, height);
+      const Target piece = passes.at(target, row - rows.begin, column - columns.begin);
+      decode(passes, operand, down, across, piece);
+      if (rows_agree(operand.zero_point, operand.scale)) {
+        dequantize(passes, operand, down, across, piece);
+      } else {
+        dequantize(passes, {Source(operand), operand.zero_point}, down, across, piece);
+        dequantize(passes, {Source(operand), {}, operand.scale}, down, across, piece);
+      }
+    }
+  }
 }
 
-Region region_of(const Source& source, Range rows, Range columns) {
-  const MatrixLayout& layout = source.layout;
-  const bool by_columns = layout.layout == Layout::strided
-                              ? std::abs(layout.row_stride) < std::abs(layout.column_stride)
-                              : layout.layout == Layout::row_panels;
-  if (by_columns)
-    return region_of({source.data, layout.transposed(), source.encoding}, columns, rows);
-  if (layout.layout == Layout::column_panels) {
-    const Index first = round_down(columns.begin, panel_width);
-    return {source.at(rows.begin, first), ceil_div(columns.end - first, panel_width),
-            rows.size() * layout.row_stride, layout.column_stride};
+Rows stage_block_rows(const Passes& passes, const Blocks& blocks, Range rows, Range columns,
+                      Rows target) {
+  const MatrixLayout& layout = blocks.values.layout;
+  const Range block_rows = layout.row_stride == 0 ? Range{0, 1} : blocks_touched(rows, blocks.rows);
+  if (blocks.columns == 1 && layout.column_stride != 0) {
+    decode_rows(passes, blocks.values, block_rows, columns, target);
+  } else {
+    spread_blocks(passes, blocks, block_rows, columns, target);
   }
-  const Index step = std::abs(layout.column_stride);
-  if (step == 0 || step > cache_line) return {};
-  const std::byte* first =
-      source.at(rows.begin, layout.column_stride < 0 ? columns.end - 1 : columns.begin);
-  const Index run_bytes = columns.size() * step;
-  // Rows that nearly touch are one run.
-  if (layout.row_stride > 0 && layout.row_stride < run_bytes + cache_line) {
-    return {first, 1, ((rows.size() - 1) * layout.row_stride) + run_bytes, 0};
+  return {target.data, layout.row_stride == 0 ? 0 : target.stride};
+}
+
+Rows stage_elements(const Passes& passes, const Blocks& blocks, Range rows, Range columns,
+                    Rows target) {
+  const Rows staged = stage_block_rows(passes, blocks, rows, columns, target);
+  if (staged.stride == 0 || blocks.rows == 1) return staged;
+  // From the last row up, so that no block's row is overwritten before it has been copied.
+  const auto bytes =
+      static_cast<std::size_t>(round_up(columns.size(), passes.lanes) * passes.element());
+  for (Index row = rows.end - 1; row > rows.begin; --row) {
+    const Index block = (row / blocks.rows) - (rows.begin / blocks.rows);
+    std::memmove(target.at(row - rows.begin, 0).data, target.at(block, 0).data, bytes);
   }
-  return {first, rows.size(), run_bytes, layout.row_stride};
+  return target;
 }
 
 }  // namespace tilemul::cpu

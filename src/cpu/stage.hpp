@@ -1,44 +1,88 @@
-// Staging: decoding a block of any operand into a buffer that the kernels read at full speed.
+// Staging: writing the values of a block of an operand, scales applied, to a buffer that the
+// kernels read at full speed.
 #pragma once
 
 #include <cstddef>
 
-#include "cpu/kernel.hpp"
+#include "cpu/decode.hpp"
 #include "problem/problem.hpp"
 
 namespace tilemul::cpu {
 
-/// One matrix in memory, and how to decode it.
-struct Source {
-  const std::byte* data;
-  MatrixLayout layout;
-  Encoding encoding;
+/// A matrix with one element for each block of another. A stride of 0 is one block for the axis.
+struct Blocks {
+  Source values = {};  // NOLINT(readability-redundant-member-init): it has no initialisers itself
+  Index rows = 1;
+  Index columns = 1;
 
-  [[nodiscard]] const std::byte* at(Index row, Index column) const {
-    return data + layout.offset(row, column);
-  }
+  explicit operator bool() const { return values.data != nullptr; }
+  [[nodiscard]] Blocks transposed() const { return {values.transposed(), columns, rows}; }
+};
+
+/// `number` must outlive the result.
+inline Blocks blocks_of(const double* number) {
+  return {
+      source_of(reinterpret_cast<const std::byte*>(number), {Type::f64, Layout::strided, 0, 0})};
+}
+
+/// Empty if the argument is absent.
+Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointers& item);
+
+/// Codes, and those of their parameters that staging applies.
+struct Operand : Source {
+  // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
+  Blocks zero_point = {};
+  Blocks scale = {};
+  // NOLINTEND(readability-redundant-member-init)
 };
 
 /// A or B of one product.
-inline Source source_of(const Tensor& operand, const std::byte* data, const Problem& problem) {
-  return {data, operand, encoding_of(operand.type, problem.precision)};
+inline Operand operand_of(const Problem& problem, Role role, const Pointers& item) {
+  const Tensor& tensor = role == Role::a ? problem.a : problem.b;
+  Operand operand{
+      {role == Role::a ? item.a : item.b, tensor, encoding_of(tensor.type, problem.precision)}};
+  if (!problem.extended) return operand;
+  const Scaling& scaling = role == Role::a ? problem.extension.a : problem.extension.b;
+  operand.zero_point = blocks_of(problem, scaling.zero_point, item);
+  if (scaling.scale_varies && problem.summation == Summation::floats) {
+    operand.scale = blocks_of(problem, scaling.scale, item);
+  }
+  return operand;
+}
+
+void stage_with_parameters(const Passes& passes, const Operand& operand, Range rows, Range columns,
+                           const Target& target);
+
+inline void stage(const Passes& passes, const Operand& operand, Range rows, Range columns,
+                  const Target& target) {
+  if (operand.zero_point || operand.scale) {
+    stage_with_parameters(passes, operand, rows, columns, target);
+  } else {
+    decode(passes, operand, rows, columns, target);
+  }
 }
 
 /// Writes the block with contiguous rows, each padded to a whole number of vectors.
-void stage_rows(const KernelSet& set, const Source& source, Range rows, Range columns, Rows target);
+inline void stage_rows(const Passes& passes, const Operand& operand, Range rows, Range columns,
+                       Rows target) {
+  stage(passes, operand, rows, columns, passes.contiguous(target));
+}
 
-/// Writes the block in panels as wide as the main register tile.
-void stage_panels(const KernelSet& set, const Source& source, Range rows, Range columns,
-                  std::byte* target, Index panel_stride);
+/// The stride of a buffer for the two functions below, which need a vector to spare.
+constexpr Index spread_stride(Index bytes) { return round_up(bytes, cache_line) + cache_line; }
 
-/// The memory that holds the block; empty if it is too scattered to be worth prefetching.
-Region region_of(const Source& source, Range rows, Range columns);
+/// Writes an element for each of `columns`, and a row for each block that `rows` touches. Returns
+/// the buffer, with stride 0 if one row serves all.
+Rows stage_block_rows(const Passes& passes, const Blocks& blocks, Range rows, Range columns,
+                      Rows target);
 
-/// A stride for buffer rows of `bytes`: whole cache lines, and never a large power of two, which
-/// would put all rows into the same few cache sets.
-constexpr Index padded_stride(Index bytes) {
-  const Index lines = ceil_div(bytes, cache_line);
-  return (lines >= 4 ? lines | 1 : lines) * cache_line;
+/// The same with a row for each of `rows`.
+Rows stage_elements(const Passes& passes, const Blocks& blocks, Range rows, Range columns,
+                    Rows target);
+
+/// The blocks of `size` that `range` touches.
+constexpr Range blocks_touched(Range range, Index size) {
+  return size == 1 ? range : Range{range.begin / size, ((range.end - 1) / size) + 1};
 }
 
 }  // namespace tilemul::cpu

@@ -28,9 +28,15 @@ Blocking orient(Problem& problem, const KernelSet& set, const Request& request) 
 Tiling tile(const Problem& problem, const KernelSet& set, const Blocking& blocking,
             const Request& request) {
   const Rates rates(problem, set, blocking);
-  return choose_tiling({problem, set, blocking, rates, request.caches,
-                        request.workers_for(serial_cycles(problem, rates)), request.schedule,
-                        request.determinism});
+  return choose_tiling({problem,
+                        set,
+                        blocking,
+                        rates,
+                        request.caches,
+                        request.workers_for(serial_cycles(problem, rates)),
+                        request.schedule,
+                        request.determinism,
+                        {}});
 }
 
 bool has_few_partials(const WorkSplit& split) {
@@ -46,8 +52,19 @@ TiledPlan::TiledPlan(Problem& planned, const KernelSet& kernels, const Request& 
       set(kernels),
       blocking(orient(planned, set, request)),
       tiling(tile(problem, set, blocking, request)),
+      most_rows(tiling.grid.rows.largest()),
       fold_at_once(has_few_partials(tiling.split)),
-      workspace(lay_out_workspace(problem, set, blocking, tiling)) {}
+      workspace(lay_out_workspace(problem, set, blocking, tiling, most_rows)) {}
+
+TiledPlan::TiledPlan(const Problem& planned, const KernelSet& kernels, const Blocking& blocks,
+                     const Tiling& chosen, Index rows)
+    : problem(planned),
+      set(kernels),
+      blocking(blocks),
+      tiling(chosen),
+      most_rows(rows),
+      fold_at_once(has_few_partials(tiling.split)),
+      workspace(lay_out_workspace(problem, set, blocking, tiling, most_rows)) {}
 
 int TiledPlan::shared_staging_workers() const {
   const double cycles = static_cast<double>(problem.m * problem.k) * staging_cycles(problem.a, set);

@@ -11,6 +11,9 @@ namespace tilemul::cpu {
 struct TiledPlan {
   /// Transposes `planned` if that is faster, and keeps a reference to it.
   TiledPlan(Problem& planned, const KernelSet& kernels, const Request& request);
+  /// For the tiles of `chosen` that have up to `rows` rows.
+  TiledPlan(const Problem& planned, const KernelSet& kernels, const Blocking& blocks,
+            const Tiling& chosen, Index rows);
 
   /// How many of the workers it is worth waking to stage A once for all.
   [[nodiscard]] int shared_staging_workers() const;
@@ -19,6 +22,7 @@ struct TiledPlan {
   const KernelSet& set;
   Blocking blocking;
   Tiling tiling;
+  Index most_rows;
   /// Whether a shared tile is folded by its last worker rather than in a phase of its own.
   bool fold_at_once;
   WorkspaceLayout workspace;

@@ -5,7 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "cpu/stage.hpp"
+#include "cpu/decode.hpp"
+#include "cpu/sums.hpp"
 #include "format/summation.hpp"
 
 namespace tilemul::cpu {
@@ -20,7 +21,9 @@ class Search {
   explicit Search(const TilingRequest& request)
       : r_(request),
         chunks_(std::max<Index>(ceil_div(request.problem.k, chunk_depth), 1)),
-        ordered_(request.determinism != Determinism::repeatable),
+        span_(span_depth_of(request.problem) / chunk_depth),
+        ordered_(request.determinism != Determinism::repeatable &&
+                 request.problem.summation != Summation::exact),
         partials_budget_(std::min(12 * request.caches.l2, 6 * mebibyte)) {
     const Problem& problem = request.problem;
     const Blocking& blocking = request.blocking;
@@ -28,6 +31,11 @@ class Search {
     coarsest_ = {.batch = problem.batch,
                  .rows = cut(problem.m, request.set.tile_rows, blocking.tile_rows),
                  .columns = cut(problem.n, column_granule, blocking.tile_columns)};
+    if (!request.groups.empty()) {
+      coarsest_.batch = std::ssize(request.groups);
+      coarsest_.rows = {problem.m, problem.m, 1};
+      coarsest_.groups = request.groups.data();
+    }
     best_.cycles = std::numeric_limits<double>::infinity();
   }
 
@@ -56,7 +64,7 @@ class Search {
   /// tiles, which publish less.
   void shared_tiles(Schedule schedule, bool finer) {
     // What a worker may publish in the shortest round.
-    const Index slots = (ordered_ ? std::min(chunks_, span_chunks) : 1) + 4;
+    const Index slots = (ordered_ ? std::min(chunks_, span_) : 1) + 4;
     TileGrid grid = coarsest_;
     while (slots * slot_bytes(grid) > partials_budget_ && halve(grid)) {
     }
@@ -111,7 +119,7 @@ class Search {
   }
 
   [[nodiscard]] WorkSplit unshared(const TileGrid& grid) const {
-    return data_parallel(grid.count(), chunks_, r_.workers, span_chunks, ordered_);
+    return data_parallel(grid.count(), chunks_, r_.workers, span_, ordered_);
   }
 
   /// The longest that any worker spends on whole tiles.
@@ -134,9 +142,9 @@ class Search {
       const Index rows = grid.rows.largest();
       const Index columns = grid.columns.largest();
       const Index units = ceil_div(split.shared_tiles() * chunks_, split.sharers);
-      const bool aligned = units % span_chunks == 0 && chunks_ % span_chunks == 0;
-      const Index alone = ordered_ && !aligned ? std::min(units, span_chunks) : 0;
-      const Index partials = alone + ceil_div(units - alone, span_chunks);
+      const bool aligned = units % span_ == 0 && chunks_ % span_ == 0;
+      const Index alone = ordered_ && !aligned ? std::min(units, span_) : 0;
+      const Index partials = alone + ceil_div(units - alone, span_);
       const Index folders = std::min<Index>(r_.workers, split.shared_tiles() * rows);
       const double fold = (real(split.sharers * partials) * r_.rates.partial(rows, columns)) +
                           (real(split.shared_tiles()) * 2 * r_.rates.epilogue(rows, columns));
@@ -154,6 +162,7 @@ class Search {
 
   const TilingRequest& r_;
   Index chunks_;
+  Index span_;
   bool ordered_;
   /// The most memory that one worker's partial sums may take.
   Index partials_budget_;

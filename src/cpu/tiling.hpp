@@ -1,6 +1,8 @@
 // Tiling: how large the tiles are, and which of them are shared along K.
 #pragma once
 
+#include <span>
+
 #include "cpu/cost.hpp"
 #include "schedule/stream_k.hpp"
 #include "schedule/tile_grid.hpp"
@@ -24,6 +26,8 @@ struct TilingRequest {
   int workers;
   Schedule schedule;
   Determinism determinism;
+  /// If not empty, these are the rows of the tiles, and none has more than the problem.
+  std::span<const RowGroup> groups;
 };
 
 /// The cheapest tiling by the cost model.

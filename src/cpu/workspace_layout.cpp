@@ -3,16 +3,16 @@
 
 #include <algorithm>
 
-#include "cpu/stage.hpp"
-#include "format/summation.hpp"
+#include "cpu/decode.hpp"
+#include "cpu/panel_blocking.hpp"
+#include "cpu/sums.hpp"
 
 namespace tilemul::cpu {
 
 WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
-                                  const Blocking& blocking, const Tiling& tiling) {
+                                  const Blocking& blocking, const Tiling& tiling, Index tile_rows) {
   const WorkSplit& split = tiling.split;
   const Index element = set.element();
-  const Index tile_rows = tiling.grid.rows.largest();
   const Index tile_columns = tiling.grid.columns.largest();
   const Index block_rows = std::min(blocking.rows, tile_rows);
   const Index block_columns = std::min(blocking.columns, tile_columns);
@@ -20,7 +20,9 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
 
   WorkspaceLayout layout;
   layout.sums_stride = sums_stride(set, tile_columns);
-  layout.slot_bytes = tile_rows * layout.sums_stride;
+  layout.slot_bytes = tiling.grid.rows.largest() * layout.sums_stride;
+  const Index widening = size_of(type_of_totals(problem)) / element;
+  layout.totals_stride = widening * layout.sums_stride;
   layout.block_sums_stride = sums_stride(set, block_columns);
   layout.block_sums_bytes = tile_rows * layout.block_sums_stride;
   layout.shared_a_stride = padded_stride(problem.k * element);
@@ -43,20 +45,28 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   reserve(true, split.workers * cache_line);
   layout.progress = reserve(true, split.shared_tiles() * cache_line);
   layout.shared_a = reserve(blocking.a == Supply::shared, problem.m * layout.shared_a_stride);
-  layout.carried = reserve(split.rounds() > 1, split.shared_tiles() * layout.slot_bytes);
+  layout.carried = reserve(split.rounds() > 1 || widening > 1,
+                           split.shared_tiles() * widening * layout.slot_bytes);
   layout.first_worker = end;
 
   end = 0;
-  reserve(blocking.b == Supply::staged, ceil_div(block_columns, panel_columns) * panel_bytes);
+  const bool floats = blocking.panel_family == nullptr;
+  if (!floats) reserve(true, PanelBuffers(problem, blocking, tile_rows, tile_columns).total);
+  reserve(floats && blocking.b == Supply::staged,
+          ceil_div(block_columns, panel_columns) * panel_bytes);
   const Index staged_rows = keeps_staged_a(blocking, tiling.grid) ? tile_rows : block_rows;
-  layout.staged_a = reserve(blocking.a == Supply::staged, staged_rows * layout.staged_a_stride);
+  layout.staged_a =
+      reserve(floats && blocking.a == Supply::staged, staged_rows * layout.staged_a_stride);
   layout.chains = reserve(blocking.depth < chunk_depth, layout.slot_bytes);
   const Index blocks = blocking.depth_first ? 1 : ceil_div(tile_columns, block_columns);
-  const Index one_span_bytes = problem.k <= blocking.depth ? block_rows * layout.block_sums_stride
-                                                           : blocks * layout.block_sums_bytes;
+  Index one_span_bytes = floats ? blocks * layout.block_sums_bytes : layout.slot_bytes;
+  if (problem.k <= blocking.depth) {
+    one_span_bytes = (floats ? block_rows : tile_rows) * layout.block_sums_stride;
+  }
+  const bool spans = problem.k > span_depth_of(problem);
   // Needed even if every tile is shared, since one worker's range may cover a whole tile.
-  layout.sums = reserve(true, problem.k <= span_depth ? one_span_bytes : layout.slot_bytes);
-  layout.span_sums = reserve(problem.k > span_depth, layout.slot_bytes);
+  layout.sums = reserve(true, spans ? widening * layout.slot_bytes : one_span_bytes);
+  layout.span_sums = reserve(spans, layout.slot_bytes);
   layout.partials = reserve(true, most_partials(split) * layout.slot_bytes);
   layout.worker_stride = end + cache_line;
   layout.total = layout.first_worker + (split.workers * layout.worker_stride) + cache_line;

@@ -16,7 +16,7 @@ struct WorkspaceLayout {
   Index first_worker;
   Index worker_stride;
 
-  /// Within a worker's part; staged B comes first.
+  /// Within a worker's part; staged B, or the panel kernels' buffers, come first.
   Index staged_a;
   Index chains;
   Index sums;
@@ -30,6 +30,8 @@ struct WorkspaceLayout {
   Index staged_b_panel_stride;
   Index staged_b_row_stride;
   Index sums_stride;
+  /// Of the sum of all spans, which may be wider.
+  Index totals_stride;
   /// Sums that never leave their worker lie block by block, so that each is one run of memory.
   Index block_sums_stride;
   Index block_sums_bytes;
@@ -37,6 +39,13 @@ struct WorkspaceLayout {
   Index slot_bytes;
   /// Includes room to align the start.
   Index total;
+
+  /// Lets plans of one tiling run in the workspace of the one that needs most.
+  void share_with(const WorkspaceLayout& largest) {
+    partials = largest.partials;
+    worker_stride = largest.worker_stride;
+    total = largest.total;
+  }
 };
 
 /// Whether staged A is kept for all of a tile's rows, because several blocks of columns use it.
@@ -45,6 +54,6 @@ inline bool keeps_staged_a(const Blocking& blocking, const TileGrid& grid) {
 }
 
 WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
-                                  const Blocking& blocking, const Tiling& tiling);
+                                  const Blocking& blocking, const Tiling& tiling, Index tile_rows);
 
 }  // namespace tilemul::cpu

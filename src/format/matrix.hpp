@@ -1,5 +1,7 @@
-// Where the elements of one matrix lie: at two strides, or in the panels that `pack` writes.
+// Where the elements of one matrix lie: at two strides, or with one axis cut into blocks.
 #pragma once
+
+#include <cstddef>
 
 #include "base/arithmetic.hpp"
 #include "format/traits.hpp"
@@ -11,14 +13,41 @@ namespace tilemul {
 inline constexpr Index panel_width = 16;
 /// Panels are padded with zeros to this many k, the deepest step of any matrix instruction.
 inline constexpr Index panel_depth_unit = 64;
+/// In a panel of a narrow type, the consecutive k of one column fill a word of this size.
+inline constexpr Index word_bytes = 4;
+
+/// NZ is made of blocks of this many rows of this many bytes.
+inline constexpr Index fractal_rows = 16;
+inline constexpr Index fractal_bytes = 32;
+
+constexpr bool is_packed(Layout layout) {
+  return layout == Layout::column_panels || layout == Layout::row_panels;
+}
+constexpr bool is_paired(Layout layout) { return layout >= Layout::column_pairs; }
+constexpr bool is_fractal(Layout layout) { return layout == Layout::nz || layout == Layout::zn; }
+
+/// Each layout that cuts the columns is followed by its transpose.
+constexpr bool cuts_columns(Layout layout) { return static_cast<int>(layout) % 2 == 1; }
 
 constexpr Layout transposed(Layout layout) {
   if (layout == Layout::strided) return layout;
-  return layout == Layout::column_panels ? Layout::row_panels : Layout::column_panels;
+  return static_cast<Layout>(static_cast<int>(layout) + (cuts_columns(layout) ? 1 : -1));
 }
 
-/// Strides are in bytes. Along the axis that is cut into panels the stride is from one panel to
-/// the next; along the other it is the size of one row of a panel.
+/// The elements of one block, along the axis that is cut.
+constexpr Index block_width(Type type, Layout layout) {
+  if (is_fractal(layout)) return 8 * fractal_bytes / traits(type).bits;
+  if (is_paired(layout)) return 2;
+  return is_packed(layout) ? panel_width : 1;
+}
+
+/// An element's byte, and for a 4-bit code how far up that byte it is.
+struct Place {
+  Index byte;
+  int shift;
+};
+
+/// Strides are in bytes. Along an axis that is cut, the stride is from one block to the next.
 struct MatrixLayout {
   Type type;
   Layout layout;
@@ -39,18 +68,70 @@ struct MatrixLayout {
 
   [[nodiscard]] constexpr Index offset(Index row, Index column) const {
     if (layout == Layout::strided) return (row * row_stride) + (column * column_stride);
-    return layout == Layout::column_panels ? panel_offset(row, row_stride, column, column_stride)
-                                           : panel_offset(column, column_stride, row, row_stride);
+    return place(row, column).byte;
+  }
+
+  [[nodiscard]] constexpr Place place(Index row, Index column) const {
+    if (layout == Layout::strided) return {(row * row_stride) + (column * column_stride), 0};
+    return cuts_columns(layout) ? place_in_block(row, row_stride, column, column_stride)
+                                : place_in_block(column, column_stride, row, row_stride);
+  }
+
+  /// One block of an NZ or ZN matrix, or any other matrix whole.
+  [[nodiscard]] constexpr MatrixLayout within_block() const {
+    if (layout == Layout::zn) return transposed().within_block().transposed();
+    if (layout != Layout::nz) return *this;
+    return {type, traits(type).bits == 4 ? Layout::column_pairs : Layout::strided, row_stride,
+            size_of(type)};
   }
 
  private:
-  [[nodiscard]] constexpr Index panel_offset(Index k, Index k_stride, Index column,
-                                             Index panel_stride) const {
-    const Index interleave = traits(type).interleave;
-    const Index within_group = k & (interleave - 1);
-    return (column / panel_width * panel_stride) + ((k - within_group) * k_stride) +
-           ((column % panel_width * interleave + within_group) * size_of(type));
+  [[nodiscard]] constexpr Place place_in_block(Index k, Index k_stride, Index column,
+                                               Index block_stride) const {
+    const Index interleave = is_packed(layout) ? traits(type).interleave : 1;
+    const Index within_word = k & (interleave - 1);
+    // Widths are powers of two, and dividing by one that is not a constant would be slow.
+    const Index width = block_width(type, layout);
+    const Index block = column >> __builtin_ctzll(static_cast<unsigned long long>(width));
+    const Index bits = (((column & (width - 1)) * interleave) + within_word) * traits(type).bits;
+    return {(block * block_stride) + ((k - within_word) * k_stride) + (bits / 8),
+            static_cast<int>(bits % 8)};
   }
 };
+
+/// Whether neighbours in memory are neighbours in a column rather than in a row.
+constexpr bool runs_down_columns(const MatrixLayout& matrix) {
+  if (matrix.layout != Layout::strided) return !cuts_columns(matrix.layout);
+  return matrix.columns_contiguous() && !matrix.rows_contiguous();
+}
+
+/// The last two axes of a view. One that it lacks has stride 0.
+inline MatrixLayout matrix_of(const ConstView& view) {
+  const Dims& strides = view.byte_strides();
+  const int rank = view.rank();
+  return {view.type(), view.layout(), rank > 1 ? strides[rank - 2] : 0,
+          rank > 0 ? strides[rank - 1] : 0};
+}
+
+/// The bytes that a view can touch, padding included, relative to its pointer.
+Range extent_of(const ConstView& view);
+
+/// Calls `visit(rows, columns)` for the parts of a region that each lie in one NZ or ZN block.
+template <class Visit>
+constexpr void for_each_fractal_block(const MatrixLayout& matrix, Range rows, Range columns,
+                                      const Visit& visit) {
+  if (!is_fractal(matrix.layout)) {
+    visit(rows, columns);
+    return;
+  }
+  const Index width = block_width(matrix.type, matrix.layout);
+  const bool by_columns = matrix.layout == Layout::nz;
+  const Range cut = by_columns ? columns : rows;
+  for (Index first = cut.begin; first < cut.end;) {
+    const Range part = cut.slice(first, width - (first & (width - 1)));
+    visit(by_columns ? rows : part, by_columns ? part : columns);
+    first = part.end;
+  }
+}
 
 }  // namespace tilemul

@@ -7,13 +7,14 @@
 
 namespace tilemul {
 
-/// The value of a code of an IEEE-style format narrower than f64. Exact.
+/// The value of a code of any type but f64. Exact.
 double decode(Type type, std::uint32_t code);
 
-/// The nearest code of such a format, ties to even, whatever the rounding mode is.
+/// The nearest code of such a type, whatever the rounding mode is. Integers and e2m1 saturate, NaN
+/// giving 0; other types overflow to infinity, or else to NaN.
 std::uint32_t encode(Type type, double value);
 
-/// Reads an element of any type and alignment.
+/// Reads an element of any type and alignment; a 4-bit code is the low half of its byte.
 double load_element(Type type, const void* address);
 
 /// Rounds once and writes an element of any type and alignment.

@@ -1,5 +1,7 @@
-// The order in which float products are summed. Changing either number changes results.
+// The order in which products are summed. Changing either number changes results.
 #pragma once
+
+#include <cstdint>
 
 #include "base/arithmetic.hpp"
 
@@ -10,5 +12,14 @@ inline constexpr Index chunk_depth = 256;
 /// A span is this many chunks, added left to right. Spans are added left to right.
 inline constexpr Index span_chunks = 64;
 inline constexpr Index span_depth = span_chunks * chunk_depth;
+
+enum class Summation : std::uint8_t {
+  /// An operand is a float: the elements' values form the chains.
+  floats,
+  /// Both are integers: the sum is exact, in any order.
+  exact,
+  /// Both are integers, and a scale varies along K: exact sums of blocks form the chains.
+  scaled_blocks,
+};
 
 }  // namespace tilemul

@@ -25,14 +25,21 @@ const Traits& checked_traits(Type type) {
 
 std::string_view name_of(Type type) { return checked_traits(type).names[0]; }
 
-int bits_of(Type type) { return checked_traits(type).bytes * 8; }
+int bits_of(Type type) { return checked_traits(type).bits; }
 
-Type parse_type(std::string_view name) {
+bool is_integer(Type type) { return checked_traits(type).is_integer(); }
+
+std::optional<Type> find_type(std::string_view name) noexcept {
   for (std::size_t index = 0; index < type_table.size(); ++index) {
     for (const std::string_view spelling : type_table[index].names) {
       if (spells(name, spelling)) return static_cast<Type>(index);
     }
   }
+  return std::nullopt;
+}
+
+Type parse_type(std::string_view name) {
+  if (const std::optional<Type> type = find_type(name)) return *type;
   fail("type '", name, "' is not supported; use one of ", short_names());
 }
 

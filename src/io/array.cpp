@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
+
+#include "tilemul/convert.hpp"
 
 namespace tilemul::io {
 namespace {
@@ -23,41 +24,44 @@ std::shared_ptr<std::byte> allocate_zeros(std::size_t size, const Dims& shape) {
   return {static_cast<std::byte*>(data), [mapped](std::byte* start) { munmap(start, mapped); }};
 }
 
-/// Copies the axes from `axis` on, and returns the end of what it wrote.
-std::byte* copy_axes(const ConstView& source, int axis, const std::byte* from, std::byte* to,
-                     std::size_t element) {
-  if (axis == source.rank()) return std::copy_n(from, element, to);
-  const std::int64_t size = source.shape()[axis];
-  const std::int64_t stride = source.byte_strides()[axis];
-  if (axis + 1 == source.rank() && stride == static_cast<std::int64_t>(element)) {
-    return std::copy_n(from, size * stride, to);
-  }
-  for (std::int64_t index = 0; index < size; ++index) {
-    to = copy_axes(source, axis + 1, from + (index * stride), to, element);
-  }
-  return to;
-}
-
 }  // namespace
 
-OwnedArray::OwnedArray(Type type, const Dims& shape)
-    : size_(byte_size(type, shape)),
+OwnedArray::OwnedArray(Type type, const Dims& shape, Layout layout)
+    : size_(storage_bytes(type, shape, layout)),
       storage_(allocate_zeros(size_, shape)),
-      view_(storage_.get(), type, shape) {}
+      view_(storage_.get(), type, shape, layout) {}
 
-OwnedArray::OwnedArray(const ConstView& source) : OwnedArray(source.type(), source.shape()) {
-  if (size_ == 0) return;
-  copy_axes(source, 0, static_cast<const std::byte*>(source.data()), storage_.get(),
-            element_bytes(source.type()));
+OwnedArray::OwnedArray(const ConstView& source, Layout layout)
+    : OwnedArray(source.type(), source.shape(), layout) {
+  convert(source, view_);
 }
 
-std::size_t element_bytes(Type type) { return static_cast<std::size_t>(bits_of(type)) / 8; }
+Array reinterpreted(const Array& array, Type type) {
+  const ConstView& view = array.view;
+  const Type held = view.type();
+  if (held == type) return array;
+  if (!is_integer(held)) {
+    refuse("it holds {}, not {}; a stated type never converts, so drop it", name_of(held),
+           name_of(type));
+  }
+  if (bits_of(type) == bits_of(held)) {
+    return {array.storage,
+            ConstView(view.data(), type, view.shape(), ByteStrides(view.byte_strides()))};
+  }
+  if (bits_of(type) != 4 || view.rank() == 0) {
+    refuse("it holds {}, which is not the size of {}", name_of(held), name_of(type));
+  }
+  const bool row_major =
+      view.byte_strides() == ConstView(nullptr, held, view.shape()).byte_strides();
+  const Array bytes = row_major ? array : OwnedArray(view).shared();
+  Dims shape = view.shape();
+  shape[shape.rank() - 1] *= bits_of(held) / 4;
+  return {bytes.storage, ConstView(bytes.view.data(), type, shape)};
+}
 
-std::size_t byte_size(Type type, const Dims& shape) {
-  const ConstView checked(nullptr, type, shape);
-  std::size_t size = element_bytes(type);
-  for (const std::int64_t extent : checked.shape()) size *= static_cast<std::size_t>(extent);
-  return size;
+Dims shape_of_pairs(Dims shape) {
+  if (const int last = shape.rank() - 1; last >= 0) shape[last] = (shape[last] + 1) / 2;
+  return shape;
 }
 
 }  // namespace tilemul::io

@@ -15,17 +15,18 @@ namespace tilemul::io {
 
 using Bytes = std::span<const std::byte>;
 
+/// The view may be quantized or packed.
 struct Array {
   std::shared_ptr<const void> storage;
   ConstView view;
 };
 
-/// A contiguous, row-major, writable tensor. It starts as zeros.
+/// A contiguous, writable tensor. It starts as zeros.
 class OwnedArray {
  public:
-  OwnedArray(Type type, const Dims& shape);
+  OwnedArray(Type type, const Dims& shape, Layout layout = Layout::strided);
   /// A copy of `source`, whatever its strides.
-  explicit OwnedArray(const ConstView& source);
+  explicit OwnedArray(const ConstView& source, Layout layout = Layout::strided);
 
   [[nodiscard]] const View& view() const { return view_; }
   [[nodiscard]] std::span<std::byte> bytes() const { return {storage_.get(), size_}; }
@@ -37,10 +38,12 @@ class OwnedArray {
   View view_;
 };
 
-std::size_t element_bytes(Type type);
+/// The same bytes as another type, which only a file of integers may be read as. With a 4-bit type
+/// each byte holds two codes along the last axis.
+Array reinterpreted(const Array& array, Type type);
 
-/// The size of a contiguous tensor. Throws if the shape is negative or too large.
-std::size_t byte_size(Type type, const Dims& shape);
+/// The shape of the bytes that hold a contiguous tensor of 4-bit codes.
+Dims shape_of_pairs(Dims shape);
 
 template <class... Arguments>
 [[noreturn]] void refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {

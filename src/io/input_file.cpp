@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "io/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace tilemul::io {
 namespace {
@@ -18,7 +18,7 @@ InputFile read_to_end(const Descriptor& file) {
   for (std::size_t size = 0;;) {
     contents->resize(size + block);
     const ssize_t got = read(file.number(), contents->data() + size, block);
-    if (got < 0 && errno != EINTR) refuse_with_errno("read it");
+    if (got < 0 && errno != EINTR) fail_with_errno("read it");
     if (got == 0) return {contents, Bytes(*contents).first(size)};
     if (got > 0) size += static_cast<std::size_t>(got);
   }
@@ -36,11 +36,11 @@ std::uint64_t InputFile::number_at(std::size_t offset, std::size_t count) const 
 InputFile read_file(const std::filesystem::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
-  if (!file.is_open() || fstat(file.number(), &status) != 0) refuse_with_errno("open it");
+  if (!file.is_open() || fstat(file.number(), &status) != 0) fail_with_errno("open it");
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_to_end(file);
   const auto size = static_cast<std::size_t>(status.st_size);
   void* const data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  if (data == MAP_FAILED) refuse_with_errno("map it");
+  if (data == MAP_FAILED) fail_with_errno("map it");
   return {std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); }),
           {static_cast<const std::byte*>(data), size}};
 }

@@ -98,31 +98,39 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-constexpr std::array<std::pair<std::string_view, Type>, 3> numpy_floats{
-    {{"f8", Type::f64}, {"f4", Type::f32}, {"f2", Type::f16}}};
+constexpr std::array<std::pair<std::string_view, Type>, 6> numpy_types{{{"f8", Type::f64},
+                                                                        {"f4", Type::f32},
+                                                                        {"f2", Type::f16},
+                                                                        {"i4", Type::i32},
+                                                                        {"i1", Type::i8},
+                                                                        {"u1", Type::u8}}};
 
+std::string_view code_of(std::string_view descr) {
+  return descr.substr(std::min(descr.find_first_not_of("<>=|"), descr.size()));
+}
+
+std::size_t element_bytes(Type type) { return storage_bytes(type, {}); }
+
+/// The type of one element as the file holds it. ml_dtypes keeps a 4-bit code in a byte of its own.
 Type type_of_data(std::string_view descr, std::optional<Type> stated) {
-  const std::string_view code =
-      descr.substr(std::min(descr.find_first_not_of("<>=|"), descr.size()));
-  for (const auto& [name, type] : numpy_floats) {
-    if (code != name) continue;
-    if (stated && *stated != type) {
-      refuse("it holds {}, not {}; a stated type never converts, so drop it", name_of(type),
-             name_of(*stated));
-    }
-    return type;
+  const std::string_view code = code_of(descr);
+  for (const auto& [name, type] : numpy_types) {
+    if (code == name) return type;
   }
-  const bool opaque = code.starts_with('V') || code.starts_with('u') || code.starts_with('i');
+  const bool opaque =
+      code.starts_with('V') || code.starts_with('u') || code.starts_with('i') || code == "f1";
   if (stated && opaque) {
     if (code.substr(1) == std::to_string(element_bytes(*stated))) return *stated;
     refuse("it holds '{}', which is not the size of {}", descr, name_of(*stated));
   }
-  if (code == "V2" || code == "u2") {
-    refuse("it holds '{}', which does not say what the bits mean; add :bf16 or :f16 to its name",
-           descr);
+  if (code == "V2" || code == "u2" || code == "V1" || code == "f1") {
+    refuse("it holds '{}', which does not say what the bits mean; add {} to its name", descr,
+           code.ends_with('2') ? ":bf16 or :f16" : "a type such as :e4m3 or :e5m2");
   }
-  refuse("it holds '{}', which is not supported; save it as float64, float32, float16 or bfloat16",
-         descr.substr(0, 40));
+  refuse(
+      "it holds '{}', which is not supported; save it as a float of up to 64 bits, int8, uint8 or "
+      "int32",
+      descr.substr(0, 40));
 }
 
 Array swap_bytes(const ConstView& view) {
@@ -134,22 +142,26 @@ Array swap_bytes(const ConstView& view) {
   return copy.shared();
 }
 
-/// Fortran order is the row-major order of the reversed shape.
-ConstView column_major(const void* data, Type type, const Dims& shape) {
-  Dims reversed;
+/// One element in each `element_bytes`. Fortran order is the row-major order of the reversed shape.
+ConstView elements_at(const void* data, Type type, const Dims& shape, bool fortran_order) {
+  Dims stored;
   Dims order;
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    reversed.push_back(shape[axis]);
-    order.push_back(axis);
+  for (int index = 0; index < shape.rank(); ++index) {
+    order.push_back(fortran_order ? shape.rank() - 1 - index : index);
+    stored.push_back(shape[static_cast<int>(order[index])]);
   }
-  return ConstView(data, type, reversed).permuted(order);
+  const ConstView whole_bytes(data, bits_of(type) == 4 ? Type::u8 : type, stored);
+  return ConstView(data, type, stored, ByteStrides(whole_bytes.byte_strides())).permuted(order);
 }
 
-}  // namespace
+struct Contents {
+  std::string_view descr;
+  bool fortran_order;
+  Dims shape;
+  Bytes data;
+};
 
-bool is_npy(const InputFile& file) { return file.text().starts_with(magic); }
-
-Array read_npy(const InputFile& file, std::optional<Type> stated) {
+Contents read_contents(const InputFile& file) {
   const std::size_t size = file.bytes.size();
   const auto require_header = [&](std::size_t end) {
     if (size < end) refuse("it is cut off: it ends at byte {}, inside its .npy header", size);
@@ -168,23 +180,54 @@ Array read_npy(const InputFile& file, std::optional<Type> stated) {
   if (!header.descr || !header.fortran_order || !header.shape) {
     refuse("its .npy header is damaged: it lacks descr, fortran_order or shape");
   }
-  const Type type = type_of_data(*header.descr, stated);
-  const Dims& shape = *header.shape;
-  if (const std::size_t needed = byte_size(type, shape); size - data_offset < needed) {
+  return {*header.descr, *header.fortran_order, *header.shape, file.bytes.subspan(data_offset)};
+}
+
+Array read_elements(const InputFile& file, const Contents& contents, Type type) {
+  const std::size_t needed = storage_bytes(bits_of(type) == 4 ? Type::u8 : type, contents.shape);
+  if (contents.data.size() < needed) {
     refuse("it is cut off: {} of shape {} needs {} bytes of data, but it has {}", name_of(type),
-           to_string(shape), needed, size - data_offset);
+           to_string(contents.shape), needed, contents.data.size());
   }
-  const std::byte* const data = file.bytes.data() + data_offset;
   const ConstView view =
-      *header.fortran_order ? column_major(data, type, shape) : ConstView(data, type, shape);
-  return header.descr->starts_with('>') ? swap_bytes(view) : Array{file.storage, view};
+      elements_at(contents.data.data(), type, contents.shape, contents.fortran_order);
+  return contents.descr.starts_with('>') && bits_of(type) > 8 ? swap_bytes(view)
+                                                              : Array{file.storage, view};
+}
+
+}  // namespace
+
+bool is_npy(const InputFile& file) { return file.text().starts_with(magic); }
+
+Array read_npy(const InputFile& file, std::optional<Type> stated) {
+  const Contents contents = read_contents(file);
+  const Array array = read_elements(file, contents, type_of_data(contents.descr, stated));
+  return stated ? reinterpreted(array, *stated) : array;
+}
+
+std::optional<Array> read_npy_of_int64_or_bool(const InputFile& file) {
+  const Contents contents = read_contents(file);
+  if (code_of(contents.descr) == "b1") return read_elements(file, contents, Type::u8);
+  if (code_of(contents.descr) != "i8") return std::nullopt;
+  // They are put in order as the floats of their size.
+  const OwnedArray wide(read_elements(file, contents, Type::f64).view);
+  const OwnedArray narrow(Type::i32, contents.shape);
+  for (std::size_t index = 0; index < wide.bytes().size() / sizeof(std::int64_t); ++index) {
+    const std::int64_t value = static_cast<const std::int64_t*>(wide.view().data())[index];
+    if (!std::in_range<std::int32_t>(value))
+      refuse("it holds {}, which does not fit 32 bits", value);
+    static_cast<std::int32_t*>(narrow.view().data())[index] = static_cast<std::int32_t>(value);
+  }
+  return narrow.shared();
 }
 
 std::string npy_header(Type type, const Dims& shape) {
-  std::string descr = fmt::format("|V{}", element_bytes(type));
-  for (const auto& [name, known] : numpy_floats) {
-    if (known == type) descr = fmt::format("<{}", name);
-  }
+  if (bits_of(type) == 4) return npy_header(Type::u8, shape_of_pairs(shape));
+  const auto* const known =
+      std::ranges::find(numpy_types, type, &std::pair<std::string_view, Type>::second);
+  const std::string descr = known == numpy_types.end()
+                                ? fmt::format("|V{}", element_bytes(type))
+                                : fmt::format("{}{}", bits_of(type) == 8 ? '|' : '<', known->first);
   std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  descr, fmt::join(shape, ", "), shape.rank() == 1 ? "," : "");
   // The data starts on a multiple of 64 bytes, after a newline.

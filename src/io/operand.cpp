@@ -4,26 +4,44 @@
 #include "io/input_file.hpp"
 #include "io/npy.hpp"
 #include "io/safetensors.hpp"
+#include "tilemul/convert.hpp"
+#include "tilemul/packed.hpp"
 
 namespace tilemul::io {
 namespace {
 
-template <class Action>
-auto naming(const std::filesystem::path& path, const Action& action) {
-  if (path.empty()) refuse("a file's name is empty");
-  try {
-    return action();
-  } catch (const Error& error) {
-    refuse("{}: {}", path.string(), error.what());
+Array read_raw(const InputFile& file, Type type, const Dims& shape, Layout layout) {
+  if (const std::size_t needed = storage_bytes(type, shape, layout); file.bytes.size() != needed) {
+    refuse("it has {} bytes, but {} of shape {} needs {}{}; check the type and the shape",
+           file.bytes.size(), name_of(type), to_string(shape), needed,
+           layout == Layout::strided ? "" : " with its padding");
   }
+  return {file.storage, ConstView(file.bytes.data(), type, shape, layout)};
 }
 
-Array read_raw(const InputFile& file, Type type, const Dims& shape) {
-  if (const std::size_t needed = byte_size(type, shape); file.bytes.size() != needed) {
-    refuse("it has {} bytes, but {} of shape {} needs {}; check the type and the shape",
-           file.bytes.size(), name_of(type), to_string(shape), needed);
+Array read_packed(const InputFile& file, const NamedFile& name) {
+  if (!name.rest.empty()) {
+    refuse("it is packed, and so has its own type, shape and scales; drop '{}'", name.rest);
   }
-  return {file.storage, ConstView(file.bytes.data(), type, shape)};
+  const auto packed = std::make_shared<const Packed>(Packed::from_bytes(file.bytes, file.storage));
+  return {packed, *packed};
+}
+
+Array with_quantization(const Array& codes, const Qualifiers& stated) {
+  const auto kept = std::make_shared<std::pair<Array, Parameters>>(codes, Parameters());
+  Parameters& parameters = kept->second;
+  const auto quantized = std::make_shared<const Quantized>(
+      codes.view,
+      Quantization{parameters.read(stated.scale), parameters.read(stated.zero_point),
+                   stated.block.value_or(Block{}), parameters.read(stated.global_scale)},
+      kept);
+  return {quantized, *quantized};
+}
+
+void require_raw_for_layout(const Qualifiers& stated) {
+  if (stated.layout != Layout::strided) {
+    refuse("only a raw file can be laid out as NZ or ZN; name it like x.bin:f16:128x64:nz");
+  }
 }
 
 [[noreturn]] void refuse_unknown(const InputFile& file, const std::filesystem::path& path) {
@@ -42,22 +60,23 @@ Array read_tensor(const InputFile& file, const std::filesystem::path& path, bool
                   const Qualifiers& qualifiers) {
   if (safetensors) {
     if (!is_safetensors(file)) refuse_unknown(file, path);
-    Array array = read_safetensors(file, qualifiers.tensor);
-    if (qualifiers.type && *qualifiers.type != array.view.type()) {
-      refuse("it holds {}, not {}", name_of(array.view.type()), name_of(*qualifiers.type));
-    }
-    return array;
+    const Array array = read_safetensors(file, qualifiers.tensor);
+    return qualifiers.type ? reinterpreted(array, *qualifiers.type) : array;
   }
   if (is_npy(file)) {
+    require_raw_for_layout(qualifiers);
     Array array = read_npy(file, qualifiers.type);
-    if (qualifiers.shape && *qualifiers.shape != array.view.shape()) {
+    if (!qualifiers.shape || *qualifiers.shape == array.view.shape()) return array;
+    // The bytes of 4-bit codes cannot say that a row ends after an odd number of them.
+    if (array.view.layout() != Layout::column_pairs ||
+        shape_of_pairs(*qualifiers.shape) != shape_of_pairs(array.view.shape())) {
       refuse("it has shape {}, not {}", to_string(array.view.shape()),
              to_string(*qualifiers.shape));
     }
-    return array;
+    return {array.storage, ConstView(array.view.data(), array.view.type(), *qualifiers.shape)};
   }
   if (!qualifiers.type || !qualifiers.shape) refuse_unknown(file, path);
-  return read_raw(file, *qualifiers.type, *qualifiers.shape);
+  return read_raw(file, *qualifiers.type, *qualifiers.shape, qualifiers.layout);
 }
 
 /// Whether the argument states a type and a shape that account for every byte of the file.
@@ -65,7 +84,7 @@ bool is_stated_raw(const InputFile& file, std::string_view rest) {
   try {
     const Qualifiers stated = parse_qualifiers(rest, false);
     return stated.type && stated.shape &&
-           byte_size(*stated.type, *stated.shape) == file.bytes.size();
+           storage_bytes(*stated.type, *stated.shape, stated.layout) == file.bytes.size();
   } catch (const Error&) {
     return false;
   }
@@ -89,27 +108,54 @@ Format output_format(const NamedFile& name, bool replaces) {
   return name.rest.starts_with(':') ? Format::raw : Format::npy;
 }
 
-}  // namespace
-
-Array read_operand(std::string_view argument) {
+Array read_named(std::string_view argument, bool is_parameter) {
   const NamedFile name = split_input(argument);
   return naming(name.path, [&] {
     const InputFile file = read_file(name.path);
+    if (Packed::recognises(file.bytes) && !is_stated_raw(file, name.rest))
+      return read_packed(file, name);
+    if (is_parameter && is_npy(file) && name.rest.empty()) {
+      if (const std::optional<Array> integers = read_npy_of_int64_or_bool(file)) return *integers;
+    }
     const bool safetensors = holds_safetensors(file, name);
-    return read_tensor(file, name.path, safetensors, parse_qualifiers(name.rest, safetensors));
+    const Qualifiers stated = parse_qualifiers(name.rest, safetensors);
+    const Array codes = read_tensor(file, name.path, safetensors, stated);
+    return stated.quantizes() ? with_quantization(codes, stated) : codes;
   });
+}
+
+}  // namespace
+
+Array read_operand(std::string_view argument) { return read_named(argument, false); }
+
+Parameter Parameters::read(const std::optional<std::string_view>& argument) {
+  if (!argument) return std::nullopt;
+  if (const std::optional<double> number = parse_number(*argument)) return *number;
+  Array array = read_named(*argument, true);
+  if (array.view.is_quantized()) {
+    const OwnedArray values(Type::f32, array.view.shape());
+    convert(array.view, values.view());
+    array = values.shared();
+  }
+  return arrays_.emplace_back(array).view;
 }
 
 Output::Output(std::string_view argument) : name_(split_output(argument)) {
   naming(name_.path, [&] {
     format_ = output_format(name_, file_.emplace(name_.path).replaces());
     qualifiers_ = parse_qualifiers(name_.rest, format_ == Format::safetensors);
+    if (format_ != Format::raw) require_raw_for_layout(qualifiers_);
   });
+}
+
+std::string Output::place() const {
+  const std::string path = std::filesystem::absolute(name_.path).lexically_normal().string();
+  return format_ == Format::safetensors ? fmt::format("{}:{}", path, tensor_name()) : path;
 }
 
 void Output::require_shape(const Dims& shape) const {
   if (qualifiers_.shape && *qualifiers_.shape != shape) {
-    refuse("{}: its stated shape is {}, but the product has shape {}", name_.path.string(),
+    refuse("{}: its stated shape is {}, but the result has shape {}", name_.path.string(),
            to_string(*qualifiers_.shape), to_string(shape));
   }
 }
@@ -117,11 +163,18 @@ void Output::require_shape(const Dims& shape) const {
 Array Output::previous(std::optional<Type> type, const Dims& shape) const {
   return naming(name_.path, [&] {
     if (!std::filesystem::is_regular_file(name_.path)) {
-      refuse("beta scales the output's old contents, but there is no such file; create it first");
+      refuse(
+          "beta and sum read the output's old contents, but there is no such file; create it "
+          "first");
     }
-    if (format_ == Format::raw && !type) refuse("beta needs its type; name it as FILE:TYPE");
-    Array array = read_tensor(read_file(name_.path), name_.path, format_ == Format::safetensors,
-                              {type, shape, tensor_name()});
+    if (format_ == Format::raw && !type)
+      refuse("reading its old contents needs its type; name it as FILE:TYPE");
+    Qualifiers stated = qualifiers_;
+    stated.type = type;
+    stated.shape = shape;
+    stated.tensor = tensor_name();
+    Array array =
+        read_tensor(read_file(name_.path), name_.path, format_ == Format::safetensors, stated);
     if (array.view.shape() != shape) {
       refuse("it has shape {}, not {}", to_string(array.view.shape()), to_string(shape));
     }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/array.hpp"
 #include "io/operand_spec.hpp"
@@ -11,14 +12,38 @@
 
 namespace tilemul::io {
 
+/// Puts the file's name in front of any error.
+template <class Action>
+auto naming(const std::filesystem::path& path, const Action& action) {
+  if (path.empty()) refuse("a file's name is empty");
+  try {
+    return action();
+  } catch (const Error& error) {
+    refuse("{}: {}", path.string(), error.what());
+  }
+}
+
+/// With its scales and zero points, if the argument or a packed file has any.
 Array read_operand(std::string_view argument);
+
+/// Reads the parameters that arguments name, and keeps their memory alive.
+class Parameters {
+ public:
+  /// A number or a tensor, which may also be of NumPy's int64 or bool.
+  Parameter read(const std::optional<std::string_view>& argument);
+
+ private:
+  std::vector<Array> arrays_;
+};
 
 /// Opened before the work starts, so that a bad path costs no time. Nothing changes until `write`.
 class Output {
  public:
   explicit Output(std::string_view argument);
 
-  [[nodiscard]] std::optional<Type> stated_type() const { return qualifiers_.type; }
+  [[nodiscard]] const Qualifiers& stated() const { return qualifiers_; }
+  /// The file, and the tensor within it.
+  [[nodiscard]] std::string place() const;
   /// Throws if the argument states another shape.
   void require_shape(const Dims& shape) const;
   /// What the file holds now, which must have this shape. A raw file is read as `type`.

@@ -2,9 +2,12 @@
 #include "io/operand_spec.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <ranges>
 #include <vector>
 
+#include "base/text.hpp"
 #include "io/array.hpp"
 
 namespace tilemul::io {
@@ -37,15 +40,47 @@ std::size_t end_of_extension(std::string_view argument) {
   return none;
 }
 
+constexpr std::array<std::string_view, 5> keywords{
+    ",dtype=", ",scale=", ",zero_point=", ",block=", ",global_scale="};
+
+std::size_t find_keyword(std::string_view text, std::size_t from) {
+  std::size_t first = none;
+  for (const std::string_view keyword : keywords) first = std::min(first, text.find(keyword, from));
+  return first;
+}
+
+template <class Value>
+void set_once(std::optional<Value>& target, Value value, std::string_view key) {
+  if (target && *target != value) refuse("{} is stated twice; keep one", key);
+  target = std::move(value);
+}
+
 /// Takes ",KEY=VALUE" pairs off the end of `rest`.
 void parse_keywords(std::string_view& rest, Qualifiers& qualifiers) {
-  for (std::size_t comma = rest.rfind(','); comma != none; comma = rest.rfind(',')) {
-    const std::string_view pair = rest.substr(comma + 1);
-    if (pair.find('=') == none) return;
-    if (!pair.starts_with("dtype=")) refuse("keyword '{}' is unknown; only dtype=TYPE is", pair);
-    qualifiers.type = parse_type(pair.substr(pair.find('=') + 1));
-    rest = rest.substr(0, comma);
+  for (const std::string_view field : split(rest, ",") | std::views::drop(1)) {
+    if (field.find('=') != none && find_keyword(fmt::format(",{}", field), 0) != 0) {
+      refuse("keyword '{}' is unknown; use dtype, scale, zero_point, block or global_scale", field);
+    }
   }
+  const std::size_t first = find_keyword(rest, 0);
+  for (std::size_t at = first; at != none; at = find_keyword(rest, at + 1)) {
+    const std::string_view pair = rest.substr(0, find_keyword(rest, at + 1)).substr(at + 1);
+    const std::string_view key = pair.substr(0, pair.find('='));
+    const std::string value(pair.substr(key.size() + 1));
+    if (value.empty()) refuse("{} has no value; give one after the '='", key);
+    if (key == "dtype") set_once(qualifiers.type, parse_type(value), key);
+    if (key == "block") set_once(qualifiers.block, parse_block(value), key);
+    if (key == "scale") set_once(qualifiers.scale, value, key);
+    if (key == "zero_point") set_once(qualifiers.zero_point, value, key);
+    if (key == "global_scale") set_once(qualifiers.global_scale, value, key);
+  }
+  rest = rest.substr(0, first);
+}
+
+std::optional<Layout> find_layout(std::string_view name) {
+  if (spells(name, "nz")) return Layout::nz;
+  if (spells(name, "zn")) return Layout::zn;
+  return spells(name, "nd") ? std::optional(Layout::strided) : std::nullopt;
 }
 
 }  // namespace
@@ -60,15 +95,17 @@ NamedFile split_input(std::string_view argument) {
 }
 
 NamedFile split_output(std::string_view argument) {
+  // A keyword's value may name a file too.
+  const std::string_view head = argument.substr(0, find_keyword(argument, 0));
   // A tensor's name may end in anything, an extension included.
   constexpr std::string_view container = ".safetensors:";
-  if (const std::size_t at = argument.find(container); at != none) {
+  if (const std::size_t at = head.find(container); at != none) {
     return cut_at(argument, at + container.size() - 1);
   }
-  if (const std::size_t end = end_of_extension(argument); end != none) return cut_at(argument, end);
-  const std::size_t folder_end = argument.rfind('/');
+  if (const std::size_t end = end_of_extension(head); end != none) return cut_at(argument, end);
+  const std::size_t folder_end = head.rfind('/');
   const std::size_t name = folder_end == none ? 0 : folder_end;
-  return cut_at(argument, std::min(argument.find(':', name), argument.find(",dtype=", name)));
+  return cut_at(argument, std::min(head.find(':', name), head.size()));
 }
 
 Qualifiers parse_qualifiers(std::string_view rest, bool names_tensor) {
@@ -82,9 +119,14 @@ Qualifiers parse_qualifiers(std::string_view rest, bool names_tensor) {
     qualifiers.tensor = rest;
     return qualifiers;
   }
-  const std::vector<std::string_view> fields = split(rest, ":");
+  std::vector<std::string_view> fields = split(rest, ":");
+  if (const std::optional<Layout> layout = find_layout(fields.back())) {
+    qualifiers.layout = *layout;
+    fields.pop_back();
+    if (fields.empty()) return qualifiers;
+  }
   if (fields.size() > 2) {
-    refuse("layout '{}' is not supported; a raw file is row-major, named FILE:TYPE:SHAPE",
+    refuse("layout '{}' is not supported; a raw file is named FILE:TYPE:SHAPE, then :nz or :zn",
            fields[2]);
   }
   const Type type = parse_type(fields[0]);
@@ -106,6 +148,32 @@ Dims parse_shape(std::string_view text) {
     shape.push_back(size);
   }
   return shape;
+}
+
+Block parse_block(std::string_view text) {
+  const Dims sizes = parse_shape(text);
+  if (sizes.rank() != 2) refuse("block '{}' is not ROWSxCOLUMNS, as in 32x1", text);
+  return {sizes[0], sizes[1]};
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(end - text.size(), end, number);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+}
+
+std::vector<std::string_view> split_list(std::string_view text) {
+  std::vector<std::string_view> items;
+  std::size_t start = 0;
+  for (std::size_t comma = text.find(','); comma != none; comma = text.find(',', comma + 1)) {
+    if (find_keyword(text, comma) == comma) continue;
+    items.push_back(text.substr(start, comma - start));
+    start = comma + 1;
+  }
+  items.push_back(text.substr(start));
+  return items;
 }
 
 }  // namespace tilemul::io

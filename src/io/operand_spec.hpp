@@ -1,6 +1,8 @@
 // The command line's grammar for a tensor in a file:
 //
-//     x.npy    x.npy:TYPE    x.safetensors:NAME    x.bin:TYPE:SHAPE    then  ,dtype=TYPE
+//     x.npy    x.npy:TYPE    x.safetensors:NAME    x.bin:TYPE:SHAPE[:nz|:zn]
+//
+// then any of ,dtype=TYPE ,scale=VALUE ,zero_point=VALUE ,block=RxC ,global_scale=VALUE
 #pragma once
 
 #include <cstdint>
@@ -8,9 +10,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tilemul/dims.hpp"
-#include "tilemul/types.hpp"
+#include "tilemul/quantized.hpp"
 
 namespace tilemul::io {
 
@@ -33,6 +36,14 @@ struct Qualifiers {
   std::optional<Type> type;
   std::optional<Dims> shape;
   std::optional<std::string> tensor;
+  Layout layout = Layout::strided;
+  /// Each is a number, or names another tensor.
+  std::optional<std::string> scale;
+  std::optional<std::string> zero_point;
+  std::optional<std::string> global_scale;
+  std::optional<Block> block;
+
+  [[nodiscard]] bool quantizes() const { return scale || zero_point || global_scale || block; }
 };
 
 /// After a safetensors file comes a tensor's name; after any other, a type and perhaps a shape.
@@ -40,5 +51,12 @@ Qualifiers parse_qualifiers(std::string_view rest, bool names_tensor);
 
 /// Reads "128x4096".
 Dims parse_shape(std::string_view text);
+Block parse_block(std::string_view text);
+
+/// Empty unless all of `text` is a number.
+std::optional<double> parse_number(std::string_view text);
+
+/// Cuts at the commas that do not start a keyword.
+std::vector<std::string_view> split_list(std::string_view text);
 
 }  // namespace tilemul::io

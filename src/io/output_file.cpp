@@ -43,19 +43,19 @@ OutputFile::OutputFile(const fs::path& path) {
   // Whoever opened it decided where writing starts, and expects the bytes in that very file.
   if (const int inherited = descriptor_named(path.string()); inherited >= 0) {
     file_.reset(fcntl(inherited, F_DUPFD_CLOEXEC, 0));
-    if (!file_.is_open()) refuse_with_errno("write it");
+    if (!file_.is_open()) fail_with_errno("write it");
     return;
   }
   struct stat existing{};
   const bool exists = stat(path.c_str(), &existing) == 0;
-  if (!exists && errno != ENOENT) refuse_with_errno("write it");
+  if (!exists && errno != ENOENT) fail_with_errno("write it");
   if (exists && !S_ISREG(existing.st_mode)) {
     file_.reset(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (!file_.is_open()) refuse_with_errno("write it");
+    if (!file_.is_open()) fail_with_errno("write it");
     return;
   }
   // A rename would replace even a file that its owner has protected.
-  if (exists && access(path.c_str(), W_OK) != 0) refuse_with_errno("write it");
+  if (exists && access(path.c_str(), W_OK) != 0) fail_with_errno("write it");
   target_ = fs::absolute(follow_links(path));
   replaces_ = exists && existing.st_size > 0;
   open_draft();
@@ -77,29 +77,29 @@ void OutputFile::open_draft() {
   }
 #endif
   file_.reset(open(draft_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, new_file_mode));
-  if (!file_.is_open()) refuse_with_errno(fmt::format("create a file in {}", folder.string()));
+  if (!file_.is_open()) fail_with_errno(fmt::format("create a file in {}", folder.string()));
   draft_has_name_ = true;
 }
 
 void OutputFile::write(Bytes bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(file_.number(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) refuse_with_errno("write it");
+    if (written < 0 && errno != EINTR) fail_with_errno("write it");
     if (written > 0) bytes = bytes.subspan(static_cast<std::size_t>(written));
   }
 }
 
 void OutputFile::commit() {
   if (target_.empty()) return;
-  if (fsync(file_.number()) != 0) refuse_with_errno("write it");
+  if (fsync(file_.number()) != 0) fail_with_errno("write it");
   if (!draft_has_name_) {
     const std::string self = fmt::format("/proc/self/fd/{}", file_.number());
     if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, draft_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-      refuse_with_errno("write it");
+      fail_with_errno("write it");
     }
     draft_has_name_ = true;
   }
-  if (std::rename(draft_.c_str(), target_.c_str()) != 0) refuse_with_errno("replace it");
+  if (std::rename(draft_.c_str(), target_.c_str()) != 0) fail_with_errno("replace it");
   draft_has_name_ = false;
 }
 

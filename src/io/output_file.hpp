@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <string_view>
 
+#include "base/descriptor.hpp"
 #include "io/array.hpp"
-#include "io/descriptor.hpp"
 
 namespace tilemul::io {
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cctype>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -100,10 +99,34 @@ std::string choose_name(const Contents& contents, const std::optional<std::strin
   refuse("name a tensor, as FILE:NAME; {}", some_names(contents, ""));
 }
 
-std::string dtype_of(Type type) {
-  std::string name(name_of(type));
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::toupper(c); });
-  return name;
+/// The format has no name for the other types, whose bytes are written as U8.
+constexpr std::array<std::pair<std::string_view, Type>, 12> dtypes{{{"F64", Type::f64},
+                                                                    {"F32", Type::f32},
+                                                                    {"F16", Type::f16},
+                                                                    {"BF16", Type::bf16},
+                                                                    {"F8_E4M3", Type::e4m3},
+                                                                    {"F8_E5M2", Type::e5m2},
+                                                                    {"F8_E8M0", Type::e8m0},
+                                                                    {"I32", Type::i32},
+                                                                    {"I8", Type::i8},
+                                                                    {"U8", Type::u8},
+                                                                    {"BOOL", Type::u8},
+                                                                    {"F4", Type::e2m1}}};
+
+Type type_of_dtype(const std::string& dtype) {
+  const auto* const known =
+      std::ranges::find(dtypes, dtype, &std::pair<std::string_view, Type>::first);
+  return known != dtypes.end() ? known->second : parse_type(dtype);
+}
+
+Entry entry_of(const OwnedArray& array) {
+  const bool paired = bits_of(array.view().type()) == 4;
+  const auto* const known =
+      std::ranges::find(dtypes, array.view().type(), &std::pair<std::string_view, Type>::second);
+  const Dims shape = paired ? shape_of_pairs(array.view().shape()) : array.view().shape();
+  return {std::string(paired || known == dtypes.end() ? "U8" : known->first),
+          {shape.begin(), shape.end()},
+          array.bytes()};
 }
 
 }  // namespace
@@ -119,12 +142,16 @@ Array read_safetensors(const InputFile& file, const std::optional<std::string>& 
   const std::string chosen = choose_name(contents, name);
   const auto found = contents.tensors.find(chosen);
   if (found == contents.tensors.end()) {
+    const std::size_t colon = chosen.rfind(':');
+    const std::optional<Type> stated =
+        colon == std::string::npos ? std::nullopt : find_type(chosen.substr(colon + 1));
+    if (stated) return reinterpreted(read_safetensors(file, chosen.substr(0, colon)), *stated);
     refuse("it has no tensor '{}'; {}", chosen, some_names(contents, chosen));
   }
   const Entry& entry = found->second;
-  const Type type = parse_type(entry.dtype);
+  const Type type = type_of_dtype(entry.dtype);
   const Dims shape(entry.shape);
-  if (const std::size_t needed = byte_size(type, shape); needed != entry.data.size()) {
+  if (const std::size_t needed = storage_bytes(type, shape); needed != entry.data.size()) {
     refuse("tensor '{}' has {} bytes, but {} of shape {} needs {}", chosen, entry.data.size(),
            name_of(type), to_string(shape), needed);
   }
@@ -138,9 +165,7 @@ SafetensorsParts compose_safetensors(const std::optional<InputFile>& existing,
   }
   Contents contents = existing ? read_contents(*existing) : Contents{};
   if (name == metadata_key) refuse("'{}' is reserved; choose another name", name);
-  const Dims& shape = array.view().shape();
-  contents.tensors[name] = {
-      dtype_of(array.view().type()), {shape.begin(), shape.end()}, array.bytes()};
+  contents.tensors[name] = entry_of(array);
 
   // Sizes with the most factors of two go first, which leaves every tensor aligned.
   std::vector<std::pair<std::string, Entry>> order(contents.tensors.begin(),

@@ -39,9 +39,11 @@ struct Names {
   }
 };
 
-constexpr Names<Precision, 3> precisions{
-    "precision",
-    {{{"full", Precision::full}, {"tf32", Precision::tf32}, {"hf32", Precision::hf32}}}};
+constexpr Names<Precision, 4> precisions{"precision",
+                                         {{{"full", Precision::full},
+                                           {"tf32", Precision::tf32},
+                                           {"hf32", Precision::hf32},
+                                           {"int8", Precision::int8}}}};
 
 constexpr Names<Determinism, 3> determinisms{"determinism",
                                              {{{"repeatable", Determinism::repeatable},

@@ -92,6 +92,14 @@ class TensorAxes {
     }
   }
 
+  TensorAxes(const Problem& problem, const Side& side) {
+    add({side.row_stride, blocks_in(problem.rows_of(side.role), side.block_rows) - 1});
+    add({side.column_stride, blocks_in(problem.columns_of(side.role), side.block_columns) - 1});
+    for (std::size_t axis = 0; axis < static_cast<std::size_t>(problem.batch_rank); ++axis) {
+      add({side.batch_strides[axis], problem.batch_axes[axis].size - 1});
+    }
+  }
+
   [[nodiscard]] std::span<const Term> terms() const { return {terms_.data(), count_}; }
 
  private:
@@ -111,31 +119,37 @@ Index distance(const std::byte* from, const std::byte* to) {
   return reinterpret_cast<std::intptr_t>(to) - reinterpret_cast<std::intptr_t>(from);
 }
 
-void require_apart(const char* name, const Tensor& input, const TensorAxes& axes,
+void require_apart(std::string_view name, const Tensor& input, const TensorAxes& axes,
                    const std::byte* data, const Problem& problem, const std::byte* output) {
   if (input.extent.empty()) return;
   if (data == nullptr) fail(name, " is a null pointer; pass the address of its data");
   // The set of (address of an input element) - (address of an output element).
   OffsetSet differences;
   differences.shift(distance(output, data));
-  const TensorAxes c_axes = output_axes(problem);
-  for (const Term& term : c_axes.terms()) differences.add(-term.stride, term.steps);
+  // A tensor that is cut into blocks counts as all the bytes from its first to its last.
+  Range c_bytes = problem.c.extent;
+  if (problem.c.layout == Layout::strided) {
+    c_bytes = {0, size_of(problem.c.type)};
+    const TensorAxes c_axes = output_axes(problem);
+    for (const Term& term : c_axes.terms()) differences.add(-term.stride, term.steps);
+  }
   Range bytes = input.extent;
   if (input.layout == Layout::strided) {
     bytes = {0, size_of(input.type)};
     for (const Term& term : axes.terms()) differences.add(term.stride, term.steps);
   }
-  if (differences.reaches(1 - bytes.end, size_of(problem.c.type) - 1 - bytes.begin)) {
+  if (differences.reaches(c_bytes.begin + 1 - bytes.end, c_bytes.end - 1 - bytes.begin)) {
     fail(differences.gave_up() ? "c is interleaved too finely to be shown apart from "
                                : "c shares memory with ",
          name, "; write the product to a separate buffer");
   }
 }
 
-bool bias_is_output(const Problem& problem, const TensorAxes& bias_axes, const Pointers& data) {
+bool is_output(const Tensor& input, const TensorAxes& axes, const std::byte* data,
+               const Problem& problem, const std::byte* output) {
   const TensorAxes c_axes = output_axes(problem);
-  return data.bias == data.c && problem.bias.type == problem.c.type &&
-         std::ranges::equal(bias_axes.terms(), c_axes.terms(), {}, &Term::stride, &Term::stride);
+  return data == output && input.type == problem.c.type && input.layout == problem.c.layout &&
+         std::ranges::equal(axes.terms(), c_axes.terms(), {}, &Term::stride, &Term::stride);
 }
 
 /// Whether each axis steps over all the smaller ones, as in any slice of an array.
@@ -153,7 +167,31 @@ bool nested(std::span<const Term> terms, Index element) {
 
 }  // namespace
 
+bool may_overlap_itself(const ConstView& view) {
+  if (is_fractal(view.layout())) return false;
+  const int paired =
+      is_paired(view.layout()) ? view.rank() - (cuts_columns(view.layout()) ? 1 : 2) : -1;
+  std::array<Term, max_rank> terms;
+  std::size_t count = 0;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    const Index steps = (view.shape()[axis] - 1) / (axis == paired ? 2 : 1);
+    if (steps > 0) terms[count++] = {view.byte_strides()[axis], steps};
+  }
+  return !nested(std::span(terms).first(count), size_of(view.type()));
+}
+
+bool ranges_meet(const ConstView& first, const ConstView& second) {
+  const Index apart = distance(static_cast<const std::byte*>(first.data()),
+                               static_cast<const std::byte*>(second.data()));
+  const Range one = extent_of(first);
+  const Range other = extent_of(second);
+  return !one.empty() && !other.empty() && one.begin < other.end + apart &&
+         other.begin + apart < one.end;
+}
+
 bool detail::search_self_overlap(const Problem& problem) {
+  // Such a view can only be made contiguous.
+  if (is_fractal(problem.c.layout)) return false;
   const TensorAxes axes = output_axes(problem);
   const Index element = size_of(problem.c.type);
   if (nested(axes.terms(), element)) return false;
@@ -186,8 +224,29 @@ void detail::require_usable_exactly(const Problem& problem, const Pointers& data
     return;
   }
   const TensorAxes bias_axes(problem, problem.bias, &Offsets::bias, m, n);
-  if (!bias_is_output(problem, bias_axes, data)) {
+  if (!is_output(problem.bias, bias_axes, data.bias, problem, data.c)) {
     require_apart("bias", problem.bias, bias_axes, data.bias, problem, data.c);
+  }
+}
+
+void detail::require_usable_sides(const Problem& problem, const Pointers& data) {
+  if (problem.empty()) return;
+  const Extension& extension = problem.extension;
+  if (data.given->post_ops.size() != extension.post_op_tensor_count) {
+    fail("post_ops has ", data.given->post_ops.size(), " pointers, but the plan's post-ops have ",
+         extension.post_op_tensor_count, " tensors; give one for each");
+  }
+  const auto address = reinterpret_cast<std::intptr_t>(data.c);
+  const Range output{address + problem.c.extent.begin, address + problem.c.extent.end};
+  for (const Side& side : extension.sides()) {
+    const std::byte* const base = side.base(*data.given);
+    if (clear_of(side, base, output)) continue;
+    const TensorAxes axes(problem, side);
+    const bool element_wise =
+        side.role == Role::c && side.block_rows == 1 && side.block_columns == 1;
+    if (!element_wise || !is_output(side, axes, base, problem, data.c)) {
+      require_apart(name_of(side.slot), side, axes, base, problem, data.c);
+    }
   }
 }
 

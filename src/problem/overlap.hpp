@@ -12,6 +12,7 @@ namespace detail {
 
 bool search_self_overlap(const Problem& problem);
 void require_usable_exactly(const Problem& problem, const Pointers& data);
+void require_usable_sides(const Problem& problem, const Pointers& data);
 
 /// Whether `tensor` is present and its range of addresses is clear of the output's.
 inline bool clear_of(const Tensor& tensor, const std::byte* data, Range output) {
@@ -22,13 +23,19 @@ inline bool clear_of(const Tensor& tensor, const std::byte* data, Range output) 
 
 }  // namespace detail
 
+/// False for every slice and permutation of an array.
+bool may_overlap_itself(const ConstView& view);
+
+/// Whether the bytes from the first to the last of each meet.
+bool ranges_meet(const ConstView& first, const ConstView& second);
+
 inline bool output_overlaps_itself(const Problem& problem) {
   const bool rows_apart = problem.batch_rank == 0 && problem.c.rows_contiguous() &&
                           std::abs(problem.c.row_stride) >= problem.n * problem.c.column_stride;
   return !rows_apart && detail::search_self_overlap(problem);
 }
 
-/// Throws if a pointer is missing or the output shares an element with an input. Tensors that
+/// Throws if a pointer is missing, or the output shares an element with an input. Tensors that
 /// interleave without touching, like two blocks of one matrix, are accepted.
 inline void require_usable(const Problem& problem, const Pointers& data) {
   const auto address = reinterpret_cast<std::intptr_t>(data.c);
@@ -40,6 +47,7 @@ inline void require_usable(const Problem& problem, const Pointers& data) {
   if (!plainly_apart) [[unlikely]] {
     detail::require_usable_exactly(problem, Pointers(data));
   }
+  if (problem.extended) detail::require_usable_sides(problem, Pointers(data));
 }
 
 }  // namespace tilemul

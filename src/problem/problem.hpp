@@ -6,15 +6,11 @@
 
 #include "base/arithmetic.hpp"
 #include "format/matrix.hpp"
+#include "format/summation.hpp"
+#include "problem/extension.hpp"
 #include "tilemul/matmul.hpp"
 
 namespace tilemul {
-
-/// One tensor of the problem. A broadcast axis has stride 0; an axis of size 1 is contiguous.
-struct Tensor : MatrixLayout {
-  /// The bytes that it can touch, relative to its pointer. Empty if it is never touched.
-  Range extent;
-};
 
 /// Byte offsets or strides, one for each tensor.
 struct Offsets {
@@ -29,12 +25,15 @@ struct BatchAxis {
   Offsets strides;
 };
 
-/// The data of one run.
+/// The data of one run, or of one product of its batch.
 struct Pointers {
   const std::byte* a;
   const std::byte* b;
   std::byte* c;
   const std::byte* bias;
+  /// Where the side tensors are found. With a list of weights, there is one for each of them.
+  const Tensors* given;
+  Index item;
 };
 
 /// `batch` products of M x K by K x N. It holds no pointers, so it can be run many times.
@@ -53,33 +52,91 @@ struct Problem {
   bool has_bias;
   /// Whether A and B are the caller's B and A, as after `transpose`.
   bool transposed;
+  /// Whether `extension` is set. If not, A, B and C are wide floats, strided or packed.
+  bool extended;
   Precision precision;
+  Summation summation;
   Type accumulator;
   /// The batch axes that are left after merging, innermost first.
   int batch_rank;
-  std::array<BatchAxis, max_rank - 2> batch_axes;
+  std::array<BatchAxis, max_batch_rank> batch_axes;
+  Extension extension;
 
   [[nodiscard]] bool empty() const { return m == 0 || n == 0 || batch == 0; }
 
+  [[nodiscard]] Pointers pointers(const Tensors& given) const {
+    return {static_cast<const std::byte*>(transposed ? given.b : given.a),
+            static_cast<const std::byte*>(transposed ? given.a : given.b),
+            static_cast<std::byte*>(given.c),
+            static_cast<const std::byte*>(given.bias),
+            &given,
+            0};
+  }
+
   /// The matrices of one product of the batch.
   [[nodiscard]] Pointers item(Pointers data, Index index) const {
-    for (int axis = 0; axis < batch_rank; ++axis) {
-      const BatchAxis& along = batch_axes[static_cast<std::size_t>(axis)];
-      const Index position = axis + 1 == batch_rank ? index : index % along.size;
-      if (axis + 1 < batch_rank) index /= along.size;
-      data.a += position * along.strides.a;
-      data.b += position * along.strides.b;
-      data.c += position * along.strides.c;
-      data.bias += position * along.strides.bias;
-    }
+    if (extended && extension.weights_listed) data = pointers(data.given[index]);
+    data.item = index;
+    for_each_position(index, [&](std::size_t axis, Index position) {
+      const Offsets& strides = batch_axes[axis].strides;
+      data.a += position * strides.a;
+      data.b += position * strides.b;
+      data.c += position * strides.c;
+      data.bias += position * strides.bias;
+    });
     return data;
   }
 
+  [[nodiscard]] const std::byte* address(const Side& side, const Pointers& item) const {
+    const std::byte* data = side.base(*item.given);
+    for_each_position(item.item, [&](std::size_t axis, Index position) {
+      data += position * side.batch_strides[axis];
+    });
+    return data;
+  }
+
+  [[nodiscard]] const Scaling& a_scaling() const { return extended ? extension.a : unscaled; }
+  [[nodiscard]] const Scaling& b_scaling() const { return extended ? extension.b : unscaled; }
+
+  /// Whether an operand's scale is applied before or within the sum, rather than after it.
+  [[nodiscard]] bool scales_early(const Scaling& scaling) const {
+    return scaling.scale_varies || summation == Summation::scaled_blocks;
+  }
+  /// Whether an operand brings a factor to the epilogue.
+  [[nodiscard]] bool scales_late(const Scaling& scaling) const {
+    return scaling.global_scale || (scaling.scale && !scales_early(scaling));
+  }
+
+  /// The rows and columns of the matrix that a side tensor lies over.
+  [[nodiscard]] Index rows_of(Role role) const { return role == Role::b ? k : m; }
+  [[nodiscard]] Index columns_of(Role role) const { return role == Role::a ? k : n; }
+
   /// Becomes C' = B' A', which has the same bits.
   void transpose();
+
+ private:
+  template <class Visit>
+  void for_each_position(Index index, const Visit& visit) const {
+    for (int axis = 0; axis < batch_rank; ++axis) {
+      const Index size = batch_axes[static_cast<std::size_t>(axis)].size;
+      visit(static_cast<std::size_t>(axis), axis + 1 == batch_rank ? index : index % size);
+      if (axis + 1 < batch_rank) index /= size;
+    }
+  }
+};
+
+/// What the views alone do not say.
+struct Context {
+  /// A was a float, and has been quantized for `precision` int8.
+  bool a_was_float = false;
+  /// The one batch axis counts groups of rows, of which each product computes only its own.
+  bool grouped = false;
+  /// Each group's weights have pointers of their own.
+  bool weights_listed = false;
 };
 
 /// Checks shapes, types and options, but looks at no pointer.
-Problem describe(const ConstView& a, const ConstView& b, const View& c, const Options& options);
+Problem describe(const ConstView& a, const ConstView& b, const View& c, const Options& options,
+                 Context context = {});
 
 }  // namespace tilemul

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "format/traits.hpp"
 #include "tilemul/matmul.hpp"
+#include "tilemul/quantized.hpp"
 
 namespace tilemul {
 namespace {
@@ -44,7 +45,21 @@ Dims result_shape(const Dims& a, const Dims& b) {
 }
 
 Type result_type(Type a, Type b) {
-  return bits_of(b) < bits_of(a) || b == a ? a : accumulator_of(a, b);
+  if (is_integer(a) && is_integer(b)) return Type::i32;
+  return is_wide_float(a) && (bits_of(b) < bits_of(a) || b == a) ? a : accumulator_of(a, b);
+}
+
+Type result_type(const ConstView& a, const ConstView& b, const Options& options) {
+  const Type type = result_type(a.type(), b.type());
+  const auto scaled = [](const ConstView& operand) {
+    const Quantization quantization = operand.quantization();
+    return quantization.scale || quantization.global_scale;
+  };
+  const bool leaves_integers =
+      scaled(a) || scaled(b) || options.alpha != 1 || (options.beta != 0 && options.beta != 1) ||
+      (options.bias && !is_integer(options.bias->type())) || !options.post_ops.empty() ||
+      options.out_scale || options.out_zero_point;
+  return type == Type::i32 && leaves_integers ? Type::f32 : type;
 }
 
 void require_result_shape(const Dims& a, const Dims& b, const Dims& c) {
@@ -56,14 +71,12 @@ void require_result_shape(const Dims& a, const Dims& b, const Dims& c) {
   }
 }
 
-void require_bias_shape(const Dims& bias, const Dims& c) {
-  for (int from_end = 1; from_end <= bias.rank(); ++from_end) {
-    const Index size = size_from_end(bias, from_end);
-    if (size != 1 && size != size_from_end(c, from_end)) {
-      fail("bias has shape ", bias, ", which does not broadcast to the result's shape ", c,
-           "; counted from the end, each of its sizes must be 1 or the result's");
-    }
+bool broadcasts(const Dims& shape, const Dims& target) {
+  for (int from_end = 1; from_end <= shape.rank(); ++from_end) {
+    const Index size = size_from_end(shape, from_end);
+    if (size != 1 && size != size_from_end(target, from_end)) return false;
   }
+  return true;
 }
 
 }  // namespace tilemul

@@ -1,37 +1,200 @@
-// The numerics contract as plain scalar loops.
+// The numerics contract as plain scalar loops: the operands and their sums.
 #include "reference/reference.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <span>
 #include <vector>
 
 #include "base/text.hpp"
-#include "format/scalar.hpp"
 #include "format/summation.hpp"
-#include "format/traits.hpp"
 #include "problem/shapes.hpp"
+#include "reference/elements.hpp"
+#include "reference/epilogue.hpp"
+#include "tilemul/quantized.hpp"
 
 namespace tilemul::reference {
 namespace {
 
-/// The byte offset of `index`, which is matched to the view's axes from the end and broadcast.
-Index offset_of(const ConstView& view, const Dims& index) {
-  Index offset = 0;
-  for (int from_end = 1; from_end <= std::min(view.rank(), index.rank()); ++from_end) {
-    const int axis = view.rank() - from_end;
-    if (view.shape()[axis] > 1)
-      offset += index[index.rank() - from_end] * view.byte_strides()[axis];
+/// A row of A or a column of B.
+template <class Float>
+struct Line {
+  /// Each code less its zero point.
+  std::vector<Float> codes;
+  std::vector<Float> scales;
+  Float global_scale = 1;
+};
+
+/// How an operand's parameters change along K.
+struct AlongK {
+  bool scale_varies = false;
+  /// Zero if nothing does.
+  Index block = 0;
+};
+
+/// `operand` has K as its last axis.
+AlongK along_k(const ConstView& operand) {
+  const Quantization given = operand.quantization();
+  const auto varies = [](const Parameter& parameter) {
+    const ConstView* tensor = parameter.tensor();
+    return tensor != nullptr && tensor->rank() > 1 && tensor->shape()[tensor->rank() - 1] > 1;
+  };
+  return {varies(given.scale),
+          varies(given.scale) || varies(given.zero_point) ? given.block.columns : 0};
+}
+
+/// The rows of one matrix of an operand whose last axis is K.
+template <class Float>
+std::vector<Line<Float>> lines_of(const ConstView& operand, Dims index, Precision precision) {
+  const Quantization given = operand.quantization();
+  const bool rounds = precision == Precision::tf32 && operand.type() == Type::f32;
+  const int last = index.rank() - 1;
+  const Index depth = operand.shape()[operand.rank() - 1];
+  std::vector<Line<Float>> lines(static_cast<std::size_t>(operand.shape()[operand.rank() - 2]));
+  index[last - 1] = 0;
+  for (Line<Float>& line : lines) {
+    Dims block = index;
+    block[last - 1] /= given.block.rows;
+    // Even with no k there is a scale for the epilogue.
+    for (index[last] = 0; index[last] < std::max<Index>(depth, 1); ++index[last]) {
+      block[last] = index[last] / given.block.columns;
+      line.scales.push_back(static_cast<Float>(parameter_at(given.scale, block, 1)));
+      if (depth == 0) break;
+      const double code = element(operand, index);
+      line.codes.push_back(
+          static_cast<Float>((rounds ? round_to_tf32(static_cast<float>(code)) : code) -
+                             parameter_at(given.zero_point, block, 0)));
+    }
+    line.global_scale = static_cast<Float>(parameter_at(given.global_scale, block, 1));
+    ++index[last - 1];
   }
-  return offset;
+  return lines;
+}
+
+/// `precision` int8.
+template <class Float>
+void quantize_to_i8(Line<Float>& line, std::size_t group) {
+  for (std::size_t first = 0; first < line.codes.size(); first += group) {
+    const std::size_t end = std::min(line.codes.size(), first + group);
+    float largest = 0;
+    for (std::size_t k = first; k < end; ++k) {
+      const float magnitude = std::fabs(static_cast<float>(line.codes[k]));
+      if (std::isnan(magnitude) || magnitude > largest) largest = magnitude;
+    }
+    const float scale = largest == 0 ? 1 : largest / 127;
+    for (std::size_t k = first; k < end; ++k) {
+      const float ratio = static_cast<float>(line.codes[k]) / scale;
+      line.codes[k] = static_cast<Float>(decode(Type::i8, encode(Type::i8, ratio)));
+      line.scales[k] = scale;
+    }
+  }
+}
+
+/// Adds up `chain(first, end)` for each chunk, span by span.
+template <class Float, class Chain>
+Float ordered_sum(std::size_t depth, const Chain& chain) {
+  constexpr auto chunk_size = static_cast<std::size_t>(chunk_depth);
+  constexpr auto span_size = static_cast<std::size_t>(span_depth);
+  Float total = 0;
+  for (std::size_t span = 0; span < depth; span += span_size) {
+    const std::size_t span_end = std::min(depth, span + span_size);
+    Float span_sum = 0;
+    for (std::size_t chunk = span; chunk < span_end; chunk += chunk_size) {
+      span_sum += chain(chunk, std::min(span_end, chunk + chunk_size));
+    }
+    total += span_sum;
+  }
+  return total;
 }
 
 template <class Float>
-Float element(const ConstView& view, const Dims& index) {
-  const std::byte* address = static_cast<const std::byte*>(view.data()) + offset_of(view, index);
-  return static_cast<Float>(load_element(view.type(), address));
+std::int64_t exact_sum(const Line<Float>& a, const Line<Float>& b, std::size_t first,
+                       std::size_t end) {
+  std::int64_t sum = 0;
+  for (std::size_t k = first; k < end; ++k) {
+    sum += static_cast<std::int64_t>(a.codes[k]) * static_cast<std::int64_t>(b.codes[k]);
+  }
+  return sum;
 }
+
+template <class Float>
+class Product {
+ public:
+  Product(const ConstView& a, const ConstView& b, const Options& options)
+      : options_(options),
+        a_(along_k(a)),
+        b_(along_k(b.transposed())),
+        quantizes_a_(options.precision == Precision::int8 && !is_integer(a.type())),
+        integers_(is_integer(b.type()) && (is_integer(a.type()) || quantizes_a_)) {
+    if (quantizes_a_) a_ = {b_.block != 0, b_.block};
+    const auto scaled = [](const ConstView& operand) {
+      const Quantization given = operand.quantization();
+      return given.scale || given.global_scale;
+    };
+    scaled_ = quantizes_a_ || scaled(a) || scaled(b);
+  }
+
+  void prepare_row(Line<Float>& a) const {
+    if (quantizes_a_)
+      quantize_to_i8(a, a_.block != 0 ? static_cast<std::size_t>(a_.block) : a.codes.size());
+  }
+
+  [[nodiscard]] Sum<Float> sum(const Line<Float>& a, const Line<Float>& b) const {
+    const bool in_blocks = integers_ && (a_.scale_varies || b_.scale_varies);
+    const auto late = [&](const Line<Float>& line, const AlongK& along) {
+      return (in_blocks || along.scale_varies ? 1 : line.scales.front()) * line.global_scale;
+    };
+    Sum<Float> result{.factor = static_cast<Float>(options_.alpha) * (late(a, a_) * late(b, b_)),
+                      .scaled = scaled_};
+    const std::size_t depth = a.codes.size();
+    if (in_blocks) {
+      result.value = ordered_sum<Float>(
+          depth, [&](auto first, auto end) { return chain_of_blocks(a, b, first, end); });
+    } else if (!integers_) {
+      result.value = ordered_sum<Float>(
+          depth, [&](auto first, auto end) { return chain_of_floats(a, b, first, end); });
+    } else if (quantizes_a_) {
+      result.value = static_cast<Float>(exact_sum(a, b, 0, depth));
+    } else {
+      result.exact = exact_sum(a, b, 0, depth);
+    }
+    return result;
+  }
+
+ private:
+  [[nodiscard]] Float chain_of_floats(const Line<Float>& a, const Line<Float>& b, std::size_t first,
+                                      std::size_t end) const {
+    Float chain = 0;
+    for (std::size_t k = first; k < end; ++k) {
+      chain = std::fma(a_.scale_varies ? a.codes[k] * a.scales[k] : a.codes[k],
+                       b_.scale_varies ? b.codes[k] * b.scales[k] : b.codes[k], chain);
+    }
+    return chain;
+  }
+
+  [[nodiscard]] Float chain_of_blocks(const Line<Float>& a, const Line<Float>& b, std::size_t first,
+                                      std::size_t end) const {
+    const auto is_border = [&](std::size_t k) {
+      return (a_.block != 0 && static_cast<Index>(k) % a_.block == 0) ||
+             (b_.block != 0 && static_cast<Index>(k) % b_.block == 0);
+    };
+    Float chain = 0;
+    for (std::size_t k = first + 1; k <= end; ++k) {
+      if (k < end && !is_border(k)) continue;
+      chain = std::fma(static_cast<Float>(exact_sum(a, b, first, k)),
+                       a.scales[first] * b.scales[first], chain);
+      first = k;
+    }
+    return chain;
+  }
+
+  const Options& options_;
+  AlongK a_;
+  AlongK b_;
+  bool quantizes_a_;
+  bool integers_;
+  bool scaled_;
+};
 
 /// Steps through the first `axes` axes in row-major order; false after the last index.
 bool advance(Dims& index, const Dims& shape, int axes) {
@@ -42,66 +205,21 @@ bool advance(Dims& index, const Dims& shape, int axes) {
   return false;
 }
 
-/// The rows of one matrix of an operand, converted exactly and then rounded if tf32 is asked for.
-template <class Float>
-std::vector<std::vector<Float>> rows_of(const ConstView& operand, Dims index, Precision precision) {
-  const bool rounds = precision == Precision::tf32 && operand.type() == Type::f32;
-  Index& row = index[index.rank() - 2];
-  Index& k = index[index.rank() - 1];
-  std::vector<std::vector<Float>> rows;
-  for (row = 0; row < operand.shape()[operand.rank() - 2]; ++row) {
-    std::vector<Float>& values = rows.emplace_back();
-    for (k = 0; k < operand.shape()[operand.rank() - 1]; ++k) {
-      values.push_back(rounds ? Float{round_to_tf32(element<float>(operand, index))}
-                              : element<Float>(operand, index));
-    }
-  }
-  return rows;
-}
-
-template <class Float>
-Float ordered_sum(const std::vector<Float>& a, const std::vector<Float>& b) {
-  constexpr auto chunk_size = static_cast<std::size_t>(chunk_depth);
-  constexpr auto span_size = static_cast<std::size_t>(span_depth);
-  Float total = 0;
-  for (std::size_t span = 0; span < a.size(); span += span_size) {
-    const std::size_t span_end = std::min(a.size(), span + span_size);
-    Float span_sum = 0;
-    for (std::size_t chunk = span; chunk < span_end; chunk += chunk_size) {
-      Float chain = 0;
-      for (std::size_t k = chunk; k < std::min(span_end, chunk + chunk_size); ++k) {
-        chain = std::fma(a[k], b[k], chain);
-      }
-      span_sum += chain;
-    }
-    total += span_sum;
-  }
-  return total;
-}
-
-template <class Float>
-Float epilogue(Float value, const View& c, const Dims& index, const Options& options) {
-  value *= static_cast<Float>(options.alpha);
-  if (options.bias) value += element<Float>(*options.bias, index);
-  if (options.beta != 0) {
-    value = std::fma(static_cast<Float>(options.beta), element<Float>(c, index), value);
-  }
-  return value;
-}
-
 template <class Float>
 void multiply(const ConstView& a, const ConstView& b, const View& c, const Options& options) {
+  const Product<Float> product(a, b, options);
+  const Epilogue<Float> epilogue(c, options);
   Dims index;
   for (int axis = 0; axis < c.rank(); ++axis) index.push_back(0);
   do {
-    const auto rows = rows_of<Float>(a, index, options.precision);
-    const auto columns = rows_of<Float>(b.transposed(), index, options.precision);
+    auto rows = lines_of<Float>(a, index, options.precision);
+    const auto columns = lines_of<Float>(b.transposed(), index, options.precision);
     for (std::size_t row = 0; row < rows.size(); ++row) {
+      product.prepare_row(rows[row]);
       for (std::size_t column = 0; column < columns.size(); ++column) {
         index[c.rank() - 2] = static_cast<Index>(row);
         index[c.rank() - 1] = static_cast<Index>(column);
-        store_element(c.type(), static_cast<std::byte*>(c.data()) + offset_of(c, index),
-                      epilogue(ordered_sum(rows[row], columns[column]), c, index, options));
+        epilogue.store(product.sum(rows[row], columns[column]), index);
       }
     }
   } while (advance(index, c.shape(), c.rank() - 2));
@@ -110,14 +228,12 @@ void multiply(const ConstView& a, const ConstView& b, const View& c, const Optio
 }  // namespace
 
 void matmul(const ConstView& a, const ConstView& b, const View& c, const Options& options) {
-  if (a.rank() < 2 || b.rank() < 2 || a.layout() != Layout::strided ||
-      b.layout() != Layout::strided) {
-    fail("the reference takes unpacked operands of two or more dimensions");
-  }
+  if (a.rank() < 2 || b.rank() < 2) fail("the reference takes operands of two or more dimensions");
   require_result_shape(a.shape(), b.shape(), c.shape());
-  if (options.bias) require_bias_shape(options.bias->shape(), c.shape());
+  if (options.bias) require_plain_addend(*options.bias, c.shape(), [] { return "bias"; });
   if (std::ranges::count(c.shape(), 0) > 0) return;
-  if (accumulator_of(a.type(), b.type()) == Type::f64) {
+  const Type a_type = options.precision == Precision::int8 ? Type::i8 : a.type();
+  if (accumulator_of(a_type, b.type()) == Type::f64) {
     multiply<double>(a, b, c, options);
   } else {
     multiply<float>(a, b, c, options);

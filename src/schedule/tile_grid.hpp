@@ -12,6 +12,12 @@ struct Tile {
   Range columns;
 };
 
+/// Some rows of one product of a grouped batch.
+struct RowGroup {
+  Index item = 0;
+  Range rows;
+};
+
 /// One axis cut into `parts` pieces of whole granules, which differ by at most one granule.
 struct AxisCut {
   Index size = 0;
@@ -40,11 +46,17 @@ struct TileGrid {
   AxisCut rows;
   AxisCut columns;
   Index band = 1;
+  /// If not null, the batch is these ragged groups, each of them one row of tiles.
+  const RowGroup* groups = nullptr;
 
   [[nodiscard]] constexpr Index count() const { return batch * rows.parts * columns.parts; }
 
   [[nodiscard]] constexpr Tile tile(Index number) const {
     const Index per_item = rows.parts * columns.parts;
+    if (groups != nullptr) {
+      const RowGroup& group = groups[number / per_item];
+      return {group.item, group.rows, columns.part(number % per_item)};
+    }
     if (per_item == 1) return {number, rows.part(0), columns.part(0)};
     const Index in_item = number % per_item;
     const Index per_band = band * columns.parts;

@@ -86,7 +86,7 @@ def test_the_output_may_be_an_input_or_a_link(tilemul, operands):
         ("a.bin:f32:3x4 b.npy -o c.npy", ["a.bin", "has 60 bytes", "needs 48"]),
         ("a.bin:f32:3x5y b.npy -o c.npy", ["a.bin", "not a shape"]),
         ("a.bin:f33:3x5 b.npy -o c.npy", ["a.bin", "'f33'"]),
-        ("a.npy,scale=2 b.npy -o c.npy", ["a.npy", "'scale=2'"]),
+        ("a.npy,scales=2 b.npy -o c.npy", ["a.npy", "'scales=2'"]),
         ("a.npy b.npy -o none/c.npy", ["none/c.npy", "No such file"]),
         ("a.npy b.npy -o c.bin:f32:4x3", ["c.bin", "[3, 4]"]),
         ("a.npy b.npy -o c.npy:f16 --out-type f64", ["disagrees"]),

@@ -1,65 +1,26 @@
-// Whole products on every instruction set equal the reference, bit for bit.
+// Whole products of wide floats on every instruction set equal the reference, bit for bit.
 #include <gmock/gmock.h>
-#include <rapidcheck.h>
 
 #include <cmath>
 #include <optional>
 
 #include "base/text.hpp"
 #include "reference/reference.hpp"
-#include "support/product.hpp"
+#include "support/draw.hpp"
 
 namespace tilemul::test {
 namespace {
 
 using testing::HasSubstr;
 
-struct Sizes {
-  Index m;
-  Index n;
-  Index k;
-};
-
-/// Few rows or columns reach the skinny kernels, and the rest the edges of tiles and panels.
-Index any_extent(Random& random, Index most) {
-  return between(random, 1, std::min(most, one_of<Index>(random, {4, 9, 26, 70, 300})));
-}
-
-Sizes any_sizes(Random& random, Index k, Index multiply_adds) {
-  const Index area = std::max<Index>(multiply_adds / std::max<Index>(k, 1), 1);
-  const Index first = any_extent(random, area);
-  const Index second = any_extent(random, std::max<Index>(area / first, 1));
-  return one_in(random, 2) ? Sizes{first, second, k} : Sizes{second, first, k};
-}
-
 Type any_type(Random& random) {
   return one_in(random, 2) ? Type::f32 : all_types[between(random, 0, all_types.size() - 1)];
-}
-
-/// Some of the trailing axes of `batch`, some of them shrunk to 1, then a matrix.
-Dims broadcastable(Random& random, const Dims& batch, Index rows, Index columns) {
-  Dims shape;
-  const auto first = static_cast<int>(one_in(random, 3) ? between(random, 0, batch.rank()) : 0);
-  for (int axis = first; axis < batch.rank(); ++axis)
-    shape.push_back(one_in(random, 3) ? 1 : batch[axis]);
-  shape.push_back(rows);
-  shape.push_back(columns);
-  return shape;
-}
-
-Tensor any_tensor(Random& random, Type type, const Dims& shape, bool is_output = false) {
-  return Tensor(type, shape, any_arrangement(random, type, shape, is_output)).randomize(random);
 }
 
 /// Now and then packed, the right way for its side or the wrong way.
 std::optional<Packed> maybe_packed(Random& random, const ConstView& operand) {
   if (!one_in(random, 4)) return std::nullopt;
   return one_in(random, 2) ? pack(operand) : pack(operand.transposed()).transposed();
-}
-
-std::string describe_view(const ConstView& view) {
-  return text(name_of(view.type()), view.shape(), " strides ", view.byte_strides(),
-              view.layout() == Layout::strided ? "; " : " packed; ");
 }
 
 /// Draws everything but the sizes, and returns what differs from the reference.
@@ -77,15 +38,10 @@ std::string check_product(const cpu::Isa& isa, Random& random, Sizes sizes, cons
   const Tensor bias = any_tensor(random, any_type(random), bias_shape);
 
   ReverseExecutor reverse;
-  Options options{
-      .alpha = one_of(random, {1.0, 1.0, -0.3}),
-      .beta = one_of(random, {0.0, 0.0, 1.0, 0.7}),
-      .precision = one_in(random, 5) ? Precision::tf32 : Precision::full,
-      .determinism = one_of(random, {Determinism::invariant, Determinism::portable}),
-      .schedule = one_of(random, {Schedule::automatic, Schedule::data_parallel, Schedule::split_k,
-                                  Schedule::stream_k}),
-      .threads = static_cast<int>(between(random, 1, one_of<Index>(random, {1, 3, 8, 132}))),
-      .executor = one_in(random, 2) ? &reverse : nullptr};
+  Options options{.alpha = one_of(random, {1.0, 1.0, -0.3}),
+                  .beta = one_of(random, {0.0, 0.0, 1.0, 0.7}),
+                  .precision = one_in(random, 5) ? Precision::tf32 : Precision::full};
+  draw_scheduling(random, options, reverse);
   if (one_in(random, 2)) options.bias = one_in(random, 6) ? c.view() : bias.view();
   const Tensor expected = expected_product(a, b, c, options);
 
@@ -93,26 +49,13 @@ std::string check_product(const cpu::Isa& isa, Random& random, Sizes sizes, cons
   const std::optional<Packed> packed_b = maybe_packed(random, b);
   const ConstView left = packed_a ? ConstView(*packed_a) : ConstView(a.view());
   const ConstView right = packed_b ? ConstView(*packed_b) : ConstView(b.view());
-  // Tiny caches give small products many blocks and tiles.
-  const cpu::Caches caches =
-      one_in(random, 2) ? cpu::machine().caches : cpu::Caches{2 * kibibyte, 64 * kibibyte};
-  const std::string plan = multiply_on(isa, caches, left, right, c, options);
+  const std::string plan = multiply_on(isa, any_caches(random), left, right, c, options);
   const std::string difference = c.difference_from(expected);
   if (difference.empty()) return "";
   return text(difference, ": ", describe_view(left), describe_view(right), describe_view(c), plan);
 }
 
-class Conformance : public OnEachIsa {
- protected:
-  /// RapidCheck supplies the seed from which each product is drawn.
-  template <class Check>
-  static bool for_random_products(int products_per_seed, const Check& check) {
-    return rc::check([&] {
-      Random random(*rc::gen::noShrink(rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>())));
-      for (int product = 0; product < products_per_seed; ++product) RC_ASSERT(check(random) == "");
-    });
-  }
-};
+using Conformance = OnEachIsa;
 
 TEST_P(Conformance, ShallowProducts) {
   EXPECT_TRUE(for_random_products(8, [](Random& random) {

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "cpu/blocking.hpp"
 #include "cpu/cover.hpp"
+#include "cpu/driver.hpp"
 #include "support/product.hpp"
 
 namespace tilemul::test {
@@ -115,6 +116,60 @@ TEST_P(KernelTable, EveryPlainKernelEqualsTheReference) {
           EXPECT_EQ(check_entry({*set, *set->plain, rows, vectors}, width, depth, false, random),
                     "");
         }
+      }
+    }
+  }
+}
+
+/// A whole product, with the planner's choice of kernels overruled.
+std::string check_panel_family(const cpu::Isa& isa, const cpu::PanelFamily& family, const Tensor& a,
+                               const Packed& b) {
+  const Tensor c(Type::f32, {a.view().shape()[0], b.shape()[1]});
+  const Problem problem = describe(a, b, c, {});
+  const bool in_place = family.expand == nullptr;
+  const cpu::Blocking blocking{.family = nullptr,
+                               .panel_family = &family,
+                               .vectors = 4,
+                               .a = cpu::Supply::staged,
+                               .b = in_place ? cpu::Supply::in_place : cpu::Supply::staged,
+                               .rows = family.height,
+                               .columns = 64,
+                               .depth = 512,
+                               .depth_first = false,
+                               .prefetch_a = false,
+                               .prefetch_b = in_place,
+                               .tile_rows = problem.m,
+                               .tile_columns = problem.n};
+  const cpu::Tiling tiling = cpu::choose_tiling({problem,
+                                                 isa.f32,
+                                                 blocking,
+                                                 cpu::Rates(problem, isa.f32, blocking),
+                                                 cpu::machine().caches,
+                                                 1,
+                                                 Schedule::automatic,
+                                                 Determinism::portable,
+                                                 {}});
+  const cpu::TiledPlan plan(problem, isa.f32, blocking, tiling, problem.m);
+  const Tensors tensors{a.view().data(), b.data(), c.view().data()};
+  cpu::run_tiled(std::array{&plan}, problem.pointers(tensors), nullptr, nullptr);
+  return c.difference_from(expected_product(a, b, c));
+}
+
+TEST_P(KernelTable, EveryPanelKernelEqualsTheReference) {
+  Random random(3);
+  const Tensor scales = Tensor(Type::f32, {11, 45}).randomize(random);
+  for (const cpu::PanelFamily& family : isa().f32.panels->families) {
+    const Tensor codes = Tensor(family.type, {651, 45}).randomize(random);
+    const Parameter zero_point = is_integer(family.type) ? Parameter(3) : Parameter();
+    const Type a_type = std::array{Type::f32, Type::u8, Type::u8,
+                                   Type::i8}[static_cast<std::size_t>(family.a_form)];
+    for (const Quantization& how : {Quantization{}, Quantization{.zero_point = zero_point},
+                                    Quantization{scales.view(), zero_point, {64, 1}}}) {
+      const Packed b = pack(Quantized(codes, how));
+      for (Index rows = 1; rows <= family.height; ++rows) {
+        EXPECT_EQ(
+            check_panel_family(isa(), family, Tensor(a_type, {rows, 651}).randomize(random), b), "")
+            << cpu::kernel_name(isa(), family) << ", " << rows << " rows";
       }
     }
   }

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "cpu/machine.hpp"
+#include "cpu/request.hpp"
 #include "support/tensor.hpp"
 #include "tilemul/tilemul.hpp"
 
@@ -28,6 +28,8 @@ class ReverseExecutor final : public Executor {
  private:
   int workers_;
 };
+
+cpu::Request request_on(const cpu::Isa& isa, const cpu::Caches& caches, const Options& options);
 
 /// `matmul` on this instruction set and these cache sizes, in a dirty workspace of exactly the
 /// planned size. Returns the plan's summary.

@@ -11,33 +11,22 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "format/matrix.hpp"
 #include "format/scalar.hpp"
-#include "format/traits.hpp"
 
 namespace tilemul::test {
 namespace {
 
-bool is_empty(const Dims& shape) { return std::ranges::count(shape, 0) > 0; }
-
-/// The lowest offset of the tensor's bytes, and one past the highest.
-Range extent_of(const ConstView& view) {
-  if (is_empty(view.shape())) return {};
-  Range extent{0, size_of(view.type())};
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    const Index reach = view.byte_strides()[axis] * (view.shape()[axis] - 1);
-    (reach < 0 ? extent.begin : extent.end) += reach;
-  }
-  return extent;
-}
-
 View arrange(void* data, Type type, const Dims& shape, const Dims& strides) {
-  return strides.rank() == 0 ? View(data, type, shape)
-                             : View(data, type, shape, ByteStrides(strides));
+  const ConstView whole_bytes(nullptr, is_narrow(type) ? Type::u8 : type, shape);
+  return {data, type, shape,
+          ByteStrides(strides.rank() == 0 ? whole_bytes.byte_strides() : strides)};
 }
 
 }  // namespace
 
 Arrangement column_major(Type type, const Dims& shape) {
+  if (is_narrow(type)) type = Type::u8;
   const ConstView transposed = ConstView(nullptr, type, shape).transposed();
   return {ConstView(nullptr, type, transposed.shape()).transposed().byte_strides()};
 }
@@ -114,9 +103,18 @@ const Tensor& Tensor::fill(std::initializer_list<double> values) const {
 }
 
 const Tensor& Tensor::randomize(Random& random) const {
+  if (const Traits& format = traits(view_.type()); format.is_integer()) {
+    const auto bound = [](double limit) {
+      return static_cast<Index>(std::clamp(limit, -1e5, 1e5));
+    };
+    return fill([&](Index) {
+      return real(between(random, bound(format.lowest()), bound(format.largest)));
+    });
+  }
+  const double reach = is_narrow(view_.type()) ? 6 : 1;
   return fill([&](Index) {
     const auto bits = static_cast<std::int64_t>(random());
-    return static_cast<double>(bits) * 0x1p-63 / static_cast<double>(1 << (bits & 3));
+    return reach * static_cast<double>(bits) * 0x1p-63 / static_cast<double>(1 << (bits & 3));
   });
 }
 

@@ -44,7 +44,7 @@ Arrangement column_major(Type type, const Dims& shape);
 /// An input may also repeat along an axis.
 Arrangement any_arrangement(Random& random, Type type, const Dims& shape, bool is_output);
 
-/// Copies share the memory.
+/// Copies share the memory. A 4-bit code has a byte to itself.
 class Tensor {
  public:
   /// Every byte, padding included, starts as 0xFF: a NaN in all the float types.
@@ -58,7 +58,8 @@ class Tensor {
   const Tensor& fill(const std::function<double(Index position)>& value) const;
   const Tensor& fill(double value) const;
   const Tensor& fill(std::initializer_list<double> values) const;
-  /// Values of mixed magnitude, so that a change in the order of a sum changes its bits.
+  /// Floats of mixed magnitude, so that a change in the order of a sum changes its bits, or
+  /// integers over their whole range.
   const Tensor& randomize(Random& random) const;
   // NOLINTEND(modernize-use-nodiscard)
 

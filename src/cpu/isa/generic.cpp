@@ -1,6 +1,8 @@
 // The portable kernels: the compiler's own vectors of four lanes, on any CPU.
 #include <bit>
 
+#include "cpu/kernels/panel_table.hpp"
+#include "cpu/kernels/pass_table.hpp"
 #include "cpu/kernels/table.hpp"
 
 namespace tilemul::cpu {
@@ -72,14 +74,63 @@ struct FourLanes {
     return splat(value);
   }
   static Vector fma(Vector a, Vector b, Vector sum) { return fused_multiply_add(a, b, sum); }
+  static Vector sqrt(Vector values) {
+    for (int lane = 0; lane < lanes; ++lane) values[lane] = std::sqrt(values[lane]);
+    return values;
+  }
   static T sum_of_lanes(Vector values) { return (values[0] + values[2]) + (values[1] + values[3]); }
   static void transpose(const Vector (&runs)[4], Vector (&out)[4]) {
     for (int k = 0; k < 4; ++k) out[k] = Vector{runs[0][k], runs[1][k], runs[2][k], runs[3][k]};
   }
 };
 
-struct F32x4 : FourLanes<float> {
+/// The operations on bytes and 16-bit halves that narrow formats need.
+struct Integers {
   using Bits = VectorOf<std::uint32_t, 4>;
+  using Bytes = VectorOf<std::uint8_t, 16>;
+
+  static Bytes table(const ByteTable& entries) { return __builtin_bit_cast(Bytes, entries); }
+  [[gnu::noinline]] static Bytes lookup(Bytes entries, Bytes index) {
+    Bytes found = {};
+    for (int byte = 0; byte < 16; ++byte) found[byte] = entries[index[byte] % 16];
+    return index < 0x80 ? found : Bytes{};
+  }
+  static Bytes zip_low(Bytes a, Bytes b) {
+    return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  }
+  static Bytes zip_high(Bytes a, Bytes b) {
+    return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
+                                   31);
+  }
+  static Bytes add_saturated(Bytes a, Bytes b) { return (a + b) | Bytes(a + b < a); }
+  static bool any(Bytes mask) {
+    const auto words = VectorOf<std::uint64_t, 2>(mask);
+    return (words[0] | words[1]) != 0;
+  }
+  static Bits multiply_pairs(Bytes u, Bytes s) {
+    using Halves = VectorOf<std::uint16_t, 8>;
+    using Signed = VectorOf<std::int16_t, 8>;
+    return Bits(((Halves(u) & 0xFFU) * Halves(Signed(Halves(s) << 8U) >> 8)) +
+                ((Halves(u) >> 8U) * Halves(Signed(s) >> 8)));
+  }
+  static Bits add_half_products(Bits sums, Bits a, Bits b) {
+    using Signed = VectorOf<std::int32_t, 4>;
+    const auto low = [](Bits halves) { return Signed(halves << 16U) >> 16; };
+    return sums + Bits((low(a) * low(b)) + ((Signed(a) >> 16) * (Signed(b) >> 16)));
+  }
+
+  template <AForm Form>
+  static void store_step(std::byte* at, VectorOf<std::int32_t, step_depth> step) {
+    constexpr Index bytes = a_step_bytes(Form) / step_depth;
+    TILEMUL_UNROLL
+    for (unsigned place = 0; place < step_depth; ++place) {
+      const auto code = static_cast<std::int16_t>(step[k_at(Form, place)]);
+      std::memcpy(at + (place * bytes), &code, bytes);
+    }
+  }
+};
+
+struct F32x4 : FourLanes<float>, Integers {
   using Quad = F32x4;
 
   static Bits load_u16(const std::byte* at) {
@@ -90,6 +141,11 @@ struct F32x4 : FourLanes<float> {
 
   static void store_u16(std::byte* at, Bits bits) {
     const auto codes = __builtin_convertvector(bits, VectorOf<std::uint16_t, 4>);
+    std::memcpy(at, &codes, sizeof codes);
+  }
+
+  static void store_u8(std::byte* at, Bits bits) {
+    const auto codes = __builtin_convertvector(bits, VectorOf<std::uint8_t, 4>);
     std::memcpy(at, &codes, sizeof codes);
   }
 
@@ -130,6 +186,15 @@ struct F64x4 : FourLanes<double> {
   }
 };
 
+/// The post-ops have hundreds of FMAs, which are too long to inline where they are emulated.
+template <class Simd>
+struct CalledFma : Simd {
+  using Vector = typename Simd::Vector;
+  [[gnu::noinline]] static Vector fma(Vector a, Vector b, Vector sum) {
+    return Simd::fma(a, b, sum);
+  }
+};
+
 constexpr Heights undecoded{4, 4};
 
 constexpr std::array f32_families{
@@ -144,9 +209,16 @@ constexpr std::array f64_families{
 // Roughly what the emulated FMA reaches; it only decides how soon more threads pay.
 constexpr double fma_rate = 0.1;
 
+extern const Passes f64_passes;
+constexpr Passes f32_passes = passes<F32x4, CalledFma<F32x4>>(f32_passes, f64_passes);
+constexpr Passes f64_passes = passes<F64x4, CalledFma<F64x4>>(f32_passes, f64_passes);
+constexpr PanelSet panels =
+    PanelTable<CalledFma<F32x4>,
+               PanelShapes{.in_place_rows = 0, .staged_rows = 2, .multiplies_bytes = false}>::set;
+
 }  // namespace
 
-constexpr Isa generic_isa{"generic", kernel_set<F32x4, f32_families>(fma_rate),
-                          kernel_set<F64x4, f64_families>(fma_rate)};
+constexpr Isa generic_isa{"generic", kernel_set<F32x4, f32_families>(fma_rate, f32_passes, &panels),
+                          kernel_set<F64x4, f64_families>(fma_rate, f64_passes)};
 
 }  // namespace tilemul::cpu

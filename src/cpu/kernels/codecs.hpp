@@ -1,19 +1,25 @@
-// One vector decoder and encoder per format, written once for every instruction set.
+// One vector decoder and encoder per wide format, written once for every instruction set.
 //
 // A vector struct supplies `Scalar`, `Vector`, `lanes`, `load` and `store`. One of f32 also has
-// `Bits` and 16-bit loads and stores; one of f64 names the f32 struct of as many lanes as `Narrow`.
+// `Bits` and narrow loads and stores; one of f64 names the f32 struct of as many lanes as `Narrow`.
 #pragma once
 
-#include "cpu/kernels/prelude.hpp"
+#include "cpu/kernels/narrow_encoders.hpp"
 
 namespace tilemul::cpu {
 
 template <class Simd>
 concept SinglePrecision = std::is_same_v<typename Simd::Scalar, float>;
 
-/// Converts between memory and a vector of f32.
-template <Encoding>
-struct Codec;
+/// Converts between memory and a vector of f32. A narrow format is decoded by `decode_words`.
+template <Encoding Of>
+struct Codec {
+  static constexpr Index bytes = 1;
+  template <class Simd>
+  static void store(std::byte* target, typename Simd::Vector values) {
+    Simd::store_u8(target, NarrowEncoder<Simd, static_cast<Type>(Of)>::encode(values));
+  }
+};
 
 template <>
 struct Codec<Encoding::f32> {
@@ -89,6 +95,43 @@ struct Codec<Encoding::bf16> {
 };
 
 template <>
+struct Codec<Encoding::bits16> {
+  static constexpr Index bytes = 2;
+  template <class Simd>
+  static auto load(const std::byte* source) {
+    return lanes_of_bits<Simd>(Simd::load_u16(source));
+  }
+  template <class Simd>
+  static void store(std::byte* target, typename Simd::Vector values) {
+    Simd::store_u16(target, bits_of_lanes<Simd>(values));
+  }
+};
+
+/// Unlike the others, this one also converts straight to and from f64, which holds every i32.
+template <>
+struct Codec<Encoding::i32> {
+  static constexpr Index bytes = 4;
+  template <class Simd>
+  static auto load(const std::byte* source) {
+    VectorOf<std::int32_t, Simd::lanes> whole;
+    std::memcpy(&whole, source, sizeof whole);
+    return __builtin_convertvector(whole, typename Simd::Vector);
+  }
+  template <class Simd>
+  static void store(std::byte* target, typename Simd::Vector values) {
+    using Math = Elementary<Simd>;
+    using Whole = VectorOf<std::int32_t, Simd::lanes>;
+    const auto number = Math::round(is_nan<Simd>(values) ? typename Simd::Vector{} : values);
+    const auto too_high = number >= Math::constant(0x1p31);
+    const auto safe =
+        too_high ? Math::constant(0) : Math::at_least(number, Math::constant(-0x1p31));
+    const Whole whole = __builtin_convertvector(safe, Whole) |
+                        (__builtin_convertvector(too_high, Whole) & 0x7FFF'FFFF);
+    std::memcpy(target, &whole, sizeof whole);
+  }
+};
+
+template <>
 struct Codec<Encoding::tf32> {
   static constexpr Index bytes = 4;
   template <class Simd>
@@ -135,7 +178,7 @@ template <class Simd, Encoding From>
 typename Simd::Vector decode_vector(const std::byte* source) {
   if constexpr (From == native_encoding<Simd>) {
     return Simd::load(source);
-  } else if constexpr (SinglePrecision<Simd>) {
+  } else if constexpr (SinglePrecision<Simd> || From == Encoding::i32) {
     return Codec<From>::template load<Simd>(source);
   } else {
     return Simd::widen(Codec<From>::template load<typename Simd::Narrow>(source));
@@ -176,7 +219,7 @@ template <class Simd, Encoding To>
 void encode_vector(std::byte* target, typename Simd::Vector values) {
   if constexpr (To == native_encoding<Simd>) {
     Simd::store(target, values);
-  } else if constexpr (SinglePrecision<Simd>) {
+  } else if constexpr (SinglePrecision<Simd> || To == Encoding::i32) {
     Codec<To>::template store<Simd>(target, values);
   } else if constexpr (To == Encoding::f32) {
     Simd::Narrow::store(target, Simd::narrow(values));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/codecs.hpp"
+#include "cpu/kernels/word_decoders.hpp"
 
 namespace tilemul::cpu {
 
@@ -28,25 +29,25 @@ class BlockDecoder {
   static constexpr Index panel_columns = Simd::tile_vectors * lanes;
 
   static Index target_offset(const Decode& job, Index column) {
-    return (column / panel_columns * job.target_panel_stride) + (column % panel_columns * element);
+    return (column / panel_columns * job.target.panel_stride) + (column % panel_columns * element);
   }
 
   static void copy_rows(const Decode& job) {
     const Index whole_columns = round_down(job.columns, panel_columns);
     // Several rows per panel make runs of the target long enough for the hardware to prefetch.
-    const bool in_panels = job.target_panel_stride != panel_columns * element;
+    const bool in_panels = job.target.panel_stride != panel_columns * element;
     const Index group = in_panels ? 8 : 1;
     for (Index row = 0; row < job.rows && whole_columns > 0; row += group) {
       const std::byte* const source = job.source + (row * job.row_stride);
-      std::byte* const target = job.target.at(row, 0).data;
+      std::byte* const target = job.target.rows.at(row, 0).data;
       if (!in_panels) {
-        copy_segments(source, panel_columns * bytes, target, job.target_panel_stride,
+        copy_segments(source, panel_columns * bytes, target, job.target.panel_stride,
                       whole_columns / panel_columns);
         continue;
       }
       for (Index column = 0; column < whole_columns; column += panel_columns) {
         copy_segments(source + (column * bytes), job.row_stride,
-                      target + target_offset(job, column), job.target.stride,
+                      target + target_offset(job, column), job.target.rows.stride,
                       std::min(group, job.rows - row));
       }
     }
@@ -70,7 +71,7 @@ class BlockDecoder {
       Index runs[lanes];
       place_runs<Simd>(runs, job.column_stride, job.columns - column);
       const std::byte* source = job.source + (column * job.column_stride);
-      const Rows target = job.target.at(0, target_offset(job, column));
+      const Rows target = job.target.rows.at(0, target_offset(job, column));
       for (Index next = 0; next < job.rows; next += transpose_depth) {
         // The last block overlaps the one before instead of reading past the end.
         const Index row = std::min(next, job.rows - transpose_depth);
@@ -88,7 +89,7 @@ class BlockDecoder {
       const Index count = std::min(lanes, job.columns - column);
       const bool whole = count == lanes && job.column_stride == bytes;
       const std::byte* source = job.source + (column * job.column_stride);
-      const Rows target = job.target.at(0, target_offset(job, column));
+      const Rows target = job.target.rows.at(0, target_offset(job, column));
       for (Index row = 0; row < job.rows; ++row, source += job.row_stride) {
         Simd::store(target.at(row, 0).data,
                     whole ? decode_vector<Simd, From>(source)
@@ -97,6 +98,37 @@ class BlockDecoder {
     }
   }
 };
+
+/// A `WordDecoder`.
+template <class Simd, Type Of>
+[[gnu::flatten]] void decode_panels(const DecodeWords& given) {
+  constexpr Index depth = traits(Of).interleave;
+  constexpr Index tile_columns = Simd::tile_vectors * Simd::lanes;
+  const DecodeWords job = given;
+  for (Index column = 0; column < job.columns; column += Simd::lanes) {
+    const std::byte* words =
+        job.words + (column / panel_width * job.panel_stride) + (column % panel_width * word_bytes);
+    std::byte* target = job.target.rows.data + (column / tile_columns * job.target.panel_stride) +
+                        (column % tile_columns * word_bytes);
+    for (Index row = 0; row < job.rows.end; row += depth, words += panel_width * word_bytes) {
+      typename Simd::Vector values[depth];
+      decode_words<Simd, Of>(words, values);
+      const auto store = [&](bool checked) {
+        TILEMUL_UNROLL
+        for (Index k = 0; k < depth; ++k) {
+          if (checked && (row + k < job.rows.begin || row + k >= job.rows.end)) continue;
+          Simd::store(target, values[k]);
+          target += job.target.rows.stride;
+        }
+      };
+      if (row >= job.rows.begin && row + depth <= job.rows.end) [[likely]] {
+        store(false);
+      } else {
+        store(true);
+      }
+    }
+  }
+}
 
 /// An `Encoder`.
 template <class Simd, Encoding To>

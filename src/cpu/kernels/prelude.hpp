@@ -8,15 +8,22 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <limits>
+#include <numbers>
+#include <span>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
+#include "base/vector.hpp"
 #include "cpu/kernel.hpp"
+#include "cpu/kernels/byte_tables.hpp"
+#include "format/hif8.hpp"
 #include "format/matrix.hpp"
 #include "format/scalar.hpp"
 #include "format/summation.hpp"
@@ -25,15 +32,6 @@
 #define TILEMUL_UNROLL _Pragma("GCC unroll 16")
 
 namespace tilemul::cpu {
-
-template <class T, int Lanes>
-struct VectorType {
-  // NOLINTNEXTLINE(modernize-use-using): g++ ignores the attribute on a dependent alias
-  typedef T Type __attribute__((vector_size(sizeof(T) * Lanes)));
-};
-
-template <class T, int Lanes>
-using VectorOf = typename VectorType<T, Lanes>::Type;
 
 /// Hides where an address or offset came from. Otherwise the compiler works out every address of
 /// an unrolled loop beforehand, runs out of registers, and reloads them all from the stack.

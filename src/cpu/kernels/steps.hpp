@@ -1,55 +1,195 @@
-// Element-wise passes over finished sums: the steps of the epilogue, and the fold's additions.
+// Element-wise passes over values in the accumulator's type.
 #pragma once
 
-#include "cpu/kernels/prelude.hpp"
+#include "cpu/kernels/codecs.hpp"
+#include "format/post_op_math.hpp"
 
 namespace tilemul::cpu {
 
 template <class Simd>
-struct Steps {
-  using Scalar = typename Simd::Scalar;
-  using Vector = typename Simd::Vector;
-  static constexpr Index vector_bytes = sizeof(Vector);
-
-  static void scale(const Strip& strip, Rows /*operand*/, double factor) {
-    const auto alpha = static_cast<Scalar>(factor);
-    apply(strip, strip.values, [&](Vector value, Vector) { return value * alpha; });
+class Steps {
+ public:
+  template <Op Of>
+  [[gnu::flatten]] static void post_op(const Strip& given, const StepInputs& inputs) {
+    const Strip strip = given;
+    const Input operand(inputs.operand, inputs.number);
+    const Input condition(inputs.condition, inputs.alpha);
+    const Vector alpha = splat(inputs.alpha);
+    const Vector beta = splat(inputs.beta);
+    for (Index row = 0; row < strip.rows; ++row) {
+      update(strip, row, [&](Vector value, Index at) {
+        return PostOpMath<Simd>::template apply<Of>(
+            value, operand.get(row, at), Of == Op::select ? condition.get(row, at) : alpha, beta);
+      });
+    }
   }
 
-  static void add(const Strip& strip, Rows operand, double /*factor*/) {
-    apply(strip, operand, [](Vector value, Vector other) { return value + other; });
+  [[gnu::flatten]] static void scale(const Strip& given, Rows row_factors,
+                                     const std::byte* column_factors, double alpha) {
+    const Strip strip = given;
+    const Vector common = splat(alpha);
+    for (Index row = 0; row < strip.rows; ++row) {
+      const Vector factor = Simd::broadcast(row_factors.at(row, 0).data);
+      update(strip, row, [&](Vector value, Index at) {
+        return value * (common * (factor * Simd::load(column_factors + at)));
+      });
+    }
   }
 
-  static void add_scaled(const Strip& strip, Rows operand, double factor) {
-    const Vector beta = Simd::splat(static_cast<Scalar>(factor));
-    apply(strip, operand, [&](Vector value, Vector old) { return Simd::fma(beta, old, value); });
+  [[gnu::flatten]] static void dequantize(const Strip& given, Runs runs, Rows zero_points,
+                                          Rows scales) {
+    const Strip strip = given;
+    const Input zero_point(zero_points, 0);
+    const Input scale(scales, 1);
+    for_each_run(strip.rows, runs, [&](Index run, Range rows) {
+      for (Index at = 0; at < strip.columns * element; at += vector_bytes) {
+        const Vector offset = zero_point.get(run, at);
+        const Vector factor = scale.get(run, at);
+        std::byte* values = strip.values.at(rows.begin, at).data;
+        for (Index left = rows.size(); left > 0; --left, values += strip.values.stride) {
+          Simd::store(values, (Simd::load(values) - offset) * factor);
+        }
+      }
+    });
+  }
+
+  [[gnu::flatten]] static void spread(const Strip& given, Runs runs, Rows source) {
+    const Strip strip = given;
+    for (Index row = 0; row < strip.rows; ++row) {
+      for_each_run(strip.columns, runs, [&](Index run, Range columns) {
+        const Vector value = Simd::broadcast(source.at(row, run * element).data);
+        for (Index column = columns.begin; column < columns.end; column += Simd::lanes) {
+          Simd::store(strip.values.at(row, column * element).data, value);
+        }
+      });
+    }
+  }
+
+  [[gnu::flatten]] static void find_extremes(const Strip& given, Runs runs, Extremes extremes) {
+    const Strip strip = given;
+    if (runs.width == 1) {
+      for (Index column = 0; column < strip.columns; column += Simd::lanes) {
+        Bounds bounds;
+        std::memcpy(&bounds.highest, extremes.highest + column, vector_bytes);
+        std::memcpy(&bounds.lowest, extremes.lowest + column, vector_bytes);
+        bounds.take_in(strip, column, strip.columns - column);
+        std::memcpy(extremes.highest + column, &bounds.highest, vector_bytes);
+        std::memcpy(extremes.lowest + column, &bounds.lowest, vector_bytes);
+      }
+      return;
+    }
+    for_each_run(strip.columns, runs, [&](Index run, Range columns) {
+      Bounds bounds{{extremes.highest[run]}, {extremes.lowest[run]}};
+      for (Index column = columns.begin; column < columns.end; column += Simd::lanes) {
+        bounds.take_in(strip, column, columns.end - column);
+      }
+      extremes.highest[run] = greatest_lane(bounds.highest);
+      extremes.lowest[run] = greatest_lane(bounds.lowest);
+    });
   }
 
   static void add_partials(std::byte* sums, Index bytes, const std::byte* partials, Index count,
                            Index stride) {
+    add_runs(sums, bytes, count, [&](Vector sum, Index index, Index at) {
+      return sum + Simd::load(partials + (index * stride) + at);
+    });
+  }
+
+  static void add_integer_partials(std::byte* sums, Index bytes, const std::byte* partials,
+                                   Index count, Index stride) {
+    add_runs(sums, bytes * element / 4, count, [&](Vector sum, Index index, Index at) {
+      const std::byte* const partial = partials + (index * stride) + (at / (element / 4));
+      if constexpr (SinglePrecision<Simd>) {
+        return Vector(bits_of_lanes<Simd>(sum) + bits_of_lanes<Simd>(Simd::load(partial)));
+      } else {
+        return sum + decode_vector<Simd, Encoding::i32>(partial);
+      }
+    });
+  }
+
+ private:
+  using Scalar = typename Simd::Scalar;
+  using Vector = typename Simd::Vector;
+  static constexpr Index element = sizeof(Scalar);
+  static constexpr Index vector_bytes = sizeof(Vector);
+
+  static Vector splat(double number) { return Simd::splat(static_cast<Scalar>(number)); }
+
+  /// A tensor, or else a number that is read in the same way.
+  class Input {
+   public:
+    Input(Rows tensor, double number)
+        : number_(splat(number)),
+          rows_(tensor.data != nullptr ? tensor : Rows{reinterpret_cast<std::byte*>(&number_), 0}),
+          column_mask_(tensor.data != nullptr ? -1 : 0) {}
+    Input(const Input&) = delete;
+    Input& operator=(const Input&) = delete;
+    ~Input() = default;
+
+    [[nodiscard]] Vector get(Index row, Index at) const {
+      return Simd::load(rows_.at(row, at & column_mask_).data);
+    }
+
+   private:
+    Vector number_;
+    Rows rows_;
+    Index column_mask_;
+  };
+
+  struct Bounds {
+    VectorOf<std::int32_t, Simd::lanes> highest;
+    VectorOf<std::uint32_t, Simd::lanes> lowest;
+
+    void take_in(const Strip& strip, Index column, Index count) {
+      for (Index row = 0; row < strip.rows; ++row) {
+        const std::byte* const at = strip.values.at(row, column * element).data;
+        const Vector values = count >= Simd::lanes ? Simd::load(at) : Simd::load_first(at, count);
+        const auto with_sign = __builtin_bit_cast(decltype(highest), values);
+        const auto without = __builtin_bit_cast(decltype(lowest), values);
+        highest = highest > with_sign ? highest : with_sign;
+        lowest = lowest > without ? lowest : without;
+      }
+    }
+  };
+
+  template <class Lanes>
+  static auto greatest_lane(Lanes lanes) {
+    using Lane = std::remove_cvref_t<decltype(lanes[0])>;
+    VectorOf<Lane, 4> quads[Simd::lanes / 4];
+    std::memcpy(quads, &lanes, sizeof lanes);
+    const auto greater = [](auto a, auto b) { return a > b ? a : b; };
+    auto best = quads[0];
+    for (const auto quad : quads) best = greater(best, quad);
+    best = greater(best, __builtin_shufflevector(best, best, 2, 3, 0, 1));
+    return Lane{greater(best, __builtin_shufflevector(best, best, 1, 0, 3, 2))[0]};
+  }
+
+  template <class Function>
+  static void update(const Strip& strip, Index row, const Function& function) {
+    std::byte* const values = strip.values.at(row, 0).data;
+    for (Index at = 0; at < strip.columns * element; at += vector_bytes) {
+      Simd::store(values + at, function(Simd::load(values + at), at));
+    }
+  }
+
+  template <class Visit>
+  static void for_each_run(Index count, Runs runs, const Visit& visit) {
+    Range part = Range{0, count}.slice(0, runs.width - runs.skipped);
+    for (Index run = 0; !part.empty(); ++run, part = Range{0, count}.slice(part.end, runs.width)) {
+      visit(run, part);
+    }
+  }
+
+  template <class Add>
+  [[gnu::flatten]] static void add_runs(std::byte* sums, Index bytes, Index count, const Add& add) {
     // A few partials per sweep: few enough streams for the hardware to prefetch each one.
     constexpr Index group = 8;
     for (Index first = 0; first < count; first += group) {
       const Index last = std::min(count, first + group);
       for (Index at = 0; at < bytes; at += vector_bytes) {
         Vector sum = Simd::load(sums + at);
-        for (Index index = first; index < last; ++index) {
-          sum += Simd::load(partials + (index * stride) + at);
-        }
+        for (Index index = first; index < last; ++index) sum = add(sum, index, at);
         Simd::store(sums + at, sum);
-      }
-    }
-  }
-
- private:
-  template <class Function>
-  [[gnu::flatten]] static void apply(Strip strip, Rows operand, const Function& function) {
-    const Index bytes = strip.columns * Index{sizeof(Scalar)};
-    for (Index row = 0; row < strip.rows; ++row) {
-      std::byte* values = strip.values.at(row, 0).data;
-      const std::byte* others = operand.at(row, 0).data;
-      for (Index at = 0; at < bytes; at += vector_bytes) {
-        Simd::store(values + at, function(Simd::load(values + at), Simd::load(others + at)));
       }
     }
   }

@@ -1,8 +1,6 @@
-// Builds an instruction set's constant table from its vector struct and its list of families.
+// Builds an instruction set's table of float kernels from its vector struct and its families.
 #pragma once
 
-#include "cpu/kernels/convert.hpp"
-#include "cpu/kernels/steps.hpp"
 #include "cpu/kernels/tile.hpp"
 
 namespace tilemul::cpu {
@@ -24,24 +22,13 @@ consteval Family family() {
   return result;
 }
 
-template <class Simd, std::size_t... Encodings>
-consteval auto decoders(std::index_sequence<Encodings...> /*unused*/) {
-  return std::array<Decoder, encoding_count>{
-      &BlockDecoder<Simd, static_cast<Encoding>(Encodings)>::run...};
-}
-
-template <class Simd, std::size_t... Types>
-consteval auto encoders(std::index_sequence<Types...> /*unused*/) {
-  return std::array<Encoder, type_table.size()>{
-      &encode_strip<Simd, encoding_of(static_cast<Type>(Types))>...};
-}
-
 template <class Simd, Heights Shapes>
 inline constexpr Family plain_family =
     family<Simd, Access::rows, native_encoding<Simd>, Shapes, true>();
 
 template <class Simd, const auto& Families>
-consteval KernelSet kernel_set(double fma_rate) {
+consteval KernelSet kernel_set(double fma_rate, const Passes& passes,
+                               const PanelSet* panels = nullptr) {
   return {.accumulator = type_of<typename Simd::Scalar>,
           .lanes = Simd::lanes,
           .tile_rows = Families[0].height(Simd::tile_vectors),
@@ -49,12 +36,8 @@ consteval KernelSet kernel_set(double fma_rate) {
           .cycles = 1 / (fma_rate * Simd::lanes),
           .families = Families,
           .plain = &plain_family<Simd, Families[0].heights>,
-          .decoders = decoders<Simd>(std::make_index_sequence<encoding_count>()),
-          .encoders = encoders<Simd>(std::make_index_sequence<type_table.size()>()),
-          .scale = &Steps<Simd>::scale,
-          .add = &Steps<Simd>::add,
-          .add_scaled = &Steps<Simd>::add_scaled,
-          .add_partials = &Steps<Simd>::add_partials};
+          .passes = &passes,
+          .panels = panels};
 }
 
 }  // namespace tilemul::cpu

@@ -1,5 +1,6 @@
-// AVX2 with FMA and F16C: sixteen registers of 256 bits.
-#if defined(__x86_64__)
+// AVX2 with FMA and F16C: sixteen registers of 256 bits. Including this opens the target pragma
+// for the rest of the file, which must end with TILEMUL_END_TARGET.
+#pragma once
 
 #include <immintrin.h>
 
@@ -7,14 +8,13 @@
 
 #if defined(__clang__)
 #pragma clang attribute push(__attribute__((target("avx2,fma,f16c"))), apply_to = function)
+#define TILEMUL_END_TARGET _Pragma("clang attribute pop")
 #else
 #pragma GCC target("avx2,fma,f16c")
+#define TILEMUL_END_TARGET
 #endif
 
-#include "cpu/kernels/table.hpp"
-
-namespace tilemul::cpu {
-namespace {
+namespace tilemul::cpu::avx2 {
 
 template <class T>
 const T* as(const std::byte* address) {
@@ -34,13 +34,13 @@ T read(const std::byte* address) {
 }
 
 /// All ones in the first `count` 32-bit lanes.
-__m256i first_lanes(Index count) {
+inline __m256i first_lanes(Index count) {
   return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)),
                             _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
 
 /// Stores the first `count` 32-bit lanes, fewer than eight. A masked store is microcoded on AMD.
-void store_first_words(std::byte* at, __m256 values, Index count) {
+inline void store_first_words(std::byte* at, __m256 values, Index count) {
   __m128 rest = _mm256_castps256_ps128(values);
   if ((count & 4) != 0) {
     _mm_storeu_ps(as<float>(at), rest);
@@ -69,12 +69,68 @@ struct F32x4 {
   static void store_u16(std::byte* at, Bits bits) {
     _mm_storeu_si64(at, _mm_packus_epi32(__m128i(bits), __m128i(bits)));
   }
+  static void store_u8(std::byte* at, Bits bits) {
+    _mm_storeu_si32(at, _mm_shuffle_epi8(__m128i(bits), _mm_set1_epi32(0x0C08'0400)));
+  }
+  static Vector splat(float value) { return _mm_set1_ps(value); }
 };
 
-struct F32x8 {
+/// The operations on bytes and 16-bit halves that narrow formats need.
+struct Integers {
+  using Bits = VectorOf<std::uint32_t, 8>;
+  using Bytes = VectorOf<std::uint8_t, 32>;
+
+  static Bytes table(const ByteTable& entries) {
+    return Bytes(_mm256_broadcastsi128_si256(__builtin_bit_cast(__m128i, entries)));
+  }
+  static Bytes lookup(Bytes entries, Bytes index) {
+    return Bytes(_mm256_shuffle_epi8(__m256i(entries), __m256i(index)));
+  }
+  static Bytes zip_low(Bytes a, Bytes b) {
+    return Bytes(_mm256_unpacklo_epi8(__m256i(a), __m256i(b)));
+  }
+  static Bytes zip_high(Bytes a, Bytes b) {
+    return Bytes(_mm256_unpackhi_epi8(__m256i(a), __m256i(b)));
+  }
+  static Bytes add_saturated(Bytes a, Bytes b) {
+    return Bytes(_mm256_adds_epu8(__m256i(a), __m256i(b)));
+  }
+  static bool any(Bytes mask) { return _mm256_movemask_epi8(__m256i(mask)) != 0; }
+  static Bits multiply_pairs(Bytes u, Bytes s) {
+    return Bits(_mm256_maddubs_epi16(__m256i(u), __m256i(s)));
+  }
+  static Bits add_halves(Bits halves) {
+    return Bits(_mm256_madd_epi16(__m256i(halves), _mm256_set1_epi16(1)));
+  }
+
+  // Left to itself, g++ regroups these sums, and spills the products that it then has to keep.
+  static Bits add_half_products(Bits sums, Bits a, Bits b) {
+    Bits products;
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(a), "x"(b));
+    return sums;
+  }
+  static Bits add_byte_products(Bits sums, Bytes u, Bytes s) {
+    Bits products;
+    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(u), "x"(s));
+    return sums;
+  }
+
+  template <AForm Form>
+  static void store_step(std::byte* at, VectorOf<std::int32_t, step_depth> step) {
+    const __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(step)),
+                                           _mm256_extracti128_si256(__m256i(step), 1));
+    static constexpr ByteTable order = byte_table([](unsigned byte) consteval {
+      return Form == AForm::quads_for_nibbles ? 2 * k_at(Form, byte % 8)
+                                              : (2 * k_at(Form, byte / 2)) + (byte % 2);
+    });
+    const __m128i ordered = _mm_shuffle_epi8(halves, __builtin_bit_cast(__m128i, order));
+    std::memcpy(at, &ordered, a_step_bytes(Form));
+  }
+};
+
+struct F32x8 : Integers {
   using Scalar = float;
   using Vector = VectorOf<float, 8>;
-  using Bits = VectorOf<std::uint32_t, 8>;
   using Quad = F32x4;
   static constexpr int lanes = 8;
   static constexpr int tile_vectors = 2;
@@ -94,6 +150,7 @@ struct F32x8 {
     asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
   }
+  static Vector sqrt(Vector values) { return _mm256_sqrt_ps(values); }
   static float sum_of_lanes(Vector values) {
     const __m128 half = _mm256_castps256_ps128(values) + _mm256_extractf128_ps(values, 1);
     return (half[0] + half[2]) + (half[1] + half[3]);
@@ -112,6 +169,11 @@ struct F32x8 {
     const auto wide = __m256i(bits);
     _mm_storeu_si128(as<__m128i_u>(at), _mm_packus_epi32(_mm256_castsi256_si128(wide),
                                                          _mm256_extracti128_si256(wide, 1)));
+  }
+  static void store_u8(std::byte* at, Bits bits) {
+    const __m256i quads = _mm256_shuffle_epi8(__m256i(bits), _mm256_set1_epi32(0x0C08'0400));
+    _mm_storeu_si64(
+        at, _mm_unpacklo_epi32(_mm256_castsi256_si128(quads), _mm256_extracti128_si256(quads, 1)));
   }
 
   // Runs i and i + 4 share a register, so that no shuffle crosses its halves.
@@ -150,6 +212,7 @@ struct F64x4 {
     asm("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
   }
+  static Vector sqrt(Vector values) { return _mm256_sqrt_pd(values); }
   static double sum_of_lanes(Vector values) {
     return (values[0] + values[2]) + (values[1] + values[3]);
   }
@@ -168,51 +231,11 @@ struct F64x4 {
   }
 };
 
-// Twelve sums leave four registers for operands; decoding and transposing take four more.
-constexpr Heights undecoded{8, 6, 4, 3, 0, 0, 0, 1};
-constexpr Heights decoding{4, 4, 0, 2, 0, 0, 0, 1};
-constexpr Heights transposing{8, 1};
-constexpr Heights decoding_and_transposing{4, 1};
-constexpr Heights one_row{1};
-constexpr Heights dotting{4};
+/// Every core with AVX2 since Haswell and Zen 2 has two 256-bit FMA pipes.
+inline constexpr double fma_rate = 2;
 
-constexpr std::array f32_families{
-    family<F32x8, Access::rows, Encoding::f32, undecoded>(),
-    family<F32x8, Access::rows, Encoding::f16, decoding>(),
-    family<F32x8, Access::rows, Encoding::bf16, decoding>(),
-    family<F32x8, Access::rows, Encoding::tf32, decoding>(),
-    family<F32x8, Access::pairs, Encoding::bf16, decoding>(),
-    family<F32x8, Access::columns, Encoding::f32, transposing>(),
-    family<F32x8, Access::columns, Encoding::f16, decoding_and_transposing>(),
-    family<F32x8, Access::columns, Encoding::bf16, decoding_and_transposing>(),
-    family<F32x8, Access::columns, Encoding::tf32, decoding_and_transposing>(),
-    family<F32x8, Access::chunks, Encoding::f32, one_row>(),
-    family<F32x8, Access::chunks, Encoding::f16, one_row>(),
-    family<F32x8, Access::chunks, Encoding::bf16, one_row>(),
-    family<F32x8, Access::dot, Encoding::f32, dotting>(),
-    family<F32x8, Access::dot, Encoding::f16, dotting>(),
-    family<F32x8, Access::dot, Encoding::bf16, dotting>(),
-};
+extern const Passes f32_passes;
+extern const Passes f64_passes;
+extern const PanelSet panels;
 
-constexpr std::array f64_families{
-    family<F64x4, Access::rows, Encoding::f64, undecoded>(),
-    family<F64x4, Access::columns, Encoding::f64, transposing>(),
-    family<F64x4, Access::chunks, Encoding::f64, one_row>(),
-    family<F64x4, Access::dot, Encoding::f64, dotting>(),
-};
-
-// Every core with AVX2 since Haswell and Zen 2 has two 256-bit FMA pipes.
-constexpr double fma_rate = 2;
-
-}  // namespace
-
-constexpr Isa avx2_isa{"avx2", kernel_set<F32x8, f32_families>(fma_rate),
-                       kernel_set<F64x4, f64_families>(fma_rate)};
-
-}  // namespace tilemul::cpu
-
-#if defined(__clang__)
-#pragma clang attribute pop
-#endif
-
-#endif
+}  // namespace tilemul::cpu::avx2

@@ -7,12 +7,12 @@
 #include <string_view>
 #include <system_error>
 
-#include "io/array.hpp"
+#include "base/text.hpp"
 
-namespace tilemul::io {
+namespace tilemul {
 
-[[noreturn]] inline void refuse_with_errno(std::string_view action) {
-  refuse("cannot {}: {}", action, std::generic_category().message(errno));
+[[noreturn]] inline void fail_with_errno(std::string_view action) {
+  fail("cannot ", action, ": ", std::generic_category().message(errno));
 }
 
 class Descriptor {
@@ -34,4 +34,4 @@ class Descriptor {
   int number_;
 };
 
-}  // namespace tilemul::io
+}  // namespace tilemul

@@ -1,0 +1,89 @@
+// `tilemul convert`: a tensor in, and out in another type, layout or format, or as codes and
+// scales.
+#include "tilemul/convert.hpp"
+
+#include <array>
+
+#include "commands.hpp"
+
+namespace tilemul::cli {
+namespace {
+
+void write_converted(io::Output& output, const ConstView& values, Type type, bool saturate) {
+  output.require_shape(values.shape());
+  const io::OwnedArray result(type, values.shape(), output.stated().layout);
+  convert(values, result.view(), {.saturate = saturate});
+  output.write(result);
+}
+
+/// One tensor of a quantized result, and the argument that names its place.
+struct Part {
+  std::string_view keyword;
+  const ConstView* tensor;
+  std::optional<std::string> argument;
+};
+
+void write_quantized(const std::string& argument, const io::Qualifiers& stated,
+                     const Quantized& quantized) {
+  const ConstView codes = quantized.codes();
+  const Quantization& made = quantized.quantization();
+  const std::array parts{Part{"scale", made.scale.tensor(), stated.scale},
+                         Part{"zero_point", made.zero_point.tensor(), stated.zero_point},
+                         Part{"global_scale", made.global_scale.tensor(), stated.global_scale},
+                         Part{"codes", &codes, argument}};
+  if (stated.block) io::refuse("{}: give the block with --block", argument);
+  // Every place is tried before any is written.
+  std::vector<std::string> places;
+  for (const Part& part : parts) {
+    if (part.tensor == nullptr && !part.argument) continue;
+    if (part.tensor == nullptr)
+      io::refuse("{}: this format has no {}; drop it", argument, part.keyword);
+    if (!part.argument || io::parse_number(*part.argument)) {
+      io::refuse("{}: the codes mean nothing without their {}; add ,{}=FILE", argument,
+                 part.keyword, part.keyword);
+    }
+    const io::Output output(*part.argument);
+    output.require_shape(part.tensor->shape());
+    if (output.stated().type.value_or(part.tensor->type()) != part.tensor->type()) {
+      io::refuse("{}: it must hold {}; drop the type", *part.argument,
+                 name_of(part.tensor->type()));
+    }
+    if (std::ranges::count(places, output.place()) > 0) {
+      io::refuse("{}: it names {} twice; give each tensor a place of its own", argument,
+                 output.place());
+    }
+    places.push_back(output.place());
+  }
+  for (const Part& part : parts) {
+    if (part.tensor == nullptr || !part.argument) continue;
+    io::Output output(*part.argument);
+    write_converted(output, *part.tensor, part.tensor->type(), true);
+  }
+}
+
+}  // namespace
+
+void convert_file(const ConvertArguments& arguments) {
+  const io::Array input = io::read_operand(arguments.input);
+  const ConstView values = arguments.transpose ? input.view.transposed() : input.view;
+  io::Output output(arguments.output);
+  if (arguments.quantize.format && arguments.type)
+    io::refuse("--quantize chooses the type; drop --type");
+  const auto quantized =
+      io::naming(arguments.input, [&] { return arguments.quantize.apply(values); });
+  if (quantized) {
+    write_quantized(arguments.output, output.stated(), *quantized);
+    return;
+  }
+  if (output.stated().quantizes()) {
+    io::refuse("{}: scales are written only with --quantize FORMAT", arguments.output);
+  }
+  const std::optional<Type> flagged =
+      arguments.type ? std::optional(parse_type(*arguments.type)) : std::nullopt;
+  const Type usual =
+      values.is_quantized() && values.type() != Type::f64 ? Type::f32 : values.type();
+  write_converted(output, values, requested_type(flagged, output, arguments.output).value_or(usual),
+                  arguments.saturate);
+}
+
+}  // namespace tilemul::cli

@@ -1,0 +1,24 @@
+// A grouped product on a chosen instruction set.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "cpu/request.hpp"
+#include "tilemul/matmul.hpp"
+
+namespace tilemul {
+
+/// Either one view [E, K, N], or `listed` views [K, N].
+struct GroupWeights {
+  std::span<const ConstView> views;
+  bool listed;
+};
+
+/// It runs under the default float modes. Unless `summary` is null, the plan is described there.
+void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::int64_t> offsets,
+                 const View& c, const Options& options, const cpu::Request& request,
+                 std::string* summary);
+
+}  // namespace tilemul

@@ -1,0 +1,42 @@
+// Running a product that has more to check, quantize or report than a plain one.
+#include "api/product.hpp"
+
+#include <chrono>
+#include <cstdio>
+
+#include "cpu/workspace.hpp"
+#include "problem/quantization.hpp"
+
+namespace tilemul {
+
+void report(const Problem& problem, std::string_view how_many, double microseconds,
+            std::string_view plan) {
+  const bool turned = problem.transposed;
+  const std::string line = text("tilemul: ", how_many, " ", turned ? problem.n : problem.m, "x",
+                                turned ? problem.m : problem.n, "x", problem.k, " ",
+                                name_of((turned ? problem.b : problem.a).type), " x ",
+                                name_of((turned ? problem.a : problem.b).type), " -> ",
+                                name_of(problem.c.type), " in ", microseconds, " us; ", plan, "\n");
+  static_cast<void>(std::fputs(line.c_str(), stderr));
+}
+
+void Product::run_in_full(Tensors tensors, std::byte* workspace) const {
+  const auto start =
+      verbose_ ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
+  const void* const floats = tensors.a;
+  std::optional<cpu::BorrowedWorkspace> borrowed;
+  if (activations_) {
+    if (workspace == nullptr) workspace = borrowed.emplace(workspace_bytes()).data();
+    activations_->point_into(workspace + plan_.workspace_bytes(), tensors);
+  }
+  const Pointers data = problem_.pointers(tensors);
+  require_usable(problem_, data);
+  require_zero_points_in_range(problem_, data);
+  if (activations_) activations_->quantize(floats, workspace + plan_.workspace_bytes(), executor_);
+  plan_.run(data, executor_, workspace);
+  if (!verbose_) return;
+  const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
+  report(problem_, text(problem_.batch, " of"), took.count(), plan_.summary());
+}
+
+}  // namespace tilemul

@@ -1,0 +1,94 @@
+// A described and planned product. It is made and run under the default float modes.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "api/quantized_activations.hpp"
+#include "api/settings.hpp"
+#include "base/text.hpp"
+#include "cpu/plan.hpp"
+#include "cpu/threads/executors.hpp"
+#include "problem/describe_extension.hpp"
+#include "problem/overlap.hpp"
+#include "problem/problem.hpp"
+
+namespace tilemul {
+
+inline cpu::Request request_for(const Options& options, const Settings& defaults) {
+  if (options.threads < 0 || options.threads > max_threads) {
+    fail("threads is ", options.threads, "; use 1 to ", max_threads,
+         ", or 0 to let tilemul choose");
+  }
+  // Naming a value checks it.
+  if (options.schedule != Schedule::automatic) name_of(options.schedule);
+  if (options.determinism) name_of(*options.determinism);
+  const int workers =
+      options.threads > 0
+          ? options.threads
+          : std::clamp(cpu::executor_or_default(options.executor).workers(), 1, max_threads);
+  return {.isa = defaults.machine.isa,
+          .caches = defaults.machine.caches,
+          .workers = workers,
+          .exact_workers = options.threads > 0,
+          .schedule = options.schedule,
+          .determinism = options.determinism.value_or(defaults.determinism)};
+}
+
+/// Empty unless `precision` int8 has a float A to quantize.
+inline std::optional<QuantizedActivations> activations_for(const ConstView& a, const ConstView& b,
+                                                           const Options& options,
+                                                           const cpu::Request& request) {
+  if (options.precision != Precision::int8 || !quantizes_a(a, b, options.precision))
+    return std::nullopt;
+  return std::optional<QuantizedActivations>(std::in_place, a, b, request);
+}
+
+/// Prints a line on standard error, for `TILEMUL_VERBOSE`.
+void report(const Problem& problem, std::string_view how_many, double microseconds,
+            std::string_view plan);
+
+class Product {
+ public:
+  [[gnu::always_inline]] Product(const ConstView& a, const ConstView& b, const View& c,
+                                 const Options& options, const cpu::Request& request, bool verbose)
+      : activations_(activations_for(a, b, options, request)),
+        problem_(describe(activations_ ? activations_->view() : a, b, c, options,
+                          {.a_was_float = activations_.has_value()})),
+        plan_(problem_, request),
+        executor_(options.executor),
+        verbose_(verbose) {}
+  Product(const Product&) = delete;
+  Product& operator=(const Product&) = delete;
+  ~Product() = default;
+
+  /// A null workspace is borrowed from the pool.
+  [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
+    if (problem_.extended || verbose_) [[unlikely]] {
+      run_in_full(tensors, workspace);
+      return;
+    }
+    const Pointers data = problem_.pointers(tensors);
+    require_usable(problem_, data);
+    plan_.run(data, executor_, workspace);
+  }
+
+  [[nodiscard]] bool is_extended() const { return problem_.extended; }
+  [[nodiscard]] const cpu::Plan& plan() const { return plan_; }
+  [[nodiscard]] Index workspace_bytes() const {
+    return plan_.workspace_bytes() + (activations_ ? activations_->workspace_bytes() : 0);
+  }
+
+ private:
+  void run_in_full(Tensors tensors, std::byte* workspace) const;
+
+  std::optional<QuantizedActivations> activations_;
+  Problem problem_;
+  cpu::Plan plan_;
+  Executor* executor_;
+  bool verbose_;
+};
+
+}  // namespace tilemul

@@ -1,0 +1,19 @@
+// AVX2's kernels for narrow weights.
+#if defined(__x86_64__)
+
+#include "cpu/isa/avx2/vectors.hpp"
+// This must follow the target pragma.
+#include "cpu/kernels/panel_table.hpp"
+
+namespace tilemul::cpu::avx2 {
+
+// Twelve sums leave four registers for operands; decoding takes four more.
+constexpr PanelSet panels =
+    PanelTable<F32x8,
+               PanelShapes{.in_place_rows = 4, .staged_rows = 6, .multiplies_bytes = true}>::set;
+
+}  // namespace tilemul::cpu::avx2
+
+TILEMUL_END_TARGET
+
+#endif

@@ -1,0 +1,104 @@
+// Builds an instruction set's table of panel kernels from its vector struct and the table of types.
+#pragma once
+
+#include "cpu/kernels/float_panels.hpp"
+#include "cpu/kernels/integer_panels.hpp"
+
+namespace tilemul::cpu {
+
+struct PanelShapes {
+  /// The most rows of a kernel that reads B as it is packed; zero for no such kernels.
+  int in_place_rows;
+  int staged_rows;
+  /// Whether multiplying bytes is faster than multiplying 16 bits.
+  bool multiplies_bytes;
+};
+
+template <class Simd, PanelShapes Shapes>
+class PanelTable {
+  /// Room for every family that one type can have.
+  using Families = std::array<PanelFamily, 4 * type_table.size()>;
+  struct Found {
+    Families families{};
+    std::size_t count = 0;
+  };
+
+  template <int Rows, class Pick>
+  static consteval void add(Found& found, PanelFamily family, const Pick& pick) {
+    family.height = Rows;
+    [&]<int... Row>(std::integer_sequence<int, Row...>) consteval {
+      family.kernels = { pick.template operator()<Row + 1, 1>()... };
+    }(std::make_integer_sequence<int, Rows>());
+    found.families[found.count++] = family;
+  }
+
+  template <class Pick>
+  static consteval void add_in_place(Found& found, PanelFamily family, const Pick& pick) {
+    family.wide = pick.template operator()<1, wide_panels>();
+    add<Shapes.in_place_rows>(found, family, pick);
+  }
+
+  template <Type Of, class Dot, bool InPlace>
+  static consteval void add_integers(Found& found) {
+    using Staged = StagedDot<Simd, Dot::parts>;
+    // Measured: two or three multiply-adds of integers take as long as one of floats.
+    const double cost = 1 / (Dot::in_halves ? 2.6 : 1.7);
+    add<Shapes.staged_rows>(found,
+                            {Of,
+                             Dot::a_form,
+                             &expand<Simd, Dot>,
+                             Staged::step_bytes,
+                             Dot::code_offset,
+                             cost,
+                             0,
+                             0,
+                             {},
+                             {}},
+                            []<int Rows, int Panels>() {
+                              return &IntegerPanels<Simd, Staged, Rows, Panels, false>::run;
+                            });
+    if constexpr (InPlace && Shapes.in_place_rows > 0) {
+      add_in_place(
+          found,
+          {Of, Dot::a_form, nullptr, Dot::step_bytes, Dot::code_offset, cost, cost / 2, 0, {}, {}},
+          []<int Rows, int Panels>() {
+            return &IntegerPanels<Simd, Dot, Rows, Panels, true>::run;
+          });
+    }
+  }
+
+  template <Type Of>
+  static consteval void add_type(Found& found) {
+    if constexpr (is_narrow(Of) && can_be_operand(Of) && Shapes.in_place_rows > 0) {
+      add_in_place(
+          found,
+          {Of, AForm::floats, nullptr, FloatPanels<Simd, Of, 1, 1>::step_bytes, 0, 1, 2, 0, {}, {}},
+          []<int Rows, int Panels>() { return &FloatPanels<Simd, Of, Rows, Panels>::run; });
+    }
+    if constexpr (is_narrow(Of) && traits(Of).is_integer()) {
+      constexpr bool nibbles = traits(Of).bits == 4;
+      add_integers<Of, HalfDot<Simd, Of>, !nibbles>(found);
+      if constexpr (nibbles && Shapes.multiplies_bytes) {
+        add_integers<Of, NibbleDot<Simd, Of>, true>(found);
+      }
+    }
+  }
+
+  static consteval Found find_all() {
+    Found found;
+    [&]<std::size_t... Types>(std::index_sequence<Types...>) consteval {
+      (add_type<static_cast<Type>(Types)>(found), ...);
+    }(std::make_index_sequence<type_table.size()>());
+    return found;
+  }
+
+  static constexpr Found all = find_all();
+
+ public:
+  static constexpr PanelSet set{
+      {all.families.data(), all.count},
+      {nullptr, &narrow<Simd, AForm::pairs_for_bytes>, &narrow<Simd, AForm::pairs_for_nibbles>,
+       &narrow<Simd, AForm::quads_for_nibbles>}};
+};
+
+}  // namespace tilemul::cpu

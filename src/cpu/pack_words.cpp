@@ -1,0 +1,228 @@
+// Gathering narrow codes into the words of packed panels. Only bits are moved, 16 bytes at a time,
+// which every CPU's baseline instructions do faster than memory supplies them.
+#include <algorithm>
+#include <cstring>
+
+#include "base/vector.hpp"
+#include "cpu/pack.hpp"
+
+namespace tilemul::cpu {
+namespace {
+
+using Bytes = VectorOf<std::uint8_t, 16>;
+using Halves = VectorOf<std::uint16_t, 8>;
+using Words = VectorOf<std::uint32_t, 4>;
+constexpr Index run_bytes = sizeof(Bytes);
+constexpr Index word_row_bytes = panel_width * word_bytes;
+
+/// `count` bytes, then zeros.
+template <Index Usual = run_bytes>
+[[gnu::always_inline]] inline Bytes load(const std::byte* source, Index count = Usual) {
+  if constexpr (Usual == 8) {
+    std::uint64_t half = 0;
+    if (count == Usual) {
+      std::memcpy(&half, source, sizeof half);
+      return Bytes(VectorOf<std::uint64_t, 2>{half, 0});
+    }
+  } else if (count == Usual) {
+    Bytes whole;
+    std::memcpy(&whole, source, sizeof whole);
+    return whole;
+  }
+  std::array<std::byte, run_bytes> part{};
+  std::copy_n(source, count, part.begin());
+  return __builtin_bit_cast(Bytes, part);
+}
+
+template <class Vector>
+void store(std::byte* target, Vector bytes) {
+  std::memcpy(target, &bytes, sizeof bytes);
+}
+
+Bytes zip_low(Bytes a, Bytes b) {
+  return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+}
+Bytes zip_high(Bytes a, Bytes b) {
+  return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
+                                 31);
+}
+Halves zip_low(Halves a, Halves b) {
+  return __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+}
+Halves zip_high(Halves a, Halves b) {
+  return __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+}
+
+Bytes join_nibbles(Bytes low, Bytes high) {
+  return (low & 0x0FU) | (Bytes(Halves(high) << 4U) & 0xF0U);
+}
+
+/// `row(k, first, count)` gives a byte for each of up to 16 codes of one row.
+template <int Bits, class Row>
+[[gnu::flatten]] void interleave_rows(Index depth, Index columns, std::byte* panels,
+                                      Index panel_stride, const Row& row) {
+  constexpr Index word_depth = 8 * word_bytes / Bits;
+  const auto word_row = [&](Index k, Index column, Index rows, Index count, std::byte* target) {
+    const auto codes = [&](Index d) { return d < rows ? row(k + d, column, count) : Bytes{}; };
+    const auto byte = [&](Index b) {
+      return Bits == 8 ? codes(b) : join_nibbles(codes(2 * b), codes((2 * b) + 1));
+    };
+    const std::array bytes{byte(0), byte(1), byte(2), byte(3)};
+    const std::array first{Halves(zip_low(bytes[0], bytes[1])),
+                           Halves(zip_high(bytes[0], bytes[1]))};
+    const std::array last{Halves(zip_low(bytes[2], bytes[3])),
+                          Halves(zip_high(bytes[2], bytes[3]))};
+    store(target, zip_low(first[0], last[0]));
+    store(target + run_bytes, zip_high(first[0], last[0]));
+    store(target + (2 * run_bytes), zip_low(first[1], last[1]));
+    store(target + (3 * run_bytes), zip_high(first[1], last[1]));
+  };
+  for (Index k = 0; k < depth; k += word_depth, panels += word_row_bytes) {
+    std::byte* target = panels;
+    Index column = 0;
+    for (; k + word_depth <= depth && column + panel_width <= columns; column += panel_width) {
+      word_row(k, column, word_depth, panel_width, target);
+      target += panel_stride;
+    }
+    for (; column < columns; column += panel_width, target += panel_stride) {
+      word_row(k, column, depth - k, std::min(panel_width, columns - column), target);
+    }
+  }
+}
+
+/// `run(column, k, count)` gives up to 16 bytes of one column's codes, as words hold them.
+template <int Bits, class Run>
+[[gnu::flatten]] void transpose_columns(Index depth, Index columns, std::byte* panels,
+                                        Index panel_stride, const Run& run) {
+  constexpr Index run_depth = 8 * run_bytes / Bits;
+  const auto block = [&](Index column, Index live, Index k, Index count, std::byte* target) {
+    const auto words = [&](Index c) {
+      return Words(c < live ? run(column + c, k, count) : Bytes{});
+    };
+    const std::array in{words(0), words(1), words(2), words(3)};
+    const Words low01 = __builtin_shufflevector(in[0], in[1], 0, 4, 1, 5);
+    const Words low23 = __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5);
+    const Words high01 = __builtin_shufflevector(in[0], in[1], 2, 6, 3, 7);
+    const Words high23 = __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7);
+    const auto put = [&](Index word, Words row) {
+      if (word * run_depth / 4 < count) store(target + (word * word_row_bytes), row);
+    };
+    put(0, __builtin_shufflevector(low01, low23, 0, 1, 4, 5));
+    put(1, __builtin_shufflevector(low01, low23, 2, 3, 6, 7));
+    put(2, __builtin_shufflevector(high01, high23, 0, 1, 4, 5));
+    put(3, __builtin_shufflevector(high01, high23, 2, 3, 6, 7));
+  };
+  for (Index column = 0; column < round_up(columns, panel_width); column += 4) {
+    std::byte* target =
+        panels + (column / panel_width * panel_stride) + (column % panel_width * word_bytes);
+    Index k = 0;
+    for (; column + 4 <= columns && k + run_depth <= depth; k += run_depth) {
+      block(column, 4, k, run_depth, target);
+      target += 4 * word_row_bytes;
+    }
+    for (; k < depth; k += run_depth, target += 4 * word_row_bytes) {
+      block(column, columns - column, k, std::min(run_depth, depth - k), target);
+    }
+  }
+}
+
+/// The first `count` codes of two to a byte.
+template <Index Usual>
+[[gnu::always_inline]] inline Bytes load_pairs(const std::byte* source, Index count) {
+  Bytes pairs = load<Usual>(source, ceil_div(count, 2));
+  if (count % 2 == 1) pairs[count / 2] &= 0x0FU;
+  return pairs;
+}
+
+/// False if neither the rows nor the columns are contiguous.
+template <int Bits>
+bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index depth, Index columns,
+                     std::byte* panels, Index panel_stride) {
+  const Index row_stride = layout.row_stride;
+  const Index column_stride = layout.column_stride;
+  const auto by_rows = [&](const auto& row) {
+    interleave_rows<Bits>(depth, columns, panels, panel_stride, row);
+    return true;
+  };
+  const auto by_columns = [&](const auto& run) {
+    transpose_columns<Bits>(depth, columns, panels, panel_stride, run);
+    return true;
+  };
+  if (layout.rows_contiguous() && (columns > 1 || !layout.columns_contiguous())) {
+    return by_rows([=](Index k, Index column, Index count) {
+      return load(first + (k * row_stride) + column, count);
+    });
+  }
+  if (layout.columns_contiguous()) {
+    return by_columns([=](Index column, Index k, Index count) {
+      const std::byte* const codes = first + (column * column_stride) + k;
+      const Bytes low = load(codes, std::min(count, run_bytes));
+      if constexpr (Bits == 8) return low;
+      const Bytes high = count > run_bytes ? load(codes + run_bytes, count - run_bytes) : Bytes{};
+      return join_nibbles(__builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20,
+                                                  22, 24, 26, 28, 30),
+                          __builtin_shufflevector(low, high, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21,
+                                                  23, 25, 27, 29, 31));
+    });
+  }
+  if constexpr (Bits == 4) {
+    if (layout.layout == Layout::column_pairs) {
+      return by_rows([=](Index k, Index column, Index count) {
+        const Bytes pairs = load_pairs<8>(first + (k * row_stride) + (column / 2), count);
+        return zip_low(pairs, Bytes(Halves(pairs) >> 4U));
+      });
+    }
+    if (layout.layout == Layout::row_pairs) {
+      return by_columns([=](Index column, Index k, Index count) {
+        return load_pairs<run_bytes>(first + (column * column_stride) + (k / 2), count);
+      });
+    }
+  }
+  return false;
+}
+
+template <int Bits>
+void gather(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+            std::byte* panels, Index panel_stride) {
+  interleave_rows<Bits>(
+      rows.size(), columns.size(), panels, panel_stride, [&](Index k, Index column, Index count) {
+        std::array<std::byte, run_bytes> codes{};
+        for (Index lane = 0; lane < count; ++lane) {
+          const Place place = layout.place(rows.begin + k, columns.begin + column + lane);
+          codes[static_cast<std::size_t>(lane)] = data[place.byte] >> place.shift;
+        }
+        return __builtin_bit_cast(Bytes, codes);
+      });
+}
+
+template <int Bits>
+void pack_codes(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+                std::byte* panels, Index panel_stride) {
+  if (cuts_columns(layout.layout) && columns.begin % panel_width != 0) {
+    gather<Bits>(data, layout, rows, columns, panels, panel_stride);
+    return;
+  }
+  for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
+    std::byte* const target = panels +
+                              ((across.begin - columns.begin) / panel_width * panel_stride) +
+                              ((down.begin - rows.begin) * panel_width * Bits / 8);
+    if (!pack_contiguous<Bits>(data + layout.offset(down.begin, across.begin),
+                               layout.within_block(), down.size(), across.size(), target,
+                               panel_stride)) {
+      gather<Bits>(data, layout, down, across, target, panel_stride);
+    }
+  });
+}
+
+}  // namespace
+
+void pack_words(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+                std::byte* panels, Index panel_stride) {
+  if (traits(layout.type).bits == 8) {
+    pack_codes<8>(data, layout, rows, columns, panels, panel_stride);
+  } else {
+    pack_codes<4>(data, layout, rows, columns, panels, panel_stride);
+  }
+}
+
+}  // namespace tilemul::cpu

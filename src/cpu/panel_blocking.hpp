@@ -1,0 +1,63 @@
+// Blocking and scratch memory for the panel kernels.
+#pragma once
+
+#include <optional>
+
+#include "cpu/blocking.hpp"
+
+namespace tilemul::cpu {
+
+/// Empty where the float kernels are faster; never for a product of integers.
+std::optional<Blocking> choose_panel_blocking(const Problem& problem, const KernelSet& set,
+                                              const Caches& caches);
+
+/// The k between the borders of each operand's blocks at which segments end; zero for none.
+struct SegmentCuts {
+  Index a;
+  Index b;
+  bool at_chunks;
+
+  explicit SegmentCuts(const Problem& problem)
+      : a(problem.summation == Summation::scaled_blocks ? problem.a_scaling().group() : 0),
+        b(problem.b_scaling().group()),
+        at_chunks(problem.summation != Summation::exact) {}
+
+  /// The most blocks of `size` that `depth` k can touch.
+  static Index most_groups(Index depth, Index size) {
+    return size == 0 ? 1 : std::min(depth, (depth / size) + 2);
+  }
+  [[nodiscard]] Index most_segments(Index depth) const {
+    return std::min(depth, most_groups(depth, a) + most_groups(depth, b) + (depth / chunk_depth));
+  }
+};
+
+/// A is decoded this many rows at a time, so that a transposed one is read in whole cache lines.
+inline constexpr Index decoded_rows = 16;
+
+/// Where a worker's buffers for one block lie, as offsets from the start of its scratch memory.
+struct PanelBuffers {
+  struct Buffer {
+    Index offset;
+    Index stride;
+
+    [[nodiscard]] Rows in(std::byte* scratch) const { return {scratch + offset, stride}; }
+  };
+
+  /// B as it would be packed, and as a staged family reads it. Their rows are panels.
+  Buffer words;
+  Buffer expanded;
+  Buffer b_scales;
+  Buffer b_zero_points;
+  /// Some rows of an integer A as floats, and all of the tile's rows as the kernels read them.
+  Buffer decoded_a;
+  Buffer a;
+  Buffer a_scales;
+  Buffer a_sums;
+  Index segments;
+  Index total;
+
+  PanelBuffers(const Problem& problem, const Blocking& blocking, Index tile_rows,
+               Index tile_columns);
+};
+
+}  // namespace tilemul::cpu

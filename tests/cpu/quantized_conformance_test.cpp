@@ -1,0 +1,133 @@
+// Products with narrow types, scales, zero points, post-ops and any layout equal the reference, bit
+// for bit, on every instruction set.
+#include <gmock/gmock.h>
+
+#include "base/text.hpp"
+#include "format/matrix.hpp"
+#include "support/draw.hpp"
+
+namespace tilemul::test {
+namespace {
+
+bool uses(const Options& options, const View& c) {
+  bool found = options.bias && options.bias->data() == c.data();
+  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
+    const PostOp op = options.post_ops[index];
+    found = found || (op.operand.tensor() != nullptr && op.operand.tensor()->data() == c.data());
+  }
+  return found;
+}
+
+/// Multiplies into a dirty NZ or ZN copy of `c`, and copies the result back.
+std::string multiply_in_blocks(const Tensor& c, Layout layout, const auto& multiply) {
+  const View& plain = c.view();
+  const Tensor bytes(Type::u8, {storage_bytes(plain.type(), plain.shape(), layout)});
+  const View blocked(bytes.view().data(), plain.type(), plain.shape(), layout);
+  convert(plain, blocked);
+  const std::string plan = multiply(blocked);
+  convert(blocked, plain);
+  return plan;
+}
+
+/// Draws everything but the sizes, and returns what differs from the reference.
+std::string check_product(const cpu::Isa& isa, Random& random, Sizes sizes, const Dims& batch) {
+  Drawer drawer(random);
+  const bool integers = one_in(random, 2);
+  const bool quantizes = integers && one_in(random, 3);
+  const Type a_type = quantizes ? one_of(random, {Type::f32, Type::f32, Type::bf16, Type::f64})
+                                : any_operand_type(random, integers);
+  auto a = drawer.operand(a_type, broadcastable(random, batch, sizes.m, sizes.k), -1);
+  const auto b = drawer.operand(any_operand_type(random, integers),
+                                broadcastable(random, batch, sizes.k, sizes.n), -2);
+  const Tensor c = any_tensor(random, any_output_type(random),
+                              result_shape(a.plain.shape(), b.plain.shape()), true);
+  ReverseExecutor reverse;
+  Options options;
+  if (quantizes && !a.plain.is_quantized()) options.precision = Precision::int8;
+  drawer.draw_epilogue(c, options);
+  draw_scheduling(random, options, reverse);
+  const Tensor expected = expected_product(a.plain, b.plain, c, options);
+
+  const auto multiply = [&](const View& target) {
+    return multiply_on(isa, any_caches(random), a.laid_out, b.laid_out, target, options);
+  };
+  const bool blocked = one_in(random, 8) && !uses(options, c);
+  const std::string plan =
+      blocked ? multiply_in_blocks(c, one_of(random, {Layout::nz, Layout::zn}), multiply)
+              : multiply(c);
+  const std::string difference = c.difference_from(expected);
+  if (difference.empty()) return "";
+  std::string steps =
+      text("alpha ", options.alpha, " beta ", options.beta, " ", name_of(options.precision));
+  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
+    steps += text(" ", name_of(options.post_ops[index].op));
+  }
+  return text(difference, ": ", describe_view(a.laid_out), describe_view(b.laid_out),
+              describe_view(c), blocked ? "in blocks; " : "",
+              options.bias ? "bias " + describe_view(*options.bias) : "", steps, "; ", plan);
+}
+
+using QuantizedConformance = OnEachIsa;
+
+TEST_P(QuantizedConformance, ShallowProducts) {
+  EXPECT_TRUE(for_random_products(10, [](Random& random) {
+    return check_product(isa(), random, any_sizes(random, between(random, 0, 70), 100'000), {});
+  }));
+}
+
+TEST_P(QuantizedConformance, AroundChunkBorders) {
+  EXPECT_TRUE(for_random_products(6, [](Random& random) {
+    const auto k = one_of<Index>(random, {255, 256, 257, 512, between(random, 258, 2500)});
+    return check_product(isa(), random, any_sizes(random, k, 1'000'000), {});
+  }));
+}
+
+TEST_P(QuantizedConformance, AroundSpanBorders) {
+  EXPECT_TRUE(for_random_products(1, [](Random& random) {
+    const auto k = one_of<Index>(random, {8193, 16'384, 16'385, 36'000});
+    return check_product(isa(), random, any_sizes(random, k, 1'000'000), {});
+  }));
+}
+
+TEST_P(QuantizedConformance, BroadcastBatches) {
+  EXPECT_TRUE(for_random_products(6, [](Random& random) {
+    Dims batch;
+    for (Index axes = between(random, 1, 3); axes > 0; --axes)
+      batch.push_back(between(random, 1, 3));
+    const auto k = one_of<Index>(random, {1, 7, 64, 300, 600});
+    return check_product(isa(), random, any_sizes(random, k, 20'000), batch);
+  }));
+}
+
+TEST_P(QuantizedConformance, ProductsOfManyBlocks) {
+  Random random(1);
+  for (const Sizes sizes : {Sizes{600, 20, 260},
+                            {70, 90, 2300},
+                            {7, 1100, 530},
+                            {14, 4200, 70},
+                            {2100, 3, 300},
+                            {1, 4300, 270},
+                            {30, 1100, 300}}) {
+    for (int product = 0; product < 6; ++product)
+      EXPECT_EQ(check_product(isa(), random, sizes, {}), "");
+  }
+}
+
+TEST_P(QuantizedConformance, AsManySharedTilesAsWorkersOrSo) {
+  Random random(2);
+  for (int product = 0; product < 12; ++product) {
+    const Index tiles = between(random, 30, 36);
+    const Dims deep{tiles, 1, one_of<Index>(random, {600, 16'385})};
+    const Tensor a = Tensor(any_operand_type(random, true), deep).randomize(random);
+    const Tensor b = Tensor(any_operand_type(random, product % 2 == 0), deep).randomize(random);
+    const Tensor c(Type::f64, {tiles, 1, 1});
+    const std::string plan =
+        multiply(a, b.view().transposed(), c, {.schedule = Schedule::stream_k, .threads = 33});
+    EXPECT_EQ(c.difference_from(expected_product(a, b.view().transposed(), c)), "") << plan;
+  }
+}
+
+TILEMUL_ON_EACH_ISA(QuantizedConformance);
+
+}  // namespace
+}  // namespace tilemul::test

@@ -1,0 +1,77 @@
+// Drawing the parts of a random product.
+#pragma once
+
+#include <rapidcheck.h>
+
+#include <deque>
+#include <string>
+
+#include "support/product.hpp"
+
+namespace tilemul::test {
+
+struct Sizes {
+  Index m;
+  Index n;
+  Index k;
+};
+
+Sizes any_sizes(Random& random, Index k, Index multiply_adds);
+
+/// Some of the trailing axes of `batch`, some of them shrunk to 1, then a matrix.
+Dims broadcastable(Random& random, const Dims& batch, Index rows, Index columns);
+
+Tensor any_tensor(Random& random, Type type, const Dims& shape, bool is_output = false);
+
+/// Threads, schedule and executor, none of which may change a result.
+void draw_scheduling(Random& random, Options& options, Executor& other);
+
+/// This machine's, or tiny ones, which give small products many blocks and tiles.
+cpu::Caches any_caches(Random& random);
+
+std::string describe_view(const ConstView& view);
+
+/// RapidCheck supplies the seed from which each product is drawn. `check` returns what is wrong.
+template <class Check>
+bool for_random_products(int products_per_seed, const Check& check) {
+  return rc::check([&] {
+    Random random(*rc::gen::noShrink(rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>())));
+    for (int product = 0; product < products_per_seed; ++product) RC_ASSERT(check(random) == "");
+  });
+}
+
+/// Draws the operands and options of quantized products, and keeps their memory alive.
+class Drawer {
+ public:
+  explicit Drawer(Random& random) : random_(random) {}
+
+  /// The same operand twice: at plain strides for the reference, and in any layout.
+  struct Operand {
+    ConstView plain;
+    ConstView laid_out;
+  };
+
+  /// `k_axis` is -1 for A and -2 for B.
+  Operand operand(Type type, const Dims& shape, int k_axis);
+  /// A bias, post-ops, and the output's scale and zero point, for `c`.
+  void draw_epilogue(const Tensor& c, Options& options);
+  /// A copy in NZ or ZN, or with 4-bit codes in pairs, or else the view itself.
+  ConstView in_any_layout(const ConstView& view);
+  const View& keep(const Tensor& tensor) { return tensors_.emplace_back(tensor).view(); }
+
+ private:
+  Quantization any_quantization(Type type, const Dims& shape, int k_axis);
+  Dims any_broadcast(Dims shape);
+  Parameter over_output(const Tensor& c);
+  PostOp any_post_op(const Tensor& c);
+
+  Random& random_;
+  std::deque<Tensor> tensors_;
+  std::deque<Quantized> quantized_;
+  std::deque<Packed> packed_;
+};
+
+Type any_operand_type(Random& random, bool integer);
+Type any_output_type(Random& random);
+
+}  // namespace tilemul::test
