@@ -10,7 +10,7 @@ DEMO := build/demo
 # $(call compile,PRESET[,CMAKE FLAGS])
 compile = cmake --preset $(1) $(2) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
 
-.PHONY: all demo test test-all lint format bench clean
+.PHONY: all demo test test-onednn test-all lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -29,8 +29,14 @@ test:
 	$(call compile,test)
 	ctest --preset test -j $(JOBS)
 
+test-onednn:
+	@scripts/install-deps build test bench
+	cd bench && $(PYTHON) -m race.peers $(PEERS) onednn
+	$(call compile,test,-DTILEMUL_PEERS_DIR=$(PEERS))
+	ctest --preset test -R onednn
+
 # Address randomisation is off because older sanitizer runtimes crash under newer kernels' layouts.
-test-all: test
+test-all: test test-onednn
 	$(call compile,asan)
 	scripts/without-aslr ctest --preset asan -j $(JOBS)
 	$(call compile,tsan)

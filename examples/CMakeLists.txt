@@ -1,5 +1,7 @@
-add_executable(example_linear_layer linear_layer.cpp)
-target_link_libraries(example_linear_layer PRIVATE tilemul::tilemul)
+foreach(example linear_layer quantized_layer)
+  add_executable(example_${example} ${example}.cpp)
+  target_link_libraries(example_${example} PRIVATE tilemul::tilemul)
+endforeach()
 
 add_executable(demo_files demo_files.cpp)
 target_link_libraries(demo_files PRIVATE tilemul_io)

@@ -5,8 +5,11 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 add_executable(tilemul_tests
   api/errors_test.cpp
   api/float_faults_test.cpp
+  api/integer_faults_test.cpp
   api/matmul_test.cpp
   api/memory_test.cpp
+  api/packed_file_test.cpp
+  api/quantize_test.cpp
   api/thread_faults_test.cpp
   cpu/codecs_test.cpp
   cpu/conformance_test.cpp
@@ -17,6 +20,7 @@ add_executable(tilemul_tests
   cpu/machine_test.cpp
   cpu/plan_test.cpp
   cpu/quantized_conformance_test.cpp
+  format/post_op_math_test.cpp
   format/scalar_test.cpp
   format/view_test.cpp
   problem/overlap_test.cpp
@@ -29,6 +33,7 @@ add_executable(tilemul_tests
 target_include_directories(tilemul_tests PRIVATE .)
 target_include_directories(tilemul_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
 target_link_libraries(tilemul_tests PRIVATE tilemul_scaling GTest::gmock ${RAPIDCHECK_LIBRARY})
+target_compile_definitions(tilemul_tests PRIVATE TILEMUL_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # The tests' own code is long and their time is spent in the library.
 target_compile_options(tilemul_tests PRIVATE -O1)
 
@@ -37,6 +42,7 @@ gtest_discover_tests(tilemul_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      PROPERTIES TIMEOUT 900)
 
 add_test(NAME example_linear_layer COMMAND example_linear_layer)
+add_test(NAME example_quantized_layer COMMAND example_quantized_layer)
 
 set(TILEMUL_TEST_PYTHON python3 CACHE STRING "A Python with the packages of tests/requirements.txt")
 add_test(NAME command_line
@@ -51,10 +57,23 @@ endif()
 add_test(NAME installed_package
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
 
+set(onednn ${TILEMUL_PEERS_DIR}/onednn)
+if(TILEMUL_PEERS_DIR AND EXISTS ${onednn}/installed)
+  add_executable(onednn_tests peers/onednn_test.cpp support/tensor.cpp)
+  target_include_directories(onednn_tests PRIVATE .)
+  target_include_directories(onednn_tests SYSTEM PRIVATE ${onednn}/include)
+  target_link_directories(onednn_tests PRIVATE ${onednn}/lib)
+  # It brings its own, newer C++ and OpenMP runtimes, which the loader must find first.
+  target_link_options(onednn_tests PRIVATE LINKER:--allow-shlib-undefined,--disable-new-dtags)
+  target_link_libraries(onednn_tests PRIVATE tilemul_internals GTest::gmock GTest::gtest_main dnnl)
+  target_compile_options(onednn_tests PRIVATE -O1)
+  add_test(NAME onednn COMMAND onednn_tests)
+endif()
+
 # One binary must run on any x86-64: this CPU model faults on AVX, FMA and F16C.
 find_program(QEMU_X86_64 qemu-x86_64)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND QEMU_X86_64)
   add_test(NAME nehalem
            COMMAND ${QEMU_X86_64} -cpu Nehalem $<TARGET_FILE:tilemul_tests>
-                   --gtest_filter=Matmul.*:Errors.*:Machine.*:*KernelTable*:*Codecs*)
+                   --gtest_filter=Matmul.*:Errors.*:Machine.*:*KernelTable*:*Codecs*:PackedFile.*)
 endif()

@@ -97,7 +97,8 @@ void require_shapes(const ConstView& a, GroupWeights weights, std::span<const st
 }
 
 [[gnu::noinline]] Problem describe_groups(const ConstView& a, const ConstView& b, const View& c,
-                                          Options options, Context context) {
+                                          const Options& given, Context context) {
+  Options options = given;
   const Index groups = b.shape()[0];
   if (options.bias) {
     const ConstView& bias = *options.bias;

@@ -1,6 +1,7 @@
 // `quantize`: chooses the blocks and the rule, and allocates the codes and scales.
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <limits>
 #include <memory>
 #include <vector>

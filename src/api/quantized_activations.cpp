@@ -54,7 +54,8 @@ void QuantizedActivations::quantize(const void* a, std::byte* workspace, Executo
                  scales,
                  nullptr,
                  quantization_.block,
-                 {Type::i8, Type::f32}},
+                 {Type::i8, Type::f32},
+                 true},
                 executor, workers_);
 }
 

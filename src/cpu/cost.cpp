@@ -68,7 +68,8 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
     multiply *= family->multiply_cost;
     lanes = panel_width;
     if (family->a_form != AForm::floats) a += per_element(copy_cost, set);
-    b += set.cycles * family->decode_cost * real(ceil_div(problem.m, family->height));
+    b += set.cycles * family->decode_cost *
+         real(family->buffered != nullptr ? 1 : ceil_div(problem.m, family->height));
     if (family->expand != nullptr) b += per_element(copy_cost / 2, set);
     if (problem.b.layout != Layout::column_panels) {
       b += staging_cycles(problem.b, set) - per_element(copy_cost + narrow_decode_cost, set);

@@ -10,7 +10,7 @@ namespace tilemul::cpu {
 namespace {
 
 /// A strip and its decoded operands stay in L1.
-using StripBuffer = StackBuffer<5 * kibibyte>;
+using StripBuffer = StackBuffer<4 * kibibyte>;
 constexpr Index most_strip_rows = 16;
 constexpr double one = 1;
 
@@ -100,13 +100,14 @@ class Epilogue {
       return false;
     }
     const Passes& wide = *passes_.f64;
+    const Rows given = values_;
     if (type == Type::i32) convert(wide, type, second_.rows(spread_stride(columns_.size() * 8)));
     if (extension.bias_joins_sum) step(wide, Op::add, bias());
     if (extension.old_c_joins_sum) step(wide, Op::add, old_c(out));
     if (stores) {
       store(wide, values_, c_, rows_, columns_);
     } else {
-      convert(passes_, Type::f64, narrowed_.rows(spread_stride(columns_.size() * 4)));
+      convert(passes_, Type::f64, given);
     }
     return stores;
   }
@@ -163,7 +164,6 @@ class Epilogue {
   Rows values_;
   StripBuffer first_;
   StripBuffer second_;
-  StackBuffer<StripBuffer::size * 3 / 4> narrowed_;
 };
 
 /// `element` is the widest that a value gets on its way.

@@ -5,6 +5,7 @@
 
 #include "base/vector.hpp"
 #include "cpu/pack.hpp"
+#include "cpu/prefetch.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -32,6 +33,13 @@ template <Index Usual = run_bytes>
   std::array<std::byte, run_bytes> part{};
   std::copy_n(source, count, part.begin());
   return __builtin_bit_cast(Bytes, part);
+}
+
+/// The runs are too short for the hardware to see the next ones coming, `distance` further on.
+[[gnu::always_inline]] inline Bytes load_ahead(const std::byte* source, Index distance,
+                                               Index count) {
+  prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(source) + distance);
+  return load(source, count);
 }
 
 template <class Vector>
@@ -150,13 +158,13 @@ bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index d
   };
   if (layout.rows_contiguous() && (columns > 1 || !layout.columns_contiguous())) {
     return by_rows([=](Index k, Index column, Index count) {
-      return load(first + (k * row_stride) + column, count);
+      return load_ahead(first + (k * row_stride) + column, 8 * row_stride, count);
     });
   }
   if (layout.columns_contiguous()) {
     return by_columns([=](Index column, Index k, Index count) {
       const std::byte* const codes = first + (column * column_stride) + k;
-      const Bytes low = load(codes, std::min(count, run_bytes));
+      const Bytes low = load_ahead(codes, 4 * column_stride, std::min(count, run_bytes));
       if constexpr (Bits == 8) return low;
       const Bytes high = count > run_bytes ? load(codes + run_bytes, count - run_bytes) : Bytes{};
       return join_nibbles(__builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20,
@@ -174,7 +182,9 @@ bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index d
     }
     if (layout.layout == Layout::row_pairs) {
       return by_columns([=](Index column, Index k, Index count) {
-        return load_pairs<run_bytes>(first + (column * column_stride) + (k / 2), count);
+        const std::byte* const pairs = first + (column * column_stride) + (k / 2);
+        prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(pairs) + (4 * column_stride));
+        return load_pairs<run_bytes>(pairs, count);
       });
     }
   }

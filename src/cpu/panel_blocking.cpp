@@ -10,7 +10,9 @@ namespace tilemul::cpu {
 namespace {
 
 /// Past this many passes over B, decoding it once into a buffer is cheaper.
-constexpr Index most_passes = 3;
+constexpr Index most_passes = 4;
+/// Past this many rows, the float kernels and their larger blocks are as fast.
+constexpr Index most_float_rows = 32;
 /// A block's scales and zero points stay in L2 however small their groups are.
 constexpr Index most_segments = 1024;
 
@@ -26,7 +28,8 @@ const PanelFamily* choose_family(const Problem& problem, const PanelSet& set) {
     return family != nullptr && problem.m <= most_passes * family->height ? family : nullptr;
   };
   if (problem.summation == Summation::floats) {
-    return problem.b_scaling().group() % step_depth == 0 ? in_place(AForm::floats) : nullptr;
+    const bool aligned = problem.b_scaling().group() % step_depth == 0;
+    return aligned && problem.m <= most_float_rows ? set.find(type, AForm::floats, false) : nullptr;
   }
   AForm form = traits(type).bits == 8 ? AForm::pairs_for_bytes : AForm::pairs_for_nibbles;
   if (a_fits_bytes(problem) && set.find(type, AForm::quads_for_nibbles, true) != nullptr) {
@@ -59,7 +62,7 @@ std::optional<Blocking> choose_panel_blocking(const Problem& problem, const Kern
                     .depth = chunks_fitting(caches.l2 / 2, problem.m * word_bytes),
                     .depth_first = false,
                     .prefetch_a = false,
-                    .prefetch_b = packed && streams,
+                    .prefetch_b = packed && 1,
                     .tile_rows = streams ? problem.m : 512,
                     .tile_columns = streams ? 4096 : 1024};
   const bool along_rows = !packed && !runs_down_columns(problem.b);
@@ -106,20 +109,22 @@ PanelBuffers::PanelBuffers(const Problem& problem, const Blocking& blocking, Ind
 
   const bool packed = problem.b.layout == Layout::column_panels;
   words = reserve(packed ? 0 : panels, steps * panel_width * traits(problem.b.type).bits);
-  expanded = reserve(family.expand == nullptr ? 0 : panels, steps * family.b_step_bytes);
+  // A step that two segments share is written for each.
+  const bool ragged = cuts.a % step_depth != 0 || cuts.b % step_depth != 0;
+  const Index written_steps = steps + (ragged ? segment_count : 0);
+  expanded =
+      reserve(family.expand == nullptr ? 0 : panels,
+              (written_steps * family.b_step_bytes) + (segment_count * family.b_segment_bytes));
   b_scales = reserve(SegmentCuts::most_groups(depth, cuts.b), parameters(panels * panel_width));
   b_zero_points =
       reserve(SegmentCuts::most_groups(depth, cuts.b), parameters(panels * panel_width));
 
   const bool integers = family.a_form != AForm::floats;
-  // A step that two segments share is written for each.
-  const bool ragged = cuts.a % step_depth != 0 || cuts.b % step_depth != 0;
-  const Index a_steps = steps + (ragged ? segment_count : 0);
-  decoded_a = reserve(integers ? std::min(tile_rows, decoded_rows) : 0,
-                      steps * a_step_bytes(AForm::floats));
-  a = reserve(tile_rows, a_steps * a_step_bytes(family.a_form));
-  a_scales = reserve(integers ? tile_rows : 0, parameters(SegmentCuts::most_groups(depth, cuts.a)));
-  a_sums = reserve(integers ? tile_rows : 0, segment_count * word_bytes);
+  const Index rows_at_once = integers ? std::min(tile_rows, decoded_rows) : 0;
+  decoded_a = reserve(rows_at_once, steps * a_step_bytes(AForm::floats));
+  a_scales = reserve(rows_at_once, parameters(SegmentCuts::most_groups(depth, cuts.a)));
+  a = reserve(tile_rows, (written_steps * a_step_bytes(family.a_form)) +
+                             (integers ? segment_count * Index{sizeof(RowTerms)} : 0));
   segments = reserve(1, segment_count * Index{sizeof(Segment)}).offset;
 }
 

@@ -48,11 +48,11 @@ struct PanelBuffers {
   Buffer expanded;
   Buffer b_scales;
   Buffer b_zero_points;
-  /// Some rows of an integer A as floats, and all of the tile's rows as the kernels read them.
+  /// Some rows of an integer A as floats and their scales, and all of the tile's rows as the
+  /// kernels read them.
   Buffer decoded_a;
-  Buffer a;
   Buffer a_scales;
-  Buffer a_sums;
+  Buffer a;
   Index segments;
   Index total;
 

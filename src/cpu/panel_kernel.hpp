@@ -31,8 +31,9 @@ struct Segment {
   [[nodiscard]] Index steps() const { return ceil_div(depth, step_depth); }
 };
 
-/// What a kernel takes A as. An integer A has its zero points subtracted, and holds the steps of
-/// one segment after those of the other, with zeros for the k that are not that segment's.
+/// What a kernel takes A as. An integer A has its zero points subtracted, and each of its rows
+/// holds segment after segment: the steps, with zeros for the k that are not its own, then a
+/// `RowTerms`.
 enum class AForm : std::uint8_t {
   floats,
   /// 16 bits each, paired as the even and the odd bytes of B's words are.
@@ -43,6 +44,14 @@ enum class AForm : std::uint8_t {
   quads_for_nibbles,
 };
 inline constexpr std::size_t a_form_count = 4;
+
+/// What a kernel needs to know about one segment of one row of an integer A.
+struct RowTerms {
+  float scale;
+  float minus_sum;
+  /// Of the products of each even k with the next; only for the forms of 16 bits.
+  std::uint32_t minus_sum_of_pairs;
+};
 
 constexpr Index a_step_bytes(AForm form) {
   return std::array<Index, a_form_count>{32, 16, 16, 8}[static_cast<std::size_t>(form)];
@@ -55,41 +64,39 @@ constexpr unsigned k_at(AForm form, unsigned place) {
   return (place % 4 * 2) + (place / 4);
 }
 
-/// Scales, zero points and sums are f32. An integer kernel given no scales is exact, and writes
-/// i32.
+/// Scales and zero points are f32. An integer kernel given no scales is exact, and writes i32.
 struct PanelJob {
   Rows a;
+  Index rows;
   const std::byte* b;
   Index b_panel_stride;
   /// In units of the kernel's own width.
   Index tiles;
   std::span<const Segment> segments;
-  /// A row for each group. A float kernel takes both or neither.
+  /// A row for each group. A float kernel takes both or neither, and one that
+  /// multiplies bytes always takes zero points.
   Rows b_scales;
   Rows b_zero_points;
-  /// For each row of A: its scale in each group, and minus its sum in each segment.
-  Rows a_scales;
-  Rows a_sums;
   /// The sum of the earlier chunks, or null.
   Rows addend;
   Rows out;
-  /// In each step, a step's worth of each panel is prefetched from this far ahead of its start,
-  /// and the distance grows by `prefetch_step`.
-  Index prefetch_ahead;
+  /// In each step, a little is prefetched for each panel. The address moves on by `prefetch_step`.
+  std::intptr_t prefetch;
+  Index prefetch_panel_stride;
   Index prefetch_step;
 };
 
 using PanelKernel = void (*)(const PanelJob& job);
 
-/// Rewrites `steps` steps of each of `panels` packed panels as a staged family reads them.
-using Expander = void (*)(const std::byte* words, Index word_panel_stride, Index panels,
-                          Index steps, std::byte* target, Index target_panel_stride);
+/// Rewrites packed panels, the rows of `words`, as a staged family reads them: segment by segment.
+using Expander = void (*)(Rows words, Index panels, std::span<const Segment> segments, Rows target);
 
-/// Turns rows of whole f32 numbers into one integer form, and unless `sums` is null also sums them.
-using Narrower = void (*)(Rows values, Index rows, std::span<const Segment> segments, Rows target,
-                          Rows sums);
+/// Turns rows of whole f32 numbers into one integer form. `scales` has one for each group of each
+/// row, or is null.
+using Narrower = void (*)(Rows values, Index rows, std::span<const Segment> segments, Rows scales,
+                          Rows target);
 
-inline constexpr int max_panel_rows = 6;
+inline constexpr int max_panel_rows = 4;
 
 /// One row of the table: the kernels for one type of B and one form of A.
 struct PanelFamily {
@@ -99,6 +106,8 @@ struct PanelFamily {
   Expander expand;
   /// The bytes of one step of one panel, as the kernels read it.
   Index b_step_bytes;
+  /// And those that follow each segment.
+  Index b_segment_bytes;
   /// What the kernels add to each code of B, and so must be added to its zero point.
   int code_offset;
   /// Of a multiply-add, and of an element of B in each pass, as multiply-adds of f32.
@@ -109,6 +118,9 @@ struct PanelFamily {
   std::array<PanelKernel, max_panel_rows> kernels;
   /// One row and `wide_panels` panels; may be null.
   PanelKernel wide;
+  /// For floats: any number of rows, and a last segment that ends inside a step, which the others
+  /// cannot take.
+  PanelKernel buffered;
 };
 
 inline constexpr Index wide_panels = 2;

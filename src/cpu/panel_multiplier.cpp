@@ -14,10 +14,10 @@ constexpr double zero = 0;
 constexpr double one = 1;
 
 /// How far ahead of a lone pass over a panel memory must be asked for its lines.
-constexpr Index prefetch_distance = 2048;
+constexpr Index prefetch_distance = 1024;
 
-Rows from_row(Rows matrix, Index row, Index column_bytes = 0) {
-  return matrix.data == nullptr ? matrix : matrix.at(row, column_bytes);
+std::byte* address_in(const Rows& matrix, Index row, Index column_bytes) {
+  return matrix.data == nullptr ? nullptr : matrix.at(row, column_bytes).data;
 }
 
 }  // namespace
@@ -28,8 +28,8 @@ PanelMultiplier::PanelMultiplier(const TiledPlan& plan, const Pointers& data, st
       family_(*blocking_.panel_family),
       cuts_(problem_),
       buffers_(problem_, blocking_, plan.most_rows, plan.tiling.grid.columns.largest()),
-      compensates_(family_.a_form != AForm::floats &&
-                   (problem_.b_scaling().zero_point || family_.code_offset != 0)) {}
+      compensates_(family_.a_form == AForm::quads_for_nibbles ||
+                   (family_.a_form != AForm::floats && problem_.b_scaling().zero_point)) {}
 
 void PanelMultiplier::sum(Range depth, Rows target) {
   const Rows sums =
@@ -98,23 +98,25 @@ void PanelMultiplier::stage_a(Range depth) {
     stage_rows(passes_, a, tile_.rows, depth, job_.a);
     return;
   }
-  if (compensates_) job_.a_sums = buffers_.a_sums.in(scratch_);
+  Blocks scales;
+  if (problem_.summation == Summation::scaled_blocks) {
+    const Argument& scale = problem_.extension.a.scale;
+    scales = scale ? blocks_of(problem_, scale, item_) : blocks_of(&one);
+    // One column for each group, which for a scale that does not vary is that scale again.
+    scales.columns = 1;
+  }
+  const Range groups = cuts_.a == 0 ? Range{0, 1} : blocks_touched(depth, cuts_.a);
   const Narrower narrow = plan_.set.panels->narrowers[static_cast<std::size_t>(family_.a_form)];
   const Rows decoded = buffers_.decoded_a.in(scratch_);
-  const Index height = runs_down_columns(problem_.a) ? decoded_rows : word_bytes;
+  const Index height = runs_down_columns(problem_.a) ? decoded_rows : decoded_rows / 2;
   for (Index row = 0; row < tile_.rows.size(); row += height) {
     const Range rows = tile_.rows.slice(tile_.rows.begin + row, height);
     stage_rows(passes_, a, rows, depth, decoded);
-    narrow(decoded, rows.size(), job_.segments, job_.a.at(row, 0), from_row(job_.a_sums, row));
+    narrow(decoded, rows.size(), job_.segments,
+           scales ? stage_elements(passes_, scales, rows, groups, buffers_.a_scales.in(scratch_))
+                  : Rows{},
+           job_.a.at(row, 0));
   }
-  if (problem_.summation != Summation::scaled_blocks) return;
-  // One column for each group, which for a scale that does not vary is that scale again.
-  const Argument& scale = problem_.extension.a.scale;
-  Blocks scales = scale ? blocks_of(problem_, scale, item_) : blocks_of(&one);
-  scales.columns = 1;
-  job_.a_scales = stage_elements(passes_, scales, tile_.rows,
-                                 cuts_.a == 0 ? Range{0, 1} : blocks_touched(depth, cuts_.a),
-                                 buffers_.a_scales.in(scratch_));
 }
 
 void PanelMultiplier::stage_b(Range depth, Range columns) {
@@ -127,10 +129,12 @@ void PanelMultiplier::stage_b(Range depth, Range columns) {
     job_.b = words.data;
     job_.b_panel_stride = words.stride;
   }
+  job_.prefetch = reinterpret_cast<std::intptr_t>(job_.b);
+  job_.prefetch_panel_stride = job_.b_panel_stride;
   if (family_.expand == nullptr) return;
   const Rows expanded = buffers_.expanded.in(scratch_);
-  family_.expand(job_.b, job_.b_panel_stride, ceil_div(columns.size(), panel_width),
-                 ceil_div(depth.size(), step_depth), expanded.data, expanded.stride);
+  family_.expand({const_cast<std::byte*>(job_.b), job_.b_panel_stride},
+                 ceil_div(columns.size(), panel_width), job_.segments, expanded);
   job_.b = expanded.data;
   job_.b_panel_stride = expanded.stride;
 }
@@ -158,52 +162,77 @@ void PanelMultiplier::stage_parameters_of_b(Range depth, Range columns) {
   job_.b_zero_points = staged;
 }
 
-void PanelMultiplier::run_kernel(PanelKernel kernel, PanelJob job, Range rows) const {
-  for (Rows* matrix : {&job.a, &job.a_scales, &job.a_sums, &job.addend, &job.out}) {
-    *matrix = from_row(*matrix, rows.begin);
-  }
+void PanelMultiplier::run_kernel(PanelKernel kernel, PanelJob& job, Range rows,
+                                 Index first_panel) const {
+  const Index column_bytes = first_panel * panel_width * word_bytes;
+  job.a.data = job_.a.at(rows.begin, 0).data;
+  job.b = job_.b + (first_panel * job_.b_panel_stride);
+  job.b_scales.data = address_in(job_.b_scales, 0, column_bytes);
+  job.b_zero_points.data = address_in(job_.b_zero_points, 0, column_bytes);
+  job.addend.data = address_in(job_.addend, rows.begin, column_bytes);
+  job.out.data = address_in(job_.out, rows.begin, column_bytes);
+  job.rows = rows.size();
   (kernel != nullptr ? kernel : family_.kernels[static_cast<std::size_t>(rows.size() - 1)])(job);
 }
 
 void PanelMultiplier::stream_panels(Index panels) const {
   const Index rows = tile_.rows.size();
-  const Index strips = ceil_div(rows, family_.height);
-  const Index panel_bytes =
-      (job_.segments.back().first_step + job_.segments.back().steps()) * family_.b_step_bytes;
+  const Segment& last = job_.segments.back();
+  const bool buffered =
+      family_.buffered != nullptr && (rows > family_.height || last.depth % step_depth != 0);
   PanelJob job = job_;
+  if (buffered || rows <= family_.height) {
+    job.prefetch_step = blocking_.prefetch_b ? family_.b_step_bytes : 0;
+    const auto run = [&](PanelKernel kernel, Index first_panel, Index tiles) {
+      job.tiles = tiles;
+      job.prefetch = job_.prefetch + (first_panel * job_.b_panel_stride) + prefetch_distance;
+      if (tiles > 0) run_kernel(kernel, job, {0, rows}, first_panel);
+    };
+    const Index wide_tiles = rows == 1 && !buffered ? panels / wide_panels : 0;
+    run(family_.wide, 0, wide_tiles);
+    run(buffered ? family_.buffered : nullptr, wide_tiles * wide_panels,
+        panels - (wide_tiles * wide_panels));
+    return;
+  }
+  // The strips share out the fetching of the next panel.
+  const Index strips = ceil_div(rows, family_.height);
+  const Index share = (last.first_step + last.steps()) * family_.b_step_bytes / strips;
+  job.tiles = 1;
   job.prefetch_step = blocking_.prefetch_b ? ceil_div(family_.b_step_bytes, strips) : 0;
-  for (Index panel = 0; panel < panels;) {
-    const Index width =
-        rows == 1 && panels - panel >= wide_panels && 1 ? wide_panels : 1;
-    job.tiles = strips == 1 ? (panels - panel) / width : 1;
-    for (Index strip = 0; strip < strips; ++strip) {
-      // Several passes share out the fetching of the next panel.
-      job.prefetch_ahead =
-          strips == 1 ? prefetch_distance : job.b_panel_stride + (strip * panel_bytes / strips);
-      run_kernel(width == 1 ? nullptr : family_.wide, job, even_share(rows, strips, strip));
-    }
-    const Index done = job.tiles * width;
-    panel += done;
-    if (panel == panels) return;
-    job.b += done * job.b_panel_stride;
-    for (Rows* matrix : {&job.b_scales, &job.b_zero_points, &job.addend, &job.out}) {
-      *matrix = from_row(*matrix, 0, done * panel_width * word_bytes);
+  for (Index panel = 0; panel < panels; ++panel) {
+    job.prefetch = job_.prefetch + ((panel + 1) * job_.b_panel_stride);
+    for (Range strip = strip_at(0); !strip.empty(); strip = strip_at(strip.end)) {
+      run_kernel(nullptr, job, strip, panel);
+      job.prefetch += share;
     }
   }
+}
+
+Range PanelMultiplier::strip_at(Index row) const {
+  // A last strip of one row would be slow, so it takes another from the one before.
+  const Index left = tile_.rows.size() - row;
+  const Index height = left == family_.height + 1 ? ceil_div(left, 2) : family_.height;
+  return Range{0, tile_.rows.size()}.slice(row, height);
 }
 
 void PanelMultiplier::pass_strips(Index panels, Range finished) const {
   PanelJob job = job_;
   job.tiles = panels;
   const Index strips = ceil_div(tile_.rows.size(), family_.height);
+  // The strips share out the fetching of the next block, if B is packed.
+  const Index packed_step = blocking_.prefetch_b ? panel_width * traits(problem_.b.type).bits : 0;
+  const Index steps = job_.segments.back().first_step + job_.segments.back().steps();
+  job.prefetch += blocking_.prefetch_b ? panels * job.prefetch_panel_stride : 0;
+  job.prefetch_step = ceil_div(packed_step, strips);
+  const Index share = steps * packed_step / strips;
   Index written = 0;
-  for (Index strip = 0; strip < strips; ++strip) {
-    const Range rows = even_share(tile_.rows.size(), strips, strip);
-    run_kernel(nullptr, job, rows);
+  for (Range rows = strip_at(0); !rows.empty(); rows = strip_at(rows.end)) {
+    run_kernel(nullptr, job, rows, 0);
+    job.prefetch += share;
     // The epilogue wants enough rows to transpose them, while they are still in the cache.
-    if (finished.empty() || (rows.end - written < 2 * family_.height && strip + 1 < strips))
+    if (finished.empty() || (rows.end - written < decoded_rows && rows.end < tile_.rows.size()))
       continue;
-    finish(job.out.at(written, 0), {tile_.rows.begin + written, tile_.rows.begin + rows.end},
+    finish(job_.out.at(written, 0), {tile_.rows.begin + written, tile_.rows.begin + rows.end},
            finished);
     written = rows.end;
   }

@@ -16,8 +16,9 @@ class PanelMultiplier final : public TileWorker {
   void stage_a(Range depth);
   void stage_b(Range depth, Range columns);
   void stage_parameters_of_b(Range depth, Range columns);
-  /// `rows` are counted within the tile.
-  void run_kernel(PanelKernel kernel, PanelJob job, Range rows) const;
+  /// Runs `kernel`, or else the family's own, on `rows` of the tile.
+  void run_kernel(PanelKernel kernel, PanelJob& job, Range rows, Index first_panel) const;
+  [[nodiscard]] Range strip_at(Index row) const;
   /// Each panel once from memory, with all the rows passing over it.
   void stream_panels(Index panels) const;
   /// Each strip of rows over all the panels. If `finished` has columns, the strips go on to C.

@@ -137,6 +137,10 @@ struct Passes {
   void (*spread)(const Strip& target, Runs columns, Rows source);
   /// Widens the extremes of each run of columns. Null in the f64 passes.
   void (*find_extremes)(const Strip& strip, Runs columns, Extremes extremes);
+  /// Gives each run of `width` values an f32 scale of its largest magnitude over 127, and i8 codes.
+  /// Activations take this short cut in every product. Null in the f64 passes.
+  void (*quantize_runs)(const std::byte* values, Index count, Index width, std::byte* codes,
+                        std::byte* scales);
   AddPartials add_partials;
   /// The partial sums are i32. The f32 passes add them to i32 sums, and the f64 passes to f64.
   AddPartials add_integer_partials;

@@ -38,6 +38,23 @@ class Task {
         columns_(Range{0, Matrices(job.values.shape()).columns}.slice(
             blocks.begin * job.block.columns, blocks.size() * job.block.columns)) {}
 
+  /// False if this task is not of the kind that `quantize_runs` does, or does not fit the buffer.
+  bool take_short_cut() {
+    const bool in_place = source_.layout.type == Type::f32 && source_.layout.rows_contiguous();
+    if (!job_.activations ||
+        (!in_place && columns_.size() > (StripBuffer::size - cache_line) / passes_.element()))
+      return false;
+    if (!in_place) decode_rows(passes_, source_, rows_, columns_, buffer_.rows(0));
+    const auto at = [&](const View& view, Index column) {
+      const Sink sink = sink_at(view, item_, false);
+      return sink.data + sink.layout.offset(rows_.begin, column);
+    };
+    passes_.quantize_runs(in_place ? source_.at(rows_.begin, columns_.begin) : buffer_.bytes.data(),
+                          columns_.size(), job_.block.columns, at(*job_.codes, columns_.begin),
+                          at(job_.scales, blocks_.begin));
+    return true;
+  }
+
   bool find_scales() {
     PerBlock<std::int32_t> highest;
     PerBlock<std::uint32_t> lowest;
@@ -123,7 +140,8 @@ bool quantize(const Isa& isa, const QuantizeJob& job, Executor* executor, int mo
   if (values.empty()) return true;
   // Each task starts at a whole byte of codes, and at a panel of a packed source.
   const Index unit = panel_width / std::gcd(job.block.columns, panel_width);
-  const Index per_task = round_up(std::max<Index>(task_columns / job.block.columns, 1), unit);
+  const Index per_task =
+      round_up(std::clamp<Index>(4 * task_columns / job.block.columns, 1, task_columns), unit);
   const Index across = ceil_div(blocks.columns, per_task);
   std::atomic<bool> finite = true;
   share_out(
@@ -133,6 +151,7 @@ bool quantize(const Isa& isa, const QuantizeJob& job, Executor* executor, int mo
         Task task(*isa.f32.passes, job, number / across / blocks.rows,
                   number / across % blocks.rows,
                   Range{0, blocks.columns}.slice(number % across * per_task, per_task));
+        if (task.take_short_cut()) return;
         if (!task.find_scales()) finite = false;
         if (job.codes != nullptr) task.write_codes();
       },

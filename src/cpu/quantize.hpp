@@ -19,6 +19,8 @@ struct QuantizeJob {
   const View* zero_points;
   Block block;
   ScaleRule rule;
+  /// The blocks are runs of one row, the rule is i8 with f32 scales, and any value will do.
+  bool activations = false;
 };
 
 /// It runs under the default float modes, and in f32. False if a scale is not finite; the values of

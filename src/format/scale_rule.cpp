@@ -2,6 +2,7 @@
 #include "format/scale_rule.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "format/scalar.hpp"
 
@@ -23,8 +24,11 @@ float fitting_scale(Type codes, float low, float high) {
 
 }  // namespace
 
-BlockScale ScaleRule::write_any_scale(float low, float high, std::byte* target) const {
-  if (!std::isfinite(low) || !std::isfinite(high)) return {NAN, 0, false};
+BlockScale ScaleRule::write_scale(float low, float high, std::byte* target) const {
+  if (!std::isfinite(low) || !std::isfinite(high)) {
+    store_element(scale, target, NAN);
+    return {1, 0, false};
+  }
   const float magnitude = std::max(high, -low);
   const Traits& format = traits(scale);
   if (codes == Type::f32) {

@@ -1,9 +1,7 @@
 // How a block's extremes give its scale and zero point.
 #pragma once
 
-#include <cmath>
 #include <cstddef>
-#include <cstring>
 
 #include "format/traits.hpp"
 
@@ -29,19 +27,7 @@ struct ScaleRule {
   }
 
   /// `low` is at most 0 and `high` at least 0, or else a NaN.
-  BlockScale write_scale(float low, float high, std::byte* target) const {
-    // Activations take this path for every block of every product.
-    if (scale == Type::f32 && codes == Type::i8) {
-      const float largest = std::isnan(low) || -low > high ? -low : high;
-      const float divisor = largest == 0 ? 1 : largest / 127;
-      std::memcpy(target, &divisor, sizeof divisor);
-      return {divisor, 0, std::isfinite(divisor)};
-    }
-    return write_any_scale(low, high, target);
-  }
-
- private:
-  BlockScale write_any_scale(float low, float high, std::byte* target) const;
+  BlockScale write_scale(float low, float high, std::byte* target) const;
 };
 
 }  // namespace tilemul

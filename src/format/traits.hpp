@@ -68,7 +68,7 @@ constexpr bool is_known(Type type) { return static_cast<std::size_t>(type) < typ
 constexpr const Traits& traits(Type type) { return type_table[static_cast<std::size_t>(type)]; }
 
 /// The bytes of an element that lies alone.
-constexpr std::int64_t size_of(Type type) { return (traits(type).bits + 7) / 8; }
+constexpr std::int64_t size_of(Type type) { return (traits(type).bits + 7) >> 3; }
 
 /// Whether its codes are decoded a 32-bit word at a time.
 constexpr bool is_narrow(Type type) { return traits(type).bits <= 8; }

@@ -48,7 +48,7 @@ class Axes {
     return size(axis) == 1 ? 0 : view_.byte_strides()[axis];
   }
 
-  static void stretch(Range& bytes, Index count, Index step) {
+  static void stretch(Extent& bytes, Index count, Index step) {
     const Index reach = (count - 1) * step;
     bytes.begin += std::min<Index>(reach, 0);
     bytes.end += std::max<Index>(reach, 0);
@@ -70,7 +70,8 @@ class Axes {
     };
     tensor.row_stride = step(row_axis_, row_count);
     tensor.column_stride = step(column_axis_, column_count);
-    tensor.extent = extent_of(view_);
+    const Range bytes = extent_of(view_);
+    tensor.extent = {bytes.begin, bytes.end};
     // The first element of a block is where plain strides would put it.
     if (size(cut) != (cut == row_axis_ ? row_count : column_count)) tensor.layout = Layout::strided;
   }

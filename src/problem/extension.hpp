@@ -15,10 +15,18 @@ namespace tilemul {
 
 inline constexpr int max_batch_rank = max_rank - 2;
 
+/// A `Range` that is not cleared by default, since a problem has room for dozens of tensors.
+struct Extent {
+  Index begin;
+  Index end;
+
+  [[nodiscard]] bool empty() const { return end <= begin; }
+};
+
 /// One tensor of the problem. A broadcast axis has stride 0; an axis of size 1 is contiguous.
 struct Tensor : MatrixLayout {
   /// The bytes that it can touch, relative to its pointer. Empty if it is never touched.
-  Range extent;
+  Extent extent;
 };
 
 /// One of the problem's three matrices.

@@ -127,13 +127,13 @@ void require_apart(std::string_view name, const Tensor& input, const TensorAxes&
   OffsetSet differences;
   differences.shift(distance(output, data));
   // A tensor that is cut into blocks counts as all the bytes from its first to its last.
-  Range c_bytes = problem.c.extent;
+  Extent c_bytes = problem.c.extent;
   if (problem.c.layout == Layout::strided) {
     c_bytes = {0, size_of(problem.c.type)};
     const TensorAxes c_axes = output_axes(problem);
     for (const Term& term : c_axes.terms()) differences.add(-term.stride, term.steps);
   }
-  Range bytes = input.extent;
+  Extent bytes = input.extent;
   if (input.layout == Layout::strided) {
     bytes = {0, size_of(input.type)};
     for (const Term& term : axes.terms()) differences.add(term.stride, term.steps);

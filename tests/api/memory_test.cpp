@@ -50,6 +50,23 @@ TEST(Memory, WarmCallsAllocateNothing) {
   }
 }
 
+TEST(Memory, WarmQuantizedCallsAllocateNothing) {
+  const Tensor a = Tensor(Type::f32, {6, 300}).fill(1);
+  const Packed b = pack(quantize(Tensor(Type::f32, {2, 300, 70}).fill(1), "u4"));
+  const Tensor c(Type::f32, {2, 6, 70});
+  const Tensor rows(Type::f32, {6, 70});
+  const std::array<std::int64_t, 2> offsets{1, 6};
+  int warm = 0;
+  for (int repeat = 0; repeat < 8; ++repeat) {
+    if (repeat == 3) warm = allocations;
+    matmul(a, b, c,
+           {.post_ops = {gelu(), relu(), clip(0, 6), silu(), mul(rows.view()), sum()},
+            .precision = Precision::int8});
+    grouped_matmul(a, b, offsets, rows, {.precision = Precision::int8});
+  }
+  EXPECT_EQ(allocations, warm);
+}
+
 TEST(Memory, StaysFlatOverShapesAndCallers) {
   const Tensor a = Tensor(Type::f16, {5000, 24}).fill(1);
   const Tensor b = Tensor(Type::f16, {24, 24}).fill(1);

@@ -94,5 +94,48 @@ TEST(ThreadFaults, A64KiBStackIsEnough) {
   EXPECT_TRUE(right);
 }
 
+TEST(ThreadFaults, QuantizedProductsFitASmallStackToo) {
+  if (any_sanitizer) GTEST_SKIP() << "sanitizers enlarge every frame";
+  std::function<void()> work;
+  const auto on_small_stack = [&] {
+    pthread_attr_t attributes{};
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 64 * kibibyte);
+    pthread_attr_setguardsize(&attributes, mebibyte);
+    pthread_t thread{};
+    const auto body = [](void* function) -> void* {
+      (*static_cast<std::function<void()>*>(function))();
+      return nullptr;
+    };
+    ASSERT_EQ(pthread_create(&thread, &attributes, body, &work), 0);
+    pthread_join(thread, nullptr);
+    pthread_attr_destroy(&attributes);
+  };
+  // The deepest paths: a packed A, narrow scales, f64, and a transposed C with narrow operands.
+  const Tensor ones = Tensor(Type::f32, {2, 300, 40}).fill(4);
+  const Packed b = pack(quantize(ones, "mxfp4"));
+  const Packed integers = pack(quantize(ones, "i4"));
+  const Packed left = pack(quantize(Tensor(Type::f32, {300, 40}).fill(4), "mxfp4")).transposed();
+  const Tensor bias = Tensor(Type::i4, {40}).fill(1);
+  const Tensor c(Type::f32, {40, 40});
+  const std::array<std::int64_t, 2> offsets{3, 40};
+  for (const Type type : {Type::f32, Type::f64}) {
+    const Tensor a = Tensor(type, {40, 300}).fill(4);
+    for (const int kind : {0, 1, 2}) {
+      work = [&] {
+        grouped_matmul(kind == 1 ? ConstView(left) : ConstView(a.view()), kind == 2 ? integers : b,
+                       offsets, c.view().transposed(),
+                       {.bias = bias.view(),
+                        .post_ops = {mul(bias.view())},
+                        .precision = kind == 2 ? Precision::int8 : Precision::full,
+                        .threads = 1});
+      };
+      c.fill(0);
+      on_small_stack();
+      EXPECT_THAT(c.values(), testing::Each(testing::DoubleNear(4801, 5)));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tilemul::test

@@ -1,9 +1,10 @@
-// The vector decoders and encoders against the scalar ones, on every 16-bit code and every tie.
+// The vector decoders and encoders against the scalar ones, on every code and every tie.
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
+#include "cpu/convert.hpp"
 #include "format/scalar.hpp"
 #include "support/product.hpp"
 
@@ -74,6 +75,44 @@ TEST_P(Codecs, NanStaysNanWhateverItsPayload) {
   for (const Type type : all_types) {
     EXPECT_EQ(convert(values, Type::f32, type), "");
     EXPECT_EQ(convert(values, Type::f32, type, {.precision = Precision::tf32}), "");
+  }
+}
+
+constexpr std::array narrow_types{Type::e4m3, Type::e5m2, Type::hif8, Type::e2m1, Type::e8m0,
+                                  Type::i8,   Type::u8,   Type::i4,   Type::u4};
+
+std::string conversion_error(const cpu::Isa& isa, const ConstView& source,
+                             const std::vector<double>& values, Type type) {
+  const Tensor target(type, source.shape());
+  cpu::convert(isa, source, target, {.saturate = false});
+  return target.difference_from(target.clone().fill([&](Index at) { return values[at]; }));
+}
+
+TEST_P(Codecs, DecodeEveryNarrowCodeInEveryPlaceOfAWord) {
+  const Tensor bytes =
+      Tensor(Type::u8, {9, 256}).fill([](Index at) { return real((at + (at / 256)) % 256); });
+  for (const Type type : narrow_types) {
+    std::vector<double> values = bytes.values();
+    for (double& code : values) code = decode(type, static_cast<std::uint32_t>(code));
+    const ConstView codes(bytes.view().data(), type, {9, 256}, ByteStrides({256, 1}));
+    for (const Type wide : {Type::f32, Type::f64}) {
+      EXPECT_EQ(conversion_error(isa(), codes, values, wide), "") << name_of(type);
+    }
+  }
+}
+
+TEST_P(Codecs, EncodeEveryBoundaryOfANarrowType) {
+  // Each boundary of these types is a bf16.
+  const std::vector<double> codes = every_code(Type::bf16).values();
+  for (const Type wide : {Type::f32, Type::f64}) {
+    const double unit = wide == Type::f64 ? 0x1p-52 : 0x1p-23;
+    const Tensor source = Tensor(wide, {1, 3 * code_count}).fill([&](Index at) {
+      return codes[at / 3] * (1 + (real((at % 3) - 1) * unit));
+    });
+    for (const Type type : narrow_types) {
+      EXPECT_EQ(conversion_error(isa(), source, source.values(), type), "") << name_of(type);
+    }
+    EXPECT_EQ(conversion_error(isa(), source, source.values(), Type::i32), "");
   }
 }
 

@@ -213,8 +213,10 @@ extern const Passes f64_passes;
 constexpr Passes f32_passes = passes<F32x4, CalledFma<F32x4>>(f32_passes, f64_passes);
 constexpr Passes f64_passes = passes<F64x4, CalledFma<F64x4>>(f32_passes, f64_passes);
 constexpr PanelSet panels =
-    PanelTable<CalledFma<F32x4>,
-               PanelShapes{.in_place_rows = 0, .staged_rows = 2, .multiplies_bytes = false}>::set;
+    PanelTable<CalledFma<F32x4>, PanelShapes{.float_rows = 0,
+                                             .in_place_rows = 0,
+                                             .staged_rows = 2,
+                                             .multiplies_bytes = false}>::set;
 
 }  // namespace
 

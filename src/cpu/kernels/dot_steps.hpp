@@ -10,6 +10,15 @@
 
 namespace tilemul::cpu {
 
+enum class Product : std::uint8_t {
+  halves,
+  /// Winograd's inner product: (a0 + b1)(a1 + b0) is a0 b0 + a1 b1, plus a term of the row and one
+  /// of the column. It trades half of the multiplications for additions, which more pipes can do.
+  crossed_halves,
+  /// In sums of 16 bits.
+  bytes,
+};
+
 /// Widens the codes to 16 bits, so that any integers are multiplied exactly.
 template <class Simd, Type Of>
 struct HalfDot {
@@ -19,7 +28,8 @@ struct HalfDot {
   static constexpr int parts = 4;
   static constexpr Index step_bytes = step_depth * panel_width * bits / 8;
   static constexpr int code_offset = 0;
-  static constexpr bool in_halves = false;
+  static constexpr Product product = Product::halves;
+  static constexpr bool staged = false;
 
   static constexpr Index offset_of(int part) { return part * bits / 16 * panel_width * word_bytes; }
 
@@ -43,7 +53,8 @@ struct NibbleDot {
   static constexpr int parts = 2;
   static constexpr Index step_bytes = step_depth * panel_width / 2;
   static constexpr int code_offset = -static_cast<int>(traits(Of).lowest());
-  static constexpr bool in_halves = true;
+  static constexpr Product product = Product::bytes;
+  static constexpr bool staged = false;
 
   static constexpr Index offset_of(int /*part*/) { return 0; }
 
@@ -58,7 +69,10 @@ struct StagedDot {
   using Bits = typename Simd::Bits;
   static constexpr int parts = Parts;
   static constexpr Index step_bytes = Parts * panel_width * word_bytes;
-  static constexpr bool in_halves = Parts == 2;
+  static constexpr Product product = Parts == 2 ? Product::bytes : Product::crossed_halves;
+  static constexpr bool staged = true;
+  /// Minus the sum of each column's products of each even k with the next.
+  static constexpr Index segment_bytes = Parts == 2 ? 0 : panel_width * word_bytes;
 
   static constexpr Index offset_of(int part) { return part * panel_width * word_bytes; }
   static Bits decode(Bits words, int /*part*/) { return words; }
@@ -66,21 +80,36 @@ struct StagedDot {
 
 /// An `Expander`.
 template <class Simd, class Dot>
-[[gnu::flatten]] void expand(const std::byte* words, Index word_panel_stride, Index panels,
-                             Index steps, std::byte* target, Index target_panel_stride) {
+[[gnu::flatten]] void expand(Rows words, Index panels, std::span<const Segment> segments,
+                             Rows target) {
   using Staged = StagedDot<Simd, Dot::parts>;
   using Vector = typename Simd::Vector;
+  using Bits = typename Simd::Bits;
+  constexpr int vectors = panel_width / Simd::lanes;
   for (Index panel = 0; panel < panels; ++panel) {
-    const std::byte* from = words + (panel * word_panel_stride);
-    std::byte* to = target + (panel * target_panel_stride);
-    for (Index step = 0; step < steps; ++step, from += Dot::step_bytes, to += Staged::step_bytes) {
-      TILEMUL_UNROLL
-      for (int part = 0; part < Dot::parts; ++part) {
+    std::byte* to = target.at(panel, 0).data;
+    for (const Segment& segment : segments) {
+      const std::byte* from = words.at(panel, segment.first_step * Dot::step_bytes).data;
+      Bits pairs[vectors] = {};
+      for (Index steps = segment.steps(); steps > 0; --steps) {
         TILEMUL_UNROLL
-        for (Index at = 0; at < panel_width * word_bytes; at += sizeof(Vector)) {
-          const auto codes = typename Simd::Bits(Simd::load(from + Dot::offset_of(part) + at));
-          Simd::store(to + Staged::offset_of(part) + at, Vector(Dot::decode(codes, part)));
+        for (int v = 0; v < vectors; ++v) {
+          Bits parts[Dot::parts];
+          TILEMUL_UNROLL
+          for (int part = 0; part < Dot::parts; ++part) {
+            parts[part] = Dot::decode(
+                Bits(Simd::load(from + Dot::offset_of(part) + (v * sizeof(Vector)))), part);
+            Simd::store(to + Staged::offset_of(part) + (v * sizeof(Vector)), Vector(parts[part]));
+            if (Staged::segment_bytes == 0 || part % 2 == 0) continue;
+            pairs[v] = Simd::add_half_products(pairs[v], parts[part - 1], parts[part]);
+          }
         }
+        from += Dot::step_bytes;
+        to += Staged::step_bytes;
+      }
+      TILEMUL_UNROLL
+      for (int v = 0; v < vectors && Staged::segment_bytes > 0; ++v, to += sizeof(Vector)) {
+        Simd::store(to, Vector(-pairs[v]));
       }
     }
   }
@@ -89,15 +118,24 @@ template <class Simd, class Dot>
 /// A `Narrower`. Its sums are exact in f32, since a block of K is at most a span.
 template <class Simd, AForm Form>
 [[gnu::flatten]] void narrow(Rows values, Index rows, std::span<const Segment> segments,
-                             Rows target, Rows sums) {
+                             Rows scales, Rows target) {
   using Step = VectorOf<float, step_depth>;
   using Whole = VectorOf<std::int32_t, step_depth>;
+  using Bits = VectorOf<std::uint32_t, step_depth>;
+  const auto sum_of_even_lanes = [](auto all) {
+    const auto half = __builtin_shufflevector(all, all, 0, 1, 2, 3) +
+                      __builtin_shufflevector(all, all, 4, 5, 6, 7);
+    return half[0] + half[2];
+  };
+  const auto with_neighbours_exchanged = [](Step all) {
+    return __builtin_shufflevector(all, all, 1, 0, 3, 2, 5, 4, 7, 6);
+  };
   for (Index row = 0; row < rows; ++row) {
     std::byte* to = target.at(row, 0).data;
-    std::byte* sum_at = sums.data == nullptr ? nullptr : sums.at(row, 0).data;
-    for (const Segment& segment : segments) {
+    for (const Segment segment : segments) {
       const std::byte* from = values.at(row, segment.first_step * Index{sizeof(Step)}).data;
       Step sum = {};
+      Bits pairs = {};
       for (int k = 0; k < segment.depth; k += step_depth, from += sizeof(Step)) {
         Step step;
         std::memcpy(&step, from, sizeof step);
@@ -106,16 +144,20 @@ template <class Simd, AForm Form>
           step = (position >= segment.skipped) & (position < segment.depth) ? step : Step{};
         }
         sum -= step;
+        if (Form != AForm::quads_for_nibbles) {
+          pairs -= Bits(__builtin_convertvector(step * with_neighbours_exchanged(step), Whole));
+        }
         Simd::template store_step<Form>(to, __builtin_convertvector(step, Whole));
         to += a_step_bytes(Form);
       }
-      if (sum_at == nullptr) continue;
-      const auto half = __builtin_shufflevector(sum, sum, 0, 1, 2, 3) +
-                        __builtin_shufflevector(sum, sum, 4, 5, 6, 7);
-      const auto quarter = half + __builtin_shufflevector(half, half, 2, 3, 0, 1);
-      const float total = quarter[0] + quarter[1];
-      std::memcpy(sum_at, &total, sizeof total);
-      sum_at += sizeof total;
+      const auto put = [&](std::size_t offset, auto term) {
+        std::memcpy(to + offset, &term, sizeof term);
+      };
+      if (scales.data != nullptr)
+        std::memcpy(to, scales.at(row, segment.a_group * word_bytes).data, sizeof(float));
+      put(offsetof(RowTerms, minus_sum), sum_of_even_lanes(sum + with_neighbours_exchanged(sum)));
+      put(offsetof(RowTerms, minus_sum_of_pairs), sum_of_even_lanes(pairs));
+      to += sizeof(RowTerms);
     }
   }
 }

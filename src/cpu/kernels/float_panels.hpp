@@ -1,4 +1,4 @@
-// Float A times packed narrow B, which is decoded and scaled in registers.
+// Float A times packed narrow B. Segments skip nothing, and only the last may end inside a step.
 #pragma once
 
 #include "cpu/kernels/panel_tile.hpp"
@@ -6,114 +6,183 @@
 
 namespace tilemul::cpu {
 
-/// Its segments skip nothing, and only the last may end inside a step.
+/// The values of one segment of a tile of B.
+template <class Simd, Type Of, int Panels, bool Scaled>
+class PanelValues {
+ public:
+  using Vector = typename Simd::Vector;
+  static constexpr Index step_bytes = step_depth * panel_width * traits(Of).bits / 8;
+  static constexpr int vectors = Panels * panel_width / Simd::lanes;
+
+  template <class Tile>
+  [[gnu::always_inline]] PanelValues(const PanelJob& job, const Tile& tile,
+                                     const Segment& segment) {
+    TILEMUL_UNROLL
+    for (int v = 0; v < vectors && Scaled; ++v) {
+      scales_[v] = tile.load(job.b_scales, segment.b_group, v);
+      zero_points_[v] = tile.load(job.b_zero_points, segment.b_group, v);
+    }
+  }
+
+  /// Calls `visit(k, vector, values)` for the tile's next step, in order of k within each vector.
+  template <class Tile, class Visit>
+  [[gnu::always_inline]] void step(Tile& tile, const Visit& visit) const {
+    constexpr int word_depth = traits(Of).interleave;
+    TILEMUL_UNROLL
+    for (int first = 0; first < step_depth; first += word_depth) {
+      TILEMUL_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        Vector codes[word_depth];
+        decode_words<Simd, Of>(tile.words(v, first * panel_width), codes);
+        TILEMUL_UNROLL
+        for (int k = 0; k < word_depth; ++k) {
+          if (Scaled && traits(Of).is_integer()) codes[k] -= zero_points_[v];
+          visit(first + k, v, Scaled ? codes[k] * scales_[v] : codes[k]);
+        }
+      }
+    }
+    tile.template advance<1, step_bytes / cache_line>();
+  }
+
+ private:
+  Vector scales_[vectors] = {};
+  Vector zero_points_[vectors] = {};
+};
+
+/// For a row or two, and whole steps: B is decoded in registers.
 template <class Simd, Type Of, int Height, int Panels>
 class FloatPanels {
  public:
-  static constexpr Index step_bytes = step_depth * panel_width * traits(Of).bits / 8;
+  static constexpr Index step_bytes = PanelValues<Simd, Of, 1, false>::step_bytes;
 
   /// A `PanelKernel`.
-  [[gnu::flatten]] static void run(const PanelJob& job) {
-    for (Index tile = 0; tile < job.tiles; ++tile) FloatPanels(job, tile).multiply();
+  static void run(const PanelJob& job) {
+    if (job.b_scales.data == nullptr) {
+      multiply<false>(job);
+    } else {
+      multiply<true>(job);
+    }
   }
 
  private:
   using Vector = typename Simd::Vector;
   using Tile = PanelTile<Simd, Height, Panels, step_bytes>;
-  static constexpr int vectors = Tile::vectors;
-  static constexpr int word_depth = traits(Of).interleave;
-
-  FloatPanels(const PanelJob& job, Index tile) : job_(job), tile_(job, tile), a_(job.a) {}
-
-  void multiply() {
-    clear();
-    for (const Segment& segment : job_.segments) {
-      tile_.seek(segment);
-      if (job_.b_scales.data == nullptr) {
-        take_in<false>(segment);
-      } else {
-        take_in<true>(segment);
-      }
-      if (segment.depth % step_depth != 0) [[unlikely]] {
-        take_in_rest(segment);
-      }
-      if (!segment.ends_chain) continue;
-      tile_.add_to_output([&](int r, int v) { return sums_[r][v]; },
-                          [](Vector earlier, Vector chain) { return earlier + chain; });
-      clear();
-    }
-  }
-
-  void clear() {
-    for_each_sum<Height, vectors>([&](int r, int v) { sums_[r][v] = Vector{}; });
-  }
-
-  static Vector dequantize(Vector code, Vector zero_point, Vector scale) {
-    return (traits(Of).is_integer() ? code - zero_point : code) * scale;
-  }
 
   template <bool Scaled>
-  void take_in(const Segment& segment) {
-    Vector scales[vectors] = {};
-    Vector zero_points[vectors] = {};
-    TILEMUL_UNROLL
-    for (int v = 0; v < vectors && Scaled; ++v) {
-      scales[v] = tile_.load(job_.b_scales, segment.b_group, v);
-      zero_points[v] = tile_.load(job_.b_zero_points, segment.b_group, v);
-    }
-    for (Index steps = segment.depth / step_depth; steps > 0; --steps) {
-      TILEMUL_UNROLL
-      for (int first = 0; first < step_depth; first += word_depth) {
-        TILEMUL_UNROLL
-        for (int v = 0; v < vectors; ++v) {
-          Vector codes[word_depth];
-          decode_words<Simd, Of>(tile_.words(v, first * panel_width), codes);
-          // Several rows leave no registers to keep A in from one vector to the next.
-          if (Height > 1) a_.at = opaque(a_.at);
-          TILEMUL_UNROLL
-          for (int k = 0; k < word_depth; ++k) {
-            const Vector b = Scaled ? dequantize(codes[k], zero_points[v], scales[v]) : codes[k];
+  [[gnu::flatten, gnu::noinline]] static void multiply(const PanelJob& job) {
+    for (Index number = 0; number < job.tiles; ++number) {
+      Tile tile(job, number);
+      PanelRows<Simd, Height> a(job.a);
+      Vector sums[Height][Tile::vectors];
+      const auto clear = [&](int r, int v) { sums[r][v] = Vector{}; };
+      for_each_sum<Height, Tile::vectors>(clear);
+      for (const Segment& segment : job.segments) {
+        const PanelValues<Simd, Of, Panels, Scaled> b(job, tile, segment);
+        for (Index steps = segment.depth / step_depth; steps > 0; --steps) {
+          b.step(tile, [&](int k, int v, Vector values) {
             TILEMUL_UNROLL
-            for (int r = 0; r < Height; ++r) {
-              sums_[r][v] = Simd::fma(a_.get(r, first + k), b, sums_[r][v]);
-            }
-          }
+            for (int r = 0; r < Height; ++r)
+              sums[r][v] = Simd::fma(a.get(r, k), values, sums[r][v]);
+          });
+          a.at = opaque(a.at + (step_depth * word_bytes));
         }
+        if (!segment.ends_chain) continue;
+        tile.add_to_output([&](int r, int v) { return sums[r][v]; },
+                           [](Vector earlier, Vector chain) { return earlier + chain; });
+        for_each_sum<Height, Tile::vectors>(clear);
       }
-      a_.at = opaque(a_.at + (step_depth * word_bytes));
-      tile_.template advance<true>();
+    }
+  }
+};
+
+/// For more rows, or any depth: a chunk of one panel is decoded into L1, and then multiplied.
+template <class Simd, int MostRows>
+class BufferedPanels {
+ public:
+  /// A `PanelKernel`, for `job.rows`.
+  template <Type Of>
+  static void run(const PanelJob& job) {
+    multiply(job,
+             job.b_scales.data == nullptr ? &decode_chunk<Of, false> : &decode_chunk<Of, true>);
+  }
+
+ private:
+  using Vector = typename Simd::Vector;
+  static constexpr int vectors = panel_width / Simd::lanes;
+  static constexpr Index row_bytes = panel_width * word_bytes;
+
+  /// Decodes the segments from `first` to the end of their chain, and returns that last one.
+  using ChunkDecoder = const Segment* (*)(const PanelJob& job, Index panel, const Segment* first,
+                                          std::byte* target);
+
+  template <Type Of, bool Scaled>
+  [[gnu::flatten]] static const Segment* decode_chunk(const PanelJob& job, Index panel,
+                                                      const Segment* segment, std::byte* target) {
+    using Values = PanelValues<Simd, Of, 1, Scaled>;
+    PanelTile<Simd, 1, 1, Values::step_bytes> tile(job, panel);
+    tile.seek(*segment);
+    tile.skip_prefetches(segment->first_step);
+    for (;; ++segment) {
+      const Values b(job, tile, *segment);
+      for (Index steps = segment->steps(); steps > 0; --steps, target += step_depth * row_bytes) {
+        b.step(tile, [&](int k, int v, Vector values) {
+          Simd::store(target + (k * row_bytes) + (v * sizeof(Vector)), values);
+        });
+      }
+      if (segment->ends_chain) return segment;
     }
   }
 
-  [[gnu::noinline]] static Vector value_at(const std::byte* words, Index k) {
-    Vector codes[word_depth];
-    decode_words<Simd, Of>(words + (round_down(k, word_depth) * panel_width), codes);
-    return codes[k % word_depth];
+  template <int Height>
+  [[gnu::flatten]] static void multiply_strip(Rows rows, const std::byte* b, Index depth,
+                                              Rows addend, Rows out) {
+    PanelRows<Simd, Height> a(rows);
+    Vector sums[Height][vectors];
+    for_each_sum<Height, vectors>([&](int r, int v) { sums[r][v] = Vector{}; });
+    const auto take_in = [&](int count) {
+      TILEMUL_UNROLL
+      for (int k = 0; k < count; ++k) {
+        for_each_sum<Height, vectors>([&](int r, int v) {
+          sums[r][v] = Simd::fma(
+              a.get(r, k), Simd::load(b + (k * row_bytes) + (v * sizeof(Vector))), sums[r][v]);
+        });
+      }
+      a.at = opaque(a.at + (count * word_bytes));
+      b = opaque(b + (count * row_bytes));
+    };
+    for (; depth >= 4; depth -= 4) take_in(4);
+    for (; depth > 0; --depth) take_in(1);
+    for_each_sum<Height, vectors>([&](int r, int v) {
+      if (addend.data != nullptr) sums[r][v] += Simd::load(addend.at(r, v * sizeof(Vector)).data);
+      Simd::store(out.at(r, v * sizeof(Vector)).data, sums[r][v]);
+    });
   }
 
-  void take_in_rest(const Segment& segment) {
-    // Through memory, so that the calls do not cost the main loop its registers.
-    Vector parked[Height][vectors];
-    Vector(*const sums)[vectors] = opaque(&parked[0]);
-    for_each_sum<Height, vectors>([&](int r, int v) { sums[r][v] = sums_[r][v]; });
-    for (Index k = 0; k < segment.depth % step_depth; ++k) {
-      for (int v = 0; v < vectors; ++v) {
-        Vector b = value_at(tile_.words(v, 0), k);
-        if (job_.b_scales.data != nullptr) {
-          b = dequantize(b, tile_.load(job_.b_zero_points, segment.b_group, v),
-                         tile_.load(job_.b_scales, segment.b_group, v));
+  [[gnu::noinline]] static void multiply(const PanelJob& job, ChunkDecoder decode) {
+    static constexpr auto kernels = []<int... Row>(std::integer_sequence<int, Row...>) {
+      return std::array{&multiply_strip<Row + 1>...};
+    }(std::make_integer_sequence<int, MostRows>());
+    alignas(cache_line) std::byte decoded[chunk_depth * row_bytes];
+    const Index strips = ceil_div(job.rows, MostRows);
+    const Index height = job.rows / strips;
+    const Index taller = job.rows % strips;
+    for (Index panel = 0; panel < job.tiles; ++panel) {
+      const Rows out = job.out.at(0, panel * row_bytes);
+      Rows addend = job.addend.data == nullptr ? Rows{} : job.addend.at(0, panel * row_bytes);
+      for (const Segment* first = job.segments.data(); first <= &job.segments.back();
+           addend = out) {
+        const Segment* const last = decode(job, panel, first, decoded);
+        const Index depth = ((last->first_step - first->first_step) * step_depth) + last->depth;
+        for (Index strip = 0, row = 0; strip < strips; ++strip) {
+          const Index rows = height + (strip < taller ? 1 : 0);
+          kernels[rows - 1](job.a.at(row, first->first_step * step_depth * word_bytes), decoded,
+                            depth, addend.at(row, 0), out.at(row, 0));
+          row += rows;
         }
-        TILEMUL_UNROLL
-        for (int r = 0; r < Height; ++r) sums[r][v] = Simd::fma(a_.get(r, k), b, sums[r][v]);
+        first = last + 1;
       }
     }
-    for_each_sum<Height, vectors>([&](int r, int v) { sums_[r][v] = sums[r][v]; });
   }
-
-  const PanelJob& job_;
-  Tile tile_;
-  PanelRows<Simd, Height> a_;
-  Vector sums_[Height][vectors];
 };
 
 }  // namespace tilemul::cpu

@@ -7,17 +7,15 @@
 
 namespace tilemul::cpu {
 
-template <class Simd, class Dot, int Height, int Panels, bool Prefetches>
+template <class Simd, class Dot, int Height, int Panels>
 class IntegerPanels {
  public:
   /// A `PanelKernel`.
-  [[gnu::flatten]] static void run(const PanelJob& job) {
-    for (Index tile = 0; tile < job.tiles; ++tile) {
-      if (job.b_scales.data == nullptr) {
-        IntegerPanels(job, tile).multiply_exactly();
-      } else {
-        IntegerPanels(job, tile).multiply_with_scales();
-      }
+  static void run(const PanelJob& job) {
+    if (job.b_scales.data == nullptr) {
+      multiply_exactly(job);
+    } else {
+      multiply_with_scales(job);
     }
   }
 
@@ -26,148 +24,211 @@ class IntegerPanels {
   /// Sums wrap round on the way; the driver sees to it that their totals fit.
   using Bits = typename Simd::Bits;
   using Bytes = typename Simd::Bytes;
+  using Halves = VectorOf<std::uint16_t, 2 * Simd::lanes>;
   using Whole = VectorOf<std::int32_t, Simd::lanes>;
   using Tile = PanelTile<Simd, Height, Panels, Dot::step_bytes>;
   static constexpr int vectors = Tile::vectors;
+  using Sums = Bits[Height][vectors];
+  static constexpr bool in_bytes = Dot::product == Product::bytes;
   /// 16-bit sums of 4-bit times 8-bit codes are widened after this many steps.
-  static constexpr Index steps_in_halves = 4;
+  static constexpr int burst = 4;
 
-  IntegerPanels(const PanelJob& job, Index tile) : job_(job), tile_(job, tile), a_(job.a) {}
+  IntegerPanels(const PanelJob& job, Index tile)
+      : tile_(job, tile),
+        a_(job.a),
+        scales_(tile_.own(job.b_scales)),
+        zero_points_(tile_.own(job.b_zero_points)) {}
 
-  void multiply_exactly() {
-    Index number = 0;
-    for (const Segment& segment : job_.segments) {
-      take_in(segment);
-      if (job_.b_zero_points.data != nullptr) compensate(segment, number);
-      tile_.add_to_output(
-          [&](int r, int v) { return Vector(sums_[r][v]); },
-          [](Vector earlier, Vector sum) { return Vector(Bits(earlier) + Bits(sum)); });
-      ++number;
+  [[gnu::flatten, gnu::noinline]] static void multiply_exactly(const PanelJob& job) {
+    for (Index tile = 0; tile < job.tiles; ++tile) {
+      IntegerPanels self(job, tile);
+      for (const Segment& segment : job.segments) {
+        Sums sums;
+        self.take_in(segment, sums);
+        self.tile_.add_to_output(
+            [&](int r, int v) { return Vector(sums[r][v]); },
+            [](Vector earlier, Vector sum) { return Vector(Bits(earlier) + Bits(sum)); });
+        self.end_segment();
+      }
     }
   }
 
-  void multiply_with_scales() {
-    // The integer sums take all the registers.
-    Vector in_memory[Height][vectors];
-    Vector(*const chains)[vectors] = opaque(&in_memory[0]);
-    const auto clear = [&](int r, int v) { chains[r][v] = Vector{}; };
-    for_each_sum<Height, vectors>(clear);
-    Index number = 0;
-    for (const Segment& segment : job_.segments) {
-      take_in(segment);
-      if (job_.b_zero_points.data == nullptr) {
-        scale_into<false>(chains, segment, number);
-      } else if constexpr (Dot::in_halves) {
-        scale_into<true>(chains, segment, number);
-      } else {
-        compensate(segment, number);
-        scale_into<false>(chains, segment, number);
+  [[gnu::flatten, gnu::noinline]] static void multiply_with_scales(const PanelJob& job) {
+    // The integer sums and their operands take all the registers.
+    Vector in_memory[Height][vectors] = {};
+    for (Index tile = 0; tile < job.tiles; ++tile) {
+      IntegerPanels self(job, tile);
+      for (const Segment& segment : job.segments) {
+        Sums sums;
+        if (in_bytes && segment.depth == burst * step_depth) [[likely]] {
+          self.begin_segment(segment);
+          self.take_in_burst(sums);
+          self.template scale_into<true>(in_memory, sums, segment);
+        } else {
+          self.take_in(segment, sums);
+          self.template scale_into<false>(in_memory, sums, segment);
+        }
+        self.end_segment();
+        if (!segment.ends_chain) continue;
+        Vector(*const chains)[vectors] = opaque(&in_memory[0]);
+        self.tile_.add_to_output([&](int r, int v) { return chains[r][v]; },
+                                 [](Vector earlier, Vector chain) { return earlier + chain; });
+        for_each_sum<Height, vectors>([&](int r, int v) { chains[r][v] = Vector{}; });
       }
-      ++number;
-      if (!segment.ends_chain) continue;
-      tile_.add_to_output([&](int r, int v) { return chains[r][v]; },
-                          [](Vector earlier, Vector chain) { return earlier + chain; });
-      for_each_sum<Height, vectors>(clear);
     }
   }
 
   static Bits whole(Vector values) { return Bits(__builtin_convertvector(values, Whole)); }
+  static Vector vector_of(const std::byte* row, int v) {
+    return Simd::load(row + (v * sizeof(Vector)));
+  }
 
-  void compensate(const Segment& segment, Index number) {
+  /// A member of a row's `RowTerms`, once its steps have been taken in.
+  [[nodiscard]] Vector term(int row, std::size_t offset) const {
+    return a_.get(row, offset / word_bytes);
+  }
+
+  void begin_segment(const Segment& segment) {
+    if constexpr (!Dot::staged) tile_.seek(segment);
+  }
+
+  void end_segment() { a_.at = opaque(a_.at + sizeof(RowTerms)); }
+
+  /// The sums of a burst are small enough to be compensated exactly in f32, which is cheaper.
+  template <bool Compensates>
+  void scale_into(Vector (&in_memory)[Height][vectors], const Sums& sums, const Segment& segment) {
+    Vector(*const chains)[vectors] = opaque(&in_memory[0]);
+    const std::byte* const scale_row = scales_.at(segment.b_group, 0).data;
+    const std::byte* const zero_point_row =
+        Compensates ? zero_points_.at(segment.b_group, 0).data : scale_row;
+    Vector scales[vectors];
+    Vector zero_points[vectors];
+    TILEMUL_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      scales[v] = vector_of(scale_row, v);
+      zero_points[v] = vector_of(zero_point_row, v);
+    }
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      const Vector a_scale = term(r, offsetof(RowTerms, scale));
+      const Vector minus_sum = term(r, offsetof(RowTerms, minus_sum));
+      TILEMUL_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        Vector sum = __builtin_convertvector(Whole(sums[r][v]), Vector);
+        if (Compensates) sum = Simd::fma(minus_sum, zero_points[v], sum);
+        chains[r][v] = Simd::fma(sum, a_scale * scales[v], chains[r][v]);
+      }
+    }
+  }
+
+  /// A whole segment, compensated.
+  void take_in(const Segment& segment, Sums& sums) {
+    begin_segment(segment);
+    if constexpr (in_bytes) {
+      take_in_bursts(segment.steps(), sums);
+    } else {
+      for_each_sum<Height, vectors>([&](int r, int v) { sums[r][v] = Bits{}; });
+      Index steps = segment.steps();
+      do {
+        step<false>(sums, 0);
+        advance<1>();
+      } while (--steps > 0);
+    }
+    if constexpr (Dot::product == Product::crossed_halves) {
+      for_each_sum<Height, vectors>([&](int r, int v) {
+        sums[r][v] += Bits(term(r, offsetof(RowTerms, minus_sum_of_pairs))) +
+                      Bits(Simd::load(tile_.words(v, 0)));
+      });
+      tile_.skip(Dot::segment_bytes);
+    }
+    if (zero_points_.data == nullptr) return;
+    const std::byte* const zero_points = zero_points_.at(segment.b_group, 0).data;
     for_each_sum<Height, vectors>([&](int r, int v) {
-      sums_[r][v] += whole(tile_.load(job_.b_zero_points, segment.b_group, v)) *
-                     whole(Simd::broadcast(job_.a_sums.at(r, number * word_bytes).data));
+      sums[r][v] +=
+          whole(vector_of(zero_points, v)) * whole(term(r, offsetof(RowTerms, minus_sum)));
     });
   }
 
-  /// Sums of nibbles are small enough to be compensated exactly in f32, which is cheaper.
-  template <bool Compensates>
-  void scale_into(Vector (*chains)[vectors], const Segment& segment, Index number) {
-    const Rows b_scales = job_.b_scales.at(segment.b_group, 0);
-    const Rows zero_points = Compensates ? job_.b_zero_points.at(segment.b_group, 0) : Rows{};
-    Rows a_scales = job_.a_scales.at(0, segment.a_group * word_bytes);
-    Rows a_sums = Compensates ? job_.a_sums.at(0, number * word_bytes) : Rows{};
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) {
-      const Vector a_scale = Simd::broadcast(a_scales.data);
-      const Vector a_sum = Compensates ? Simd::broadcast(a_sums.data) : Vector{};
-      a_scales.data = opaque(a_scales.data + a_scales.stride);
-      if (Compensates) a_sums.data = opaque(a_sums.data + a_sums.stride);
+  void take_in_bursts(Index steps, Sums& sums) {
+    Sums in_memory = {};
+    const auto add = [&](const Sums& part) {
+      Bits(*const totals)[vectors] = opaque(&in_memory[0]);
+      for_each_sum<Height, vectors>([&](int r, int v) { totals[r][v] += part[r][v]; });
+    };
+    for (; steps >= burst; steps -= burst) {
+      take_in_burst(sums);
+      add(sums);
+    }
+    for (; steps > 0; --steps) {
+      take_in_burst<1>(sums);
+      add(sums);
+    }
+    for_each_sum<Height, vectors>([&](int r, int v) { sums[r][v] = in_memory[r][v]; });
+  }
+
+  template <int Steps = burst>
+  void take_in_burst(Sums& sums) {
+    if constexpr (in_bytes) {
+      step<true>(sums, 0);
       TILEMUL_UNROLL
-      for (int v = 0; v < vectors; ++v) {
-        Vector sum = __builtin_convertvector(Whole(sums_[r][v]), Vector);
-        if (Compensates) sum = Simd::fma(a_sum, tile_.load(zero_points, 0, v), sum);
-        chains[r][v] = Simd::fma(sum, a_scale * tile_.load(b_scales, 0, v), chains[r][v]);
-      }
+      for (int number = 1; number < Steps; ++number) step<false>(sums, number);
+      advance<Steps>();
+      for_each_sum<Height, vectors>(
+          [&](int r, int v) { sums[r][v] = Simd::add_halves(sums[r][v]); });
     }
   }
 
-  void clear_sums() {
-    for_each_sum<Height, vectors>([&](int r, int v) { sums_[r][v] = Bits{}; });
+  template <int Steps>
+  void advance() {
+    a_.at = opaque(a_.at + (Steps * Dot::parts * word_bytes));
+    tile_.template advance<Steps, Dot::staged ? 1 : Steps * Dot::step_bytes / cache_line>();
   }
 
-  void take_in(const Segment& segment) {
-    tile_.seek(segment);
-    Index steps = segment.steps();
-    if constexpr (!Dot::in_halves) {
-      clear_sums();
-      do {
-        step<false>();
-      } while (--steps > 0);
-    } else {
-      Bits in_memory[Height][vectors];
-      for (bool first = true;; first = false) {
-        take_in_halves(std::min(steps, steps_in_halves));
-        steps -= steps_in_halves;
-        if (first && steps <= 0) return;
-        Bits(*const earlier)[vectors] = opaque(&in_memory[0]);
-        if (!first)
-          for_each_sum<Height, vectors>([&](int r, int v) { sums_[r][v] += earlier[r][v]; });
-        if (steps <= 0) return;
-        for_each_sum<Height, vectors>([&](int r, int v) { earlier[r][v] = sums_[r][v]; });
-      }
-    }
+  [[nodiscard]] Bits part_of_b(int number, int part, int v) const {
+    return Dot::decode(
+        Bits(Simd::load(tile_.words(v, (number * Dot::step_bytes) + Dot::offset_of(part)))), part);
   }
 
-  void take_in_halves(Index steps) {
-    step<true>();
-    while (--steps > 0) step<false>();
-    for_each_sum<Height, vectors>(
-        [&](int r, int v) { sums_[r][v] = Simd::add_halves(sums_[r][v]); });
-  }
-
+  /// Step `number` from here. The first of a burst overwrites the sums.
   template <bool First>
-  void step() {
+  void step(Sums& sums, int number) const {
+    constexpr int together = Dot::product == Product::crossed_halves ? 2 : 1;
     TILEMUL_UNROLL
-    for (int part = 0; part < Dot::parts; ++part) {
-      Bits b[vectors];
+    for (int part = 0; part < Dot::parts; part += together) {
+      // The second of each is the first again, unless products are crossed.
+      Bits b[vectors][2];
       TILEMUL_UNROLL
       for (int v = 0; v < vectors; ++v) {
-        b[v] = Dot::decode(Bits(Simd::load(tile_.words(v, Dot::offset_of(part)))), part);
+        b[v][0] = part_of_b(number, part, v);
+        b[v][1] = part_of_b(number, part + together - 1, v);
       }
       TILEMUL_UNROLL
       for (int r = 0; r < Height; ++r) {
-        const auto a = Bits(a_.get(r, part));
+        const Index word = (number * Dot::parts) + part;
+        const Bits a[2]{Bits(a_.get(r, word)), Bits(a_.get(r, word + together - 1))};
         TILEMUL_UNROLL
-        for (int v = 0; v < vectors; ++v) {
-          if constexpr (!Dot::in_halves) {
-            sums_[r][v] = Simd::add_half_products(sums_[r][v], a, b[v]);
-          } else if (First && part == 0) {
-            sums_[r][v] = Simd::multiply_pairs(Bytes(b[v]), Bytes(a));
-          } else {
-            sums_[r][v] = Simd::add_byte_products(sums_[r][v], Bytes(b[v]), Bytes(a));
-          }
-        }
+        for (int v = 0; v < vectors; ++v) add_products(sums[r][v], First && part == 0, a, b[v]);
       }
     }
-    a_.at = opaque(a_.at + (Dot::parts * word_bytes));
-    tile_.template advance<Prefetches>();
   }
 
-  const PanelJob& job_;
+  static void add_products(Bits& sum, bool first, const Bits (&a)[2], const Bits (&b)[2]) {
+    if constexpr (Dot::product == Product::crossed_halves) {
+      sum = Simd::add_half_products(sum, Bits(Halves(a[0]) + Halves(b[1])),
+                                    Bits(Halves(a[1]) + Halves(b[0])));
+    } else if constexpr (Dot::product == Product::halves) {
+      sum = Simd::add_half_products(sum, a[0], b[0]);
+    } else if (first) {
+      sum = Simd::multiply_pairs(Bytes(b[0]), Bytes(a[0]));
+    } else {
+      sum = Simd::add_byte_products(sum, Bytes(b[0]), Bytes(a[0]));
+    }
+  }
+
   Tile tile_;
   PanelRows<Simd, Height> a_;
-  Bits sums_[Height][vectors];
+  Rows scales_;
+  Rows zero_points_;
 };
 
 }  // namespace tilemul::cpu

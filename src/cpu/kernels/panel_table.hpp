@@ -7,7 +7,8 @@
 namespace tilemul::cpu {
 
 struct PanelShapes {
-  /// The most rows of a kernel that reads B as it is packed; zero for no such kernels.
+  /// The most rows of each kind of kernel; zero for none. Only staged integers are required.
+  int float_rows;
   int in_place_rows;
   int staged_rows;
   /// Whether multiplying bytes is faster than multiplying 16 bits.
@@ -32,47 +33,70 @@ class PanelTable {
     found.families[found.count++] = family;
   }
 
-  template <class Pick>
+  template <int Rows, class Pick>
   static consteval void add_in_place(Found& found, PanelFamily family, const Pick& pick) {
     family.wide = pick.template operator()<1, wide_panels>();
-    add<Shapes.in_place_rows>(found, family, pick);
+    add<Rows>(found, family, pick);
   }
 
+  template <class Dot>
+  static constexpr auto integer_kernels =
+      []<int Rows, int Panels>() { return &IntegerPanels<Simd, Dot, Rows, Panels>::run; };
+
+  /// The costs were measured on Zen 3.
   template <Type Of, class Dot, bool InPlace>
   static consteval void add_integers(Found& found) {
     using Staged = StagedDot<Simd, Dot::parts>;
-    // Measured: two or three multiply-adds of integers take as long as one of floats.
-    const double cost = 1 / (Dot::in_halves ? 2.6 : 1.7);
+    constexpr bool bytes = Dot::product == Product::bytes;
     add<Shapes.staged_rows>(found,
                             {Of,
                              Dot::a_form,
                              &expand<Simd, Dot>,
                              Staged::step_bytes,
+                             Staged::segment_bytes,
                              Dot::code_offset,
-                             cost,
+                             bytes ? 0.45 : 0.57,
                              0,
                              0,
                              {},
+                             {},
                              {}},
-                            []<int Rows, int Panels>() {
-                              return &IntegerPanels<Simd, Staged, Rows, Panels, false>::run;
-                            });
+                            integer_kernels<Staged>);
     if constexpr (InPlace && Shapes.in_place_rows > 0) {
-      add_in_place(
-          found,
-          {Of, Dot::a_form, nullptr, Dot::step_bytes, Dot::code_offset, cost, cost / 2, 0, {}, {}},
-          []<int Rows, int Panels>() {
-            return &IntegerPanels<Simd, Dot, Rows, Panels, true>::run;
-          });
+      add_in_place<Shapes.in_place_rows>(found,
+                                         {Of,
+                                          Dot::a_form,
+                                          nullptr,
+                                          Dot::step_bytes,
+                                          0,
+                                          Dot::code_offset,
+                                          bytes ? 0.45 : 0.65,
+                                          0.3,
+                                          0,
+                                          {},
+                                          {},
+                                          {}},
+                                         integer_kernels<Dot>);
     }
   }
 
   template <Type Of>
   static consteval void add_type(Found& found) {
-    if constexpr (is_narrow(Of) && can_be_operand(Of) && Shapes.in_place_rows > 0) {
-      add_in_place(
+    if constexpr (is_narrow(Of) && can_be_operand(Of) && Shapes.float_rows > 0) {
+      add_in_place<2>(
           found,
-          {Of, AForm::floats, nullptr, FloatPanels<Simd, Of, 1, 1>::step_bytes, 0, 1, 2, 0, {}, {}},
+          {Of,
+           AForm::floats,
+           nullptr,
+           FloatPanels<Simd, Of, 1, 1>::step_bytes,
+           0,
+           0,
+           1,
+           2.5,
+           0,
+           {},
+           {},
+           &BufferedPanels<Simd, Shapes.float_rows>::template run<Of>},
           []<int Rows, int Panels>() { return &FloatPanels<Simd, Of, Rows, Panels>::run; });
     }
     if constexpr (is_narrow(Of) && traits(Of).is_integer()) {

@@ -17,8 +17,9 @@ class PanelTile {
       : job_(job),
         column_bytes_(tile * vectors * vector_bytes),
         first_(job.b + (tile * Panels * job.b_panel_stride)),
+        b_(first_),
         panel_stride_(job.b_panel_stride),
-        ahead_(reinterpret_cast<std::intptr_t>(first_) + job.prefetch_ahead),
+        ahead_(job.prefetch + (tile * Panels * job.prefetch_panel_stride)),
         prefetch_step_(job.prefetch_step),
         addend_(job.addend) {}
 
@@ -32,16 +33,24 @@ class PanelTile {
            (vector % vectors_per_panel * vector_bytes) + offset;
   }
 
-  template <bool Prefetches>
+  [[gnu::always_inline]] void skip(Index bytes) { b_ = opaque(b_ + bytes); }
+
+  [[gnu::always_inline]] void skip_prefetches(Index steps) { ahead_ += steps * prefetch_step_; }
+
+  /// Moves on by `Steps`, and prefetches `Lines` lines of each panel.
+  template <int Steps, int Lines>
   [[gnu::always_inline]] void advance() {
-    b_ = opaque(b_ + StepBytes);
-    if constexpr (Prefetches) {
-      TILEMUL_UNROLL
-      for (int line = 0; line < Panels * StepBytes / cache_line; ++line) {
-        prefetch<Into::l2>(ahead_ + (line % Panels * panel_stride_) + (line / Panels * cache_line));
-      }
-      ahead_ = opaque(ahead_ + prefetch_step_);
+    skip(Steps * StepBytes);
+    TILEMUL_UNROLL
+    for (int line = 0; line < Panels * Lines; ++line) {
+      prefetch<Into::l2>(ahead_ + (line % Panels * panel_stride_) + (line / Panels * cache_line));
     }
+    ahead_ = opaque(ahead_ + (Steps * prefetch_step_));
+  }
+
+  /// A matrix that has the job's columns, from this tile's first.
+  [[nodiscard, gnu::always_inline]] Rows own(Rows matrix) const {
+    return matrix.data == nullptr ? matrix : matrix.at(0, column_bytes_);
   }
 
   /// One vector of a matrix that has the job's columns.
@@ -78,7 +87,7 @@ class PanelTile {
   const PanelJob& job_;
   Index column_bytes_;
   const std::byte* first_;
-  const std::byte* b_ = nullptr;
+  const std::byte* b_;
   Index panel_stride_;
   std::intptr_t ahead_;
   Index prefetch_step_;
@@ -97,7 +106,7 @@ struct PanelRows {
   }
 
   [[nodiscard, gnu::always_inline]] typename Simd::Vector get(int row, Index word) const {
-    return Simd::broadcast(at + offsets[row] + (word * word_bytes));
+    return Simd::broadcast((row == 0 ? at : opaque(at + offsets[row])) + (word * word_bytes));
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/convert.hpp"
+#include "cpu/kernels/quantizing.hpp"
 #include "cpu/kernels/steps.hpp"
 
 namespace tilemul::cpu {
@@ -41,9 +42,13 @@ consteval Passes passes(const Passes& f32, const Passes& f64) {
                .dequantize = &Steps<Simd>::dequantize,
                .spread = &Steps<Simd>::spread,
                .find_extremes = nullptr,
+               .quantize_runs = nullptr,
                .add_partials = &Steps<Simd>::add_partials,
                .add_integer_partials = &Steps<Simd>::add_integer_partials};
-  if constexpr (SinglePrecision<Simd>) table.find_extremes = &Steps<Simd>::find_extremes;
+  if constexpr (SinglePrecision<Simd>) {
+    table.find_extremes = &Quantizing<Simd>::find_extremes;
+    table.quantize_runs = &Quantizing<Simd>::quantize_runs;
+  }
   [&]<std::size_t... Numbers>(std::index_sequence<Numbers...>) consteval {
     (add_encoding<Simd, Numbers>(table), ...);
   }(std::make_index_sequence<encoding_count>());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/codecs.hpp"
+#include "cpu/kernels/runs.hpp"
 #include "format/post_op_math.hpp"
 
 namespace tilemul::cpu {
@@ -65,29 +66,6 @@ class Steps {
     }
   }
 
-  [[gnu::flatten]] static void find_extremes(const Strip& given, Runs runs, Extremes extremes) {
-    const Strip strip = given;
-    if (runs.width == 1) {
-      for (Index column = 0; column < strip.columns; column += Simd::lanes) {
-        Bounds bounds;
-        std::memcpy(&bounds.highest, extremes.highest + column, vector_bytes);
-        std::memcpy(&bounds.lowest, extremes.lowest + column, vector_bytes);
-        bounds.take_in(strip, column, strip.columns - column);
-        std::memcpy(extremes.highest + column, &bounds.highest, vector_bytes);
-        std::memcpy(extremes.lowest + column, &bounds.lowest, vector_bytes);
-      }
-      return;
-    }
-    for_each_run(strip.columns, runs, [&](Index run, Range columns) {
-      Bounds bounds{{extremes.highest[run]}, {extremes.lowest[run]}};
-      for (Index column = columns.begin; column < columns.end; column += Simd::lanes) {
-        bounds.take_in(strip, column, columns.end - column);
-      }
-      extremes.highest[run] = greatest_lane(bounds.highest);
-      extremes.lowest[run] = greatest_lane(bounds.lowest);
-    });
-  }
-
   static void add_partials(std::byte* sums, Index bytes, const std::byte* partials, Index count,
                            Index stride) {
     add_runs(sums, bytes, count, [&](Vector sum, Index index, Index at) {
@@ -136,47 +114,11 @@ class Steps {
     Index column_mask_;
   };
 
-  struct Bounds {
-    VectorOf<std::int32_t, Simd::lanes> highest;
-    VectorOf<std::uint32_t, Simd::lanes> lowest;
-
-    void take_in(const Strip& strip, Index column, Index count) {
-      for (Index row = 0; row < strip.rows; ++row) {
-        const std::byte* const at = strip.values.at(row, column * element).data;
-        const Vector values = count >= Simd::lanes ? Simd::load(at) : Simd::load_first(at, count);
-        const auto with_sign = __builtin_bit_cast(decltype(highest), values);
-        const auto without = __builtin_bit_cast(decltype(lowest), values);
-        highest = highest > with_sign ? highest : with_sign;
-        lowest = lowest > without ? lowest : without;
-      }
-    }
-  };
-
-  template <class Lanes>
-  static auto greatest_lane(Lanes lanes) {
-    using Lane = std::remove_cvref_t<decltype(lanes[0])>;
-    VectorOf<Lane, 4> quads[Simd::lanes / 4];
-    std::memcpy(quads, &lanes, sizeof lanes);
-    const auto greater = [](auto a, auto b) { return a > b ? a : b; };
-    auto best = quads[0];
-    for (const auto quad : quads) best = greater(best, quad);
-    best = greater(best, __builtin_shufflevector(best, best, 2, 3, 0, 1));
-    return Lane{greater(best, __builtin_shufflevector(best, best, 1, 0, 3, 2))[0]};
-  }
-
   template <class Function>
   static void update(const Strip& strip, Index row, const Function& function) {
     std::byte* const values = strip.values.at(row, 0).data;
     for (Index at = 0; at < strip.columns * element; at += vector_bytes) {
       Simd::store(values + at, function(Simd::load(values + at), at));
-    }
-  }
-
-  template <class Visit>
-  static void for_each_run(Index count, Runs runs, const Visit& visit) {
-    Range part = Range{0, count}.slice(0, runs.width - runs.skipped);
-    for (Index run = 0; !part.empty(); ++run, part = Range{0, count}.slice(part.end, runs.width)) {
-      visit(run, part);
     }
   }
 

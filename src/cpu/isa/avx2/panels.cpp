@@ -7,10 +7,11 @@
 
 namespace tilemul::cpu::avx2 {
 
-// Twelve sums leave four registers for operands; decoding takes four more.
-constexpr PanelSet panels =
-    PanelTable<F32x8,
-               PanelShapes{.in_place_rows = 4, .staged_rows = 6, .multiplies_bytes = true}>::set;
+// Eight integer sums leave eight registers for operands and decoding.
+constexpr PanelSet panels = PanelTable<F32x8, PanelShapes{.float_rows = 6,
+                                                          .in_place_rows = 4,
+                                                          .staged_rows = 4,
+                                                          .multiplies_bytes = true}>::set;
 
 }  // namespace tilemul::cpu::avx2
 
