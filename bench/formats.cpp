@@ -26,12 +26,12 @@ struct Matrix {
   tilemul::View view;
 };
 
-/// Uniform in [-4, 4).
-Matrix random_matrix(Type type, const Dims& shape) {
+/// Uniform in [-reach, reach).
+Matrix random_matrix(Type type, const Dims& shape, float reach = 4) {
   const bench::Buffer values = bench::allocate(tilemul::storage_bytes(Type::f32, shape));
   std::minstd_rand random(1);
   std::generate_n(reinterpret_cast<float*>(values.get()), tilemul::storage_bytes(Type::u8, shape),
-                  [&] { return std::uniform_real_distribution<float>(-4, 4)(random); });
+                  [&] { return std::uniform_real_distribution<float>(-reach, reach)(random); });
   const bench::Buffer storage = bench::allocate(tilemul::storage_bytes(type, shape));
   const Matrix result{storage, {storage.get(), type, shape}};
   tilemul::convert({values.get(), Type::f32, shape}, result.view);
@@ -95,17 +95,15 @@ void compare_packed_fp8(int m) {
 }
 
 void compare_gelu() {
-  const Matrix a = random_matrix(Type::f32, {512, 768});
+  // The sums are then of the size that GELU meets in a model.
+  const Matrix a = random_matrix(Type::f32, {512, 768}, 0.04F);
   const Matrix bias = random_matrix(Type::f32, {3072});
   const Matrix c = random_matrix(Type::f32, {512, 3072});
   const tilemul::Packed b = tilemul::pack(random_matrix(Type::bf16, {768, 3072}).view);
-  // Values of the size that GELU meets in a model.
-  constexpr double alpha = 0.01;
   const std::vector<double> seconds = best_seconds(
       {[&] { tilemul::matmul(a.view, b, c.view); },
        [&] {
-         tilemul::matmul(a.view, b, c.view,
-                         {.alpha = alpha, .bias = bias.view, .post_ops = {tilemul::gelu()}});
+         tilemul::matmul(a.view, b, c.view, {.bias = bias.view, .post_ops = {tilemul::gelu()}});
        }},
       45);
   report_at_most("512×3072×768, bf16 weights: time with bias and GELU ÷ without",

@@ -41,6 +41,12 @@ class PackedCheck {
   std::optional<PackedContents> planned_;
 };
 
+[[gnu::noinline]] void run_extended(const Product& product, const ConstView& a, const ConstView& b,
+                                    const View& c, const Options& options) {
+  std::array<const void*, max_post_op_tensors> post_op_data;
+  product.run(tensors_of(a, b, c, options, post_op_data), nullptr);
+}
+
 }  // namespace
 
 Tensors tensors_of(const ConstView& a, const ConstView& b, const View& c, const Options& options,
@@ -68,8 +74,7 @@ void matmul(const ConstView& a, const ConstView& b, const View& c, const Options
   const Settings& defaults = settings();
   const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose);
   if (product.is_extended()) [[unlikely]] {
-    std::array<const void*, max_post_op_tensors> post_op_data;
-    product.run(tensors_of(a, b, c, options, post_op_data), nullptr);
+    run_extended(product, a, b, c, options);
     return;
   }
   product.run({a.data(), b.data(), c.data(), options.bias ? options.bias->data() : nullptr},

@@ -26,6 +26,7 @@ class Epilogue {
     rows_ = rows;
     columns_ = columns;
     values_ = values;
+    prefetch_output();
     if (problem_.summation == Summation::exact && finish_exactly(type)) return;
     scale();
     if (problem_.has_bias && !(problem_.extended && problem_.extension.bias_joins_sum)) {
@@ -49,6 +50,19 @@ class Epilogue {
   }
   [[nodiscard]] Blocks tensor(const Argument& argument) const {
     return argument.is_side() ? turned(blocks_of(problem_, argument, item_)) : Blocks{};
+  }
+
+  /// C is fetched while the steps run.
+  void prefetch_output() const {
+    const MatrixLayout& layout = c_.layout;
+    const Index bytes = columns_.size() * layout.column_stride;
+    if (!layout.rows_contiguous() || !problem_.extended || problem_.extension.step_count == 0)
+      return;
+    for (Index row = rows_.begin; row < rows_.end; ++row) {
+      const auto first =
+          reinterpret_cast<std::intptr_t>(c_.data) + layout.offset(row, columns_.begin);
+      for (Index line = 0; line < bytes; line += cache_line) prefetch<Into::l2>(first + line);
+    }
   }
 
   Rows read(const Passes& passes, const Blocks& blocks, StripBuffer& buffer) const {

@@ -62,20 +62,19 @@ std::optional<Blocking> choose_panel_blocking(const Problem& problem, const Kern
                     .depth = chunks_fitting(caches.l2 / 2, problem.m * word_bytes),
                     .depth_first = false,
                     .prefetch_a = false,
-                    .prefetch_b = packed && 1,
+                    .prefetch_b = packed,
                     .tile_rows = streams ? problem.m : 512,
                     .tile_columns = streams ? 4096 : 1024};
   const bool along_rows = !packed && !runs_down_columns(problem.b);
   if (!streams) {
-    // A strip of A takes half of L1, and the block of B half of L2.
-    blocking.depth = chunks_fitting(caches.l1 / 2 * 4 / 4,
-                                    family->height * a_step_bytes(family->a_form) / step_depth);
+    // A strip of A is about as large as L1, and the block of B takes half of L2.
+    blocking.depth =
+        chunks_fitting(caches.l1, family->height * a_step_bytes(family->a_form) / step_depth);
     if (along_rows) blocking.depth = std::min(blocking.depth, 2 * chunk_depth);
     const Index column_bytes = std::min(blocking.depth, round_up(problem.k, step_depth)) *
                                family->b_step_bytes / (step_depth * panel_width);
-    blocking.columns =
-        std::clamp(round_down(caches.l2 / 2 / column_bytes, panel_width), panel_width,
-                   blocking.tile_columns);
+    blocking.columns = std::clamp(round_down(caches.l2 / 2 / column_bytes, panel_width),
+                                  panel_width, blocking.tile_columns);
   } else if (along_rows) {
     // The hardware prefetches a row well only if a long run of it is read.
     blocking.depth = chunk_depth;

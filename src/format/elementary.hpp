@@ -99,15 +99,15 @@ struct Elementary {
 
   /// x times the normal distribution's mass below x.
   static Vector gelu(Vector x) {
-    // Past this limit the mass is too small for any type to hold.
-    const Vector t = at_most(abs(x), constant(single ? 14.5 : 39));
+    // At this limit the bell's power of two is one below the normal numbers, and comes out as zero.
+    const Vector t = at_most(abs(x), constant(single ? 13.25 : 37.66));
     const Vector pivot = constant(single ? 4 : 5);
     const Vector share = t / (t + pivot);
     const Vector half = constant(-0.5) * t;
     const Vector exponent = half * t;
     const Reduced bell = reduce(exponent, fma(half, t, -exponent));
     const Vector ratio = share * polynomial(mills_ratio(), fma(share, constant(2), constant(-1)));
-    const Vector tail = scale(fma(bell.rest, ratio, ratio), bell.exponent);
+    const Vector tail = fma(bell.rest, ratio, ratio) * power_of_two(bell.exponent);
     return at_least(x, Vector{}) - tail;
   }
 
@@ -138,15 +138,17 @@ struct Elementary {
   /// Adding this rounds to a whole number and leaves that number in the low bits.
   static Vector shifter() { return constant(1.5 / double{Limits::epsilon()}); }
 
-  /// The coefficients run from the highest power down.
+  /// The coefficients run from the highest power down. The even and the odd powers are two chains,
+  /// which halves the wait.
   template <std::size_t Count>
   static Vector polynomial(const std::array<double, Count>& coefficients, Vector x) {
-    Vector sum = constant(coefficients[0]);
+    const Vector square = x * x;
+    Vector chains[2]{constant(coefficients[0]), constant(coefficients[1])};
 #pragma GCC unroll 32
-    for (std::size_t index = 1; index < Count; ++index) {
-      sum = fma(sum, x, constant(coefficients[index]));
+    for (std::size_t index = 2; index < Count; ++index) {
+      chains[index % 2] = fma(chains[index % 2], square, constant(coefficients[index]));
     }
-    return sum;
+    return fma(chains[Count % 2], x, chains[1 - (Count % 2)]);
   }
 
   /// The Taylor series of (e^r - 1 - r) / r^2.

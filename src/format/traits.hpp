@@ -67,8 +67,16 @@ inline constexpr std::array type_table{
 constexpr bool is_known(Type type) { return static_cast<std::size_t>(type) < type_table.size(); }
 constexpr const Traits& traits(Type type) { return type_table[static_cast<std::size_t>(type)]; }
 
+inline constexpr auto element_sizes = [] {
+  std::array<std::uint8_t, type_table.size()> sizes{};
+  for (std::size_t index = 0; index < sizes.size(); ++index) {
+    sizes[index] = static_cast<std::uint8_t>((type_table[index].bits + 7) / 8);
+  }
+  return sizes;
+}();
+
 /// The bytes of an element that lies alone.
-constexpr std::int64_t size_of(Type type) { return (traits(type).bits + 7) >> 3; }
+constexpr std::int64_t size_of(Type type) { return element_sizes[static_cast<std::size_t>(type)]; }
 
 /// Whether its codes are decoded a 32-bit word at a time.
 constexpr bool is_narrow(Type type) { return traits(type).bits <= 8; }

@@ -79,8 +79,14 @@ void mark_absent(Tensor& tensor, Type type) {
   }
 }
 
-bool is_ordinary(const ConstView& view) {
-  return is_wide_float(view.type()) && !is_fractal(view.layout()) && !view.is_quantized();
+/// Without branches, which a tiny product notices.
+bool is_extended(const ConstView& a, const ConstView& b, const ConstView& c,
+                 const Options& options) {
+  const bool narrow = !is_wide_float(std::max({a.type(), b.type(), c.type()}));
+  const bool blocked = std::max({a.layout(), b.layout(), c.layout()}) > Layout::row_panels;
+  return (int{narrow} | int{blocked} | int{a.is_quantized()} | int{b.is_quantized()} |
+          int{!options.post_ops.empty()} | int{bool{options.out_scale}} |
+          int{bool{options.out_zero_point}}) != 0;
 }
 
 [[gnu::noinline]] void transpose_sides(Extension& extension) {
@@ -117,9 +123,7 @@ Problem describe(const ConstView& a, const ConstView& b, const View& c, const Op
   problem.beta = options.beta;
   problem.has_bias = options.bias.has_value();
   problem.transposed = false;
-  problem.extended = !is_ordinary(a) || !is_ordinary(b) || !is_ordinary(c) ||
-                     !options.post_ops.empty() || options.out_scale || options.out_zero_point ||
-                     context.grouped;
+  problem.extended = is_extended(a, b, c, options) || context.grouped;
   problem.precision = options.precision;
   problem.summation = Summation::floats;
   problem.accumulator = accumulator_of(a.type(), b.type());

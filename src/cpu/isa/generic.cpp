@@ -103,6 +103,7 @@ struct Integers {
                                    31);
   }
   static Bytes add_saturated(Bytes a, Bytes b) { return (a + b) | Bytes(a + b < a); }
+  static Bytes zero_unless(Bytes a, Bytes b) { return a & Bytes(b != 0); }
   static bool any(Bytes mask) {
     const auto words = VectorOf<std::uint64_t, 2>(mask);
     return (words[0] | words[1]) != 0;

@@ -6,6 +6,8 @@
 //   lookup(table, i)        the entry for the low half of i, or zero if its top bit is set
 //   zip_low, zip_high       the first or last eight of two vectors, interleaved
 //   add_saturated(a, b)     without sign
+//   zero_unless(a, b)       a where b, which is below 128, is not zero
+//   any(mask)               across the whole vector
 //   multiply_pairs(u, s)    16-bit sums of two neighbouring products, unsigned times signed
 #pragma once
 
@@ -133,7 +135,7 @@ class Words {
     const Bytes magnitude = codes & 0x7FU;
     const Bytes top = shifted_down<3>(codes) & 0x0FU;
     Bytes count = (magnitude ^ look_up(flips, top)) + look_up(starts, top);
-    Bytes base = (codes ^ magnitude) ^ (usual_base & ~Bytes(magnitude == 0));
+    Bytes base = Simd::zero_unless((codes ^ magnitude) ^ usual_base, magnitude);
     Bytes half_step = look_up(half_steps, top);
     const auto infinite = Bytes(magnitude == hif8::infinity_code);
     const auto nan = Bytes(codes == hif8::nan_code);

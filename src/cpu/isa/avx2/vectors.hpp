@@ -95,6 +95,9 @@ struct Integers {
   static Bytes add_saturated(Bytes a, Bytes b) {
     return Bytes(_mm256_adds_epu8(__m256i(a), __m256i(b)));
   }
+  static Bytes zero_unless(Bytes a, Bytes b) {
+    return Bytes(_mm256_sign_epi8(__m256i(a), __m256i(b)));
+  }
   static bool any(Bytes mask) { return _mm256_movemask_epi8(__m256i(mask)) != 0; }
   static Bits multiply_pairs(Bytes u, Bytes s) {
     return Bits(_mm256_maddubs_epi16(__m256i(u), __m256i(s)));
