@@ -41,7 +41,8 @@ struct Options {
   double alpha = 1.0;
   /// When zero, C is never read.
   double beta = 0.0;
-  /// Broadcasts against C, and may be C itself. An i32 bias joins an integer sum before any scale.
+  /// Broadcasts against C, and may be C itself. An i32 bias joins a sum of two integer operands
+  /// before any scale, so their scales must not vary along K.
   std::optional<ConstView> bias = std::nullopt;
   PostOps post_ops = std::nullopt;
   /// These two broadcast against C.

@@ -2,6 +2,7 @@
 #include "tilemul/matmul.hpp"
 
 #include <array>
+#include <bit>
 
 #include "api/product.hpp"
 #include "cpu/float_modes.hpp"
@@ -25,7 +26,7 @@ QuantizationData quantization_data_of(const ConstView& operand) {
 class PackedCheck {
  public:
   explicit PackedCheck(const ConstView& operand) {
-    if (is_packed(operand.layout()) && operand.is_quantized())
+    if (is_packed(operand.layout()) && (operand.is_quantized() || is_narrow(operand.type())))
       planned_ = contents_before(operand.data());
   }
 
@@ -40,6 +41,35 @@ class PackedCheck {
  private:
   std::optional<PackedContents> planned_;
 };
+
+/// A bit for each `Slot` that holds a pointer.
+[[gnu::always_inline]] inline unsigned slots_in(const Tensors& tensors) {
+  const QuantizationData& a = tensors.a_quantization;
+  const QuantizationData& b = tensors.b_quantization;
+  unsigned slots = tensors.post_ops.empty() ? 0 : 1;
+  for (const void* data : {tensors.out_zero_point, tensors.out_scale, b.global_scale, b.zero_point,
+                           b.scale, a.global_scale, a.zero_point, a.scale}) {
+    slots = (2 * slots) + (data != nullptr ? 1 : 0);
+  }
+  return slots;
+}
+
+unsigned slots_for(const ConstView& a, const ConstView& b, const Options& options) {
+  const Quantization left = a.quantization();
+  const Quantization right = b.quantization();
+  unsigned slots = options.post_ops.empty() ? 0 : 1;
+  for (const Parameter* parameter :
+       {&options.out_zero_point, &options.out_scale, &right.global_scale, &right.zero_point,
+        &right.scale, &left.global_scale, &left.zero_point, &left.scale}) {
+    slots = (2 * slots) + (parameter->tensor() != nullptr ? 1 : 0);
+  }
+  return slots;
+}
+
+[[noreturn, gnu::noinline]] void refuse_unplanned(unsigned slots) {
+  fail(name_of(static_cast<Slot>(std::countr_zero(slots))),
+       " was given, but the plan has no such tensor; plan with a view of it");
+}
 
 [[gnu::noinline]] void run_extended(const Product& product, const ConstView& a, const ConstView& b,
                                     const View& c, const Options& options) {
@@ -90,14 +120,17 @@ struct __attribute__((visibility("hidden"))) Plan::State {
   Product product;
   PackedCheck a;
   PackedCheck b;
+  unsigned slots;
 
   State(const ConstView& left, const ConstView& right, const View& c, const Options& options)
       : product(left, right, c, options, request_for(options, settings()), settings().verbose),
         a(left),
-        b(right) {}
+        b(right),
+        slots(slots_for(left, right, options)) {}
 
   [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
     const cpu::DefaultFloatModes modes;
+    if (const unsigned extra = slots_in(tensors) & ~slots; extra != 0) refuse_unplanned(extra);
     if (product.is_extended()) [[unlikely]] {
       a.require_alike("a", tensors.a);
       b.require_alike("b", tensors.b);

@@ -31,18 +31,21 @@ ConstView as_view(const Parameter& parameter, int rank) {
   return ViewInternals::reshaped(given, shape, strides);
 }
 
-/// Zero points that come as i32 nearly always fit a byte.
-Type narrowest_type(const ConstView& zero_points, Executor* executor) {
-  if (is_narrow(zero_points.type())) return zero_points.type();
-  std::vector<std::int32_t> values(storage_bytes(Type::i32, zero_points.shape()) /
-                                   sizeof(std::int32_t));
-  convert(zero_points, view(values.data(), zero_points.shape()), {.executor = executor});
-  values.push_back(0);
+/// The type in which zero points are stored. Those of 4-bit codes would take a bit for each weight
+/// as i32, so they get a byte if they fit one.
+Type stored_type(const Parameter& zero_point, Type codes, Executor* executor) {
+  const ConstView* const tensor = zero_point.tensor();
+  if (tensor == nullptr) return Type::i32;
+  if (is_narrow(tensor->type())) return tensor->type();
+  std::vector<std::int32_t> values(
+      (storage_bytes(Type::i32, tensor->shape()) / sizeof(std::int32_t)) + 1);
+  convert(*tensor, view(values.data(), tensor->shape()), {.executor = executor});
   const auto [low, high] = std::ranges::minmax(values);
   if (low < lowest_zero_point) refuse_zero_point("zero_point", low);
   if (high > highest_zero_point) refuse_zero_point("zero_point", high);
-  if (low >= 0) return Type::u8;
-  return high <= traits(Type::i8).largest ? Type::i8 : Type::i32;
+  const Type byte = codes == Type::i4 ? Type::i8 : Type::u8;
+  const bool fits = low >= traits(byte).lowest() && high <= traits(byte).largest;
+  return bits_of(codes) == 4 && fits ? byte : Type::i32;
 }
 
 PackedContents contents_of(const ConstView& b, const Quantization& quantization,
@@ -57,9 +60,10 @@ PackedContents contents_of(const ConstView& b, const Quantization& quantization,
     if (!given) continue;
     const ConstView tensor = as_view(given, b.rank());
     PackedParameter& stored = contents.parameters[index];
-    stored = {1,
-              &given == &quantization.zero_point ? narrowest_type(tensor, executor) : tensor.type(),
-              0};
+    stored = {
+        1,
+        &given == &quantization.zero_point ? stored_type(given, b.type(), executor) : tensor.type(),
+        0};
     for (int axis = 0; axis < b.rank(); ++axis) {
       if (tensor.shape()[axis] != 1) stored.full_axes |= static_cast<std::uint16_t>(1U << axis);
     }
@@ -85,33 +89,34 @@ void fill_panels(const ConstView& b, const View& panels, Executor* executor) {
 
 }  // namespace
 
-Packed::Packed(const ConstView& b, Executor* executor)
-    : Packed([&] {
-        if (b.rank() < 2) {
-          fail("b has shape ", b.shape(), ", but pack needs [..., K, N]; view a vector as [K, 1]");
-        }
-        if (!can_be_operand(b.type())) {
-          fail("b is ", name_of(b.type()),
-               ", which cannot be multiplied; convert it to a float, i8 or u8");
-        }
-        for_each_tensor(b, "b", require_data);
-        const Quantization given = b.quantization();
-        const PackedContents contents = contents_of(b, given, executor);
-        const auto pages = std::make_shared<const cpu::Pages>(
-            Index{sizeof(PackedHeader)} + views_of(contents, nullptr).payload_bytes);
-        std::byte* const payload = pages->data() + sizeof(PackedHeader);
-        std::memcpy(payload - sizeof contents, &contents, sizeof contents);
-        auto state = std::make_shared<const State>(payload, pages);
+std::shared_ptr<const Packed::State> Packed::State::make(const ConstView& b, Executor* executor) {
+  if (b.rank() < 2) {
+    fail("b has shape ", b.shape(), ", but pack needs [..., K, N]; view a vector as [K, 1]");
+  }
+  if (!can_be_operand(b.type())) {
+    fail("b is ", name_of(b.type()),
+         ", which cannot be multiplied; convert it to a float, i8 or u8");
+  }
+  for_each_tensor(b, "b", require_data);
+  const Quantization given = b.quantization();
+  const PackedContents contents = contents_of(b, given, executor);
+  const auto pages = std::make_shared<const cpu::Pages>(Index{sizeof(PackedHeader)} +
+                                                        views_of(contents, nullptr).payload_bytes);
+  std::byte* const payload = pages->data() + sizeof(PackedHeader);
+  std::memcpy(payload - sizeof contents, &contents, sizeof contents);
+  auto state = std::make_shared<const State>(payload, pages);
 
-        fill_panels(b, ViewInternals::writable(state->views.codes), executor);
-        for (const auto member : packed_parameters) {
-          const ConstView* const stored = (state->views.quantization.*member).tensor();
-          if (stored == nullptr) continue;
-          convert(as_view(given.*member, b.rank()), ViewInternals::writable(*stored),
-                  {.executor = executor});
-        }
-        return state;
-      }()) {}
+  fill_panels(b, ViewInternals::writable(state->views.codes), executor);
+  for (const auto member : packed_parameters) {
+    const ConstView* const stored = (state->views.quantization.*member).tensor();
+    if (stored == nullptr) continue;
+    convert(as_view(given.*member, b.rank()), ViewInternals::writable(*stored),
+            {.executor = executor});
+  }
+  return state;
+}
+
+Packed::Packed(const ConstView& b, Executor* executor) : Packed(State::make(b, executor)) {}
 
 Packed::Packed(std::shared_ptr<const State> state)
     : state_(std::move(state)),

@@ -14,6 +14,8 @@ struct __attribute__((visibility("hidden"))) Packed::State {
   State(const std::byte* payload, std::shared_ptr<const void> owner)
       : views(views_of(contents_before(payload), payload)), storage(std::move(owner)) {}
 
+  static std::shared_ptr<const State> make(const ConstView& b, Executor* executor);
+
   PackedViews views;
   std::shared_ptr<const void> storage;
 };

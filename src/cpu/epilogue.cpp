@@ -81,9 +81,9 @@ class Epilogue {
     passes.apply(op, strip(), {read(passes, operand, first_), 0, alpha});
   }
 
-  void step(Op op, const Argument& argument) {
+  void step(const Passes& passes, Op op, const Argument& argument) {
     if (!argument) return;
-    passes_.apply(op, strip(), {read(passes_, tensor(argument), first_), argument.number});
+    passes.apply(op, strip(), {read(passes, tensor(argument), first_), argument.number});
   }
 
   /// Converts the values into `target`.
@@ -99,7 +99,8 @@ class Epilogue {
   bool finish_exactly(Type type) {
     const Extension& extension = problem_.extension;
     const Type out = c_.layout.type;
-    const bool joins = extension.bias_joins_sum || extension.old_c_joins_sum;
+    const bool joins = extension.bias_joins_sum || extension.old_c_joins_sum ||
+                       (extension.stays_exact && extension.out_zero_point);
     if (type == Type::i32 && !joins && extension.stays_exact && out == Type::i32) {
       Sink bits = c_;
       bits.encoding = Encoding::f32;
@@ -119,6 +120,7 @@ class Epilogue {
     if (extension.bias_joins_sum) step(wide, Op::add, bias());
     if (extension.old_c_joins_sum) step(wide, Op::add, old_c(out));
     if (stores) {
+      step(wide, Op::add, extension.out_zero_point);
       store(wide, values_, c_, rows_, columns_);
     } else {
       convert(passes_, Type::f64, given);
@@ -164,8 +166,8 @@ class Epilogue {
                      op.op == Op::select ? op.condition.number : op.alpha, op.beta,
                      read(passes_, tensor(op.condition), second_)});
     }
-    step(Op::div, extension.out_scale);
-    step(Op::add, extension.out_zero_point);
+    step(passes_, Op::div, extension.out_scale);
+    step(passes_, Op::add, extension.out_zero_point);
   }
 
   const Passes& passes_;

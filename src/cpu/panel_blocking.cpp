@@ -67,9 +67,9 @@ std::optional<Blocking> choose_panel_blocking(const Problem& problem, const Kern
                     .tile_columns = streams ? 4096 : 1024};
   const bool along_rows = !packed && !runs_down_columns(problem.b);
   if (!streams) {
-    // A strip of A is about as large as L1, and the block of B takes half of L2.
+    // A strip of A takes half of L1, and the block of B half of L2.
     blocking.depth =
-        chunks_fitting(caches.l1, family->height * a_step_bytes(family->a_form) / step_depth);
+        chunks_fitting(caches.l1 / 2, family->height * a_step_bytes(family->a_form) / step_depth);
     if (along_rows) blocking.depth = std::min(blocking.depth, 2 * chunk_depth);
     const Index column_bytes = std::min(blocking.depth, round_up(problem.k, step_depth)) *
                                family->b_step_bytes / (step_depth * panel_width);
@@ -91,8 +91,7 @@ std::optional<Blocking> choose_panel_blocking(const Problem& problem, const Kern
 }
 
 PanelBuffers::PanelBuffers(const Problem& problem, const Blocking& blocking, Index tile_rows,
-                           Index tile_columns)
-    : total(0) {
+                           Index tile_columns) {
   const PanelFamily& family = *blocking.panel_family;
   const SegmentCuts cuts(problem);
   const Index depth = std::min(blocking.depth, problem.k);

@@ -54,7 +54,7 @@ struct PanelBuffers {
   Buffer a_scales;
   Buffer a;
   Index segments;
-  Index total;
+  Index total = 0;
 
   PanelBuffers(const Problem& problem, const Blocking& blocking, Index tile_rows,
                Index tile_columns);

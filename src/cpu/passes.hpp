@@ -14,17 +14,17 @@ namespace tilemul::cpu {
 
 /// How a vector decoder reads memory: each `Type` under its own number, then variants of those.
 enum class Encoding : std::uint8_t {
-  f64,
-  f32,
-  f16,
-  bf16,
+  f64 = static_cast<std::uint8_t>(Type::f64),
+  f32 = static_cast<std::uint8_t>(Type::f32),
+  f16 = static_cast<std::uint8_t>(Type::f16),
+  bf16 = static_cast<std::uint8_t>(Type::bf16),
   i32 = static_cast<std::uint8_t>(Type::i32),
   tf32 = type_table.size(),
   /// The first and the second member of each interleaved pair in a packed panel.
-  bf16_even,
-  bf16_odd,
+  bf16_even = tf32 + 1,
+  bf16_odd = tf32 + 2,
   /// Any 16 bits, moved unchanged.
-  bits16,
+  bits16 = tf32 + 3,
 };
 inline constexpr std::size_t encoding_count = static_cast<std::size_t>(Encoding::bits16) + 1;
 

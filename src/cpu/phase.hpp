@@ -30,10 +30,9 @@ void run_phase(Executor* executor, int workers, const Work& work) {
 template <class Work>
 void share_out(Executor* executor, Index count, double cycles, const Work& work,
                int most_workers = max_threads) {
-  const Index available =
-      std::min<Index>({executor_or_default(executor).workers(), most_workers, count});
-  const int workers =
-      workers_worth_starting(cycles, static_cast<int>(std::max<Index>(available, 1)));
+  const int offered = std::min(executor_or_default(executor).workers(), most_workers);
+  const auto available = static_cast<int>(std::clamp<Index>(count, 1, std::max(offered, 1)));
+  const int workers = workers_worth_starting(cycles, available);
   run_phase(executor, workers, [&](int worker) {
     const Range share = even_share(count, workers, worker);
     for (Index index = share.begin; index < share.end; ++index) work(index);

@@ -120,6 +120,7 @@ struct Elementary {
   /// e^x is zero or infinite beyond this.
   static constexpr double reach = single ? 105 : 750;
   /// The high part has few enough bits for its product with any exponent to be exact.
+  // NOLINTNEXTLINE(modernize-use-std-numbers)
   static constexpr double ln2_high = single ? 0x1.62E4p-1 : 0x1.62E42FEFA38p-1;
   static constexpr double ln2_low = single ? 1.4286068203094172e-6 : 5.497923018708371e-14;
 

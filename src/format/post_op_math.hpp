@@ -59,7 +59,7 @@ class PostOpMath {
     if constexpr (Of == Op::linear) return Math::fma(a, x, b);
     if constexpr (Of == Op::pow) return a * pow(x, b);
     if constexpr (Of == Op::clip) return Math::at_most(Math::at_least(x, a), b);
-    if constexpr (Of == Op::swish) return Math::times_logistic(x, a * x);
+    if constexpr (Of == Op::swish) return Math::times_logistic(x, product_or_zero(x, a));
     if constexpr (Of == Op::hardsigmoid) return hardsigmoid(x, a, b);
     if constexpr (Of == Op::hardswish) return product_or_zero(x, hardsigmoid(x, a, b));
     if constexpr (Of == Op::soft_relu) return soft_relu(x, a);

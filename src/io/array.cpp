@@ -59,6 +59,16 @@ Array reinterpreted(const Array& array, Type type) {
   return {bytes.storage, ConstView(bytes.view.data(), type, shape)};
 }
 
+Array with_shape(const Array& array, const Dims& shape) {
+  const ConstView& view = array.view;
+  if (shape == view.shape()) return array;
+  if (view.layout() != Layout::column_pairs ||
+      shape_of_pairs(shape) != shape_of_pairs(view.shape())) {
+    refuse("it has shape {}, not {}", to_string(view.shape()), to_string(shape));
+  }
+  return {array.storage, ConstView(view.data(), view.type(), shape)};
+}
+
 Dims shape_of_pairs(Dims shape) {
   if (const int last = shape.rank() - 1; last >= 0) shape[last] = (shape[last] + 1) / 2;
   return shape;

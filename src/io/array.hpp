@@ -42,6 +42,9 @@ class OwnedArray {
 /// each byte holds two codes along the last axis.
 Array reinterpreted(const Array& array, Type type);
 
+/// Throws unless it has this shape. Bytes cannot say that a row of 4-bit codes has an odd length.
+Array with_shape(const Array& array, const Dims& shape);
+
 /// The shape of the bytes that hold a contiguous tensor of 4-bit codes.
 Dims shape_of_pairs(Dims shape);
 

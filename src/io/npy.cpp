@@ -125,7 +125,9 @@ Type type_of_data(std::string_view descr, std::optional<Type> stated) {
   }
   if (code == "V2" || code == "u2" || code == "V1" || code == "f1") {
     refuse("it holds '{}', which does not say what the bits mean; add {} to its name", descr,
-           code.ends_with('2') ? ":bf16 or :f16" : "a type such as :e4m3 or :e5m2");
+           code.ends_with('2')
+               ? ":bf16 or :f16"
+               : "its type, which is one of :e4m3, :e5m2, :hif8, :e8m0, :e2m1, :i4 and :u4,");
   }
   refuse(
       "it holds '{}', which is not supported; save it as a float of up to 64 bits, int8, uint8 or "

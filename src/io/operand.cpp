@@ -5,7 +5,6 @@
 #include "io/npy.hpp"
 #include "io/safetensors.hpp"
 #include "tilemul/convert.hpp"
-#include "tilemul/packed.hpp"
 
 namespace tilemul::io {
 namespace {
@@ -49,6 +48,7 @@ void require_raw_for_layout(const Qualifiers& stated) {
   if (file.text().starts_with("PK\x03\x04")) {
     refuse("it is a zip archive, such as .npz or .pt; extract or save one array as .npy");
   }
+  if (path.extension() == ".packed") refuse("it is damaged, or is not a packed file");
   if (path.extension() == ".npy" || path.extension() == ".safetensors") {
     refuse("it is cut off, or is not a {} file", path.extension().string());
   }
@@ -65,15 +65,8 @@ Array read_tensor(const InputFile& file, const std::filesystem::path& path, bool
   }
   if (is_npy(file)) {
     require_raw_for_layout(qualifiers);
-    Array array = read_npy(file, qualifiers.type);
-    if (!qualifiers.shape || *qualifiers.shape == array.view.shape()) return array;
-    // The bytes of 4-bit codes cannot say that a row ends after an odd number of them.
-    if (array.view.layout() != Layout::column_pairs ||
-        shape_of_pairs(*qualifiers.shape) != shape_of_pairs(array.view.shape())) {
-      refuse("it has shape {}, not {}", to_string(array.view.shape()),
-             to_string(*qualifiers.shape));
-    }
-    return {array.storage, ConstView(array.view.data(), array.view.type(), *qualifiers.shape)};
+    const Array array = read_npy(file, qualifiers.type);
+    return qualifiers.shape ? with_shape(array, *qualifiers.shape) : array;
   }
   if (!qualifiers.type || !qualifiers.shape) refuse_unknown(file, path);
   return read_raw(file, *qualifiers.type, *qualifiers.shape, qualifiers.layout);
@@ -99,6 +92,8 @@ bool holds_safetensors(const InputFile& file, const NamedFile& name) {
 
 Format output_format(const NamedFile& name, bool replaces) {
   const std::filesystem::path extension = name.path.extension();
+  if (extension == ".packed")
+    refuse("only 'tilemul pack' writes packed files; use it, or choose another name");
   if (extension == ".npy") return Format::npy;
   if (extension == ".bin" || extension == ".raw") return Format::raw;
   // A model keeps its other tensors, whatever it is called.
@@ -126,6 +121,23 @@ Array read_named(std::string_view argument, bool is_parameter) {
 
 }  // namespace
 
+void write_packed(const std::filesystem::path& path, const std::function<Packed()>& make) {
+  std::optional<OutputFile> file;
+  naming(path, [&] {
+    const NamedFile name = split_output(path.string());
+    // Replacing a model by one of its own tensors is never what was meant.
+    if (name.path.extension() == ".npy" || name.path.extension() == ".safetensors" ||
+        (file.emplace(path).replaces() && holds_safetensors(read_file(path), {path, ""}))) {
+      refuse("a packed file has a format of its own; name it like weights.packed");
+    }
+  });
+  const Packed packed = make();
+  naming(path, [&] {
+    packed.write([&](Bytes bytes) { file.value().write(bytes); });
+    file.value().commit();
+  });
+}
+
 Array read_operand(std::string_view argument) { return read_named(argument, false); }
 
 Parameter Parameters::read(const std::optional<std::string_view>& argument) {
@@ -149,7 +161,8 @@ Output::Output(std::string_view argument) : name_(split_output(argument)) {
 }
 
 std::string Output::place() const {
-  const std::string path = std::filesystem::absolute(name_.path).lexically_normal().string();
+  const std::string path =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(name_.path)).string();
   return format_ == Format::safetensors ? fmt::format("{}:{}", path, tensor_name()) : path;
 }
 

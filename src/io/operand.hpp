@@ -1,6 +1,7 @@
 // Reading and writing the tensor that a command-line argument names. Errors begin with the file.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include "io/array.hpp"
 #include "io/operand_spec.hpp"
 #include "io/output_file.hpp"
+#include "tilemul/packed.hpp"
 
 namespace tilemul::io {
 
@@ -25,6 +27,9 @@ auto naming(const std::filesystem::path& path, const Action& action) {
 
 /// With its scales and zero points, if the argument or a packed file has any.
 Array read_operand(std::string_view argument);
+
+/// The place is tried before `make` is called, and is written whole or not at all.
+void write_packed(const std::filesystem::path& path, const std::function<Packed()>& make);
 
 /// Reads the parameters that arguments name, and keeps their memory alive.
 class Parameters {

@@ -57,12 +57,13 @@ void set_once(std::optional<Value>& target, Value value, std::string_view key) {
 
 /// Takes ",KEY=VALUE" pairs off the end of `rest`.
 void parse_keywords(std::string_view& rest, Qualifiers& qualifiers) {
-  for (const std::string_view field : split(rest, ",") | std::views::drop(1)) {
-    if (field.find('=') != none && find_keyword(fmt::format(",{}", field), 0) != 0) {
+  // A value is checked when it is read, since the name of its file may hold anything.
+  const std::size_t first = find_keyword(rest, 0);
+  for (const std::string_view field : split(rest.substr(0, first), ",") | std::views::drop(1)) {
+    if (field.find('=') != none) {
       refuse("keyword '{}' is unknown; use dtype, scale, zero_point, block or global_scale", field);
     }
   }
-  const std::size_t first = find_keyword(rest, 0);
   for (std::size_t at = first; at != none; at = find_keyword(rest, at + 1)) {
     const std::string_view pair = rest.substr(0, find_keyword(rest, at + 1)).substr(at + 1);
     const std::string_view key = pair.substr(0, pair.find('='));
@@ -97,6 +98,10 @@ NamedFile split_input(std::string_view argument) {
 NamedFile split_output(std::string_view argument) {
   // A keyword's value may name a file too.
   const std::string_view head = argument.substr(0, find_keyword(argument, 0));
+  if (head.find_first_of(".:", head.rfind('/') + 1) == none &&
+      end_of_extension(argument) == argument.size()) {
+    return cut_at(argument, none);
+  }
   // A tensor's name may end in anything, an extension included.
   constexpr std::string_view container = ".safetensors:";
   if (const std::size_t at = head.find(container); at != none) {
@@ -168,7 +173,11 @@ std::vector<std::string_view> split_list(std::string_view text) {
   std::vector<std::string_view> items;
   std::size_t start = 0;
   for (std::size_t comma = text.find(','); comma != none; comma = text.find(',', comma + 1)) {
-    if (find_keyword(text, comma) == comma) continue;
+    const std::filesystem::path file = split_input(text.substr(start)).path;
+    std::error_code ignored;
+    const bool in_name =
+        start + file.native().size() > comma && std::filesystem::exists(file, ignored);
+    if (in_name || find_keyword(text, comma) == comma) continue;
     items.push_back(text.substr(start, comma - start));
     start = comma + 1;
   }

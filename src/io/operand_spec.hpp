@@ -56,7 +56,7 @@ Block parse_block(std::string_view text);
 /// Empty unless all of `text` is a number.
 std::optional<double> parse_number(std::string_view text);
 
-/// Cuts at the commas that do not start a keyword.
+/// Cuts at the commas that neither start a keyword nor belong to a file's name.
 std::vector<std::string_view> split_list(std::string_view text);
 
 }  // namespace tilemul::io

@@ -7,6 +7,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "io/operand_spec.hpp"
+
 namespace tilemul::io {
 namespace {
 
@@ -146,6 +148,12 @@ Array read_safetensors(const InputFile& file, const std::optional<std::string>& 
     const std::optional<Type> stated =
         colon == std::string::npos ? std::nullopt : find_type(chosen.substr(colon + 1));
     if (stated) return reinterpreted(read_safetensors(file, chosen.substr(0, colon)), *stated);
+    const std::size_t before =
+        colon == std::string::npos ? colon : chosen.substr(0, colon).rfind(':');
+    if (before != std::string::npos && find_type(chosen.substr(before + 1, colon - before - 1))) {
+      return with_shape(read_safetensors(file, chosen.substr(0, colon)),
+                        parse_shape(chosen.substr(colon + 1)));
+    }
     refuse("it has no tensor '{}'; {}", chosen, some_names(contents, chosen));
   }
   const Entry& entry = found->second;

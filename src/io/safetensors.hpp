@@ -11,8 +11,8 @@ namespace tilemul::io {
 
 bool is_safetensors(const InputFile& file);
 
-/// The name may be left out if the file holds one tensor. It may end in ":TYPE", which the
-/// tensor is then read as.
+/// The name may be left out if the file holds one tensor. It may end in ":TYPE" or
+/// ":TYPE:SHAPE", which the tensor is then read as.
 Array read_safetensors(const InputFile& file, const std::optional<std::string>& name);
 
 /// A file to be written: its header, then its blocks of data in order.

@@ -145,7 +145,13 @@ void drop_empty_sides(Scaling& scaling, const Extension& extension) {
   }
 }
 
-void choose_exact_steps(Problem& problem, Context context) {
+void choose_exact_steps(Problem& problem, const Options& options, Context context) {
+  if (problem.summation == Summation::scaled_blocks && !context.a_was_float && problem.has_bias &&
+      problem.bias.type == Type::i32) {
+    fail(
+        "bias is i32, which is added before the scales, but a scale varies along K; give a float "
+        "bias, which is added after them");
+  }
   Extension& extension = problem.extension;
   const bool exact = problem.summation == Summation::exact && !context.a_was_float;
   const bool integer_bias = problem.has_bias && traits(problem.bias.type).is_integer();
@@ -153,7 +159,7 @@ void choose_exact_steps(Problem& problem, Context context) {
       exact && !has_scale(extension.a) && !has_scale(extension.b) && problem.alpha == 1 &&
       (integer_bias || !problem.has_bias) &&
       (problem.beta == 0 || (problem.beta == 1 && traits(problem.c.type).is_integer())) &&
-      extension.step_count == 0 && !extension.out_scale && !extension.out_zero_point;
+      extension.step_count == 0 && !extension.out_scale && is_whole(options.out_zero_point);
   extension.bias_joins_sum =
       exact && integer_bias && (problem.bias.type == Type::i32 || extension.stays_exact);
   extension.old_c_joins_sum = extension.stays_exact && problem.beta == 1;
@@ -202,7 +208,7 @@ void describe_extension(Problem& problem, const ConstView& a, const ConstView& b
       fail("K is ", problem.k, "; split a sum of integers into at most 2^35 terms at a time");
     }
   }
-  choose_exact_steps(problem, context);
+  choose_exact_steps(problem, options, context);
 }
 
 const std::byte* Side::base(const Tensors& given) const {

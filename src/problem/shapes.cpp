@@ -2,6 +2,7 @@
 #include "problem/shapes.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
@@ -58,7 +59,7 @@ Type result_type(const ConstView& a, const ConstView& b, const Options& options)
   const bool leaves_integers =
       scaled(a) || scaled(b) || options.alpha != 1 || (options.beta != 0 && options.beta != 1) ||
       (options.bias && !is_integer(options.bias->type())) || !options.post_ops.empty() ||
-      options.out_scale || options.out_zero_point;
+      options.out_scale || !is_whole(options.out_zero_point);
   return type == Type::i32 && leaves_integers ? Type::f32 : type;
 }
 
@@ -69,6 +70,12 @@ void require_result_shape(const Dims& a, const Dims& b, const Dims& c) {
     fail("c has shape ", c, " but the product of ", a, " and ", b, " has shape ", expected,
          "; give c that shape");
   }
+}
+
+bool is_whole(const Parameter& parameter) {
+  if (const double* number = parameter.number())
+    return *number == std::floor(*number) && std::fabs(*number) < 0x1p31;
+  return parameter.tensor() == nullptr || is_integer(parameter.tensor()->type());
 }
 
 bool broadcasts(const Dims& shape, const Dims& target) {

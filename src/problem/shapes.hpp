@@ -3,12 +3,15 @@
 
 #include "base/text.hpp"
 #include "format/matrix.hpp"
-#include "tilemul/view.hpp"
+#include "tilemul/parameter.hpp"
 
 namespace tilemul {
 
 /// Throws, naming the mismatch, unless `c` is the shape of the product of `a` and `b`.
 void require_result_shape(const Dims& a, const Dims& b, const Dims& c);
+
+/// Whether a parameter is absent, or holds only what an i32 could.
+bool is_whole(const Parameter& parameter);
 
 /// Whether, counted from the end, each size of `shape` is 1 or the target's.
 bool broadcasts(const Dims& shape, const Dims& target);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "format/post_op_math.hpp"
+#include "problem/shapes.hpp"
 #include "reference/elements.hpp"
 #include "tilemul/options.hpp"
 
@@ -55,7 +56,8 @@ class Epilogue {
   }
 
   void store(const Sum<Float>& sum, const Dims& index) const {
-    double value = stays_exact(sum) ? exact_value(*sum.exact, index) : rounded_value(sum, index);
+    double value =
+        sum.exact && stays_exact(sum) ? exact_value(*sum.exact, index) : rounded_value(sum, index);
     if (options_.saturate && is_float8(c_.type()) && !std::isnan(value)) {
       value = std::clamp(value, -traits(c_.type()).largest, traits(c_.type()).largest);
     }
@@ -65,15 +67,15 @@ class Epilogue {
  private:
   [[nodiscard]] bool stays_exact(const Sum<Float>& sum) const {
     const Options& o = options_;
-    return sum.exact && !sum.scaled && o.alpha == 1 && (!o.bias || is_integer(o.bias->type())) &&
+    return !sum.scaled && o.alpha == 1 && (!o.bias || is_integer(o.bias->type())) &&
            (o.beta == 0 || (o.beta == 1 && is_integer(c_.type()))) && ops_.empty() &&
-           !o.out_scale && !o.out_zero_point;
+           !o.out_scale && is_whole(o.out_zero_point);
   }
 
   [[nodiscard]] double exact_value(std::int64_t sum, const Dims& index) const {
     if (options_.bias) sum += static_cast<std::int64_t>(element(*options_.bias, index));
     if (options_.beta == 1) sum += static_cast<std::int64_t>(element(c_, index));
-    return static_cast<double>(sum);
+    return static_cast<double>(sum) + parameter_at(options_.out_zero_point, index, 0);
   }
 
   [[nodiscard]] Float rounded_value(const Sum<Float>& sum, const Dims& index) const {

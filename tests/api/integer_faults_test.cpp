@@ -53,6 +53,8 @@ TEST_P(IntegerFaults, ASumNeverPassesThroughAFloat) {
     EXPECT_THAT(product(a, a.view().transposed(), Type::i32, {.bias = bias.view()}),
                 Each(16'790'291));
   }
+  EXPECT_THAT(product(a, a.view().transposed(), Type::i32, {.out_zero_point = 2}),
+              Each(16'790'291));
   const Tensor c = Tensor(Type::i32, {2, 2}).fill(100'000'002);
   multiply(a, a.view().transposed(), c, {.beta = 1});
   EXPECT_THAT(c.values(), Each(116'790'291));
@@ -99,6 +101,14 @@ TEST_P(IntegerFaults, AnI32BiasJoinsTheSumBeforeTheScale) {
   };
   EXPECT_THAT(with_bias(Type::i32), ElementsAre(14));
   EXPECT_THAT(with_bias(Type::f32), ElementsAre(19));
+  const Tensor scales = Tensor(Type::f32, {1, 2}).fill(0.5);
+  const Tensor c(Type::i32, {1, 1});
+  EXPECT_THAT(
+      [&] {
+        multiply(Quantized(a, {.scale = scales.view()}), a.view().transposed(), c,
+                 {.bias = c.view()});
+      },
+      testing::ThrowsMessage<Error>(testing::HasSubstr("give a float bias")));
 }
 
 TEST_P(IntegerFaults, Fp8IsRoundedOnce) {

@@ -67,6 +67,31 @@ TEST(Memory, WarmQuantizedCallsAllocateNothing) {
   EXPECT_EQ(allocations, warm);
 }
 
+TEST(Memory, QuantizedWorkspacesKeepToTheirBudget) {
+  for (const Type a_type : {Type::f32, Type::u8, Type::i8}) {
+    for (const Type b_type : {Type::u8, Type::i4}) {
+      for (const Index group : {1, 3, 32, 1 << 20}) {
+        for (const Dims& size : {Dims{8192, 8192, 8192},
+                                 {4000, 4000, 70'000},
+                                 {16, 50'000, 70'000},
+                                 {30, 300, 1 << 20}}) {
+          const ConstView zero_points(nullptr, Type::u8, {blocks_in(size[2], group), size[1]});
+          const ConstView scales(nullptr, Type::f16, zero_points.shape());
+          const Quantized b({nullptr, b_type, {size[2], size[1]}},
+                            {scales, zero_points, {group, 1}});
+          for (const int workers : {1, 7, 128}) {
+            const Plan plan({nullptr, a_type, {size[0], size[2]}}, b,
+                            {nullptr, Type::f32, {size[0], size[1]}},
+                            {.schedule = Schedule::stream_k, .threads = workers});
+            EXPECT_LE(plan.workspace_bytes(), (16'000'000U * workers) + 64'000'000U)
+                << plan.summary();
+          }
+        }
+      }
+    }
+  }
+}
+
 TEST(Memory, StaysFlatOverShapesAndCallers) {
   const Tensor a = Tensor(Type::f16, {5000, 24}).fill(1);
   const Tensor b = Tensor(Type::f16, {24, 24}).fill(1);

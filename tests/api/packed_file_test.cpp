@@ -162,6 +162,17 @@ TEST(PackedFile, APlanRunsOnOtherWeightsOnlyIfTheyAreAlike) {
   plan.run({a.view().data(), other.data(), c.view().data()});
   EXPECT_THAT(c.values(), testing::ElementsAre(30));
   const Packed bare = pack(codes);
+  EXPECT_THAT([&] { Plan(a, bare, c).run({a.view().data(), other.data(), c.view().data()}); },
+              ThrowsMessage<Error>(HasSubstr("b is not packed like")));
+  EXPECT_THAT(
+      [&] {
+        Plan(a, bare, c)
+            .run({.a = a.view().data(),
+                  .b = bare.data(),
+                  .c = c.view().data(),
+                  .out_scale = a.view().data()});
+      },
+      ThrowsMessage<Error>(HasSubstr("out_scale was given")));
   EXPECT_THAT([&] { plan.run({a.view().data(), bare.data(), c.view().data()}); },
               ThrowsMessage<Error>(HasSubstr("b is not packed like")));
 }

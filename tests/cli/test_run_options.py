@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import save_file
 
 
 @pytest.mark.parametrize("a_type", [np.int8, np.uint8])
@@ -58,6 +59,26 @@ def test_groups(tilemul, integers, offsets):
     assert_array_equal(c, np.concatenate([a[:2] @ b[0] + bias[0], a[2:] @ b[2] + bias[2]]))
 
 
+def test_commas_in_the_names_of_values_and_outputs(tilemul, operands):
+    a, b = operands
+    np.save("s,v=1.npy", np.float32([[2]]))
+    flags = ["--post-op", "select=s,v=1.npy,0", "-o", "c,scale=2.npy"]
+    tilemul("run", "a.npy,scale=s,v=1.npy", "b.npy", *flags)
+    assert_array_equal(np.load("c,scale=2.npy"), 2 * a @ b)
+
+
+def test_pack_keeps_a_model_whatever_it_is_called(tilemul, operands):
+    save_file({"w": operands[1], "other": operands[0]}, "model")
+    assert "format of its own" in tilemul.refuses("pack", "model:w", "-o", "model")
+
+
+@pytest.mark.parametrize("place", ["q.npy", "m.safetensors:q"])
+def test_an_odd_row_of_4_bit_codes_comes_back(tilemul, operands, place):
+    tilemul("convert", "a.npy", "-o", f"{place},dtype=i4")
+    tilemul("convert", f"{place}:i4:3x5", "-o", "back.npy:f32")
+    assert_array_equal(np.load("back.npy"), operands[0])
+
+
 def test_bench_takes_quantized_weights(tilemul):
     flags = ["--quantize", "int4", "--precision", "int8", "--packed", "--post-op", "gelu"]
     assert b"f32 x i4 -> f32" in tilemul("bench", "2x64x64", "--seconds", "0.01", *flags).stdout
@@ -82,6 +103,8 @@ def test_bench_takes_quantized_weights(tilemul):
         ("run a.npy b.npy -o c.npy --precision int8", "b is f32"),
         ("run a.npy b.npy -o c.npy --offsets 3", "[E, K, N]"),
         ("run a.npy b.npy -o c.npy --offsets 1,,3", "not a list of rows"),
+        ("run a.npy b.npy -o b.packed", "only 'tilemul pack'"),
+        ("pack b.npy -o b.npy:f16", "format of its own"),
         ("pack b.npy -o b.npy", "format of its own"),
         ("pack b.npy -o b.packed --quantize q4", "'q4' is unknown"),
         ("pack b.npy -o b.packed --group-size 4", "--quantize"),

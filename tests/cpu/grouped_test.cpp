@@ -67,7 +67,9 @@ class Grouped : public OnEachIsa {
       options.precision = Precision::int8;
     drawer.draw_epilogue(c, options);
     draw_scheduling(random, options, reverse);
-    const bool has_bias = options.bias.has_value();
+    const bool has_bias =
+        options.bias && (bias.view().type() != Type::i32 || !refuses_i32_bias(a.plain, b.plain));
+    options.bias.reset();
 
     // Each group's rows come from the product of all of A with that group's weights.
     std::vector<double> wanted;
@@ -84,9 +86,10 @@ class Grouped : public OnEachIsa {
     const Tensor expected = c.clone().fill([&](Index position) { return wanted[position]; });
 
     const Dims& strides = bias.view().byte_strides();
-    if (has_bias)
+    if (has_bias) {
       options.bias = ConstView(bias.view().data(), bias.view().type(), {groups, n},
                                ByteStrides({strides[0], strides[2]}));
+    }
     const std::vector<ConstView> list(matrices.begin(), matrices.end());
     const GroupWeights weights =
         one_in(random, 3) ? GroupWeights{list, true} : GroupWeights{{&b.laid_out, 1}, false};
@@ -128,9 +131,9 @@ TEST(GroupedMatmul, ListedWeightsMayBePackedApartWithNumbersOfTheirOwn) {
   const Tensor c(Type::f32, {3, 1});
   grouped_matmul(a, std::vector<ConstView>{half, twice}, offsets, c);
   EXPECT_THAT(c.values(), testing::ElementsAre(10.5, 86, 130));
-  const std::array packed{pack(twice), pack(half)};
+  const std::array packed{pack(Quantized(codes, {2, 3})), pack(Quantized(codes, {0.5, -3}))};
   grouped_matmul(a, std::vector<ConstView>{packed[0], packed[1]}, offsets, c);
-  EXPECT_THAT(c.values(), testing::ElementsAre(42, 21.5, 32.5));
+  EXPECT_THAT(c.values(), testing::ElementsAre(24, 32, 49));
 }
 
 TEST(GroupedMatmul, BadInputIsNamedAndLeavesTheOutput) {

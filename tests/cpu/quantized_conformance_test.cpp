@@ -45,6 +45,8 @@ std::string check_product(const cpu::Isa& isa, Random& random, Sizes sizes, cons
   Options options;
   if (quantizes && !a.plain.is_quantized()) options.precision = Precision::int8;
   drawer.draw_epilogue(c, options);
+  if (options.bias && options.bias->type() == Type::i32 && refuses_i32_bias(a.plain, b.plain))
+    options.bias.reset();
   draw_scheduling(random, options, reverse);
   const Tensor expected = expected_product(a.plain, b.plain, c, options);
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <numbers>
 
 #include "format/traits.hpp"
@@ -13,11 +14,13 @@ namespace {
 
 using Real = long double;
 
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
 struct Function {
   PostOp op;
   std::function<Real(Real)> exact;
   /// Below this, the error is bounded by one unit in the last place of 1 instead.
-  Real relative_from = -INFINITY;
+  Real relative_from = -infinity;
 };
 
 Real logistic(Real x) { return 1 / (1 + std::exp(-x)); }
@@ -79,12 +82,12 @@ Tensor applied(const Tensor& arguments, const PostOp& op) {
 /// In units in the last place of `size`.
 Real error_of(Type type, double got, Real wanted, Real size) {
   const Traits& format = traits(type);
-  if (std::isnan(wanted)) return std::isnan(got) ? 0 : INFINITY;
+  if (std::isnan(wanted)) return std::isnan(got) ? 0 : infinity;
   const auto bounded = [&](Real x) { return std::clamp<Real>(x, -format.largest, format.largest); };
   const int exponent = std::clamp(std::ilogb(size), 1 - format.bias(), format.bias());
   const Real error =
       std::ldexp(std::fabs(bounded(got) - bounded(wanted)), format.fraction_bits - exponent);
-  return std::isnan(error) ? INFINITY : error;
+  return std::isnan(error) ? infinity : error;
 }
 
 TEST(PostOpMath, EachIsWithinItsBound) {
@@ -111,7 +114,7 @@ TEST(PostOpMath, EachIsWithinItsBound) {
 
 TEST(PostOpMath, InfinitiesGiveTheLimitAndNanStaysNan) {
   for (const Type type : {Type::f32, Type::f64}) {
-    const Tensor arguments = Tensor(type, {1, 4}).fill({-INFINITY, 0, INFINITY, NAN});
+    const Tensor arguments = Tensor(type, {1, 4}).fill({-infinity, 0, infinity, NAN});
     const auto expect = [&](const PostOp& op, double low, double at_zero, double high) {
       using testing::NanSensitiveDoubleEq;
       EXPECT_THAT(applied(arguments, op).values(),
@@ -120,16 +123,16 @@ TEST(PostOpMath, InfinitiesGiveTheLimitAndNanStaysNan) {
     };
     for (const PostOp& op : {gelu(), gelu_tanh(), silu(), relu(), post_op(Op::mish),
                              post_op(Op::swish), post_op(Op::hardswish), binary(Op::max, 0)}) {
-      expect(op, 0, 0, INFINITY);
+      expect(op, 0, 0, infinity);
     }
-    expect({Op::exp}, 0, 1, INFINITY);
-    expect({Op::log}, NAN, -INFINITY, INFINITY);
+    expect({Op::exp}, 0, 1, infinity);
+    expect({Op::log}, NAN, -infinity, infinity);
     expect({Op::tanh}, -1, 0, 1);
     expect({Op::logistic}, 0, 0.5, 1);
-    expect({Op::elu}, -1, 0, INFINITY);
-    expect(clip(-1, INFINITY), -1, 0, INFINITY);
-    expect({Op::pow, 1, 3}, -INFINITY, 0, INFINITY);
-    expect({Op::pow, 1, -0.5}, 0, INFINITY, 0);
+    expect({Op::elu}, -1, 0, infinity);
+    expect(clip(-1, infinity), -1, 0, infinity);
+    expect({Op::pow, 1, 3}, -infinity, 0, infinity);
+    expect({Op::pow, 1, -0.5}, 0, infinity, 0);
   }
 }
 

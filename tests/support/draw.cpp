@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "format/matrix.hpp"
+#include "problem/describe_extension.hpp"
 
 namespace tilemul::test {
 namespace {
@@ -64,6 +65,12 @@ std::string describe_view(const ConstView& view) {
       view.is_quantized() ? text(" block ", given.block.rows, "x", given.block.columns) : "",
       describe(" scale", given.scale), describe(" zero", given.zero_point),
       describe(" global", given.global_scale), "; ");
+}
+
+bool refuses_i32_bias(const ConstView& a, const ConstView& b) {
+  return is_integer(a.type()) && is_integer(b.type()) &&
+         (varies_along_rows(a.transposed().quantization().scale) ||
+          varies_along_rows(b.quantization().scale));
 }
 
 Type any_operand_type(Random& random, bool integer) {
@@ -174,14 +181,15 @@ void Drawer::draw_epilogue(const Tensor& c, Options& options) {
   }
   options.beta = one_of(random_, {0.0, 0.0, 0.0, 1.0});
   options.saturate = !one_in(random_, 3);
+  if (one_in(random_, 4))
+    options.out_zero_point = one_in(random_, 3) ? Parameter(-7) : over_output(c);
   if (one_in(random_, 2)) return;
   options.alpha = one_of(random_, {1.0, -0.3, 0.001});
   options.beta = one_of(random_, {0.0, 0.0, 0.7});
-  for (Index count = one_of<Index>(random_, {0, 0, 1, 1, 2, 4}); count > 0; --count) {
+  for (auto count = one_of<Index>(random_, {0, 0, 1, 1, 2, 4}); count > 0; --count) {
     options.post_ops.push_back(any_post_op(c));
   }
   if (one_in(random_, 4)) options.out_scale = over_output(c);
-  if (one_in(random_, 4)) options.out_zero_point = over_output(c);
 }
 
 }  // namespace tilemul::test

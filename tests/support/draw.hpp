@@ -35,6 +35,7 @@ std::string describe_view(const ConstView& view);
 template <class Check>
 bool for_random_products(int products_per_seed, const Check& check) {
   return rc::check([&] {
+    // NOLINTNEXTLINE(misc-const-correctness): `check` draws from it
     Random random(*rc::gen::noShrink(rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>())));
     for (int product = 0; product < products_per_seed; ++product) RC_ASSERT(check(random) == "");
   });
@@ -70,6 +71,9 @@ class Drawer {
   std::deque<Quantized> quantized_;
   std::deque<Packed> packed_;
 };
+
+/// Whether an i32 bias would be refused, because there is no one sum for it to join.
+bool refuses_i32_bias(const ConstView& a, const ConstView& b);
 
 Type any_operand_type(Random& random, bool integer);
 Type any_output_type(Random& random);

@@ -12,9 +12,7 @@ consteval void add_encoding(Passes& table) {
   constexpr auto encoding = static_cast<Encoding>(Number);
   constexpr auto type = static_cast<Type>(Number);
   constexpr bool is_type = is_known(type);
-  if constexpr (encoding == Encoding::bits16 && !SinglePrecision<Simd>)
-    return;
-  else {
+  if constexpr (encoding != Encoding::bits16 || SinglePrecision<Simd>) {
     if constexpr (is_type || encoding == Encoding::bits16) {
       table.encoders[Number] = &encode_strip<Simd, encoding>;
     }

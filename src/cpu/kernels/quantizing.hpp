@@ -67,9 +67,10 @@ class Quantizing {
     Index column = part.begin;
     for (; column + Simd::lanes <= part.end; column += Simd::lanes)
       visit(column, Simd::load(values + (column * element)), Simd::lanes);
-    if (column < part.end)
+    if (column < part.end) {
       visit(column, Simd::load_first(values + (column * element), part.end - column),
             part.end - column);
+    }
   }
 
   struct Bounds {

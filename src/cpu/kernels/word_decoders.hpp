@@ -116,8 +116,9 @@ class Words {
              ((top << (8 - shift)) & 0x80U);
     });
     const Bytes low = Bytes(Halves(codes) << shift) & static_cast<std::uint8_t>(0xFFU << shift);
-    Bytes high = look_up(normal_high, shifted_down<8 - shift>(codes) & 0x0FU);
-    if constexpr (shift > 4) high |= codes & 0x80U;
+    // The sign is in the table only if it fits its index.
+    const Bytes high = look_up(normal_high, shifted_down<8 - shift>(codes) & 0x0FU) |
+                       (shift > 4 ? codes & 0x80U : Bytes{});
     const Bytes unusual = Simd::add_saturated((codes + wrap) & 0x7FU, Bytes{} + 0x70U);
     return zip(low ^ look_up(low_fix, unusual), high ^ look_up(high_fix, unusual));
   }
