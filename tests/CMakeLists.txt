@@ -36,6 +36,7 @@ target_link_libraries(tilemul_tests PRIVATE tilemul_scaling GTest::gmock ${RAPID
 target_compile_definitions(tilemul_tests PRIVATE TILEMUL_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # The tests' own code is long and their time is spent in the library.
 target_compile_options(tilemul_tests PRIVATE -O1)
+target_precompile_headers(tilemul_tests PRIVATE <gmock/gmock.h> <filesystem> <random>)
 
 include(GoogleTest)
 gtest_discover_tests(tilemul_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60

@@ -92,7 +92,11 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
                                      Range columns, const Target& target) {
   const Traits& format = traits(source.layout.type);
   const WordDecoder decoder = passes.word_decoders[static_cast<std::size_t>(source.layout.type)];
-  const Range whole_words{rows.begin & -Index{format.interleave}, rows.end};
+  // A row that was not asked for is read only if it shares a word or a byte with one that was: the
+  // source may be C, whose other rows another worker is writing.
+  Range whole_words = rows;
+  if (source.layout.layout == Layout::column_panels) whole_words.begin &= -Index{format.interleave};
+  if (source.layout.layout == Layout::row_pairs) whole_words.begin &= -Index{2};
   const auto run = [&](const std::byte* words, Index panel_stride, Range down, Range across) {
     const Index first = std::max(down.begin, rows.begin);
     decoder({words,
@@ -166,6 +170,13 @@ void decode(const Passes& passes, const Source& source, Range rows, Range column
     decode_blocked(passes, source, rows, columns, target);
   } else if (passes.type == Type::f64) {
     decode_in_two_steps(passes, *passes.f32, source, false, rows, columns, target);
+  } else if (layout.layout == Layout::zn) {
+    for_each_fractal_block(layout, rows, columns, [&](Range down, Range /*across*/) {
+      const Index first = round_down(down.begin, block_width(layout.type, layout.layout));
+      decode_narrow(passes, source_of(source.at(first, 0), layout.within_block()),
+                    {down.begin - first, down.end - first}, columns,
+                    passes.at(target, down.begin - rows.begin, 0));
+    });
   } else {
     decode_narrow(passes, source, rows, columns, target);
   }

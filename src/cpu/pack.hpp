@@ -11,8 +11,8 @@ namespace tilemul::cpu {
 void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth, Range columns,
                  std::byte* panels, Index panel_stride);
 
-/// The same for a narrow type and any block whose rows start at a word. It fills up the last word
-/// and the last panel with zeros.
+/// The same for a narrow type and any block whose rows start at a byte, or in ZN at a word. It
+/// fills up the last word and the last panel with zeros.
 void pack_words(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
                 std::byte* panels, Index panel_stride);
 
