@@ -173,6 +173,7 @@ void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::
     }
     const Pointers data = problem.pointers(*new (given + run) Tensors(tensors));
     require_usable(problem, data);
+    require_usable_sides(problem, data);
     require_zero_points_in_range(problem, data);
   }
   if (activations) activations->quantize(a.data(), codes, options.executor);

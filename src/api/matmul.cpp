@@ -71,8 +71,9 @@ unsigned slots_for(const ConstView& a, const ConstView& b, const Options& option
        " was given, but the plan has no such tensor; plan with a view of it");
 }
 
-[[gnu::noinline]] void run_extended(const Product& product, const ConstView& a, const ConstView& b,
-                                    const View& c, const Options& options) {
+[[gnu::noinline]] void run_with_all_tensors(const Product& product, const ConstView& a,
+                                            const ConstView& b, const View& c,
+                                            const Options& options) {
   std::array<const void*, max_post_op_tensors> post_op_data;
   product.run(tensors_of(a, b, c, options, post_op_data), nullptr);
 }
@@ -103,12 +104,12 @@ void matmul(const ConstView& a, const ConstView& b, const View& c, const Options
   const cpu::DefaultFloatModes modes;
   const Settings& defaults = settings();
   const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose);
-  if (product.is_extended()) [[unlikely]] {
-    run_extended(product, a, b, c, options);
+  if (!product.is_plain()) [[unlikely]] {
+    run_with_all_tensors(product, a, b, c, options);
     return;
   }
-  product.run({a.data(), b.data(), c.data(), options.bias ? options.bias->data() : nullptr},
-              nullptr);
+  product.run_plain(a.data(), b.data(), c.data(), options.bias ? options.bias->data() : nullptr,
+                    nullptr);
 }
 
 void matmul(const ConstView& a, const ConstView& b, const View& c) {
@@ -131,7 +132,7 @@ struct __attribute__((visibility("hidden"))) Plan::State {
   [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
     const cpu::DefaultFloatModes modes;
     if (const unsigned extra = slots_in(tensors) & ~slots; extra != 0) refuse_unplanned(extra);
-    if (product.is_extended()) [[unlikely]] {
+    if (!product.is_plain()) [[unlikely]] {
       a.require_alike("a", tensors.a);
       b.require_alike("b", tensors.b);
     }

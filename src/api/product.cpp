@@ -31,6 +31,7 @@ void Product::run_in_full(Tensors tensors, std::byte* workspace) const {
   }
   const Pointers data = problem_.pointers(tensors);
   require_usable(problem_, data);
+  require_usable_sides(problem_, data);
   require_zero_points_in_range(problem_, data);
   if (activations_) activations_->quantize(floats, workspace + plan_.workspace_bytes(), executor_);
   plan_.run(data, executor_, workspace);

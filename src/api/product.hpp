@@ -66,16 +66,23 @@ class Product {
 
   /// A null workspace is borrowed from the pool.
   [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
-    if (problem_.extended || verbose_) [[unlikely]] {
+    if (is_plain()) [[likely]] {
+      run_plain(tensors.a, tensors.b, tensors.c, tensors.bias, workspace);
+    } else {
       run_in_full(tensors, workspace);
-      return;
     }
-    const Pointers data = problem_.pointers(tensors);
+  }
+
+  /// Whether these four pointers are all that it needs. A tiny product notices any more.
+  [[nodiscard]] bool is_plain() const { return !problem_.extended && !verbose_; }
+
+  [[gnu::always_inline]] void run_plain(const void* a, const void* b, void* c, const void* bias,
+                                        std::byte* workspace) const {
+    const Pointers data = problem_.pointers(a, b, c, bias);
     require_usable(problem_, data);
     plan_.run(data, executor_, workspace);
   }
 
-  [[nodiscard]] bool is_extended() const { return problem_.extended; }
   [[nodiscard]] const cpu::Plan& plan() const { return plan_; }
   [[nodiscard]] Index workspace_bytes() const {
     return plan_.workspace_bytes() + (activations_ ? activations_->workspace_bytes() : 0);

@@ -229,8 +229,8 @@ void detail::require_usable_exactly(const Problem& problem, const Pointers& data
   }
 }
 
-void detail::require_usable_sides(const Problem& problem, const Pointers& data) {
-  if (problem.empty()) return;
+void require_usable_sides(const Problem& problem, const Pointers& data) {
+  if (problem.empty() || !problem.extended) return;
   const Extension& extension = problem.extension;
   if (data.given->post_ops.size() != extension.post_op_tensor_count) {
     fail("post_ops has ", data.given->post_ops.size(), " pointers, but the plan's post-ops have ",
@@ -240,7 +240,7 @@ void detail::require_usable_sides(const Problem& problem, const Pointers& data) 
   const Range output{address + problem.c.extent.begin, address + problem.c.extent.end};
   for (const Side& side : extension.sides()) {
     const std::byte* const base = side.base(*data.given);
-    if (clear_of(side, base, output)) continue;
+    if (detail::clear_of(side, base, output)) continue;
     const TensorAxes axes(problem, side);
     const bool element_wise =
         side.role == Role::c && side.block_rows == 1 && side.block_columns == 1;

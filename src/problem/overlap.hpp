@@ -12,7 +12,6 @@ namespace detail {
 
 bool search_self_overlap(const Problem& problem);
 void require_usable_exactly(const Problem& problem, const Pointers& data);
-void require_usable_sides(const Problem& problem, const Pointers& data);
 
 /// Whether `tensor` is present and its range of addresses is clear of the output's.
 inline bool clear_of(const Tensor& tensor, const std::byte* data, Range output) {
@@ -35,6 +34,9 @@ inline bool output_overlaps_itself(const Problem& problem) {
   return !rows_apart && detail::search_self_overlap(problem);
 }
 
+/// `require_usable` for the side tensors.
+void require_usable_sides(const Problem& problem, const Pointers& data);
+
 /// Throws if a pointer is missing, or the output shares an element with an input. Tensors that
 /// interleave without touching, like two blocks of one matrix, are accepted.
 inline void require_usable(const Problem& problem, const Pointers& data) {
@@ -47,7 +49,6 @@ inline void require_usable(const Problem& problem, const Pointers& data) {
   if (!plainly_apart) [[unlikely]] {
     detail::require_usable_exactly(problem, Pointers(data));
   }
-  if (problem.extended) detail::require_usable_sides(problem, Pointers(data));
 }
 
 }  // namespace tilemul

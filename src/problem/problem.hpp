@@ -64,13 +64,21 @@ struct Problem {
 
   [[nodiscard]] bool empty() const { return m == 0 || n == 0 || batch == 0; }
 
-  [[nodiscard]] Pointers pointers(const Tensors& given) const {
-    return {static_cast<const std::byte*>(transposed ? given.b : given.a),
-            static_cast<const std::byte*>(transposed ? given.a : given.b),
-            static_cast<std::byte*>(given.c),
-            static_cast<const std::byte*>(given.bias),
-            &given,
+  /// Without side tensors.
+  [[nodiscard]] Pointers pointers(const void* left, const void* right, void* output,
+                                  const void* addend) const {
+    return {static_cast<const std::byte*>(transposed ? right : left),
+            static_cast<const std::byte*>(transposed ? left : right),
+            static_cast<std::byte*>(output),
+            static_cast<const std::byte*>(addend),
+            nullptr,
             0};
+  }
+
+  [[nodiscard]] Pointers pointers(const Tensors& given) const {
+    Pointers data = pointers(given.a, given.b, given.c, given.bias);
+    data.given = &given;
+    return data;
   }
 
   /// The matrices of one product of the batch.
