@@ -15,12 +15,13 @@ namespace {
 using Real = long double;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr Real unbounded = std::numeric_limits<Real>::infinity();
 
 struct Function {
   PostOp op;
   std::function<Real(Real)> exact;
   /// Below this, the error is bounded by one unit in the last place of 1 instead.
-  Real relative_from = -infinity;
+  Real relative_from = -unbounded;
 };
 
 Real logistic(Real x) { return 1 / (1 + std::exp(-x)); }
@@ -82,12 +83,12 @@ Tensor applied(const Tensor& arguments, const PostOp& op) {
 /// In units in the last place of `size`.
 Real error_of(Type type, double got, Real wanted, Real size) {
   const Traits& format = traits(type);
-  if (std::isnan(wanted)) return std::isnan(got) ? 0 : infinity;
+  if (std::isnan(wanted)) return std::isnan(got) ? 0 : unbounded;
   const auto bounded = [&](Real x) { return std::clamp<Real>(x, -format.largest, format.largest); };
   const int exponent = std::clamp(std::ilogb(size), 1 - format.bias(), format.bias());
   const Real error =
       std::ldexp(std::fabs(bounded(got) - bounded(wanted)), format.fraction_bits - exponent);
-  return std::isnan(error) ? infinity : error;
+  return std::isnan(error) ? unbounded : error;
 }
 
 TEST(PostOpMath, EachIsWithinItsBound) {
