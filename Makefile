@@ -3,6 +3,8 @@ JOBS ?= $(shell nproc)
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilemul/peers
 # Flags for the race, such as --match deep or --races one-thread.
 RACE ?=
+# How test-wheel installs the package: any of wheel, folder and git.
+ROUTES ?= wheel
 
 PYTHON := $(CURDIR)/build/venv/bin/python
 DEMO := build/demo
@@ -10,7 +12,7 @@ DEMO := build/demo
 # $(call compile,PRESET[,CMAKE FLAGS])
 compile = cmake --preset $(1) $(2) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
 
-.PHONY: all demo test test-onednn test-all lint format bench clean
+.PHONY: all demo test test-onednn test-torch test-wheel test-all lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -35,20 +37,29 @@ test-onednn:
 	$(call compile,test,-DTILEMUL_PEERS_DIR=$(PEERS))
 	ctest --preset test -R onednn
 
+test-torch:
+	@scripts/install-deps build test torch
+	$(call compile,test)
+	ctest --preset pytorch
+
+test-wheel:
+	@scripts/install-deps build test
+	tests/install/check_python.sh $(PYTHON) $(ROUTES)
+
 # Address randomisation is off because older sanitizer runtimes crash under newer kernels' layouts.
-test-all: test test-onednn
+test-all: test test-onednn test-torch test-wheel
 	$(call compile,asan)
 	scripts/without-aslr ctest --preset asan -j $(JOBS)
 	$(call compile,tsan)
 	scripts/without-aslr ctest --preset tsan -j $(JOBS)
 
 lint:
-	@scripts/install-deps build test bench lint
+	@scripts/install-deps build test torch bench lint
 	scripts/lint $(PEERS)
 
 format:
 	@scripts/install-deps lint
-	git ls-files -co --exclude-standard '*.cpp' '*.hpp' | xargs clang-format-19 -i
+	git ls-files -co --exclude-standard '*.[ch]' '*.[ch]pp' | xargs clang-format-19 -i
 	$(PYTHON) -m ruff format
 
 bench:

@@ -7,6 +7,13 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
+# Hidden visibility does not cover the standard library's templates; a version script does.
+function(tilemul_export_only library script)
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+  target_link_options(${library} PRIVATE LINKER:--version-script=${script})
+  set_target_properties(${library} PROPERTIES LINK_DEPENDS ${script})
+endfunction()
+
 # The numerics contract names every rounding, so the compiler may neither fuse nor reorder.
 add_compile_options(-fno-fast-math -ffp-contract=off)
 # Wide vectors are only ever passed between functions of one file, so their ABI does not matter.

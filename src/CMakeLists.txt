@@ -7,6 +7,11 @@ set(isa_sources
 
 add_library(tilemul_objects OBJECT
   ${isa_sources}
+  api/c/arguments.cpp
+  api/c/packed.cpp
+  api/c/products.cpp
+  api/c/status.cpp
+  api/c/threads.cpp
   api/convert.cpp
   api/grouped_matmul.cpp
   api/info.cpp
@@ -59,7 +64,7 @@ add_library(tilemul_objects OBJECT
   problem/shapes.cpp
   reference/reference.cpp)
 target_include_directories(tilemul_objects PRIVATE ${PROJECT_SOURCE_DIR}/include .)
-set_source_files_properties(api/info.cpp PROPERTIES
+set_source_files_properties(api/info.cpp api/c/status.cpp PROPERTIES
                             COMPILE_DEFINITIONS TILEMUL_VERSION="${PROJECT_VERSION}")
 # Planning reads back fields that it has just written one by one; pairing them up in vector
 # registers stalls those reads, and adds a third to the time of a tiny product.
@@ -77,6 +82,7 @@ set_target_properties(tilemul_static PROPERTIES OUTPUT_NAME tilemul)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # The pool's threads run until the process ends, so their code must survive a dlclose.
   target_link_options(tilemul PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  tilemul_export_only(tilemul exports.map)
 endif()
 foreach(library tilemul tilemul_static)
   add_library(tilemul::${library} ALIAS ${library})

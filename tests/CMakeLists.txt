@@ -3,6 +3,7 @@ find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
 add_executable(tilemul_tests
+  api/c_interface_test.cpp
   api/errors_test.cpp
   api/float_faults_test.cpp
   api/integer_faults_test.cpp
@@ -45,18 +46,36 @@ gtest_discover_tests(tilemul_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
 add_test(NAME example_linear_layer COMMAND example_linear_layer)
 add_test(NAME example_quantized_layer COMMAND example_quantized_layer)
 
-set(TILEMUL_TEST_PYTHON python3 CACHE STRING "A Python with the packages of tests/requirements.txt")
-add_test(NAME command_line
-         COMMAND ${TILEMUL_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
-set_tests_properties(command_line PROPERTIES ENVIRONMENT
-  "TILEMUL=$<TARGET_FILE:tilemul_cli>;TILEMUL_SANITIZE=${TILEMUL_SANITIZE};PYTHONDONTWRITEBYTECODE=1")
+set(Python_EXECUTABLE python3 CACHE STRING "A Python with the packages of tests/requirements.txt")
+# The arguments after the folder are its environment.
+function(add_pytest name folder)
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider
+                                ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT PYTHONDONTWRITEBYTECODE=1 ${ARGN})
+endfunction()
+add_pytest(command_line cli TILEMUL=$<TARGET_FILE:tilemul_cli> TILEMUL_SANITIZE=${TILEMUL_SANITIZE})
 
 if(TILEMUL_SANITIZE)
   return()
 endif()
 
+enable_language(C)
 add_test(NAME installed_package
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR}
+                 ${CMAKE_C_COMPILER} ${CMAKE_CXX_COMPILER})
+add_pytest(blas blas TILEMUL_BLAS=$<TARGET_FILE:tilemul_blas> CC=${CMAKE_C_COMPILER})
+
+if(TILEMUL_BUILD_PYTHON)
+  add_pytest(python python PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  add_pytest(pytorch pytorch PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
+
+# The tests above link the C examples in their own ways. This holds them to C99, and to our warnings.
+add_library(c_examples OBJECT ../examples/blas_call.c ../examples/linear_layer.c
+                              ../examples/scalapack_gemm.c)
+set_target_properties(c_examples PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(c_examples PRIVATE -pedantic)
+target_include_directories(c_examples PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 set(onednn ${TILEMUL_PEERS_DIR}/onednn)
 if(TILEMUL_PEERS_DIR AND EXISTS ${onednn}/installed)

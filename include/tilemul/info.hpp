@@ -24,6 +24,8 @@ struct Info {
   std::int64_t l1_bytes = 0;
   std::int64_t l2_bytes = 0;
   Determinism determinism = Determinism::invariant;
+  /// Whether `TILEMUL_VERBOSE` is on.
+  bool verbose = false;
 };
 
 TILEMUL_API Info info();

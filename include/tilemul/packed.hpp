@@ -45,6 +45,8 @@ class TILEMUL_API Packed {
   [[nodiscard]] const void* data() const noexcept { return view_.data(); }
   /// The codes, scales and zero points together.
   [[nodiscard]] std::size_t size_bytes() const noexcept;
+  /// What `save` and `write` produce: those and a header.
+  [[nodiscard]] std::size_t file_bytes() const noexcept;
 
   /// The last two axes exchanged; nothing is copied.
   [[nodiscard]] Packed transposed() const;

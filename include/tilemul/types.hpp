@@ -17,6 +17,12 @@ class TILEMUL_API Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The output shares memory with an input. Writing to a copy of the output will work.
+class TILEMUL_API OverlapError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// How one element is stored. Packed files record these numbers, so new types go at the end.
 enum class Type : std::uint8_t {
   f64,

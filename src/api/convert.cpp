@@ -23,7 +23,8 @@ void convert(const ConstView& source, const View& target, const ConvertOptions& 
   for_each_tensor(source, "source", [&](std::string_view name, const ConstView& tensor) {
     require_data(name, tensor);
     if (ranges_meet(tensor, target)) {
-      fail("target lies among the bytes of ", name, "; convert into a separate buffer");
+      throw OverlapError(
+          text("target lies among the bytes of ", name, "; convert into a separate buffer"));
     }
   });
   const cpu::DefaultFloatModes modes;

@@ -18,7 +18,8 @@ Info info() {
               .threads_reason = std::string(threads.reason),
               .l1_bytes = machine.caches.l1,
               .l2_bytes = machine.caches.l2,
-              .determinism = settings().determinism};
+              .determinism = settings().determinism,
+              .verbose = settings().verbose};
   for (const cpu::KernelSet* set : {&machine.isa->f32, &machine.isa->f64}) {
     for (const cpu::Family& family : set->families) {
       result.kernels.push_back(cpu::kernel_name(*machine.isa, *set, family));

@@ -139,9 +139,10 @@ void require_apart(std::string_view name, const Tensor& input, const TensorAxes&
     for (const Term& term : axes.terms()) differences.add(term.stride, term.steps);
   }
   if (differences.reaches(c_bytes.begin + 1 - bytes.end, c_bytes.end - 1 - bytes.begin)) {
-    fail(differences.gave_up() ? "c is interleaved too finely to be shown apart from "
-                               : "c shares memory with ",
-         name, "; write the product to a separate buffer");
+    throw OverlapError(text(differences.gave_up()
+                                ? "c is interleaved too finely to be shown apart from "
+                                : "c shares memory with ",
+                            name, "; write the product to a separate buffer"));
   }
 }
 

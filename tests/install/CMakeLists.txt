@@ -1,8 +1,12 @@
-# A project that uses the installed package, both shared and static.
+# A project that uses the installed package from C++ and C, both shared and static.
 cmake_minimum_required(VERSION 3.22)
-project(consumer LANGUAGES CXX)
+project(consumer LANGUAGES C CXX)
 find_package(tilemul 0.1 REQUIRED)
 foreach(library tilemul tilemul_static)
-  add_executable(with_${library} ../../examples/linear_layer.cpp)
-  target_link_libraries(with_${library} PRIVATE tilemul::${library})
+  foreach(language c cpp)
+    add_executable(${language}_with_${library} ../../examples/linear_layer.${language})
+    target_link_libraries(${language}_with_${library} PRIVATE tilemul::${library})
+  endforeach()
 endforeach()
+add_executable(c_with_blas ../../examples/blas_call.c)
+target_link_libraries(c_with_blas PRIVATE tilemul::tilemul_blas)

@@ -63,12 +63,14 @@ class OpenMpExecutor final : public Executor {
  public:
   bool bind() {
     if (parallel_.load() != nullptr) return true;
+    // Where a process holds several runtimes, its libraries call the one in the global scope.
+    if (bind(RTLD_DEFAULT)) return true;
     for (const char* name : {"libgomp.so.1", "libomp.so", "libomp.so.5", "libiomp5.so"}) {
       // The handle is never closed, which keeps the runtime loaded.
       void* const library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
       if (library != nullptr && bind(library)) return true;
     }
-    return bind(RTLD_DEFAULT);
+    return false;
   }
 
   [[nodiscard]] int workers() const override {

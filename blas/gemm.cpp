@@ -1,0 +1,72 @@
+// BLAS's rules for arguments, and for what is read, on top of `matmul`.
+#include "gemm.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+
+#include "tilemul/tilemul.hpp"
+
+namespace tilemul::blas {
+namespace {
+
+bool is_plain(char trans) { return trans == 'N' || trans == 'n'; }
+
+bool is_legal(char trans) {
+  return is_plain(trans) || trans == 'T' || trans == 't' || trans == 'C' || trans == 'c';
+}
+
+bool is_verbose() {
+  // Not a guarded static, whose lock a forked child could inherit.
+  static constinit std::atomic<int> known{-1};
+  if (known.load(std::memory_order_relaxed) < 0) known = info().verbose ? 1 : 0;
+  return known.load(std::memory_order_relaxed) != 0;
+}
+
+/// The transpose of a column-major matrix is row-major, so this computes C' = op(B)' op(A)'.
+void multiply(const Gemm& call) {
+  const bool reads_operands = call.alpha != 0 && call.k != 0;
+  if (call.m == 0 || call.n == 0 || (!reads_operands && call.beta == 1)) return;
+  const int depth = reads_operands ? call.k : 0;
+  const auto strides = [](char trans, int leading) {
+    return is_plain(trans) ? Dims{leading, 1} : Dims{1, leading};
+  };
+  const ConstView left(call.b, call.type, {call.n, depth}, strides(call.trans_b, call.ldb));
+  const ConstView right(call.a, call.type, {depth, call.m}, strides(call.trans_a, call.lda));
+  const View result(call.c, call.type, {call.n, call.m}, {call.ldc, 1});
+  const Options options{.alpha = reads_operands ? call.alpha : 1, .beta = call.beta};
+  through_copy_on_overlap(result, [&](const View& c) { matmul(left, right, c, options); });
+}
+
+}  // namespace
+
+int Gemm::first_illegal() const {
+  if (!is_legal(trans_a)) return 1;
+  if (!is_legal(trans_b)) return 2;
+  if (m < 0) return 3;
+  if (n < 0) return 4;
+  if (k < 0) return 5;
+  if (lda < std::max(1, is_plain(trans_a) ? m : k)) return 8;
+  if (ldb < std::max(1, is_plain(trans_b) ? k : n)) return 10;
+  if (ldc < std::max(1, m)) return 13;
+  return 0;
+}
+
+bool Gemm::run(const char* routine) const noexcept {
+  try {
+    if (is_verbose()) {
+      static_cast<void>(std::fprintf(stderr,
+                                     "tilemul: %s, as column-major %c%c m=%d n=%d k=%d alpha=%g "
+                                     "lda=%d ldb=%d beta=%g ldc=%d\n",
+                                     routine, trans_a, trans_b, m, n, k, alpha, lda, ldb, beta,
+                                     ldc));
+    }
+    multiply(*this);
+    return true;
+  } catch (const std::exception& error) {
+    static_cast<void>(std::fprintf(stderr, "tilemul: %s failed: %s\n", routine, error.what()));
+    return false;
+  }
+}
+
+}  // namespace tilemul::blas

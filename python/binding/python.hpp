@@ -1,0 +1,67 @@
+// What every file of the module needs from Python: its errors, and the package's own helpers.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <sstream>
+#include <string>
+
+#include "tilemul/tilemul.hpp"
+
+namespace tilemul::python {
+
+namespace nb = nanobind;
+
+template <class... Parts>
+std::string joined(const Parts&... parts) {
+  std::ostringstream stream;
+  (stream << ... << parts);
+  return stream.str();
+}
+
+template <class... Parts>
+[[noreturn]] void raise_type_error(const Parts&... parts) {
+  throw nb::type_error(joined(parts...).c_str());
+}
+
+template <class... Parts>
+[[noreturn]] void raise_value_error(const Parts&... parts) {
+  throw nb::value_error(joined(parts...).c_str());
+}
+
+inline std::string repr_of(nb::handle value) { return nb::repr(value).c_str(); }
+
+inline nb::object to_python(std::string_view text) { return nb::str(text.data(), text.size()); }
+
+inline nb::object to_python(const Dims& dims) {
+  nb::list sizes;
+  for (const std::int64_t size : dims) sizes.append(size);
+  return nb::tuple(sizes);
+}
+
+/// The item of a tuple whose positions have names.
+template <class Position>
+nb::handle item(const nb::tuple& items, Position position) {
+  return PyTuple_GET_ITEM(items.ptr(), static_cast<Py_ssize_t>(position));
+}
+
+/// A function of `tilemul._arrays`, which holds all that is rare and easier to say in Python.
+inline nb::object helper(const char* name) {
+  return nb::module_::import_("tilemul._arrays").attr(name);
+}
+
+/// Fills `slot` on first use, for good. A guarded static could deadlock against the GIL.
+inline nb::handle remembered(nb::handle& slot, const char* module, const char* name) {
+  if (!slot.is_valid()) slot = nb::getattr(nb::module_::import_(module), name).release();
+  return slot;
+}
+
+/// An attribute's name, made once and never freed.
+inline nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+void define_conversions(nb::module_& module);
+void define_packed(nb::module_& module);
+void define_products(nb::module_& module);
+void define_threads(nb::module_& module);
+
+}  // namespace tilemul::python

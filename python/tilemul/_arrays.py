@@ -1,0 +1,151 @@
+"""What the extension module asks about the arrays and dtypes of other libraries."""
+
+import numbers
+import sys
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ._types import Array, DType
+
+# NumPy with ml_dtypes, and PyTorch, use the same names. Neither has hif8, whose codes are bytes.
+_LONG_NAMES = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "e4m3": "float8_e4m3fn",
+    "e5m2": "float8_e5m2",
+    "hif8": "uint8",
+    "e2m1": "float4_e2m1fn",
+    "e8m0": "float8_e8m0fnu",
+    "i32": "int32",
+    "i8": "int8",
+    "u8": "uint8",
+    "i4": "int4",
+    "u4": "uint4",
+}
+FOUR_BIT_TYPES = ("e2m1", "i4", "u4")
+_DLPACK_CPU = 1
+
+
+def _is_torch(value: object, kind: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), kind, ()))
+
+
+def is_tensor(value: object) -> bool:
+    return _is_torch(value, "Tensor")
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    long_name = _LONG_NAMES[name]
+    return np.dtype(getattr(ml_dtypes, long_name, long_name))
+
+
+def torch_dtype(name: str) -> DType | None:
+    """None where this PyTorch has no such type, or one that holds no values, as its int4 is."""
+    return (
+        None if name in FOUR_BIT_TYPES else getattr(sys.modules["torch"], _LONG_NAMES[name], None)
+    )
+
+
+def empty_tensor(name: str, shape: tuple[int, ...]) -> Array | None:
+    dtype = torch_dtype(name)
+    return None if dtype is None else sys.modules["torch"].empty(shape, dtype=dtype, device="cpu")
+
+
+def dtype_name(dtype: DType, name: str) -> str:
+    if _is_torch(dtype, "dtype"):
+        return str(dtype).removeprefix("torch.")
+    try:
+        if dtype is not None:
+            return str(np.dtype(dtype).name)
+    except TypeError:
+        pass
+    raise TypeError(f"{name} is {dtype!r}; give a name such as 'bf16', or a NumPy or PyTorch dtype")
+
+
+def describe_dtype(dtype: DType) -> tuple[str, int, bool]:
+    """An array's dtype as its name, its size, and whether it is a pair of 4-bit codes."""
+    name = dtype_name(dtype, "an array's dtype")
+    size = (dtype if _is_torch(dtype, "dtype") else np.dtype(dtype)).itemsize
+    return name.removesuffix("_x2"), size, name.endswith("_x2")
+
+
+def dtype_text(owner: Array) -> str:
+    array = owner[0] if isinstance(owner, tuple) else owner
+    return str(getattr(array, "dtype", "unknown"))
+
+
+def as_number(value: Any, name: str) -> float:
+    if getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r:.60}; give a real number")
+    return float(value)
+
+
+def _require_readable(value: Array, name: str) -> None:
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask would be ignored; use .filled()")
+    if is_tensor(value):
+        if not value.is_cpu:
+            raise ValueError(f"{name} is on {value.device}, but tilemul runs on cpu; move it there")
+        try:
+            value.data_ptr(), value.stride()
+        except RuntimeError as error:
+            raise TypeError(f"{name} is not a dense tensor with memory; make it one") from error
+    elif hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != _DLPACK_CPU:
+        raise ValueError(f"{name} is not in the CPU's memory, where tilemul runs; move it there")
+
+
+def as_input(value: Array, name: str) -> Array:
+    """Something that the extension reads. It copies only lists and foreign byte orders."""
+    _require_readable(value, name)
+    if is_tensor(value):
+        return value.resolve_neg()
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        return value
+    array = np.asarray(value)
+    if array.dtype == object:
+        raise TypeError(f"{name} is a {type(value).__name__}; give an array or tensor of numbers")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def as_output(value: Array, name: str) -> Array:
+    _require_readable(value, name)
+    if isinstance(value, np.ndarray):
+        if not value.dtype.isnative:
+            raise ValueError(f"{name} has another machine's byte order; give a native array")
+        return np.asarray(value)
+    if not hasattr(value, "__dlpack__") or is_tensor(value):
+        raise TypeError(f"{name} is a {type(value).__name__} that cannot be written; give an array")
+    return value
+
+
+def codes_to_write(operand: Any, name: str) -> Array:
+    parameters = ("scale", "zero_point", "global_scale")
+    if not hasattr(operand, "data") or any(getattr(operand, p) is not None for p in parameters):
+        raise TypeError(
+            f"{name} is packed or has scales; give an array, with out_scale and out_zero_point"
+        )
+    return operand.data
+
+
+def note_written(tensor: Array) -> None:
+    """Lets autograd notice that a tensor which it saved has changed."""
+    if not tensor.is_inference():
+        sys.modules["torch"].autograd.graph.increment_version(tensor)
+
+
+def in_library_of(like: Array, result: np.ndarray[Any, Any]) -> Array:
+    """`result` in the library of a DLPack operand, if that has a namespace and the type."""
+    if not hasattr(like, "__array_namespace__"):
+        return result
+    try:
+        converted = like.__array_namespace__().asarray(result)
+    except (TypeError, ValueError):
+        return result
+    # JAX narrows float64 without a word.
+    return converted if str(converted.dtype).endswith(result.dtype.name) else result

@@ -1,0 +1,44 @@
+// From the structs and handles of the C interface to the classes of the C++ one.
+#pragma once
+
+#include <optional>
+
+#include "api/c/status.hpp"
+#include "tilemul/options.hpp"
+#include "tilemul/packed.hpp"
+#include "tilemul/quantized.hpp"
+
+struct tilemul_packed {  // NOLINT(readability-identifier-naming): named by the C header
+  tilemul::Packed packed;
+};
+
+namespace tilemul::c_api {
+
+inline Executor* executor_of(tilemul_executor* handle) {
+  return reinterpret_cast<Executor*>(handle);
+}
+
+/// A view together with the scales that it points to.
+class Operand {
+ public:
+  Operand(const tilemul_tensor* tensor, const char* name);
+  Operand(const Operand&) = delete;
+  Operand& operator=(const Operand&) = delete;
+  ~Operand() = default;
+
+  [[nodiscard]] const ConstView& view() const { return view_; }
+
+ private:
+  std::optional<Quantized> quantized_;
+  ConstView view_;
+};
+
+View output_of(const tilemul_tensor* tensor, const char* name);
+Options options_of(const tilemul_options* given);
+tilemul_tensor tensor_of(Type type, const Dims& shape);
+
+/// Throws unless a struct that starts with its own size can be read as one of `known` bytes. A
+/// caller compiled against a later header may pass a longer one, if all that it adds is zero.
+void require_readable(const void* given, std::size_t size, std::size_t known, const char* name);
+
+}  // namespace tilemul::c_api

@@ -1,0 +1,109 @@
+// Products, plans and conversion in the C interface.
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "api/c/arguments.hpp"
+#include "tilemul/convert.hpp"
+#include "tilemul/matmul.hpp"
+
+using namespace tilemul;
+using namespace tilemul::c_api;
+
+struct tilemul_plan {  // NOLINT(readability-identifier-naming): named by the C header
+  Plan plan;
+  std::string summary = plan.summary();
+};
+
+tilemul_status tilemul_matmul(const tilemul_tensor* a, const tilemul_tensor* b,
+                              const tilemul_tensor* c, const tilemul_options* options) {
+  return guarded([&] {
+    matmul(Operand(a, "a").view(), Operand(b, "b").view(), output_of(c, "c"), options_of(options));
+  });
+}
+
+tilemul_status tilemul_grouped_matmul(const tilemul_tensor* a, const tilemul_tensor* weights,
+                                      const int64_t* offsets, size_t groups,
+                                      const tilemul_tensor* c, const tilemul_options* options) {
+  return guarded([&] {
+    const std::span ends(&required(offsets, "offsets"), groups);
+    const auto multiply = [&](const auto& matrices) {
+      grouped_matmul(Operand(a, "a").view(), matrices, ends, output_of(c, "c"),
+                     options_of(options));
+    };
+    if (const Operand first(weights, "weights"); first.view().rank() != 2) {
+      multiply(first.view());
+      return;
+    }
+    std::deque<Operand> operands;
+    std::vector<ConstView> views;
+    views.reserve(groups);
+    for (const tilemul_tensor& matrix : std::span(weights, groups)) {
+      views.push_back(operands.emplace_back(&matrix, "weights").view());
+    }
+    multiply(views);
+  });
+}
+
+tilemul_status tilemul_result(const tilemul_tensor* a, const tilemul_tensor* b,
+                              const tilemul_options* options, tilemul_tensor* c) {
+  return guarded([&] {
+    const Operand left(a, "a");
+    const Operand right(b, "b");
+    required(c, "c") = tensor_of(result_type(left.view(), right.view(), options_of(options)),
+                                 result_shape(left.view().shape(), right.view().shape()));
+  });
+}
+
+tilemul_status tilemul_convert(const tilemul_tensor* source, const tilemul_tensor* target,
+                               int saturate, tilemul_executor* executor) {
+  return guarded([&] {
+    convert(Operand(source, "source").view(), output_of(target, "target"),
+            {.saturate = saturate != 0, .executor = executor_of(executor)});
+  });
+}
+
+tilemul_status tilemul_plan_create(const tilemul_tensor* a, const tilemul_tensor* b,
+                                   const tilemul_tensor* c, const tilemul_options* options,
+                                   tilemul_plan** plan) {
+  return create(plan, "plan", [&] {
+    return Plan(Operand(a, "a").view(), Operand(b, "b").view(), output_of(c, "c"),
+                options_of(options));
+  });
+}
+
+void tilemul_plan_destroy(tilemul_plan* plan) { delete plan; }
+
+tilemul_status tilemul_plan_run(const tilemul_plan* plan, const tilemul_run* run) {
+  return guarded([&] {
+    const Plan& planned = required(plan, "plan").plan;
+    require_readable(run, required(run, "run").size, sizeof *run, "run");
+    if (run->post_op_tensor_count > 0) required(run->post_ops, "run.post_ops");
+    const Tensors tensors{run->a,
+                          run->b,
+                          run->c,
+                          run->bias,
+                          {run->a_scale, run->a_zero_point, run->a_global_scale},
+                          {run->b_scale, run->b_zero_point, run->b_global_scale},
+                          {run->post_ops, run->post_op_tensor_count},
+                          run->out_scale,
+                          run->out_zero_point};
+    if (run->workspace == nullptr) {
+      planned.run(tensors);
+    } else {
+      planned.run(tensors, {static_cast<std::byte*>(run->workspace), run->workspace_bytes});
+    }
+  });
+}
+
+size_t tilemul_plan_workspace_bytes(const tilemul_plan* plan) {
+  return plan != nullptr ? plan->plan.workspace_bytes() : 0;
+}
+
+int tilemul_plan_workers(const tilemul_plan* plan) {
+  return plan != nullptr ? plan->plan.workers() : 0;
+}
+
+const char* tilemul_plan_summary(const tilemul_plan* plan) {
+  return plan != nullptr ? plan->summary.c_str() : "";
+}
