@@ -42,6 +42,19 @@ def resident_megabytes() -> float:
     return int(fields["RssAnon"].split()[0]) * 1024 / 1e6
 
 
+class Stopwatch:
+    """A streamer. `generate` hands it the prompt, and then each new token."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def put(self, tokens: object) -> None:
+        self.times.append(time.perf_counter())
+
+    def end(self) -> None:
+        pass
+
+
 def serve(name: str, variant: str, arguments: argparse.Namespace, parent: Connection) -> None:
     """Loads one variant, reports on it, and then times a round whenever it is asked."""
     import torch
@@ -70,18 +83,14 @@ def serve(name: str, variant: str, arguments: argparse.Namespace, parent: Connec
     perplexity = model(sample, labels=sample).loss.exp().item()
     parent.send((memory, perplexity))
 
+    prompt, count = tokens[:, : arguments.prompt_tokens], arguments.new_tokens
     while parent.recv():
-        start = time.perf_counter()
-        step = model(tokens[:, : arguments.prompt_tokens], use_cache=True, logits_to_keep=1)
-        middle = time.perf_counter()
-        generated = []
-        for _ in range(arguments.new_tokens):
-            token = step.logits[:, -1:].argmax(-1)
-            generated.append(token.item())
-            step = model(token, past_key_values=step.past_key_values, use_cache=True)
-        end = time.perf_counter()
-        rates = arguments.prompt_tokens / (middle - start), arguments.new_tokens / (end - middle)
-        parent.send((*rates, generated))
+        clock = Stopwatch()
+        # The first new token ends the prompt's pass, so one more is needed.
+        limits = {"min_new_tokens": count + 1, "max_new_tokens": count + 1}
+        text = model.generate(prompt, do_sample=False, streamer=clock, **limits)
+        start, first, *_, last = clock.times
+        parent.send((prompt.shape[1] / (first - start), count / (last - first), text[0].tolist()))
 
 
 @dataclass
@@ -172,6 +181,9 @@ def main() -> None:
     parser.add_argument("--perplexity-tokens", type=int, default=512)
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
+    for option, count in vars(arguments).items():
+        if isinstance(count, int) and count < 1:
+            parser.error(f"--{option.replace('_', '-')} is {count}; use 1 or more")
     name = arguments.model or first_available(MODELS)
     print(
         f"{name}: a prompt of {arguments.prompt_tokens} tokens, then {arguments.new_tokens} more\n"

@@ -19,13 +19,12 @@ bool is_list(nb::handle given) { return PyTuple_Check(given.ptr()) || PyList_Che
 
 /// What a `Quantized` or a `Packed` keeps for this module, or nothing for any other object.
 nb::object parts_of(nb::handle given) {
-  static nb::handle slot;
-  const nb::handle base = remembered(slot, "tilemul._operand", "Operand");
+  static nb::handle base;
   static const nb::handle parts = interned("_parts");
-  if (PyObject_TypeCheck(given.ptr(), reinterpret_cast<PyTypeObject*>(base.ptr()))) {
-    return nb::getattr(given, parts);
-  }
-  return nb::isinstance<Packed>(given) ? nb::borrow(given) : nb::object();
+  static const nb::handle storage = nb::type<Packed>();
+  if (given.type().is(storage)) return nb::borrow(given);
+  const bool wraps = is_instance(given, remembered(base, "tilemul._operand", "Operand"));
+  return wraps ? nb::getattr(given, parts) : nb::object();
 }
 
 /// The order of `Quantized._parts`.

@@ -28,7 +28,7 @@ class Arguments {
 
   /// Where to write a result, in the family of the operands. `deliver` then finishes it.
   [[nodiscard]] Array make(Type type, const Dims& shape) const {
-    return Array::make(like_, type, shape);
+    return Array::make(like_family_, type, shape);
   }
   [[nodiscard]] nb::object deliver(const Array& made, Type type) const;
   /// Tells autograd that a tensor given to `output` has changed.

@@ -9,62 +9,6 @@
 namespace tilemul::python {
 namespace {
 
-/// PyTorch, once the program has imported it. This module never does.
-struct Torch {
-  nb::handle tensor_class;
-  nb::handle is_grad_enabled;
-
-  static const Torch* find() {
-    static Torch found;
-    if (found.tensor_class.is_valid()) return &found;
-    const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
-    if (!module.is_valid() || !nb::hasattr(module, "is_grad_enabled") ||
-        !nb::hasattr(module, "Tensor")) {
-      return nullptr;
-    }
-    found.is_grad_enabled = nb::getattr(module, "is_grad_enabled").release();
-    found.tensor_class = nb::getattr(module, "Tensor").release();
-    return &found;
-  }
-};
-
-bool is_torch_tensor(nb::handle object) {
-  const Torch* const torch = Torch::find();
-  return torch != nullptr && PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(
-                                                                  torch->tensor_class.ptr()));
-}
-
-nb::object call_method(nb::handle object, nb::handle name) {
-  PyObject* const result = PyObject_CallMethodNoArgs(object.ptr(), name.ptr());
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
-/// By attributes, since DLPack takes twice as long and refuses a tensor that requires a gradient.
-/// False for a tensor whose memory does not simply hold its values.
-bool read_torch(nb::handle tensor, Array& array) try {
-  static const std::array names{interned("is_cpu"),   interned("is_neg"), interned("dtype"),
-                                interned("data_ptr"), interned("shape"),  interned("stride")};
-  const auto& [is_cpu, is_neg, dtype, data_ptr, shape, stride] = names;
-  if (!nb::getattr(tensor, is_cpu).is(Py_True) || call_method(tensor, is_neg).is(Py_True)) {
-    return false;
-  }
-  array.element = kind_of(nb::getattr(tensor, dtype));
-  array.data = PyLong_AsVoidPtr(call_method(tensor, data_ptr).ptr());
-  const auto sizes = nb::borrow<nb::tuple>(nb::getattr(tensor, shape));
-  for (const nb::handle step : nb::borrow<nb::tuple>(call_method(tensor, stride))) {
-    array.byte_strides.push_back(nb::cast<std::int64_t>(step) * array.element.bytes);
-  }
-  for (const nb::handle size : sizes) array.shape.push_back(nb::cast<std::int64_t>(size));
-  array.owner = nb::borrow(tensor);
-  array.family = Family::torch;
-  return true;
-} catch (const nb::python_error& error) {
-  // Sparse and nested tensors have no pointer or no strides.
-  if (error.matches(PyExc_RuntimeError)) return false;
-  throw;
-}
-
 ElementKind kind_of(const nb::dlpack::dtype& dtype) {
   struct Known {
     int code;
@@ -117,7 +61,7 @@ bool read_dlpack(nb::handle object, Array& array) {
 }
 
 bool read_directly(nb::handle object, Array& array) {
-  return read_numpy(object, array) || (is_torch_tensor(object) && read_torch(object, array));
+  return read_numpy(object, array) || read_torch(object, array);
 }
 
 template <class... Access>
@@ -151,12 +95,6 @@ ElementKind kind_of(nb::handle dtype) {
   return kind;
 }
 
-bool needs_gradient(nb::handle tensor) {
-  static const nb::handle requires_grad = interned("requires_grad");
-  return nb::getattr(tensor, requires_grad).is(Py_True) &&
-         Torch::find()->is_grad_enabled().is(Py_True);
-}
-
 Array Array::read(nb::handle object, const char* name) {
   return read_any<nb::ro>(object, name, "as_input");
 }
@@ -167,15 +105,11 @@ Array Array::read_output(nb::handle object, const char* name) {
   return array;
 }
 
-Array Array::make(nb::handle like, Type type, const Dims& shape) {
+Array Array::make(Family family, Type type, const Dims& shape) {
   Array array;
-  if (like.is_valid() && is_torch_tensor(like)) {
-    static nb::handle slot;
-    const nb::handle empty_tensor = remembered(slot, "tilemul._arrays", "empty_tensor");
-    const nb::object made = empty_tensor(to_python(name_of(type)), to_python(shape));
-    if (!made.is_none()) return read_output(made, "the result");
+  if (family != Family::torch || !make_torch(type, shape, array)) {
+    read_numpy(make_numpy(type, shape), array);
   }
-  read_numpy(make_numpy(type, shape), array);
   return array;
 }
 

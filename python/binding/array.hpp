@@ -26,8 +26,8 @@ struct Array {
   /// It holds `object` alive, or what that was converted to.
   static Array read(nb::handle object, const char* name);
   static Array read_output(nb::handle object, const char* name);
-  /// Uninitialised and row-major. It is NumPy's unless `like` is a tensor whose library has `type`.
-  static Array make(nb::handle like, Type type, const Dims& shape);
+  /// Uninitialised and row-major. It is NumPy's unless `family` is PyTorch, and that has `type`.
+  static Array make(Family family, Type type, const Dims& shape);
 
   /// Raises TypeError for a type that tilemul lacks.
   [[nodiscard]] View view(const char* name) const;
@@ -43,6 +43,10 @@ struct Array {
   bool is_writable = true;
 };
 
+/// False unless `object` is a tensor whose memory simply holds its values.
+bool read_torch(nb::handle object, Array& array);
+/// False if PyTorch lacks the type.
+bool make_torch(Type type, const Dims& shape, Array& array);
 /// Whether autograd would have to record an operation on this PyTorch tensor.
 bool needs_gradient(nb::handle tensor);
 

@@ -39,6 +39,10 @@ inline nb::object to_python(const Dims& dims) {
   return nb::tuple(sizes);
 }
 
+inline bool is_instance(nb::handle object, nb::handle type) {
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr()));
+}
+
 /// The item of a tuple whose positions have names.
 template <class Position>
 nb::handle item(const nb::tuple& items, Position position) {

@@ -50,11 +50,6 @@ def torch_dtype(name: str) -> DType | None:
     )
 
 
-def empty_tensor(name: str, shape: tuple[int, ...]) -> Array | None:
-    dtype = torch_dtype(name)
-    return None if dtype is None else sys.modules["torch"].empty(shape, dtype=dtype, device="cpu")
-
-
 def dtype_name(dtype: DType, name: str) -> str:
     if _is_torch(dtype, "dtype"):
         return str(dtype).removeprefix("torch.")

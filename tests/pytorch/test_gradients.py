@@ -101,5 +101,6 @@ def test_tracers_record_a_layer():
     tm.torch.convert(model, progress=False)
     example, x = torch.randn(2, 8), torch.randn(2, 8)
     assert torch.equal(torch.export.export(model, (example,)).module()(x), model(x))
-    assert torch.equal(torch.jit.trace(model, example)(x), model(x))
+    if hasattr(torch.jit, "trace"):
+        assert torch.equal(torch.jit.trace(model, example)(x), model(x))
     assert torch.equal(torch.fx.symbolic_trace(model)(x), model(x))

@@ -23,7 +23,7 @@ def small(family):
 EXTRAS = {
     "gpt2": {"bos_token_id": 0, "eos_token_id": 0},
     "llama": {"intermediate_size": 77, "tie_word_embeddings": True},
-    "t5": {"d_ff": 77, "decoder_start_token_id": 0},
+    "t5": {"d_ff": 77, "num_decoder_layers": 2, "decoder_start_token_id": 0},
 }
 
 

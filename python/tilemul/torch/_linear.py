@@ -10,6 +10,9 @@ import tilemul
 from . import _linear_operator
 from ._weights import Recipe, WeightProxy, as_tensor
 
+# TorchScript is leaving PyTorch.
+_is_tracing = getattr(getattr(torch, "jit", None), "is_tracing", lambda: False)
+
 
 class Linear(nn.Module):
     """y = x @ W + bias, with W packed and frozen. y has the type of x. `convert` makes these.
@@ -53,14 +56,17 @@ class Linear(nn.Module):
         )
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:  # noqa: A002 (nn.Linear's name)
-        arguments = (input, self.packed_weight, self.bias, self.out_features, False, self.precision)
+        # Module.__getattr__ takes a microsecond for each.
+        packed: Any = self._buffers["packed_weight"]
+        bias = self._parameters["bias"] if "bias" in self._parameters else self.bias
+        arguments = (input, packed, bias, self.out_features, False, self.precision)
         # The dispatcher takes as long as a small layer's product, so it is skipped if nothing
         # would record the call.
         if (
             torch.compiler.is_compiling()
             or torch.is_grad_enabled()
             or torch.overrides.has_torch_function_unary(input)
-            or torch.jit.is_tracing()
+            or _is_tracing()
         ):
             result: torch.Tensor = torch.ops.tilemul.linear(*arguments)
             return result
