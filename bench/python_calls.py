@@ -17,12 +17,14 @@ SIZE = 512
 
 
 def seconds(call: Callable[[], object]) -> float:
-    """The best of five runs of at least 0.2 s."""
+    """The best of 200 runs of about 10 ms, or of five longer ones."""
     # Lets the previous library's threads stop spinning.
     time.sleep(0.5)
     timer = timeit.Timer(call)
-    count, _ = timer.autorange()
-    return min(timer.repeat(5, count)) / count
+    calls, took = timer.autorange()
+    count = max(int(0.01 * calls / took), 1)
+    runs = max(int(2 * calls / (count * took)), 5)
+    return min(timer.repeat(runs, count)) / count
 
 
 def tiny_calls() -> None:

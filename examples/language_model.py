@@ -95,7 +95,7 @@ def serve(name: str, variant: str, arguments: argparse.Namespace, parent: Connec
 
 @dataclass
 class Runner:
-    """A variant in a process of its own, which is stopped while others are timed: idle pools spin."""
+    """A variant in its own process, which is stopped while others are timed: idle pools spin."""
 
     process: multiprocessing.process.BaseProcess
     pipe: Connection

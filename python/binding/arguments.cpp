@@ -147,7 +147,7 @@ Parameter Arguments::parameter(nb::handle given, const char* name) {
 
 PostOp Arguments::post_op_of(nb::handle given) {
   const nb::tuple items = is_list(given) ? nb::tuple(given) : nb::make_tuple(given);
-  if (items.size() == 0 || !nb::isinstance<nb::str>(items[0])) {
+  if (items.empty() || !nb::isinstance<nb::str>(items[0])) {
     raise_type_error("a post-op is a ", nb::inst_name(given).c_str(), " that starts with no name; ",
                      R"(write them as ["silu", ("mul", up), ("clip", 0, 6)])");
   }

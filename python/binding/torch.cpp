@@ -12,8 +12,10 @@ struct Torch {
   nb::handle tensor_class;
   nb::handle is_grad_enabled;
   nb::handle empty;
-  nb::handle empty_keywords;
+  nb::handle dtype_keyword;
+  nb::handle dtype_and_device_keywords;
   nb::handle cpu;
+  bool needs_device = false;
   /// Indexed by type, and filled on first use. None where PyTorch lacks it.
   std::array<nb::handle, 256> dtypes;
 
@@ -25,7 +27,9 @@ struct Torch {
     if (!module.is_valid() || !nb::hasattr(module, "autograd")) return nullptr;
     found.is_grad_enabled = nb::getattr(module, "is_grad_enabled").release();
     found.empty = nb::getattr(module, "empty").release();
-    found.empty_keywords = nb::make_tuple(interned("dtype"), interned("device")).release();
+    found.dtype_keyword = nb::make_tuple(interned("dtype")).release();
+    found.dtype_and_device_keywords =
+        nb::make_tuple(interned("dtype"), interned("device")).release();
     found.cpu = module.attr("device")("cpu").release();
     found.tensor_class = nb::getattr(module, "Tensor").release();
     return &found;
@@ -41,6 +45,11 @@ nb::object call_method(nb::handle object, nb::handle name) {
   return checked(PyObject_CallMethodNoArgs(object.ptr(), name.ptr()));
 }
 
+bool is_on_cpu(nb::handle tensor) {
+  static const nb::handle is_cpu = interned("is_cpu");
+  return nb::getattr(tensor, is_cpu).is(Py_True);
+}
+
 void* data_of(nb::handle tensor) {
   static const nb::handle data_ptr = interned("data_ptr");
   return PyLong_AsVoidPtr(call_method(tensor, data_ptr).ptr());
@@ -49,12 +58,12 @@ void* data_of(nb::handle tensor) {
 }  // namespace
 
 bool read_torch(nb::handle object, Array& array) try {
-  static const std::array names{interned("is_cpu"), interned("is_neg"), interned("dtype"),
-                                interned("shape"), interned("stride")};
-  const auto& [is_cpu, is_neg, dtype, shape, stride] = names;
+  static const std::array names{interned("is_neg"), interned("dtype"), interned("shape"),
+                                interned("stride")};
+  const auto& [is_neg, dtype, shape, stride] = names;
   const Torch* const torch = Torch::find();
-  if (torch == nullptr || !is_instance(object, torch->tensor_class) ||
-      !nb::getattr(object, is_cpu).is(Py_True) || call_method(object, is_neg).is(Py_True)) {
+  if (torch == nullptr || !is_instance(object, torch->tensor_class) || !is_on_cpu(object) ||
+      call_method(object, is_neg).is(Py_True)) {
     return false;
   }
   array.element = kind_of(nb::getattr(object, dtype));
@@ -89,8 +98,15 @@ bool make_torch(Type type, const Dims& shape, Array& array) {
   }
   arguments[count] = dtype.ptr();
   arguments[count + 1] = torch.cpu.ptr();
-  array.owner = checked(
-      PyObject_Vectorcall(torch.empty.ptr(), arguments.data(), count, torch.empty_keywords.ptr()));
+  const auto make = [&](nb::handle keywords) {
+    return checked(PyObject_Vectorcall(torch.empty.ptr(), arguments.data(), count, keywords.ptr()));
+  };
+  // Naming the device is slow too, and needless until the program changes the default one.
+  if (!torch.needs_device) {
+    array.owner = make(torch.dtype_keyword);
+    torch.needs_device = !is_on_cpu(array.owner);
+  }
+  if (torch.needs_device) array.owner = make(torch.dtype_and_device_keywords);
   array.data = data_of(array.owner);
   array.shape = shape;
   array.byte_strides = ConstView(nullptr, type, shape).byte_strides();

@@ -110,5 +110,5 @@ def grouped_matmul(
 
 
 def explain(a: Array, b: Array, **options: Unpack[Options]) -> str:
-    """The kernel, blocking and schedule that `matmul` would use. Its wording is not an interface."""
+    """The kernel, blocking and schedule that `matmul` would use. The wording may change."""
     return _tilemul.explain(a, b, _in_order("explain", options))

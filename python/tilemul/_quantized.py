@@ -50,11 +50,11 @@ def _parameter(value: Array | float | None, name: str) -> Array | float | None:
 
 
 def _zero_points(value: Array | int | None) -> Array | int | None:
-    """Lists and NumPy's default integers are int64, but a valid zero point loses nothing in int32."""
+    """Lists and NumPy's integers are int64, but a valid zero point loses nothing in int32."""
     value = _parameter(value, "zero_point")
     if not isinstance(value, np.ndarray) and not _arrays.is_tensor(value):
         return value
-    if not str(value.dtype).endswith(("int16", "uint32", "int64")):
+    if not str(getattr(value, "dtype", "")).endswith(("int16", "uint32", "int64")):
         return value
     wide = np.asarray(value)
     if wide.size and (wide.min() < -128 or wide.max() > 255):

@@ -53,6 +53,13 @@ def test_a_gradient_is_never_dropped_silently():
     assert (x.detach() @ tm.pack(x) == 2).all()
 
 
+def test_the_default_device_does_not_take_the_result():
+    a = torch.ones(2, 2)
+    with torch.device("meta"):
+        result = tm.matmul(a, a)
+    assert (result == 2).all()
+
+
 def test_a_lazily_negated_tensor():
     negated = torch.full((2, 2), 1 + 3j).conj().imag
     assert negated.is_neg()

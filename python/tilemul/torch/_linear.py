@@ -58,7 +58,7 @@ class Linear(nn.Module):
     def forward(self, input: torch.Tensor) -> torch.Tensor:  # noqa: A002 (nn.Linear's name)
         # Module.__getattr__ takes a microsecond for each.
         packed: Any = self._buffers["packed_weight"]
-        bias = self._parameters["bias"] if "bias" in self._parameters else self.bias
+        bias = self._parameters["bias"] if "bias" in self._parameters else self.bias  # noqa: SIM401
         arguments = (input, packed, bias, self.out_features, False, self.precision)
         # The dispatcher takes as long as a small layer's product, so it is skipped if nothing
         # would record the call.
@@ -107,7 +107,8 @@ class Linear(nn.Module):
     def _apply(self, fn: Any, *args: Any, **kwargs: Any) -> Any:
         # Models cast their activations to `weight.dtype`, so it follows `model.to(dtype)`.
         self._weight_dtype = fn(torch.empty(0, dtype=self._weight_dtype, device="cpu")).dtype
-        return super()._apply(fn, *args, **kwargs)
+        inherited: Any = super()._apply
+        return inherited(fn, *args, **kwargs)
 
     def _require_loadable(self, stored: torch.Tensor) -> None:
         packed = tilemul.Packed.from_bytes(stored)

@@ -21,7 +21,7 @@ def multiply(
     transposed: bool,
     precision: str,
 ) -> torch.Tensor:
-    """The operator's work. Gradients must be off. It skips a layer of Python, once for each token."""
+    """The operator's work, with gradients off. It calls the extension directly, to save time."""
     # Opened anew each time, since PyTorch may move or replace a buffer's memory.
     weights = _tilemul.Storage.from_bytes(packed, False)
     keywords = (

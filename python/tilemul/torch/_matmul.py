@@ -116,5 +116,5 @@ def matmul(
     else:
         options = {"out_dtype": out_dtype, "precision": precision, "determinism": determinism}
         result = _TimesConstant.apply(rows, b, options)
-    result = result.squeeze(-2) if a.ndim == 1 else result
-    return result.squeeze(-1) if b.ndim == 1 else result
+    vector_axes = [axis for axis, operand in ((-2, a), (-1, b)) if operand.ndim == 1]
+    return torch.squeeze(result, vector_axes) if vector_axes else result

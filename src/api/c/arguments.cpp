@@ -29,7 +29,8 @@ Type type_from(tilemul_type type, const char* name) {
 /// Without its scales, and not yet transposed.
 ConstView stored_view(const tilemul_tensor& tensor, const char* name) {
   if (tensor.layout == TILEMUL_PACKED) {
-    return required(static_cast<const tilemul_packed*>(tensor.data), name).packed;
+    const ConstView& view = required(static_cast<const tilemul_packed*>(tensor.data), name).packed;
+    return view;
   }
   if (tensor.layout == TILEMUL_NUMBER) fail(name, " is a number; give a tensor");
   if (tensor.rank < 0 || tensor.rank > max_rank) {

@@ -1,6 +1,8 @@
 // Turning exceptions into statuses, so that none crosses the C interface.
 #pragma once
 
+#include <memory>
+
 #include "base/text.hpp"
 #include "tilemul/tilemul.h"
 
@@ -30,7 +32,7 @@ template <class Handle, class Make>
 tilemul_status create(Handle** handle, const char* name, const Make& make) noexcept {
   return guarded([&] {
     Handle*& result = required(handle, name);
-    result = new Handle{make()};
+    result = std::make_unique<Handle>(make()).release();
   });
 }
 
