@@ -19,7 +19,11 @@ bool is_legal(char trans) {
 bool is_verbose() {
   // Not a guarded static, whose lock a forked child could inherit.
   static constinit std::atomic<int> known{-1};
-  if (known.load(std::memory_order_relaxed) < 0) known = info().verbose ? 1 : 0;
+  if (known.load(std::memory_order_relaxed) < 0) {
+    // A BLAS call has no status, so its caller would go on with C unwritten.
+    ignore_bad_environment();
+    known = info().verbose ? 1 : 0;
+  }
   return known.load(std::memory_order_relaxed) != 0;
 }
 

@@ -22,8 +22,7 @@ namespace {
 constexpr int row_major = 101;
 constexpr int column_major = 102;
 
-/// A product that fails for want of memory, or on a bad TILEMUL_ variable, is blamed on no
-/// argument.
+/// A product that fails for want of memory is blamed on no argument.
 constexpr int no_position = 0;
 
 void report_without_handler(const char* routine, int position) {

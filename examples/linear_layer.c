@@ -39,8 +39,7 @@ int main(void) {
 
   tilemul_plan* plan = NULL;
   check(tilemul_plan_create(&a, &b, &c, &options, &plan));
-  const tilemul_run run = {
-      .size = sizeof run, .a = x, .b = tilemul_packed_data(weights), .c = planned, .bias = bias};
+  const tilemul_run run = {.size = sizeof run, .a = x, .b = weights, .c = planned, .bias = bias};
   check(tilemul_plan_run(plan, &run));
   tilemul_plan_destroy(plan);
   tilemul_packed_destroy(weights);

@@ -49,6 +49,9 @@ add_library(tilemul_objects OBJECT
   cpu/tiling.cpp
   cpu/workspace.cpp
   cpu/workspace_layout.cpp
+  explain/blaze.cpp
+  explain/cpu.cpp
+  explain/timeline.cpp
   format/packed_format.cpp
   format/scalar.cpp
   format/scale_rule.cpp
@@ -62,7 +65,15 @@ add_library(tilemul_objects OBJECT
   problem/problem.cpp
   problem/quantization.cpp
   problem/shapes.cpp
-  reference/reference.cpp)
+  reference/reference.cpp
+  verify/bound.cpp
+  verify/check.cpp
+  verify/diagnose.cpp
+  verify/exact.cpp
+  verify/exact_number.cpp
+  verify/interval.cpp
+  verify/job.cpp
+  verify/report.cpp)
 target_include_directories(tilemul_objects PRIVATE ${PROJECT_SOURCE_DIR}/include .)
 set_source_files_properties(api/info.cpp api/c/status.cpp PROPERTIES
                             COMPILE_DEFINITIONS TILEMUL_VERSION="${PROJECT_VERSION}")

@@ -30,4 +30,8 @@ struct Info {
 
 TILEMUL_API Info info();
 
+/// From now on a bad `TILEMUL_` variable is a warning on standard error, and counts as unset. It is
+/// for callers that have no way to report an error.
+TILEMUL_API void ignore_bad_environment() noexcept;
+
 }  // namespace tilemul

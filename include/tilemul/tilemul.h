@@ -188,7 +188,7 @@ typedef struct tilemul_plan tilemul_plan;
    members at the end. A number is part of the plan, and a packed operand brings its own scales. */
 typedef struct tilemul_run {
   size_t size;
-  /* For a packed operand, tilemul_packed_data(). */
+  /* For a packed operand, its handle or tilemul_packed_data(). */
   const void* a;
   const void* b;
   void* c;

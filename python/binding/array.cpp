@@ -116,7 +116,7 @@ Array Array::make(Family family, Type type, const Dims& shape) {
 View Array::view(const char* name) const {
   if (!element.type) {
     raise_type_error(name, " has dtype ", dtype_name(*this), ", which tilemul lacks; convert it ",
-                     "to float64, float32, float16, bfloat16, int8 or uint8 yourself");
+                     "to float64, float32, float16, bfloat16, int32, int8 or uint8 yourself");
   }
   return view_as(*element.type, name);
 }

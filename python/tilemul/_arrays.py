@@ -70,10 +70,17 @@ def describe_dtype(dtype: DType) -> tuple[str, int, bool]:
 
 def dtype_text(owner: Array) -> str:
     array = owner[0] if isinstance(owner, tuple) else owner
-    return str(getattr(array, "dtype", "unknown"))
+    if hasattr(array, "dtype"):
+        return str(array.dtype)
+    try:
+        return str(np.from_dlpack(array).dtype)
+    except (BufferError, RuntimeError):
+        return "unknown"
 
 
 def as_number(value: Any, name: str) -> float:
+    if is_tensor(value) and value.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise ValueError(f"{name} requires a gradient, which this product would lose; detach it")
     if getattr(value, "ndim", None) == 0:
         value = value.item()
     if not isinstance(value, numbers.Real):

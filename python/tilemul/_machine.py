@@ -1,6 +1,7 @@
 """Where products run: the device, the pool of threads, and threadpoolctl's view of that."""
 
 import operator
+from typing import ClassVar
 
 import threadpoolctl
 
@@ -8,6 +9,8 @@ from . import _tilemul
 from ._types import Info
 
 _MOST_THREADS = 1024
+# The last argument of set_num_threads.
+_chosen = 0
 
 
 def require_cpu(device: object) -> None:
@@ -25,10 +28,12 @@ def set_num_threads(n: int) -> None:
     Zero restores the default: TILEMUL_NUM_THREADS, else OMP_NUM_THREADS, else the CPUs that
     affinity and the cgroup quota allow. Results keep their bits.
     """
+    global _chosen
     count = operator.index(n)
     if not 0 <= count <= _MOST_THREADS:
         raise ValueError(f"n is {count}; use 1 to {_MOST_THREADS} threads, or 0 for the default")
     _tilemul.set_num_threads(count)
+    _chosen = count
 
 
 def get_num_threads() -> int:
@@ -47,14 +52,19 @@ class _Controller(threadpoolctl.LibController):  # type: ignore[misc]
     internal_api = "tilemul"
     filename_prefixes = ("_tilemul",)
     check_symbols = ("PyInit__tilemul",)
+    # On the class, since threadpoolctl reports every attribute of an instance.
+    _before: ClassVar[list[tuple[int, int]]] = []
 
     def get_num_threads(self) -> int:
         return get_num_threads()
 
     def set_num_threads(self, num_threads: int) -> None:
-        # When a limit ends, this restores the default itself, and not just its number.
-        set_num_threads(0)
-        if num_threads != get_num_threads():
+        # A limit ends by setting the old number again, which must restore the old choice: the
+        # default does not limit PyTorch's threads, though its number would.
+        if self._before and self._before[-1][0] == num_threads:
+            set_num_threads(self._before.pop()[1])
+        else:
+            self._before.append((get_num_threads(), _chosen))
             set_num_threads(min(max(num_threads, 0), _MOST_THREADS))
 
     def get_version(self) -> str:

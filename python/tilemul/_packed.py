@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _tilemul
+from ._arrays import as_input
 from ._machine import require_cpu
 from ._operand import Operand, require_known_version
 from ._types import Array
@@ -24,6 +25,12 @@ def _aligned_bytes(size: int) -> np.ndarray[Any, np.dtype[np.uint8]]:
     spacious = np.empty(size + _CACHE_LINE, np.uint8)
     start = -spacious.ctypes.data % _CACHE_LINE
     return spacious[start : start + size]
+
+
+def _aligned_copy(data: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    copy = _aligned_bytes(data.nbytes).view(data.dtype).reshape(data.shape)
+    copy[...] = data
+    return copy
 
 
 class Packed(Operand):
@@ -46,10 +53,13 @@ class Packed(Operand):
     def from_bytes(cls, data: Array, *, verify: bool = True) -> Packed:
         """Opens what `to_bytes` or `save` wrote, in place. The bytes must not change afterwards.
 
-        `data` is a bytes-like object, or a vector of uint8. `verify` is as for `load`.
+        `data` is a bytes-like object, or a vector of uint8; a PyTorch tensor is copied, since
+        its memory can be moved. `verify` is as for `load`.
         """
         if isinstance(data, bytes | bytearray | memoryview):
             data = np.frombuffer(data, np.uint8)
+        elif not isinstance(data, np.ndarray):
+            data = _aligned_copy(np.from_dlpack(as_input(data, "data")))
         return cls._holding(_tilemul.Storage.from_bytes(data, bool(verify)))
 
     def to_bytes(self) -> np.ndarray[Any, np.dtype[np.uint8]]:
@@ -62,7 +72,7 @@ class Packed(Operand):
         """Replaces the file, whole or not at all. It opens on any CPU and in any later release."""
         self._parts.save(os.fspath(path))
 
-    def to(self, device: str) -> Packed:
+    def to(self, device: object) -> Packed:
         """This operand on `device`, which must be "cpu"."""
         require_cpu(device)
         return self
@@ -85,8 +95,7 @@ class Packed(Operand):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_known_version(state, "Packed")
-        data = _aligned_bytes(len(state["file"]))
-        data[:] = np.frombuffer(state["file"], np.uint8)
+        data = _aligned_copy(np.frombuffer(state["file"], np.uint8))
         self._adopt(_tilemul.Storage.from_bytes(data, True))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 from . import _tilemul
 from ._machine import require_cpu
@@ -20,8 +20,8 @@ def matmul(
     *,
     out: Array | None = None,
     out_dtype: DType | None = None,
-    alpha: float = 1.0,
-    beta: float = 0.0,
+    alpha: SupportsFloat = 1.0,
+    beta: SupportsFloat = 0.0,
     bias: Array | float | None = None,
     post_ops: Sequence[PostOp] = (),
     out_scale: Array | float | None = None,
@@ -30,8 +30,8 @@ def matmul(
     precision: str = "full",
     determinism: str | None = None,
     schedule: str = "auto",
-    threads: int | None = None,
-    device: str | None = None,
+    threads: SupportsIndex | None = None,
+    device: object = None,
 ) -> Array:
     """post_ops(alpha * a @ b + bias + beta * out) / out_scale + out_zero_point.
 

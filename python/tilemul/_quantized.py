@@ -152,11 +152,18 @@ class Quantized(Operand):
         return f"Quantized(shape={self.shape}, dtype={self.dtype!r}, block={self.block})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": 1, **self._parts._asdict()}
+        state: dict[str, Any] = {"version": 1, "float8": {}, **self._parts._asdict()}
+        # PyTorch pickles its 8-bit floats, but cannot unpickle them.
+        for field, part in self._parts._asdict().items():
+            if _arrays.is_tensor(part) and part.is_floating_point() and part.element_size() == 1:
+                state["float8"][field] = part.dtype
+                state[field] = part.view(_arrays.torch_dtype("u8"))
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_known_version(state, "Quantized")
-        self._adopt(_Parts(*(state[field] for field in _Parts._fields)))
+        floats = {field: state[field].view(dtype) for field, dtype in state["float8"].items()}
+        self._adopt(_Parts(*((state | floats)[field] for field in _Parts._fields)))
 
 
 def quantize(

@@ -1,7 +1,7 @@
 """The annotations that the package's functions share."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
 
 #: A NumPy array, a PyTorch tensor or any DLPack producer. They have no common class.
 Array: TypeAlias = Any
@@ -16,8 +16,8 @@ class Options(TypedDict, total=False):
 
     out: Array | None
     out_dtype: DType | None
-    alpha: float
-    beta: float
+    alpha: SupportsFloat
+    beta: SupportsFloat
     bias: Array | float | None
     post_ops: Sequence[PostOp]
     out_scale: Array | float | None
@@ -26,8 +26,8 @@ class Options(TypedDict, total=False):
     precision: str
     determinism: str | None
     schedule: str
-    threads: int | None
-    device: str | None
+    threads: SupportsIndex | None
+    device: object
 
 
 class Info(TypedDict):

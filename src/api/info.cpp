@@ -6,6 +6,8 @@
 
 namespace tilemul {
 
+void ignore_bad_environment() noexcept { ignores_bad_environment = true; }
+
 Info info() {
   const cpu::Machine& machine = settings().machine;
   const cpu::ThreadCount threads = cpu::pool_size();

@@ -17,13 +17,13 @@ struct Settings {
 
 inline Settings read_settings() {
   Settings settings{cpu::machine()};
-  if (const std::string_view name = environment("TILEMUL_DETERMINISM"); !name.empty()) {
+  settings.determinism = from_environment("TILEMUL_DETERMINISM", [](std::string_view name) {
     try {
-      settings.determinism = parse_determinism(name);
+      return name.empty() ? Determinism::invariant : parse_determinism(name);
     } catch (const Error& error) {
       fail("TILEMUL_DETERMINISM: ", error.what());
     }
-  }
+  });
   const std::string_view verbose = environment("TILEMUL_VERBOSE");
   settings.verbose = !verbose.empty() && verbose != "0";
   return settings;

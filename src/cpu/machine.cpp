@@ -44,7 +44,9 @@ Caches detect_caches() {
 }
 
 Machine detect_machine() {
-  return choose_machine(detect_features(), environment("TILEMUL_MAX_ISA"));
+  return from_environment("TILEMUL_MAX_ISA", [](std::string_view cap) {
+    return choose_machine(detect_features(), cap);
+  });
 }
 
 }  // namespace

@@ -8,9 +8,10 @@
 namespace tilemul::cpu {
 namespace {
 
-std::string_view supply_name(Supply supply) {
-  constexpr std::array<std::string_view, 3> names{"in place", "staged", "staged once for all"};
-  return names[static_cast<std::size_t>(supply)];
+std::string kernel_of(const Isa& isa, const TiledPlan& plan) {
+  const Blocking& blocking = plan.blocking;
+  return blocking.panel_family != nullptr ? kernel_name(isa, *blocking.panel_family)
+                                          : kernel_name(isa, plan.set, *blocking.family);
 }
 
 std::string count_of(Index count, std::string_view noun) {
@@ -28,17 +29,19 @@ std::string_view exchange(const Problem& problem) {
 
 }  // namespace
 
+std::string_view supply_name(Supply supply) {
+  constexpr std::array<std::string_view, 3> names{"in place", "staged", "staged once for all"};
+  return names[static_cast<std::size_t>(supply)];
+}
+
 std::string summary_of(const Isa& isa, const TiledPlan& plan) {
-  const Blocking& blocking = plan.blocking;
   const TileGrid& grid = plan.tiling.grid;
   const WorkSplit& split = plan.tiling.split;
-  return text("kernel ",
-              blocking.panel_family != nullptr ? kernel_name(isa, *blocking.panel_family)
-                                               : kernel_name(isa, plan.set, *blocking.family),
-              exchange(plan.problem), "A ", supply_name(plan.blocking.a), ", B ",
-              supply_name(plan.blocking.b), ", ", count_of(split.tiles, "tile"), " of ",
-              grid.rows.largest(), "x", grid.columns.largest(), " (", split.shared_tiles(),
-              " shared", split.rounds() > 1 ? text(" in ", split.rounds(), " rounds") : "", "), ",
+  return text("kernel ", kernel_of(isa, plan), exchange(plan.problem), "A ",
+              supply_name(plan.blocking.a), ", B ", supply_name(plan.blocking.b), ", ",
+              count_of(split.tiles, "tile"), " of ", grid.rows.largest(), "x",
+              grid.columns.largest(), " (", split.shared_tiles(), " shared",
+              split.rounds() > 1 ? text(" in ", split.rounds(), " rounds") : "", "), ",
               name_of(plan.tiling.schedule), resources(split.workers, plan.workspace.total));
 }
 
@@ -52,11 +55,15 @@ Index Plan::workspace_bytes() const {
   return tiled_ ? tiled_->workspace.total : 0;
 }
 
+std::string Plan::kernel() const {
+  return tiled_ ? kernel_of(isa_, *tiled_) : kernel_name(isa_, set_, single_pass_.family());
+}
+
 std::string Plan::summary() const {
   if (problem_.empty()) return "nothing to compute";
   if (tiled_) return summary_of(isa_, *tiled_);
-  return text("kernel ", kernel_name(isa_, set_, single_pass_.family()), exchange(problem_),
-              "one pass", resources(workers(), workspace_bytes()));
+  return text("kernel ", kernel(), exchange(problem_), "one pass",
+              resources(workers(), workspace_bytes()));
 }
 
 }  // namespace tilemul::cpu

@@ -43,6 +43,11 @@ class Plan {
   [[nodiscard]] int workers() const;
   [[nodiscard]] Index workspace_bytes() const;
   [[nodiscard]] std::string summary() const;
+  [[nodiscard]] const Problem& problem() const { return problem_; }
+  /// Null for a single pass.
+  [[nodiscard]] const TiledPlan* tiled() const { return tiled_ ? &*tiled_ : nullptr; }
+  /// The problem must not be empty.
+  [[nodiscard]] std::string kernel() const;
 
  private:
   const Problem& problem_;
@@ -53,6 +58,8 @@ class Plan {
   SinglePass single_pass_;
   std::optional<TiledPlan> tiled_;
 };
+
+std::string_view supply_name(Supply supply);
 
 /// The kernel, blocking and schedule, in words.
 std::string summary_of(const Isa& isa, const TiledPlan& plan);

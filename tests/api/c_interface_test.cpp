@@ -158,6 +158,18 @@ TEST_F(CInterface, PackedOperandsSurviveFilesAndBytes) {
     c.cpp.fill(0);
     EXPECT_EQ(tilemul_matmul(&a.c, &right, &c.c, nullptr), TILEMUL_OK);
     EXPECT_EQ(c.cpp.difference_from(expected), "");
+    tilemul_plan* plan = nullptr;
+    ASSERT_EQ(tilemul_plan_create(&a.c, &right, &c.c, nullptr, &plan), TILEMUL_OK);
+    for (const void* data : {right.data, tilemul_packed_data(operand)}) {
+      tilemul_run run{};
+      run.size = sizeof run;
+      run.a = a.data();
+      run.b = data;
+      run.c = c.cpp.fill(0).view().data();
+      EXPECT_EQ(tilemul_plan_run(plan, &run), TILEMUL_OK);
+      EXPECT_EQ(c.cpp.difference_from(expected), "");
+    }
+    tilemul_plan_destroy(plan);
     tilemul_packed_destroy(operand);
   }
   bytes.back() ^= 1U;

@@ -26,10 +26,11 @@ def test_linking_ahead_of_another_blas_takes_the_call(run, build, library):
     assert run(program).stderr == ""
 
 
-def test_a_bad_setting_is_reported_to_the_programs_handler(run, build, library):
-    result = run(build("blas_call.c", "-lblas"), LD_PRELOAD=library, TILEMUL_MAX_ISA="sse9")
-    assert "cblas_sgemm failed: TILEMUL_MAX_ISA" in result.stderr
-    assert result.returncode != 0
+@pytest.mark.parametrize("name", ["TILEMUL_MAX_ISA", "TILEMUL_NUM_THREADS", "TILEMUL_DETERMINISM"])
+def test_a_bad_setting_is_only_a_warning(run, build, library, name):
+    result = run(build("blas_call.c", "-lblas"), LD_PRELOAD=library, **{name: "0"})
+    assert f"tilemul: ignoring {name}" in result.stderr
+    assert result.stdout == "4 5\n10 11\n"
 
 
 def test_scalapack_runs_on_four_local_ranks(run, build, library):

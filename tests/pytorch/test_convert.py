@@ -88,7 +88,27 @@ def test_old_weights_are_freed_and_nothing_else_changes():
     assert (model[0].bias is bias, model[0].training) == (True, False)
     assert torch.equal(generator, torch.get_rng_state())
     assert not model(torch.ones(333)).any()
-    assert tm.torch.convert(model).layers == ()
+    assert tm.torch.convert(model).skipped == dict.fromkeys("02", "it is already converted")
+
+
+def test_load_hooks_follow_the_layer():
+    model, seen = network(), []
+    model[0].register_load_state_dict_pre_hook(lambda layer, *_: seen.append(layer))
+    converted(model).load_state_dict(model.state_dict())
+    assert seen == [model[0]]
+
+
+def test_a_layers_packed_operand_outlives_its_buffer():
+    layer = converted(nn.Linear(600, 600, bias=False))
+    packed, x = layer.packed, torch.randn(600)
+    expected = layer(x)
+    layer.share_memory().packed_weight[256:] = 0
+    assert torch.equal(x @ packed, expected)
+
+
+def test_a_layer_refuses_integers():
+    with pytest.raises(TypeError, match="uint8"):
+        converted(nn.Linear(4, 4))(torch.ones(4, dtype=torch.uint8))
 
 
 def test_shared_layers_and_weights_stay_shared():
@@ -129,7 +149,15 @@ def test_weight_can_be_read_and_assigned_but_not_written():
     converted(layer)
     assert torch.equal(layer.weight.T, original.T)
     torch.testing.assert_close(nn.functional.linear(x, layer.weight, layer.bias), layer(x))
-    for write in (lambda w: w.data.zero_(), nn.init.normal_, nn.init.zeros_):
+    assert (2 * layer.weight.requires_grad_(False)[1:]).tolist() == (2 * original[1:]).tolist()
+    assert torch.equal(torch.from_numpy(layer.weight.numpy()), copy.deepcopy(layer.weight))
+    writes = [
+        lambda w: w.data[1].zero_(),
+        lambda w: w.detach().T.copy_(original.T),
+        nn.init.normal_,
+    ]
+    writes += [lambda w: torch.neg(original, out=w), lambda w: setattr(w, "data", original)]
+    for write in writes:
         with pytest.raises(TypeError, match="assign"):
             write(layer.weight)
     layer.weight = nn.Parameter(torch.zeros(3, 5))

@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 
 import tilemul as tm
 import tilemul.torch
@@ -28,7 +29,7 @@ def leaf(*shape, dtype=torch.float64):
 def test_first_and_second_derivatives(a_shape, b_shape):
     a, b = leaf(*a_shape), leaf(*b_shape)
     torch.testing.assert_close(tm.torch.matmul(a, b), a @ b)
-    assert torch.autograd.gradcheck(tm.torch.matmul, (a, b))
+    assert torch.autograd.gradcheck(tm.torch.matmul, (a, b), check_forward_ad=True)
     assert torch.autograd.gradgradcheck(tm.torch.matmul, (a, b))
 
 
@@ -42,7 +43,9 @@ def test_each_gradient_has_its_operands_type():
 @pytest.mark.parametrize("shape", [(40,), (3, 40), (1, 3, 40)])
 def test_gradients_pass_a_packed_operand(shape):
     b = tm.pack(tm.quantize(torch.randn(2, 40, 6), "int4"))
-    assert torch.autograd.gradcheck(lambda a: tm.torch.matmul(a, b), leaf(*shape))
+    assert torch.autograd.gradcheck(
+        lambda a: tm.torch.matmul(a, b), leaf(*shape), check_forward_ad=True
+    )
     assert torch.autograd.gradgradcheck(lambda a: tm.torch.matmul(a, b), leaf(*shape))
 
 
@@ -54,8 +57,30 @@ def test_gradients_reach_a_layers_input_and_bias(shape):
     def call(x, bias):
         return torch.func.functional_call(layer, {"bias": bias}, x)
 
-    assert torch.autograd.gradcheck(call, (leaf(*shape), leaf(6)))
+    assert torch.autograd.gradcheck(call, (leaf(*shape), leaf(6)), check_forward_ad=True)
     assert torch.autograd.gradgradcheck(call, (leaf(*shape), leaf(6)))
+
+
+@pytest.mark.parametrize("gradients", [False, True])
+def test_the_transforms_of_torch_func(gradients):
+    layer, x = nn.Linear(5, 3, bias=False), torch.randn(5)
+    w = layer.weight.detach().clone()
+    tm.torch.convert(layer, progress=False)
+    packed = layer.packed
+    with torch.set_grad_enabled(gradients):
+        for call in (layer, lambda x: tm.torch.matmul(w, x), lambda x: tm.torch.matmul(x, packed)):
+            assert torch.equal(torch.func.jacfwd(call)(x), w)
+            assert torch.equal(torch.func.jacrev(call)(x), w)
+            assert torch.equal(torch.vmap(call)(torch.eye(5)), w.T)
+            with forward_ad.dual_level():
+                dual = forward_ad.make_dual(x, torch.eye(5)[0].clone())
+                assert torch.equal(forward_ad.unpack_dual(call(dual)).tangent, w[:, 0])
+
+
+def test_a_constant_cannot_need_a_gradient():
+    b = tm.Quantized(torch.ones(4, 4), scale=leaf(1, 4))
+    with pytest.raises(ValueError, match="scale requires a gradient"):
+        tm.torch.matmul(leaf(4), b)
 
 
 def test_the_operators_meet_pytorchs_contract():

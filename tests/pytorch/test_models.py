@@ -59,6 +59,17 @@ def test_a_converted_model_is_saved_reloaded_and_compiled(family, tmp_path):
     torch.testing.assert_close(compiled(prompt, use_cache=False).logits, model(prompt).logits)
 
 
+@torch.no_grad()
+def test_t5_keeps_its_wide_layer_in_half_precision():
+    model, tokens = small("t5").half(), torch.randint(1, 101, (1, 7))
+    dense = model.encoder.block[0].layer[1].DenseReluDense
+    dense.wo.float()
+    tilemul.torch.convert(model)
+    x = model.shared(tokens)
+    assert dense(x).dtype == torch.float32
+    assert torch.equal(torch.compile(dense, backend="aot_eager", fullgraph=True)(x), dense(x))
+
+
 def test_column_parallel_example(python):
     local = ["--master-addr", "127.0.0.1", "--local-addr", "127.0.0.1"]
     rendezvous = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]

@@ -31,6 +31,11 @@ def test_the_family_of_the_result():
     assert isinstance(tensor @ tm.pack(array), torch.Tensor)
     assert isinstance(array @ q, np.ndarray)
     assert tm.matmul(tensor[0], tensor[0]).shape == ()
+
+
+@pytest.mark.parametrize("name", ["uint4", "e4m3", "mxfp4", "nvfp4"])
+def test_quantized_tensors_pickle(name):
+    q = tm.quantize(torch.randn(32, 8), name)
     assert torch.equal(pickle.loads(pickle.dumps(q.T)).dequantize(), q.dequantize().T)
 
 
@@ -82,7 +87,7 @@ def test_refusals(error, message, tensor):
 
 def test_tensors_run_on_pytorchs_own_threads(python):
     source = """if True:
-        import os, torch, tilemul as tm
+        import os, threadpoolctl, torch, tilemul as tm
         torch.set_num_threads(3)
         a = torch.ones(600, 600)
         (a @ a).sin()
@@ -90,6 +95,9 @@ def test_tensors_run_on_pytorchs_own_threads(python):
         assert "3 workers" in tm.explain(a, a)
         assert (tm.pack(tm.quantize(a, "e4m3")).T @ a).round().eq(600).all()
         assert len(os.listdir("/proc/self/task")) == threads
+        with threadpoolctl.threadpool_limits(2, user_api="blas"):
+            assert "2 workers" in tm.explain(a, a)
+        assert "3 workers" in tm.explain(a, a)
         tm.set_num_threads(1)
         assert "1 worker" in tm.explain(a, a)
         tm.set_num_threads(0)

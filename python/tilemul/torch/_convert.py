@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -38,6 +39,10 @@ def _reason_to_leave(layer: nn.Module, parent: nn.Module | None) -> str | None:
     weight = layer._parameters.get("weight")
     if weight is None or torch.nn.utils.parametrize.is_parametrized(layer):
         return "its parameters are computed from others"
+    if not nn.parameter.is_lazy(weight) and any(
+        not hasattr(stock, name) for name in dir(type(layer)) if name[0] != "_"
+    ):
+        return "its class has methods of its own"
     if type(weight) is not nn.Parameter:
         return f"its weight is a {type(weight).__name__}"
     if not weight.is_floating_point() or weight.layout != torch.strided:
@@ -64,6 +69,8 @@ def _survey(model: nn.Module, skip: list[str]) -> tuple[list[list[str]], dict[st
         if not any(fnmatchcase(name, pattern) for name in names):
             raise ValueError(f"skip has {pattern!r}, which matches no module; see named_modules()")
     for name, layer in model.named_modules(remove_duplicate=False):
+        if isinstance(layer, Linear):
+            skipped[name] = "it is already converted"
         if _stock_class(layer) is None:
             continue
         if any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}.*") for p in skip):
@@ -96,6 +103,10 @@ def _replica(layer: nn.Module) -> nn.Module:
     vars(replica).update(
         vars(layer), _parameters={**layer._parameters}, _buffers={**layer._buffers}
     )
+    for hook in replica._load_state_dict_pre_hooks.values():
+        # These hold a weak reference to their module.
+        if getattr(hook, "with_module", False):
+            hook.module = weakref.ref(replica)  # type: ignore[attr-defined]
     return replica
 
 

@@ -6,12 +6,11 @@ import torch
 from torch import nn
 
 import tilemul
+from tilemul import _tilemul
 
-from . import _linear_operator
-from ._weights import Recipe, WeightProxy, as_tensor
-
-# TorchScript is leaving PyTorch.
-_is_tracing = getattr(getattr(torch, "jit", None), "is_tracing", lambda: False)
+from ._linear_operator import linear
+from ._read_only import ReadOnlyTensor, expanded
+from ._weights import Recipe, as_tensor
 
 
 class Linear(nn.Module):
@@ -59,30 +58,24 @@ class Linear(nn.Module):
         # Module.__getattr__ takes a microsecond for each.
         packed: Any = self._buffers["packed_weight"]
         bias = self._parameters["bias"] if "bias" in self._parameters else self.bias  # noqa: SIM401
-        arguments = (input, packed, bias, self.out_features, False, self.precision)
-        # The dispatcher takes as long as a small layer's product, so it is skipped if nothing
-        # would record the call.
-        if (
-            torch.compiler.is_compiling()
-            or torch.is_grad_enabled()
-            or torch.overrides.has_torch_function_unary(input)
-            or _is_tracing()
-        ):
-            result: torch.Tensor = torch.ops.tilemul.linear(*arguments)
-            return result
-        return _linear_operator.multiply(*arguments)
+        return linear(input, packed, bias, self.out_features, False, self.precision)
 
     @property
     def packed(self) -> tilemul.Packed:
-        """The weights, [in_features, out_features]. Nothing is copied."""
+        """A copy of the weights, [in_features, out_features]."""
         return tilemul.Packed.from_bytes(self.packed_weight, verify=False)
 
     @property
-    def weight(self) -> WeightProxy:
+    def weight(self) -> torch.Tensor:
         """Reads like the old layer's weight. Assigning a tensor packs it in the same way."""
+        if torch.compiler.is_compiling():
+            # A graph can hold this, and drops it if only its type or shape is used.
+            identity = torch.eye(self.in_features, dtype=self._weight_dtype, device="cpu")
+            matrix = linear(identity, self.packed_weight, None, self.out_features, False, "full")
+            return matrix if self._weight_is_inputs_first else matrix.T
         shape = (self.in_features, self.out_features)
         turned = shape if self._weight_is_inputs_first else (shape[1], shape[0])
-        return WeightProxy(turned, self._weight_dtype, self._expand)
+        return ReadOnlyTensor(turned, self._weight_dtype, self._expand)
 
     def _expand(self) -> torch.Tensor:
         matrix = self.packed if self._weight_is_inputs_first else self.packed.T
@@ -92,7 +85,8 @@ class Linear(nn.Module):
     def _pack(self, weight: torch.Tensor) -> torch.Tensor:
         if not isinstance(weight, torch.Tensor) or weight.shape != self.weight.shape:
             raise ValueError(f"weight must be a tensor of shape {tuple(self.weight.shape)}")
-        matrix = weight.detach() if self._weight_is_inputs_first else weight.detach().T
+        values = expanded(weight).detach()
+        matrix = values if self._weight_is_inputs_first else values.T
         self._recipe().require_fits(matrix)
         return as_tensor(self._recipe().pack(matrix))
 
@@ -138,14 +132,18 @@ class Linear(nn.Module):
             error_msgs.append(f"{key}: {error}")
             return
         if key in state_dict and state_dict[key].shape != self.packed_weight.shape:
-            # The weights were saved in another format.
-            self.packed_weight = state_dict[key].clone()
+            # Saved in another format. Layers that share the buffer go on sharing it.
+            self.packed_weight.data = state_dict[key].clone()
         super()._load_from_state_dict(
             state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
         )
 
     def extra_repr(self) -> str:
-        stored = self.packed.dtype if self.packed_weight.is_cpu else self._weights
+        stored = self._weights
+        if self.packed_weight.is_cpu and self.packed_weight.dtype == torch.uint8:
+            stored, _ = _tilemul.describe(
+                _tilemul.Storage.from_bytes(self.packed_weight, False), ""
+            )
         return (
             f"in_features={self.in_features}, out_features={self.out_features}, "
             f"bias={self.bias is not None}, weights={stored}, precision={self.precision}"

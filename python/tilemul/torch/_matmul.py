@@ -8,6 +8,8 @@ import tilemul
 from tilemul import _arrays, _tilemul
 from tilemul._operand import Operand
 
+from ._modes import is_recording
+
 torch.library.define(
     "tilemul::matmul",
     "(Tensor a, Tensor b, ScalarType? out_dtype, str precision, str? determinism) -> Tensor",
@@ -41,7 +43,7 @@ def _describe(
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
     ctx.save_for_backward(*inputs[:2])
-    ctx.determinism = inputs[4]
+    ctx.dtype, ctx.determinism = output.dtype, inputs[4]
 
 
 def _gradient_for(
@@ -49,7 +51,7 @@ def _gradient_for(
 ) -> torch.Tensor:
     """left @ right, summed over the axes along which `operand` was broadcast, and rounded once."""
     wide = torch.float64 if torch.float64 in (left.dtype, right.dtype) else torch.float32
-    product: torch.Tensor = torch.ops.tilemul.matmul(left, right, wide, "full", determinism)
+    product: torch.Tensor = _product(left, right, wide, "full", determinism)
     return product.sum_to_size(operand.shape).to(operand.dtype)
 
 
@@ -71,20 +73,70 @@ torch.library.register_fake("tilemul::matmul", _describe)
 torch.library.register_autograd("tilemul::matmul", _backward, setup_context=_save)
 
 
+class _Product(torch.autograd.Function):
+    """Adds what an operator cannot be given: forward mode, and the transforms of torch.func."""
+
+    generate_vmap_rule = True
+    backward = staticmethod(_backward)  # type: ignore[assignment]
+
+    @staticmethod
+    def forward(*inputs: Any) -> Any:
+        return torch.ops.tilemul.matmul(*inputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        _save(ctx, inputs, output)
+        ctx.save_for_forward(*inputs[:2])
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> torch.Tensor:
+        a, b = ctx.saved_tensors
+        pairs = [
+            pair
+            for pair in ((tangents[0], b), (a, tangents[1]))
+            if all(x is not None for x in pair)
+        ]
+        first, *others = (_product(*pair, ctx.dtype, "full", ctx.determinism) for pair in pairs)
+        return sum(others, first)
+
+
+def _product(*inputs: Any) -> torch.Tensor:
+    result: torch.Tensor = (torch.ops.tilemul.matmul if is_recording() else _Product.apply)(*inputs)
+    return result
+
+
 class _TimesConstant(torch.autograd.Function):
     """A product with a Quantized or a Packed, which no operator's schema can name."""
 
     @staticmethod
-    def forward(ctx: Any, a: torch.Tensor, b: Any, options: dict[str, Any]) -> Any:
-        ctx.constant, ctx.shape, ctx.determinism = b, a.shape, options.get("determinism")
+    def forward(a: torch.Tensor, b: Any, options: dict[str, Any]) -> Any:
         return tilemul.matmul(a, b, **options)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        a, ctx.constant, options = inputs
+        ctx.shape, ctx.options = a.shape, options | {"out_dtype": output.dtype, "precision": "full"}
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         wide = torch.promote_types(gradient.dtype, torch.float32)
-        options = {"out_dtype": wide, "determinism": ctx.determinism}
-        product = _TimesConstant.apply(gradient, ctx.constant.T, options)
+        product = _TimesConstant.apply(gradient, ctx.constant.T, ctx.options | {"out_dtype": wide})
         return product.sum_to_size(ctx.shape), None, None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        return _TimesConstant.apply(tangents[0], ctx.constant, ctx.options)
+
+    @staticmethod
+    def vmap(info: Any, dimensions: tuple[Any, ...], a: torch.Tensor, *rest: Any) -> Any:
+        rows = a.unbind(dimensions[0])
+        return torch.stack([_TimesConstant.apply(each, *rest) for each in rows]), 0
+
+
+def _require_constant(b: Operand) -> None:
+    for name in ("data", "scale", "global_scale"):
+        if getattr(getattr(b, name, None), "requires_grad", False) and torch.is_grad_enabled():
+            raise ValueError(f"b's {name} requires a gradient, but b is a constant; detach it")
 
 
 def matmul(
@@ -106,14 +158,17 @@ def matmul(
         )
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError("an operand is a scalar; give it at least one dimension")
+    if out_dtype is not None and not isinstance(out_dtype, torch.dtype):
+        raise TypeError(f"out_dtype is {out_dtype!r}; give a torch.dtype")
     rows = a.unsqueeze(0) if a.ndim == 1 else a
     result: torch.Tensor
     if isinstance(b, torch.Tensor):
         columns = b.unsqueeze(1) if b.ndim == 1 else b
-        result = torch.ops.tilemul.matmul(rows, columns, out_dtype, precision, determinism)
+        result = _product(rows, columns, out_dtype, precision, determinism)
     elif b.ndim == 1:
         raise ValueError(f"b has shape {b.shape}; give its codes the shape [K, 1]")
     else:
+        _require_constant(b)
         options = {"out_dtype": out_dtype, "precision": precision, "determinism": determinism}
         result = _TimesConstant.apply(rows, b, options)
     vector_axes = [axis for axis, operand in ((-2, a), (-1, b)) if operand.ndim == 1]

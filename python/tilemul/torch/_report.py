@@ -1,6 +1,11 @@
 """What `convert` did."""
 
+import math
 from dataclasses import dataclass
+
+
+def _badness(error: float) -> float:
+    return math.inf if math.isnan(error) else error
 
 
 def _size(count: int) -> str:
@@ -35,7 +40,7 @@ class Report:
     @property
     def error(self) -> float:
         """The largest error of any layer."""
-        return max((layer.error for layer in self.layers), default=0.0)
+        return max((layer.error for layer in self.layers), key=_badness, default=0.0)
 
     def __str__(self) -> str:
         count = len(self.layers)
@@ -44,9 +49,14 @@ class Report:
             f"{_size(self.bytes_before)} to {_size(self.bytes_after)}"
         )
         if self.layers:
-            worst = max(self.layers, key=lambda layer: layer.error)
+            worst = max(self.layers, key=lambda layer: _badness(layer.error))
             mean = sum(layer.error for layer in self.layers) / count
             summary += f"; relative error {mean:.2g} on average"
             if worst.error and count > 1:
                 summary += f", and {worst.error:.2g} in {worst.name}"
-        return "\n".join([summary, *(f"left {name}: {why}" for name, why in self.skipped.items())])
+        lines = [summary]
+        for why in dict.fromkeys(self.skipped.values()):
+            first, *others = (name for name, reason in self.skipped.items() if reason == why)
+            more = f" and {len(others)} more" if others else ""
+            lines.append(f"left {first or 'the layer'}{more}: {why}")
+        return "\n".join(lines)

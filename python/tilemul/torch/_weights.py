@@ -1,8 +1,6 @@
-"""How a layer's weights are stored, and the stand-in for the float tensor that they replace."""
+"""How a layer's weights are stored."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -35,7 +33,12 @@ class Recipe:
                 raise ValueError(f"weights={self.weights!r} has no groups; leave group_size out")
             return tilemul.pack(tilemul.cast(matrix.T, wide).T if wide else matrix)
         # Along the axis that a Linear's weights are contiguous on.
-        codes = tilemul.quantize(matrix.T, self.weights, group_size=self.group_size, axis=-1)
+        try:
+            codes = tilemul.quantize(matrix.T, self.weights, group_size=self.group_size, axis=-1)
+        except ValueError as error:
+            if str(error).startswith("format"):
+                raise ValueError(f"weights: {error}, or else bf16, f16, f32 or None") from None
+            raise
         return tilemul.pack(codes.T)
 
     def require_usable(self, packed: tilemul.Packed) -> None:
@@ -58,64 +61,3 @@ class Recipe:
 
 def as_tensor(packed: tilemul.Packed) -> torch.Tensor:
     return torch.from_numpy(packed.to_bytes())
-
-
-class WeightProxy:
-    """A converted layer's `weight`, for code that looks at it. Each use expands it anew.
-
-    It is no tensor, which also keeps PyTorch's fused transformer kernels from bypassing the layer.
-    """
-
-    requires_grad = False
-    ndim = 2
-    is_cuda = is_meta = False
-    device = torch.device("cpu")
-
-    def __init__(
-        self, shape: tuple[int, int], dtype: torch.dtype, expand: Callable[[], torch.Tensor]
-    ) -> None:
-        self.shape = torch.Size(shape)
-        self.dtype = dtype
-        self._expand = expand
-
-    @property
-    def data(self) -> "WeightProxy":
-        return self
-
-    def size(self, dim: int | None = None) -> torch.Size | int:
-        return self.shape if dim is None else self.shape[dim]
-
-    @staticmethod
-    def _refuse_writing(name: str) -> None:
-        if name.endswith("_") and not name.endswith("__"):
-            raise TypeError(f"{name} cannot change packed weights; assign a tensor to .weight")
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        self._refuse_writing(name)
-        return getattr(self._expand(), name)
-
-    def __getitem__(self, index: Any) -> torch.Tensor:
-        return self._expand()[index]
-
-    def __repr__(self) -> str:
-        return f"<packed weights of shape {tuple(self.shape)}>"
-
-    @classmethod
-    def __torch_function__(
-        cls,
-        function: Callable[..., Any],
-        types: object,
-        args: tuple[Any, ...] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        def expanded(value: Any) -> Any:
-            if type(value) in (list, tuple):
-                return type(value)(map(expanded, value))
-            return value._expand() if isinstance(value, cls) else value
-
-        keywords = kwargs or {}
-        if isinstance(args[0] if args else keywords.get("tensor"), cls):
-            cls._refuse_writing(function.__name__)
-        return function(*expanded(args), **{key: expanded(v) for key, v in keywords.items()})

@@ -9,6 +9,10 @@
 #include "tilemul/quantized.hpp"
 
 struct tilemul_packed {  // NOLINT(readability-identifier-naming): named by the C header
+  explicit tilemul_packed(const tilemul::Packed& operand) : packed(operand) {}
+
+  /// A plan's run may be given the handle or its data, and tells them apart by this.
+  const void* self = this;
   tilemul::Packed packed;
 };
 

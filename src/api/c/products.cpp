@@ -1,4 +1,5 @@
 // Products, plans and conversion in the C interface.
+#include <cstring>
 #include <deque>
 #include <string>
 #include <vector>
@@ -12,8 +13,28 @@ using namespace tilemul::c_api;
 
 struct tilemul_plan {  // NOLINT(readability-identifier-naming): named by the C header
   Plan plan;
+  /// Whether each is packed, and has any bytes.
+  bool a_is_packed;
+  bool b_is_packed;
   std::string summary = plan.summary();
 };
+
+namespace {
+
+bool is_packed_data(const tilemul_tensor& tensor) {
+  return tensor.layout == TILEMUL_PACKED &&
+         tilemul_packed_size_bytes(static_cast<const tilemul_packed*>(tensor.data)) > 0;
+}
+
+const void* data_of(const void* given, bool is_packed) {
+  const void* first_word = nullptr;
+  if (is_packed && given != nullptr)
+    std::memcpy(static_cast<void*>(&first_word), given, sizeof first_word);
+  return first_word == given ? tilemul_packed_data(static_cast<const tilemul_packed*>(given))
+                             : given;
+}
+
+}  // namespace
 
 tilemul_status tilemul_matmul(const tilemul_tensor* a, const tilemul_tensor* b,
                               const tilemul_tensor* c, const tilemul_options* options) {
@@ -67,8 +88,9 @@ tilemul_status tilemul_plan_create(const tilemul_tensor* a, const tilemul_tensor
                                    const tilemul_tensor* c, const tilemul_options* options,
                                    tilemul_plan** plan) {
   return create(plan, "plan", [&] {
-    return Plan(Operand(a, "a").view(), Operand(b, "b").view(), output_of(c, "c"),
-                options_of(options));
+    const Plan made(Operand(a, "a").view(), Operand(b, "b").view(), output_of(c, "c"),
+                    options_of(options));
+    return tilemul_plan{made, is_packed_data(*a), is_packed_data(*b)};
   });
 }
 
@@ -79,8 +101,8 @@ tilemul_status tilemul_plan_run(const tilemul_plan* plan, const tilemul_run* run
     const Plan& planned = required(plan, "plan").plan;
     require_readable(run, required(run, "run").size, sizeof *run, "run");
     if (run->post_op_tensor_count > 0) required(run->post_ops, "run.post_ops");
-    const Tensors tensors{run->a,
-                          run->b,
+    const Tensors tensors{data_of(run->a, plan->a_is_packed),
+                          data_of(run->b, plan->b_is_packed),
                           run->c,
                           run->bias,
                           {run->a_scale, run->a_zero_point, run->a_global_scale},

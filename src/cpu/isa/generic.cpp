@@ -55,6 +55,7 @@ struct FourLanes {
   using Scalar = T;
   using Vector = VectorOf<T, 4>;
   static constexpr int lanes = 4;
+  static constexpr int registers = 16;
   static constexpr int tile_vectors = 2;
 
   static Vector load(const std::byte* at) { return load_first(at, lanes); }

@@ -1,6 +1,7 @@
 // Builds an instruction set's table of panel kernels from its vector struct and the table of types.
 #pragma once
 
+#include "cpu/kernels/fit.hpp"
 #include "cpu/kernels/float_panels.hpp"
 #include "cpu/kernels/integer_panels.hpp"
 
@@ -17,6 +18,11 @@ struct PanelShapes {
 
 template <class Simd, PanelShapes Shapes>
 class PanelTable {
+  static_assert(require_register_tile<
+                Simd, std::max({Shapes.float_rows, Shapes.in_place_rows, Shapes.staged_rows}),
+                panel_width>());
+  static_assert(require_register_tile<Simd, 1, wide_panels * panel_width>());
+
   /// Room for every family that one type can have.
   using Families = std::array<PanelFamily, 4 * type_table.size()>;
   struct Found {

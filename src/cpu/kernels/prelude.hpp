@@ -27,6 +27,7 @@
 #include "format/matrix.hpp"
 #include "format/scalar.hpp"
 #include "format/summation.hpp"
+#include "tilemul/target.hpp"
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled early.
 #define TILEMUL_UNROLL _Pragma("GCC unroll 16")

@@ -1,6 +1,7 @@
 // Builds an instruction set's table of float kernels from its vector struct and its families.
 #pragma once
 
+#include "cpu/kernels/fit.hpp"
 #include "cpu/kernels/tile.hpp"
 
 namespace tilemul::cpu {
@@ -10,6 +11,9 @@ template <class Simd, Access Walking, Encoding From, Heights Shapes, bool Plain 
 consteval Family family() {
   Family result{Walking, From, Shapes, {}};
   const auto add = [&]<std::size_t Vector, std::size_t Row>() consteval {
+    if constexpr (static_cast<int>(Row) < Shapes[Vector]) {
+      static_assert(require_register_tile<Simd, Row + 1, (Vector + 1) * Simd::lanes>());
+    }
     if constexpr (static_cast<int>(Row) < Shapes[Vector] && Plain) {
       result.kernels[Vector][Row] = &multiply_plain_patch<Simd, Row + 1, Vector + 1, Walking, From>;
     } else if constexpr (static_cast<int>(Row) < Shapes[Vector]) {

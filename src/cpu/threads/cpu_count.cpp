@@ -81,10 +81,14 @@ ThreadCount allowed_cpus() {
 }
 
 ThreadCount default_threads() {
-  if (const std::string_view ours = environment("TILEMUL_NUM_THREADS"); !ours.empty()) {
-    if (const std::optional<int> count = parse_count(ours)) return {*count, "TILEMUL_NUM_THREADS"};
-    fail("TILEMUL_NUM_THREADS is '", ours, "'; set it to a whole number from 1 to ", max_threads);
-  }
+  const std::optional<int> ours =
+      from_environment("TILEMUL_NUM_THREADS", [](std::string_view value) {
+        const std::optional<int> count = parse_count(value);
+        if (count || value.empty()) return count;
+        fail("TILEMUL_NUM_THREADS is '", value, "'; set it to a whole number from 1 to ",
+             max_threads);
+      });
+  if (ours) return {*ours, "TILEMUL_NUM_THREADS"};
   // OpenMP allows a list, outermost level first. A value that we cannot read is not ours to refuse.
   const std::string_view levels = environment("OMP_NUM_THREADS");
   if (const std::optional<int> count = parse_count(levels.substr(0, levels.find(',')))) {

@@ -136,6 +136,7 @@ struct F32x8 : Integers {
   using Vector = VectorOf<float, 8>;
   using Quad = F32x4;
   static constexpr int lanes = 8;
+  static constexpr int registers = 16;
   static constexpr int tile_vectors = 2;
 
   static Vector load(const std::byte* at) { return _mm256_loadu_ps(as<float>(at)); }
@@ -199,6 +200,7 @@ struct F64x4 {
   using Narrow = F32x4;
   using Quad = F64x4;
   static constexpr int lanes = 4;
+  static constexpr int registers = 16;
   static constexpr int tile_vectors = 2;
 
   static Vector load(const std::byte* at) { return _mm256_loadu_pd(as<double>(at)); }

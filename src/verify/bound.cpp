@@ -1,0 +1,129 @@
+// The error bound of a sum in any order, and its passage through the epilogue.
+#include "verify/bound.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/text.hpp"
+#include "reference/elements.hpp"
+#include "reference/reference.hpp"
+
+namespace tilemul::verify {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+int scales_of(const ConstView& operand) {
+  const Quantization given = operand.quantization();
+  return (given.scale ? 1 : 0) + (given.global_scale ? 1 : 0);
+}
+
+/// n u / (1 - n u), which bounds what n roundings in a row can add.
+double compounded(double roundings, double unit) {
+  return roundings * unit < 1 ? roundings * unit / (1 - (roundings * unit)) : infinity;
+}
+
+}  // namespace
+
+double late_factor(const Job& job, const Lines& a, const Lines& b) {
+  return job.options().alpha * a.global_scale() * b.global_scale();
+}
+
+Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& position, double sum,
+               double magnitude) {
+  const double late = late_factor(job, a, b);
+  const double factor = late * a.scale(position.row, 0) * b.scale(position.column, 0);
+  return {position, late * sum, std::fabs(late) * magnitude, factor,
+          job.bias(position) * (job.bias_joins_sum() ? factor : 1)};
+}
+
+Bound::Bound(const Job& job, const CheckOptions& kernel)
+    : job_(job),
+      accumulator_(kernel.accumulator.value_or(accumulator_of(job.a().type(), job.b().type()))) {
+  const Options& options = job.options();
+  if (!is_known(accumulator_) || !is_wide_float(accumulator_)) {
+    fail("accumulator is ", name_of(accumulator_), "; use f64, f32, f16 or bf16. Sums of unscaled ",
+         "integers are always held to be exact");
+  }
+  if (kernel.longest_chain.value_or(1) < 1) {
+    fail("longest_chain is ", kernel.longest_chain.value_or(1), "; use 1 or more");
+  }
+  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
+    post_ops_.push_back(options.post_ops[index]);
+  }
+  const int scales = scales_of(job.a()) + scales_of(job.b());
+  sums_are_exact_ = is_integer(job.a().type()) && is_integer(job.b().type()) && scales == 0;
+  must_be_equal_ = result_type(job.a(), job.b(), options) == Type::i32 &&
+                   (options.beta == 0 || is_integer(job.output().type()));
+  unit_ = std::ldexp(kernel.truncating ? 1 : 0.5, -traits(accumulator_).fraction_bits);
+
+  const int addends = (options.bias ? 1 : 0) + (options.beta != 0 ? 1 : 0);
+  additions_ = real((sums_are_exact_ ? 0 : std::max<Index>(job.k() - 1, 0)) + addends);
+  longest_chain_ = std::min(additions_, real(kernel.longest_chain.value_or(job.k())) + addends);
+  // The product, and for each factor its conversion and its use. A narrow sum rounds operands too.
+  const int factors = scales + (options.alpha != 1 ? 1 : 0) + (options.beta != 0 ? 1 : 0);
+  const auto is_wider = [&](const ConstView& operand) {
+    return is_wide_float(operand.type()) &&
+           traits(operand.type()).fraction_bits > traits(accumulator_).fraction_bits;
+  };
+  const int roundings =
+      1 + (2 * factors) + (is_wider(job.a()) ? 1 : 0) + (is_wider(job.b()) ? 1 : 0);
+  growth_ = compounded(roundings, unit_);
+  // Within a block, then from block to block, then the scales and the addends.
+  const double own_steps = real(ceil_div(job.k(), block_depth)) + (2 * factors) + addends;
+  own_error_ = sums_are_exact_
+                   ? 0
+                   : reference::error_factor(Type::f64, std::min(job.k(), block_depth)) +
+                         compounded(own_steps, 0x1p-53);
+}
+
+double Bound::radius(const Terms& terms, double old, Luck luck) const {
+  if (must_be_equal_) return 0;
+  const double products = sums_are_exact_ ? std::fabs(terms.sum) : terms.magnitude;
+  const double all = products + std::fabs(terms.bias) + std::fabs(old);
+  // No partial sum can pass the total of the positive terms, or that of the negative ones.
+  const double peak = (all / 2) + (std::fabs(terms.sum + terms.bias + old) / 2);
+  const double additions =
+      luck == Luck::worst ? additions_ : std::min(additions_, 2 * std::sqrt(additions_));
+  const double adding =
+      all == 0 ? 0
+               : std::min({compounded(additions, unit_) * peak, additions * unit_ * all,
+                           compounded(longest_chain_, unit_) * all});
+  // A sum may be scaled before or after it is added up.
+  const double scale = std::fabs(terms.factor);
+  const double underflow =
+      (additions_ + 1) * 2 * half_spacing(accumulator_, 0) * std::max(scale, 1.0);
+  const double result = ((1 + growth_) * adding) + ((growth_ + own_error_) * all) + underflow;
+  return peak + result > traits(accumulator_).largest ? infinity : result;
+}
+
+Interval Bound::unrounded(const Terms& terms, Luck luck) const {
+  using reference::element;
+  using reference::parameter_at;
+  const Options& options = job_.options();
+  const View& c = job_.output();
+  const Dims index = job_.index(terms.position);
+  const double old = options.beta != 0 ? options.beta * element(c, index) : 0;
+  Interval x = Interval::around(terms.sum + terms.bias + old, radius(terms, old, luck));
+  const double unit = must_be_equal_ ? 0 : unit_;
+  const auto step = [&](Op op, double y, double a, double b) {
+    x = x.after(op, y, a, b, unit);
+    // What is left of the accumulator's range may be narrower than that of these doubles.
+    const double least = must_be_equal_ ? 0 : 2 * half_spacing(accumulator_, 0);
+    x.low = x.low < -traits(accumulator_).largest ? -infinity : x.low - least;
+    x.high = x.high > traits(accumulator_).largest ? infinity : x.high + least;
+  };
+  for (const PostOp& op : post_ops_) {
+    const double y = op.op == Op::sum ? element(c, index, op.old_type.value_or(c.type()))
+                                      : parameter_at(op.operand, index, 0);
+    step(op.op, rounded_to(accumulator_, y),
+         rounded_to(accumulator_, parameter_at(op.condition, index, op.alpha)),
+         rounded_to(accumulator_, op.beta));
+  }
+  if (options.out_scale) step(Op::div, parameter_at(options.out_scale, index, 1), 0, 0);
+  if (options.out_zero_point) step(Op::add, parameter_at(options.out_zero_point, index, 0), 0, 0);
+  return x;
+}
+
+}  // namespace tilemul::verify

@@ -1,0 +1,73 @@
+// The error bound: from one element's sum, and the sum of its terms' magnitudes, to the results
+// that a correct kernel may give. docs/kernel-authors.md derives it.
+#pragma once
+
+#include <vector>
+
+#include "tilemul/check.hpp"
+#include "verify/interval.hpp"
+#include "verify/job.hpp"
+
+namespace tilemul::verify {
+
+/// What one element of C is made of.
+struct Terms {
+  Position position;
+  /// Of the products with all their scales and alpha, and of those products' magnitudes.
+  double sum;
+  double magnitude;
+  /// What a product of two codes is multiplied by, at k = 0.
+  double factor;
+  /// As it is added after the scales.
+  double bias;
+};
+
+/// alpha and the global scales.
+double late_factor(const Job& job, const Lines& a, const Lines& b);
+
+/// `sum` and `magnitude` are of the operands' values, without the late factor.
+Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& position, double sum,
+               double magnitude);
+
+/// How far roundings are taken to add up.
+enum class Luck : std::uint8_t {
+  /// All in one direction. No correct kernel does worse.
+  worst,
+  /// Like a random walk. Results beyond it are only candidates for a diagnosis.
+  usual,
+};
+
+class Bound {
+ public:
+  Bound(const Job& job, const CheckOptions& kernel);
+
+  /// Just before the conversion to C's type.
+  [[nodiscard]] Interval unrounded(const Terms& terms, Luck luck) const;
+  [[nodiscard]] Interval stored(const Interval& unrounded) const {
+    return unrounded.stored(job_.output().type(), job_.options().saturate);
+  }
+  [[nodiscard]] Interval allowed(const Terms& terms, Luck luck) const {
+    return stored(unrounded(terms, luck));
+  }
+
+  [[nodiscard]] Type accumulator() const { return accumulator_; }
+  [[nodiscard]] bool must_be_equal() const { return must_be_equal_; }
+
+ private:
+  [[nodiscard]] double radius(const Terms& terms, double old, Luck luck) const;
+
+  const Job& job_;
+  std::vector<PostOp> post_ops_;
+  Type accumulator_;
+  bool must_be_equal_;
+  bool sums_are_exact_;
+  double unit_;
+  double additions_;
+  double longest_chain_;
+  /// What the roundings of one term, before it is added, can multiply it by, less one.
+  double growth_;
+  /// Of the f64 product that stands in for the exact one, as a multiple of the magnitudes.
+  double own_error_;
+};
+
+}  // namespace tilemul::verify
