@@ -1,6 +1,19 @@
 find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 
-add_executable(tilemul_cli bench.cpp convert.cpp flags.cpp info.cpp main.cpp pack.cpp run.cpp)
-target_link_libraries(tilemul_cli PRIVATE tilemul_io CLI11::CLI11)
+add_executable(tilemul_cli
+  bench.cpp
+  check.cpp
+  convert.cpp
+  explain.cpp
+  flags.cpp
+  formula.cpp
+  info.cpp
+  main.cpp
+  pack.cpp
+  pictures.cpp
+  run.cpp
+  streamk.cpp)
+target_link_libraries(tilemul_cli PRIVATE tilemul_io CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(tilemul_cli PROPERTIES OUTPUT_NAME tilemul
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -63,13 +63,6 @@ double median_seconds(double budget, const Call& call) {
   return samples[samples.size() / 2];
 }
 
-Dims parse_sizes(const std::string& text) {
-  if (std::ranges::count_if(text, [](char c) { return c == 'x' || c == 'X'; }) != 2) {
-    io::refuse("'{}' is not MxNxK; give three sizes, as in 512x512x512", text);
-  }
-  return io::parse_shape(text);
-}
-
 }  // namespace
 
 void bench(const BenchArguments& arguments) {
@@ -78,8 +71,8 @@ void bench(const BenchArguments& arguments) {
   }
   io::Parameters parameters;
   const Options options = arguments.product.options(parameters);
-  const Type a_type = parse_type(arguments.type);
-  const Type b_type = parse_type(arguments.b_type.value_or(arguments.type));
+  const Type a_type = parse_type(arguments.operands.type);
+  const Type b_type = parse_type(arguments.operands.b_type.value_or(arguments.operands.type));
   std::vector<Dims> all_sizes(arguments.shapes.size());
   std::ranges::transform(arguments.shapes, all_sizes.begin(), parse_sizes);
 
@@ -88,10 +81,10 @@ void bench(const BenchArguments& arguments) {
     const io::Array a = random_matrix(a_type, sizes[0], sizes[2], arguments.product.transpose_a);
     const io::Array plain =
         random_matrix(b_type, sizes[2], sizes[1], arguments.product.transpose_b);
-    const std::optional<Quantized> quantized = arguments.quantize.apply(plain.view);
+    const std::optional<Quantized> quantized = arguments.operands.quantize.apply(plain.view);
     const ConstView weights = quantized ? ConstView(*quantized) : plain.view;
     std::optional<Packed> packed;
-    const ConstView b = arguments.packed ? ConstView(packed.emplace(weights)) : weights;
+    const ConstView b = arguments.operands.packed ? ConstView(packed.emplace(weights)) : weights;
     const Type c_type = arguments.product.output_type().value_or(result_type(a.view, b, options));
     const io::OwnedArray c(c_type, {sizes[0], sizes[1]});
 

@@ -12,7 +12,7 @@
 
 namespace tilemul::cli {
 
-/// The flags that `run` and `bench` share.
+/// The flags of every command that multiplies.
 struct ProductFlags {
   bool transpose_a = false;
   bool transpose_b = false;
@@ -23,6 +23,7 @@ struct ProductFlags {
   int threads = 0;
   std::vector<std::string> post_ops;
   bool saturate = true;
+  std::string device = "cpu";
 
   /// The post-ops' tensors are read into `parameters`.
   [[nodiscard]] Options options(io::Parameters& parameters) const;
@@ -45,29 +46,76 @@ struct QuantizeFlags {
   [[nodiscard]] std::optional<Quantized> apply(const ConstView& values, int usual_axis = -2) const;
 };
 
-struct RunArguments {
+/// The product that `run` computes and `check` judges.
+struct Formula {
   std::string a;
   std::string b;
-  std::string output;
   std::optional<std::string> bias;
   std::optional<std::string> out_scale;
   std::optional<std::string> out_zero_point;
   std::optional<std::string> offsets;
   double alpha = 1;
   double beta = 0;
-  bool verbose = false;
   ProductFlags product;
+};
+
+/// The operands that `bench` and `explain` make up.
+struct OperandKinds {
+  std::string type = "f32";
+  std::optional<std::string> b_type;
+  bool packed = false;
+  QuantizeFlags quantize;
+};
+
+struct RunArguments {
+  Formula formula;
+  std::string output;
+  bool exact = false;
+  bool verbose = false;
+};
+
+struct CheckArguments {
+  std::string result;
+  Formula formula;
+  std::optional<std::string> old_output;
+  std::optional<std::string> accumulator;
+  bool truncating = false;
+  std::optional<std::int64_t> longest_chain;
+  std::optional<std::string> tile;
+  bool strict = false;
+  std::optional<std::string> svg;
+  bool json = false;
+};
+
+struct ExplainArguments {
+  std::string shape;
+  std::string target = "cpu";
+  /// The type is empty unless it was given, since each target has its own default.
+  OperandKinds operands{.type = "", .b_type = {}, .quantize = {}};
+  ProductFlags product;
+  std::optional<int> workers;
+  std::optional<std::string> tile;
+  std::optional<std::string> outer_tile;
+  std::optional<int> buffers;
+  std::optional<std::string> svg;
+  bool json = false;
+};
+
+struct StreamkArguments {
+  /// m k n [transA] [transB] [dtype] [isHf32] [bias] [format]
+  std::vector<std::string> words;
+  bool generate = false;
+  std::uint64_t seed = 0;
+  int threads = 0;
+  std::string device = "cpu";
 };
 
 struct BenchArguments {
   std::vector<std::string> shapes;
-  std::string type = "f32";
-  std::optional<std::string> b_type;
-  bool packed = false;
+  OperandKinds operands;
   double seconds = 0.5;
   bool verbose = false;
   ProductFlags product;
-  QuantizeFlags quantize;
 };
 
 struct PackArguments {
@@ -91,7 +139,16 @@ struct ConvertArguments {
 std::optional<Type> requested_type(std::optional<Type> flagged, const io::Output& output,
                                    const std::string& argument);
 
+void require_device(const std::string& device);
+
+/// Reads "MxNxK".
+Dims parse_sizes(const std::string& text);
+
 void run(const RunArguments& arguments);
+/// These two return whether the result passed.
+bool check_file(const CheckArguments& arguments);
+bool streamk(const StreamkArguments& arguments);
+void explain_shape(const ExplainArguments& arguments);
 void bench(const BenchArguments& arguments);
 void pack_file(const PackArguments& arguments);
 void convert_file(const ConvertArguments& arguments);

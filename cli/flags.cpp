@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
 #include "commands.hpp"
 
 namespace tilemul::cli {
@@ -39,7 +40,23 @@ PostOp parse_post_op(std::string_view text, io::Parameters& parameters) {
 
 }  // namespace
 
+Dims parse_sizes(const std::string& text) {
+  if (std::ranges::count_if(text, [](char c) { return c == 'x' || c == 'X'; }) != 2) {
+    io::refuse("'{}' is not MxNxK; give three sizes, as in 512x512x512", text);
+  }
+  return io::parse_shape(text);
+}
+
+void require_device(const std::string& device) {
+  if (spells(device, "cpu")) return;
+  const std::string_view kind = std::string_view(device).substr(0, device.find(':'));
+  const bool known = spells(kind, "cuda") || spells(kind, "opencl");
+  io::refuse("--device {}: {}; use cpu", device,
+             known ? "this tilemul has no such back end" : "it is unknown");
+}
+
 Options ProductFlags::options(io::Parameters& parameters) const {
+  require_device(device);
   Options result{.saturate = saturate,
                  .precision = parse_precision(precision),
                  .schedule = parse_schedule(schedule),

@@ -6,25 +6,14 @@
 #include <iostream>
 #include <new>
 
-#include "commands.hpp"
+#include "kit_definitions.hpp"
 #include "tilemul/info.hpp"
 
 namespace tilemul::cli {
 namespace {
 
+constexpr int wrong_result = 1;
 constexpr int bad_input = 2;
-
-constexpr const char* tensor_help = R"(A tensor is named as one of:
-  x.npy                    a NumPy array of floats, int8, uint8 or int32
-  x.npy:bf16               one whose type NumPy cannot record
-  model.safetensors:NAME   one tensor of a safetensors file
-  x.bin:f16:128x4096       raw row-major data of that type and shape; add :nz or :zn for those layouts
-  w.packed                 a file written by 'tilemul pack'
-then any of ,dtype=TYPE ,scale=VALUE ,zero_point=VALUE ,block=RxC ,global_scale=VALUE
-where a VALUE is a number or a tensor. The output is written whole or not at all.
-
-Types: f64 f32 f16 bf16 e4m3 e5m2 hif8 e2m1 e8m0 i32 i8 u8 i4 u4
-)";
 
 constexpr const char* run_footer = R"(
 Post-ops: abs exp log sqrt square tanh logistic round mish silu gelu gelu_tanh
@@ -54,103 +43,19 @@ constexpr const char* bench_footer = R"(Examples:
   tilemul bench 1x4096x4096 --quantize int4 --precision int8 --packed)";
 
 constexpr const char* main_footer = R"(Run 'tilemul COMMAND --help' for a command's options.
-Bad usage or input exits 2, with the cause on standard error.
+A result that fails its check exits 1. Bad usage or input exits 2, with the cause on standard error.
 
 Environment: TILEMUL_NUM_THREADS, TILEMUL_DETERMINISM, TILEMUL_MAX_ISA, TILEMUL_VERBOSE)";
-
-/// CLI11 reads an empty value, such as an unset shell variable, as zero.
-CLI::Validator not_empty() {
-  return {[](const std::string& value) {
-            return std::string(value.empty() ? "the value is empty; give a number" : "");
-          },
-          ""};
-}
-
-void add_saturate(CLI::App& command, bool& saturate) {
-  command.add_flag("--saturate,!--no-saturate", saturate,
-                   "Whether an 8-bit float stops at its largest value (default: it does)");
-}
-
-void add_product_flags(CLI::App& command, ProductFlags& flags) {
-  command.add_flag("--trans-a", flags.transpose_a, "A is stored [K, M]");
-  command.add_flag("--trans-b", flags.transpose_b, "B is stored [N, K], as a model's weights are");
-  command
-      .add_option("--out-type,--out-dtype", flags.out_type,
-                  "Default: i32 if the product is exact, else A's type if it is a wide float and "
-                  "B's is no wider, else f32")
-      ->type_name("TYPE");
-  command
-      .add_option("--precision", flags.precision,
-                  "full (default); tf32, also called hf32; or int8, which quantizes a float A")
-      ->type_name("MODE");
-  command
-      .add_option("--determinism", flags.determinism, "repeatable, invariant (default) or portable")
-      ->type_name("MODE");
-  command
-      .add_option("--schedule", flags.schedule,
-                  "auto (default), data_parallel, split_k or stream_k")
-      ->type_name("NAME");
-  command.add_option("--threads", flags.threads, "Workers to schedule (default: as the job needs)")
-      ->type_name("N")
-      ->check(not_empty());
-  command
-      .add_option("--post-op", flags.post_ops,
-                  "Applied to the result, in the order given; up to 32")
-      ->type_name("OP")
-      ->allow_extra_args(false);
-  add_saturate(command, flags.saturate);
-}
-
-void add_quantize_flags(CLI::App& command, QuantizeFlags& flags) {
-  CLI::Option* const format =
-      command
-          .add_option("--quantize", flags.format,
-                      "i8, u8, i4, u4, e4m3, e5m2, hif8, e2m1, mxfp4, mxfp8, mxfp8_e5m2 or nvfp4")
-          ->type_name("FORMAT");
-  command
-      .add_option("--group-size", flags.group_size,
-                  "Elements that share a scale (default: 32 for 4 bits, else all of K)")
-      ->type_name("N")
-      ->check(not_empty())
-      ->needs(format);
-  command.add_option("--axis", flags.axis, "The axis along which groups run (default: K)")
-      ->type_name("-2|-1")
-      ->check(not_empty())
-      ->needs(format);
-  command.add_option("--block", flags.block, "Elements that share a scale, instead of a group")
-      ->type_name("RxC")
-      ->needs(format);
-  command
-      .add_option("--scale-type", flags.scale_type,
-                  "f32, f16 or bf16 (default: f16 for i4 and u4, else f32)")
-      ->type_name("TYPE")
-      ->needs(format);
-}
 
 void add_run(CLI::App& app, RunArguments& arguments) {
   CLI::App& command =
       *app.add_subcommand("run", "Multiply two files: C = post_ops(alpha * A B + bias + beta * C)");
-  command.add_option("A", arguments.a, "[..., M, K]")->required()->type_name("TENSOR");
-  command.add_option("B", arguments.b, "[..., K, N]")->required()->type_name("TENSOR");
+  add_formula(command, arguments.formula);
   command.add_option("-o,--output,--out", arguments.output, "Where to write C, [..., M, N]")
       ->required()
       ->type_name("TENSOR");
-  command.add_option("--bias", arguments.bias, "Added to the product; broadcasts along any axis")
-      ->type_name("TENSOR");
-  command.add_option("--alpha", arguments.alpha, "Scales the product (default: 1)")
-      ->check(not_empty());
-  command
-      .add_option("--beta", arguments.beta, "Scales what the output file holds now (default: 0)")
-      ->check(not_empty());
-  command.add_option("--out-scale", arguments.out_scale, "Divides the result, after the post-ops")
-      ->type_name("VALUE");
-  command.add_option("--out-zero-point", arguments.out_zero_point, "Added after that")
-      ->type_name("VALUE");
-  command
-      .add_option("--offsets", arguments.offsets,
-                  "Each group's end row, as 3,3,10 or a tensor; B is then [E, K, N]")
-      ->type_name("ROWS");
-  add_product_flags(command, arguments.product);
+  command.add_flag("--exact", arguments.exact,
+                   "Compute each sum exactly and round it once: a golden result");
   command.add_flag("-v,--verbose", arguments.verbose,
                    "Report the speed and plan on standard error");
   command.footer(std::string(tensor_help) + run_footer);
@@ -162,11 +67,7 @@ void add_bench(CLI::App& app, BenchArguments& arguments) {
   command.add_option("SHAPE", arguments.shapes, "One or more sizes")
       ->required()
       ->type_name("MxNxK");
-  command.add_option("--type", arguments.type, "The operands' type (default: f32)")
-      ->type_name("TYPE");
-  command.add_option("--b-type", arguments.b_type, "B's type, if not A's")->type_name("TYPE");
-  add_quantize_flags(command, arguments.quantize);
-  command.add_flag("--packed", arguments.packed, "Pack B before timing, as for constant weights");
+  add_operand_kinds(command, arguments.operands);
   command.add_option("--seconds", arguments.seconds, "Time spent on each shape (default: 0.5)");
   add_product_flags(command, arguments.product);
   command.add_flag("-v,--verbose", arguments.verbose, "Also print each plan");
@@ -220,7 +121,9 @@ int dispatch(int argc, char** argv) {
   BenchArguments bench_arguments;
   PackArguments pack_arguments;
   ConvertArguments convert_arguments;
+  KitArguments kit_arguments;
   add_run(app, run_arguments);
+  add_kit(app, kit_arguments);
   add_pack(app, pack_arguments);
   add_convert(app, convert_arguments);
   add_bench(app, bench_arguments);
@@ -238,7 +141,7 @@ int dispatch(int argc, char** argv) {
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
     throw Error("cannot write to standard output");
-  return 0;
+  return kit_arguments.passed ? 0 : wrong_result;
 }
 
 }  // namespace

@@ -13,7 +13,8 @@ nanobind_add_module(_tilemul NB_SUPPRESS_WARNINGS NOMINSIZE
   binding/packed.cpp
   binding/products.cpp
   binding/threads.cpp
-  binding/torch.cpp)
+  binding/torch.cpp
+  binding/verification.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(_tilemul PRIVATE tilemul_static Python::NumPy)
 # The module keeps its copy of the core to itself, whatever else the process has loaded.

@@ -21,6 +21,7 @@ add_executable(tilemul_tests
   cpu/machine_test.cpp
   cpu/plan_test.cpp
   cpu/quantized_conformance_test.cpp
+  explain/target_test.cpp
   format/post_op_math_test.cpp
   format/scalar_test.cpp
   format/view_test.cpp
@@ -30,7 +31,8 @@ add_executable(tilemul_tests
   support/draw.cpp
   support/main.cpp
   support/product.cpp
-  support/tensor.cpp)
+  support/tensor.cpp
+  verify/check_test.cpp)
 target_include_directories(tilemul_tests PRIVATE .)
 target_include_directories(tilemul_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
 target_link_libraries(tilemul_tests PRIVATE tilemul_scaling GTest::gmock ${RAPIDCHECK_LIBRARY})
@@ -58,6 +60,12 @@ add_pytest(command_line cli TILEMUL=$<TARGET_FILE:tilemul_cli> TILEMUL_SANITIZE=
 if(TILEMUL_SANITIZE)
   return()
 endif()
+
+add_test(NAME broken_tile_rule_is_named
+         COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DOVERFLOW_L0C
+                 -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/explain/target_test.cpp)
+set_property(TEST broken_tile_rule_is_named PROPERTY PASS_REGULAR_EXPRESSION
+             "error: static.assert[^\n]*inner_c_buffer: the inner tile's sums overflow")
 
 enable_language(C)
 add_test(NAME installed_package

@@ -60,6 +60,9 @@ struct Options {
   Executor* executor = nullptr;
 };
 
+/// Whether beta or a post-op `sum` reads what C holds.
+TILEMUL_API bool reads_old_output(const Options& options);
+
 TILEMUL_API std::string_view name_of(Precision precision);
 TILEMUL_API std::string_view name_of(Determinism determinism);
 TILEMUL_API std::string_view name_of(Schedule schedule);

@@ -59,6 +59,8 @@ class TILEMUL_API ConstView {
   [[nodiscard]] bool is_quantized() const noexcept { return quantization_ != nullptr; }
   /// Those scales and zero points, turned as this view is.
   [[nodiscard]] Quantization quantization() const;
+  /// Without them.
+  [[nodiscard]] ConstView codes() const noexcept;
 
   /// The last two axes exchanged; a vector is its own transpose.
   [[nodiscard]] ConstView transposed() const noexcept;

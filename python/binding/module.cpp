@@ -52,4 +52,5 @@ NB_MODULE(_tilemul, module) {  // NOLINT(performance-unnecessary-value-param): n
   define_conversions(module);
   define_products(module);
   define_threads(module);
+  define_verification(module);
 }

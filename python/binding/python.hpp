@@ -66,6 +66,7 @@ inline nb::handle interned(const char* name) { return PyUnicode_InternFromString
 void define_conversions(nb::module_& module);
 void define_packed(nb::module_& module);
 void define_products(nb::module_& module);
+void define_verification(nb::module_& module);
 void define_threads(nb::module_& module);
 
 }  // namespace tilemul::python

@@ -18,12 +18,17 @@ from ._machine import get_num_threads, info, set_num_threads
 from ._packed import Packed, load, pack
 from ._products import explain, grouped_matmul, matmul
 from ._quantized import Quantized, cast, quantize
+from ._verification import CheckedElement, CheckReport, check, exact_matmul
 
 __version__: str = _tilemul.version
 __all__ = [
+    "CheckReport",
+    "CheckedElement",
     "Packed",
     "Quantized",
     "cast",
+    "check",
+    "exact_matmul",
     "explain",
     "get_num_threads",
     "grouped_matmul",
@@ -37,6 +42,7 @@ __all__ = [
 
 # Pickles record these paths, so they must not follow the private modules' names.
 Packed.__module__ = Quantized.__module__ = __name__
+CheckReport.__module__ = CheckedElement.__module__ = __name__
 
 if TYPE_CHECKING:
     from . import torch as torch

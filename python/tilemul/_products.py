@@ -75,7 +75,7 @@ def matmul(
     # fmt: on
 
 
-def _in_order(function: str, options: Options) -> tuple[object, ...]:
+def in_order(function: str, options: Options) -> tuple[object, ...]:
     defaults: dict[str, Any] = matmul.__kwdefaults__ or {}
     for name in options.keys() - defaults.keys():
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
@@ -83,6 +83,17 @@ def _in_order(function: str, options: Options) -> tuple[object, ...]:
     if device is not None:
         require_cpu(device)
     return tuple(keywords)
+
+
+def end_rows(offsets: Array) -> list[int]:
+    try:
+        listed = offsets.tolist() if hasattr(offsets, "tolist") else offsets
+        ends = [operator.index(end) for end in listed]
+    except TypeError:
+        raise TypeError(f"offsets is {offsets!r:.60}; give a vector of whole numbers") from None
+    if any(abs(end) >= 2**63 for end in ends):
+        raise ValueError(f"offsets is {offsets!r:.60}; each must be a row of a")
+    return ends
 
 
 def grouped_matmul(
@@ -98,17 +109,11 @@ def grouped_matmul(
         offsets: Each group's end row. The last is M.
         options: The keywords of `matmul`. A bias is [E, N] or [N].
     """
-    try:
-        listed = offsets.tolist() if hasattr(offsets, "tolist") else offsets
-        ends = [operator.index(end) for end in listed]
-    except TypeError:
-        raise TypeError(f"offsets is {offsets!r:.60}; give a vector of whole numbers") from None
-    if any(abs(end) >= 2**63 for end in ends):
-        raise ValueError(f"offsets is {offsets!r:.60}; each must be a row of a")
+    ends = end_rows(offsets)
     matrices = tuple(weights) if isinstance(weights, list | tuple) else weights
-    return _tilemul.grouped_matmul(a, matrices, ends, _in_order("grouped_matmul", options))
+    return _tilemul.grouped_matmul(a, matrices, ends, in_order("grouped_matmul", options))
 
 
 def explain(a: Array, b: Array, **options: Unpack[Options]) -> str:
-    """The kernel, blocking and schedule that `matmul` would use. The wording may change."""
-    return _tilemul.explain(a, b, _in_order("explain", options))
+    """The kernel, blocking and schedule that `matmul` would use, and why. The wording may change."""
+    return _tilemul.explain(a, b, in_order("explain", options))

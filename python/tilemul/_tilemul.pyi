@@ -1,6 +1,6 @@
 """The extension module. Its arguments are positional, and checked by the package's functions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -28,6 +28,28 @@ def grouped_matmul(
     a: object, weights: object, offsets: Sequence[int], keywords: tuple[object, ...], /
 ) -> Array: ...
 def explain(a: object, b: object, keywords: tuple[object, ...], /) -> str: ...
+def exact_matmul(
+    a: object,
+    b: object,
+    keywords: tuple[object, ...],
+    offsets: Sequence[int] | None,
+    progress: Callable[[float], object] | None,
+    /,
+) -> Array: ...
+def check(
+    result: object,
+    a: object,
+    b: object,
+    keywords: tuple[object, ...],
+    offsets: Sequence[int] | None,
+    progress: Callable[[float], object] | None,
+    old: object,
+    accumulator: DType | None,
+    truncating: bool,
+    longest_chain: int | None,
+    tile: tuple[int, int] | None,
+    /,
+) -> dict[str, Any]: ...
 def result_type(a: DType, b: DType, /) -> str: ...
 def cast(x: object, dtype: DType, saturate: bool, /) -> Array: ...
 def quantize(

@@ -152,6 +152,12 @@ Quantization ConstView::quantization() const {
   return result;
 }
 
+ConstView ConstView::codes() const noexcept {
+  ConstView result = *this;
+  result.quantization_ = nullptr;
+  return result;
+}
+
 ConstView ConstView::permuted(const Dims& order) const {
   if (is_packed(layout_)) fail("a packed operand cannot be permuted; permute, then pack");
   if (is_quantized()) fail("a quantized operand cannot be permuted; permute its codes and scales");

@@ -63,6 +63,13 @@ Type result_type(const ConstView& a, const ConstView& b, const Options& options)
   return type == Type::i32 && leaves_integers ? Type::f32 : type;
 }
 
+bool reads_old_output(const Options& options) {
+  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
+    if (options.post_ops[index].op == Op::sum) return true;
+  }
+  return options.beta != 0;
+}
+
 void require_result_shape(const Dims& a, const Dims& b, const Dims& c) {
   const bool plain_matrices = a.rank() == 2 && b.rank() == 2 && c.rank() == 2;
   if (plain_matrices && a[1] == b[0] && c[0] == a[0] && c[1] == b[1]) return;

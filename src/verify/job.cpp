@@ -29,13 +29,6 @@ std::vector<RowGroup> strips_of(std::span<const std::int64_t> offsets, Index hei
 
 }  // namespace
 
-bool reads_old_output(const Options& options) {
-  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
-    if (options.post_ops[index].op == Op::sum) return true;
-  }
-  return options.beta != 0;
-}
-
 void multiply_lines(const double* a, const double* b, double* product, const Tile& tile,
                     Index depth) {
   static constexpr Options alone{.threads = 1};

@@ -83,7 +83,4 @@ class Job {
   std::optional<Quantized> quantized_;
 };
 
-/// Whether beta or a post-op reads what C held.
-bool reads_old_output(const Options& options);
-
 }  // namespace tilemul::verify

@@ -37,7 +37,7 @@ for program in shared_c static_c shared_cpp blas; do LD_LIBRARY_PATH=$libraries 
 exports() { nm -DC --defined-only "$libraries/$1" | cut -d' ' -f3- | sort; }
 exports libtilemul.so >core.txt
 if grep -Ev '^((typeinfo|typeinfo name|vtable) for )?tilemul(::|_)' core.txt ||
-  grep -E 'tilemul::(cpu|reference|c_api)::' core.txt; then
+  grep -E 'tilemul::(cpu|reference|verify|c_api)::' core.txt; then
   refuse "internal symbols are exported"
 fi
 diff <(grep '^tilemul_' core.txt) \

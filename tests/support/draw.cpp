@@ -1,6 +1,7 @@
 // Drawing the parts of a random product.
 #include "support/draw.hpp"
 
+#include "base/environment.hpp"
 #include "base/text.hpp"
 #include "format/matrix.hpp"
 #include "problem/describe_extension.hpp"
@@ -18,6 +19,22 @@ Type any_type(Random& random) {
 }
 
 }  // namespace
+
+testing::AssertionResult for_random_products(int per_round,
+                                             const std::function<std::string(Random&)>& check) {
+  const auto number = [](const char* name, std::uint64_t usual) {
+    return environment(name).empty() ? usual : std::stoull(std::string(environment(name)));
+  };
+  const std::uint64_t first = number("TILEMUL_TEST_SEED", 1);
+  for (std::uint64_t seed = first; seed < first + number("TILEMUL_TEST_ROUNDS", 200); ++seed) {
+    Random random(seed);
+    for (int product = 0; product < per_round; ++product) {
+      if (const std::string wrong = check(random); !wrong.empty())
+        return testing::AssertionFailure() << "TILEMUL_TEST_SEED=" << seed << ": " << wrong;
+    }
+  }
+  return testing::AssertionSuccess();
+}
 
 Sizes any_sizes(Random& random, Index k, Index multiply_adds) {
   const Index area = std::max<Index>(multiply_adds / std::max<Index>(k, 1), 1);

@@ -1,8 +1,6 @@
 // Drawing the parts of a random product.
 #pragma once
 
-#include <rapidcheck.h>
-
 #include <deque>
 #include <string>
 
@@ -31,15 +29,10 @@ cpu::Caches any_caches(Random& random);
 
 std::string describe_view(const ConstView& view);
 
-/// RapidCheck supplies the seed from which each product is drawn. `check` returns what is wrong.
-template <class Check>
-bool for_random_products(int products_per_seed, const Check& check) {
-  return rc::check([&] {
-    // NOLINTNEXTLINE(misc-const-correctness): `check` draws from it
-    Random random(*rc::gen::noShrink(rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>())));
-    for (int product = 0; product < products_per_seed; ++product) RC_ASSERT(check(random) == "");
-  });
-}
+/// Draws `per_round` products in each of TILEMUL_TEST_ROUNDS rounds, from TILEMUL_TEST_SEED, and
+/// stops at the first for which `check` says what is wrong.
+testing::AssertionResult for_random_products(int per_round,
+                                             const std::function<std::string(Random&)>& check);
 
 /// Draws the operands and options of quantized products, and keeps their memory alive.
 class Drawer {
