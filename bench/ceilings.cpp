@@ -11,7 +11,7 @@
 
 namespace {
 
-#if defined(__AVX512F__)
+#ifdef __AVX512F__
 constexpr std::size_t vector_bytes = 64;
 #elif defined(__AVX__)
 constexpr std::size_t vector_bytes = 32;

@@ -18,8 +18,8 @@ class OpenFormula {
 
   /// The library speaks of a, b and bias; this says which files those are.
   template <class Action>
-  auto naming_files(
-      const Action& action) const {  // NOLINT(modernize-use-nodiscard): it may be void
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it may be void
+  auto naming_files(const Action& action) const {
     try {
       return action();
     } catch (const Error& error) {

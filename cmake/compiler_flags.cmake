@@ -6,6 +6,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# Most files take less time to compile than their headers do.
+option(CMAKE_UNITY_BUILD "Compile several files at once" ${PROJECT_IS_TOP_LEVEL})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 
 # Hidden visibility does not cover the standard library's templates; a version script does.
 function(tilemul_export_only library script)

@@ -80,6 +80,7 @@ set_source_files_properties(api/info.cpp api/c/status.cpp PROPERTIES
 # Planning reads back fields that it has just written one by one; pairing them up in vector
 # registers stalls those reads, and adds a third to the time of a tiny product.
 target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
+set_source_files_properties(${isa_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT TILEMUL_SANITIZE)
   # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32;-ftree-slp-vectorize")

@@ -81,7 +81,7 @@ endif()
 # The tests above link the C examples in their own ways. This holds them to C99, and to our warnings.
 add_library(c_examples OBJECT ../examples/blas_call.c ../examples/linear_layer.c
                               ../examples/scalapack_gemm.c)
-set_target_properties(c_examples PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+set_target_properties(c_examples PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF UNITY_BUILD OFF)
 target_compile_options(c_examples PRIVATE -pedantic)
 target_include_directories(c_examples PRIVATE ${PROJECT_SOURCE_DIR}/include)
 

@@ -10,7 +10,7 @@
 namespace tilemul::cpu {
 namespace {
 
-using StripBuffer = StackBuffer<10 * kibibyte>;
+using ConvertBuffer = StackBuffer<10 * kibibyte>;
 
 /// Reads and writes the elements as plain bits, so that even a NaN keeps its payload.
 void move_as_bits(Source& source, Sink& sink) {
@@ -42,7 +42,7 @@ class Converter {
         size_(source.shape()),
         // Across its rows, the source is read a few cache lines deep.
         height_(std::min<Index>(size_.rows, matrix_of(source).rows_contiguous() ? 4 : 16)),
-        width_(round_down(((StripBuffer::size / height_) - cache_line) / passes_.element(), 64)),
+        width_(round_down(((ConvertBuffer::size / height_) - cache_line) / passes_.element(), 64)),
         down_(ceil_div(size_.rows, height_)),
         across_(ceil_div(size_.columns, width_)) {}
 
@@ -61,7 +61,7 @@ class Converter {
     Sink sink = sink_at(target_, item, saturate_);
     if (copies_) move_as_bits(operand, sink);
 
-    StripBuffer buffer;
+    ConvertBuffer buffer;
     const Rows values = buffer.rows(spread_stride(width_ * passes_.element()));
     stage_rows(passes_, operand, rows, columns, values);
     if (const Blocks global = blocks(quantization_.global_scale)) {

@@ -10,7 +10,7 @@
 namespace tilemul::cpu {
 namespace {
 
-using Piece = StackBuffer<4 * kibibyte>;
+using PieceBuffer = StackBuffer<4 * kibibyte>;
 
 template <class Visit>
 void for_each_piece(Range rows, Index height, Range columns, Index width, const Visit& visit) {
@@ -58,10 +58,10 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
 [[gnu::noinline]] void decode_in_two_steps(const Passes& passes, const Passes& via,
                                            const Source& source, bool transposes, Range rows,
                                            Range columns, const Target& target) {
-  Piece buffer;
+  PieceBuffer buffer;
   const Index element = via.element();
   const Index side = 2 * panel_width;
-  const Index depth = Piece::size / side / element;
+  const Index depth = PieceBuffer::size / side / element;
   const Rows decoded = buffer.rows(side * element);
   const auto move = [&](Range down, Range across, Index row_stride, Index column_stride,
                         Index skipped) {
@@ -112,13 +112,13 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
     });
     return;
   }
-  Piece words;
+  PieceBuffer words;
   // Up to a cache line of each column, and as many columns as then fit.
   const Index word_rows = std::min(ceil_div(whole_words.size(), format.interleave), panel_width);
   const Index panel_bytes = word_rows * panel_width * word_bytes;
   const auto decode_columns = [&](Range part) {
     for_each_piece(whole_words, word_rows * format.interleave, part,
-                   Piece::size / panel_bytes * panel_width, [&](Range down, Range across) {
+                   PieceBuffer::size / panel_bytes * panel_width, [&](Range down, Range across) {
                      pack_words(source.data, source.layout, down, across, words.bytes.data(),
                                 panel_bytes);
                      run(words.bytes.data(), panel_bytes, down, across);

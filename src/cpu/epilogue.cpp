@@ -12,7 +12,6 @@ namespace {
 /// A strip and its decoded operands stay in L1.
 using StripBuffer = StackBuffer<4 * kibibyte>;
 constexpr Index most_strip_rows = 16;
-constexpr double one = 1;
 
 /// The steps and the store, for an output read so that its rows are the contiguous way.
 class Epilogue {
@@ -132,7 +131,7 @@ class Epilogue {
   const std::byte* factors(const Scaling& scaling, bool is_a, Range range, Rows buffer) {
     const Argument& scale = problem_.scales_early(scaling) ? unscaled.scale : scaling.scale;
     const auto staged = [&](const Argument& argument, Rows target) {
-      const Blocks blocks = argument ? blocks_of(problem_, argument, item_) : blocks_of(&one);
+      const Blocks blocks = argument ? blocks_of(problem_, argument, item_) : ones();
       return stage_block_rows(passes_, is_a ? blocks.transposed() : blocks, {0, 1}, range, target);
     };
     staged(scale, buffer);

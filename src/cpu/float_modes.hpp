@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #include <xmmintrin.h>
 #elif !defined(__aarch64__)
 #include <cfenv>
@@ -28,7 +28,7 @@ class DefaultFloatModes {
   DefaultFloatModes& operator=(const DefaultFloatModes&) = delete;
 
  private:
-#if defined(__x86_64__)
+#ifdef __x86_64__
   using Modes = unsigned;
   static constexpr Modes standard = _MM_MASK_MASK;
   static Modes read() { return _mm_getcsr(); }

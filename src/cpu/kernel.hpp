@@ -153,7 +153,7 @@ struct Isa {
 };
 
 extern const Isa generic_isa;
-#if defined(__x86_64__)
+#ifdef __x86_64__
 extern const Isa avx2_isa;
 #endif
 

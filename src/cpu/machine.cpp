@@ -7,7 +7,7 @@
 #include <array>
 #include <cstring>
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
@@ -33,7 +33,7 @@ std::ptrdiff_t rung_of(std::string_view name) {
 Caches detect_caches() {
   // Common sizes stand in where the system does not say.
   Caches caches{32 * kibibyte, 512 * kibibyte};
-#if defined(_SC_LEVEL2_CACHE_SIZE)
+#ifdef _SC_LEVEL2_CACHE_SIZE
   if (const Index l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE); l1 > 0) caches.l1 = l1;
   if (const Index l2 = sysconf(_SC_LEVEL2_CACHE_SIZE); l2 > 0) caches.l2 = l2;
 #endif
@@ -51,7 +51,7 @@ Machine detect_machine() {
 
 }  // namespace
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 CpuFeatures detect_features() {
   CpuFeatures features;

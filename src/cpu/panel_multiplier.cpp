@@ -10,9 +10,6 @@
 namespace tilemul::cpu {
 namespace {
 
-constexpr double zero = 0;
-constexpr double one = 1;
-
 /// How far ahead of a lone pass over a panel memory must be asked for its lines.
 constexpr Index prefetch_distance = 1024;
 
@@ -101,7 +98,7 @@ void PanelMultiplier::stage_a(Range depth) {
   Blocks scales;
   if (problem_.summation == Summation::scaled_blocks) {
     const Argument& scale = problem_.extension.a.scale;
-    scales = scale ? blocks_of(problem_, scale, item_) : blocks_of(&one);
+    scales = scale ? blocks_of(problem_, scale, item_) : ones();
     // One column for each group, which for a scale that does not vary is that scale again.
     scales.columns = 1;
   }
@@ -146,13 +143,13 @@ void PanelMultiplier::stage_parameters_of_b(Range depth, Range columns) {
   const bool scales =
       floats ? has_scale || scaling.zero_point : problem_.summation == Summation::scaled_blocks;
   if (scales) {
-    const Blocks given = has_scale ? blocks_of(problem_, scaling.scale, item_) : blocks_of(&one);
+    const Blocks given = has_scale ? blocks_of(problem_, scaling.scale, item_) : ones();
     job_.b_scales =
         stage_block_rows(passes_, given, depth, columns, buffers_.b_scales.in(scratch_));
   }
   if (!(floats ? scales : compensates_)) return;
   const Blocks given =
-      scaling.zero_point ? blocks_of(problem_, scaling.zero_point, item_) : blocks_of(&zero);
+      scaling.zero_point ? blocks_of(problem_, scaling.zero_point, item_) : zeros();
   const Rows staged =
       stage_block_rows(passes_, given, depth, columns, buffers_.b_zero_points.in(scratch_));
   if (family_.code_offset != 0) {

@@ -18,7 +18,7 @@ namespace tilemul::cpu {
 namespace {
 
 constexpr Index task_columns = 512;
-using StripBuffer = StackBuffer<4 * spread_stride(task_columns * sizeof(float))>;
+using QuantizeBuffer = StackBuffer<4 * spread_stride(task_columns * sizeof(float))>;
 using RowBuffer = StackBuffer<spread_stride(task_columns * sizeof(float))>;
 /// With a vector to spare.
 template <class T>
@@ -42,7 +42,7 @@ class Task {
   bool take_short_cut() {
     const bool in_place = source_.layout.type == Type::f32 && source_.layout.rows_contiguous();
     if (!job_.activations ||
-        (!in_place && columns_.size() > (StripBuffer::size - cache_line) / passes_.element()))
+        (!in_place && columns_.size() > (QuantizeBuffer::size - cache_line) / passes_.element()))
       return false;
     if (!in_place) decode_rows(passes_, source_, rows_, columns_, buffer_.rows(0));
     const auto at = [&](const View& view, Index column) {
@@ -108,7 +108,7 @@ class Task {
   void for_each_strip(const Visit& visit) {
     const Index width = std::min(columns_.size(), task_columns);
     const Rows values = buffer_.rows(spread_stride(width * passes_.element()));
-    const Index height = StripBuffer::size / values.stride;
+    const Index height = QuantizeBuffer::size / values.stride;
     for (Index row = rows_.begin; row < rows_.end; row += height) {
       for (Index column = columns_.begin; column < columns_.end; column += width) {
         const Range rows = rows_.slice(row, height);
@@ -129,7 +129,7 @@ class Task {
   Range columns_;
   PerBlock<float> divisors_;
   PerBlock<float> zero_points_;
-  StripBuffer buffer_;
+  QuantizeBuffer buffer_;
 };
 
 }  // namespace

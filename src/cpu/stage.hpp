@@ -25,6 +25,16 @@ inline Blocks blocks_of(const double* number) {
       source_of(reinterpret_cast<const std::byte*>(number), {Type::f64, Layout::strided, 0, 0})};
 }
 
+inline Blocks zeros() {
+  static constexpr double zero = 0;
+  return blocks_of(&zero);
+}
+
+inline Blocks ones() {
+  static constexpr double one = 1;
+  return blocks_of(&one);
+}
+
 /// Empty if the argument is absent.
 Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointers& item);
 

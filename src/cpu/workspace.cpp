@@ -39,7 +39,7 @@ Pages::Pages(Index bytes) : size_(bytes) {
   if (slack == 0) return;
   const auto address = reinterpret_cast<std::intptr_t>(mapping_);
   data_ += round_up(address, huge_page) - address;
-#if defined(MADV_HUGEPAGE)
+#ifdef MADV_HUGEPAGE
   madvise(data_, static_cast<std::size_t>(bytes), MADV_HUGEPAGE);
 #endif
 }

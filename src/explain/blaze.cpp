@@ -12,7 +12,7 @@ constexpr Index granule = 16;
 /// An inner tile of A or B takes half of its buffer, so that the next can be loaded.
 constexpr Index inner_bytes = 32 * kibibyte;
 /// Rows along K are loaded in multiples of this many bytes.
-constexpr Index row_bytes = 128;
+constexpr Index load_bytes = 128;
 
 std::string shape_text(const TileShape& tile) { return text(tile.m, "x", tile.n, "x", tile.k); }
 
@@ -68,7 +68,7 @@ TileShape choose_face(const Target& target, const BlazeProblem& problem, int cor
 
 Index inner_depth(const BlazeProblem& problem, const TileShape& face, Index slice) {
   const Index size = bits_of(problem.types.a) / 8;
-  const Index unit = problem.transpose_a && !problem.transpose_b ? granule : row_bytes / size;
+  const Index unit = problem.transpose_a && !problem.transpose_b ? granule : load_bytes / size;
   const Index fitting = round_down(inner_bytes / size / std::max(face.m, face.n), unit);
   // The hardware pads a step to whole granules.
   return round_up(std::clamp<Index>(fitting, 1, slice), granule);

@@ -49,7 +49,9 @@ std::string blocking_of(const cpu::TiledPlan& plan) {
   const bool panels = blocking.panel_family != nullptr;
   const Index height =
       panels ? blocking.panel_family->height : blocking.family->height(blocking.vectors);
-  return text("register tile ", std::min(height, problem.m), "x",
+  const TileGrid& grid = plan.tiling.grid;
+  return text("tiles of ", grid.rows.largest(), "x", grid.columns.largest(), "; register tile ",
+              std::min(height, problem.m), "x",
               panels ? panel_width : blocking.vectors * plan.set.lanes, "; ",
               std::min(blocking.rows, problem.m), " rows of A at a time (",
               cpu::supply_name(blocking.a), ") pass over a block of B of ",

@@ -18,7 +18,7 @@ std::shared_ptr<std::byte> allocate_zeros(std::size_t size, const Dims& shape) {
     refuse("there is not enough memory for a tensor of shape {} ({} bytes)", to_string(shape),
            size);
   }
-#if defined(MADV_HUGEPAGE)
+#ifdef MADV_HUGEPAGE
   madvise(data, mapped, MADV_HUGEPAGE);
 #endif
   return {static_cast<std::byte*>(data), [mapped](std::byte* start) { munmap(start, mapped); }};

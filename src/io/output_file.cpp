@@ -69,7 +69,7 @@ OutputFile::~OutputFile() {
 void OutputFile::open_draft() {
   const fs::path folder = target_.parent_path();
   draft_ = folder / fmt::format(".tilemul-{}-{:08x}", getpid(), std::random_device()());
-#if defined(O_TMPFILE)
+#ifdef O_TMPFILE
   // An unnamed file gets its name through /proc.
   if (access("/proc/self/fd", X_OK) == 0) {
     file_.reset(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, new_file_mode));

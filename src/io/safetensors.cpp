@@ -25,7 +25,7 @@ struct Entry {
   Bytes data;
 };
 
-struct Contents {
+struct Directory {
   std::map<std::string, Entry> tensors;
   std::map<std::string, std::string> metadata;
 };
@@ -53,7 +53,7 @@ Entry read_entry(const std::string& name, const Json& fields, Bytes data) {
           fields.at("shape").get<std::vector<std::int64_t>>(), data.subspan(begin, end - begin)};
 }
 
-Contents read_contents(const InputFile& file) {
+Directory read_directory(const InputFile& file) {
   const std::uint64_t length = file.number_at(0, length_bytes);
   if (length > largest_header) {
     refuse("its safetensors header claims {} bytes; the format allows {}", length, largest_header);
@@ -61,7 +61,7 @@ Contents read_contents(const InputFile& file) {
   if (length > file.bytes.size() - length_bytes) {
     refuse("it is cut off: it ends at byte {}, inside its safetensors header", file.bytes.size());
   }
-  Contents contents;
+  Directory contents;
   try {
     const Json header = Json::parse(file.text().substr(length_bytes, length));
     for (const auto& [name, fields] : header.items()) {
@@ -79,7 +79,7 @@ Contents read_contents(const InputFile& file) {
 }
 
 /// A few of the names, those most like `wanted` first.
-std::string some_names(const Contents& contents, std::string_view wanted) {
+std::string some_names(const Directory& contents, std::string_view wanted) {
   constexpr std::size_t shown = 8;
   std::vector<std::string_view> names;
   names.reserve(contents.tensors.size());
@@ -95,7 +95,7 @@ std::string some_names(const Contents& contents, std::string_view wanted) {
                      more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
-std::string choose_name(const Contents& contents, const std::optional<std::string>& name) {
+std::string choose_name(const Directory& contents, const std::optional<std::string>& name) {
   if (name) return *name;
   if (contents.tensors.size() == 1) return contents.tensors.begin()->first;
   refuse("name a tensor, as FILE:NAME; {}", some_names(contents, ""));
@@ -140,7 +140,7 @@ bool is_safetensors(const InputFile& file) {
 }
 
 Array read_safetensors(const InputFile& file, const std::optional<std::string>& name) {
-  const Contents contents = read_contents(file);
+  const Directory contents = read_directory(file);
   const std::string chosen = choose_name(contents, name);
   const auto found = contents.tensors.find(chosen);
   if (found == contents.tensors.end()) {
@@ -171,7 +171,7 @@ SafetensorsParts compose_safetensors(const std::optional<InputFile>& existing,
   if (existing && !is_safetensors(*existing)) {
     refuse("it exists and is not a safetensors file; remove it, or choose another name");
   }
-  Contents contents = existing ? read_contents(*existing) : Contents{};
+  Directory contents = existing ? read_directory(*existing) : Directory{};
   if (name == metadata_key) refuse("'{}' is reserved; choose another name", name);
   contents.tensors[name] = entry_of(array);
 

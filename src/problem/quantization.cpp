@@ -177,7 +177,7 @@ void Quantized::attach() noexcept {
   view_ = ViewInternals::quantized(view_, has_parameters(quantization_) ? &quantization_ : nullptr);
 }
 
-ConstView Quantized::codes() const noexcept { return ViewInternals::quantized(view_, nullptr); }
+ConstView Quantized::codes() const noexcept { return view_.codes(); }
 
 Quantized Quantized::transposed() const {
   return {codes().transposed(), view_.transposed().quantization(), storage_};

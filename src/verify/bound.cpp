@@ -12,8 +12,6 @@
 namespace tilemul::verify {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 int scales_of(const ConstView& operand) {
   const Quantization given = operand.quantization();
   return (given.scale ? 1 : 0) + (given.global_scale ? 1 : 0);

@@ -10,8 +10,6 @@
 namespace tilemul::verify {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 /// Apart from zero, where `op` turns or jumps.
 double turning_point(Op op, double y, double a, double b) {
   switch (op) {

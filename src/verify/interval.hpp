@@ -1,9 +1,13 @@
 // The values that a computed number may have, and how the epilogue's steps move them.
 #pragma once
 
+#include <limits>
+
 #include "tilemul/post_ops.hpp"
 
 namespace tilemul::verify {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Interval {
   /// What exact arithmetic gives.

@@ -8,7 +8,7 @@
 
 #include "support/product.hpp"
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
 
@@ -209,7 +209,7 @@ TEST(FloatModes, TheCallersRoundingIsIgnoredAndKept) {
   EXPECT_EQ(c.difference_from(expected), "");
 }
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 TEST(FloatModes, FlushToZeroLeaksNeitherInNorOut) {
   const Tensor a = Tensor(Type::f32, {256, 256}).fill(0x1p-140);
   const Tensor b = ones({256, 256});

@@ -23,12 +23,6 @@ Bytes bytes_of(const Packed& packed) {
   return bytes;
 }
 
-std::vector<double> values_of(const ConstView& view) {
-  const Tensor values(Type::f64, view.shape());
-  convert(view, values);
-  return values.values();
-}
-
 /// What the files in tests/data hold: a pattern that each format stores exactly.
 class Sample {
  public:

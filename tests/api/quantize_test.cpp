@@ -12,12 +12,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-std::vector<double> values_of(const ConstView& view) {
-  const Tensor values(Type::f64, view.shape());
-  convert(view, values);
-  return values.values();
-}
-
 TEST(Quantize, NoValueMovesByMoreThanHalfAStepInAnyLayoutOrBlock) {
   Random random(1);
   for (int trial = 0; trial < 200; ++trial) {

@@ -5,7 +5,7 @@
 
 #include "tilemul/info.hpp"
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
@@ -24,7 +24,7 @@ TEST(Machine, InfoListsTheChosenKernels) {
   EXPECT_THAT(found.kernels, testing::Contains(found.isa + " f32 rows f32"));
 }
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 constexpr CpuFeatures haswell{bit_AVX | bit_FMA | bit_F16C | bit_OSXSAVE, bit_AVX2, 0b111};
 

@@ -48,7 +48,9 @@ def any_values(random, dtype, shape):
         return random.integers(max(info.min, -info.max), info.max + 1, shape).astype(dtype)
     info = ml_dtypes.finfo(dtype)
     low, high = max(info.minexp - info.nmant, -400), min(info.maxexp - 1, 400)
-    return np.ldexp(random.uniform(-1, 1, shape), random.integers(low, high + 1, shape)).astype(dtype)
+    return np.ldexp(random.uniform(-1, 1, shape), random.integers(low, high + 1, shape)).astype(
+        dtype
+    )
 
 
 def cancelling(random, a_type, b_type, m=3, n=4, half=300):

@@ -23,6 +23,12 @@ std::string multiply_on(const cpu::Isa& isa, const cpu::Caches& caches, const Co
   return product.plan().summary();
 }
 
+std::vector<double> values_of(const ConstView& view) {
+  const Tensor values(Type::f64, view.shape());
+  convert(view, values);
+  return values.values();
+}
+
 Tensor expected_product(const ConstView& a, const ConstView& b, const Tensor& c,
                         const Options& options) {
   Tensor expected = c.clone();

@@ -33,7 +33,7 @@ std::optional<int> quota_in(const fs::path& group) {
 }
 
 int affinity_count() {
-#if defined(__linux__)
+#ifdef __linux__
   // Room for 8,192 CPUs, the most that Linux supports.
   std::array<cpu_set_t, 8> sets{};
   if (sched_getaffinity(0, sizeof sets, sets.data()) == 0) {

@@ -25,7 +25,7 @@ constexpr auto spin_time = 300us;
 constexpr auto busy_spin_time = 30us;
 
 void relax() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("yield");
@@ -135,7 +135,7 @@ class alignas(128) Helper {
   }
 
   [[noreturn]] void serve() {
-#if defined(__linux__)
+#ifdef __linux__
     pthread_setname_np(pthread_self(), "tilemul");
 #endif
     for (;;) {

@@ -1,5 +1,5 @@
 // AVX2's kernels for narrow weights.
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 #include "cpu/isa/avx2/vectors.hpp"
 // This must follow the target pragma.

@@ -6,7 +6,7 @@
 
 #include "cpu/kernels/prelude.hpp"
 
-#if defined(__clang__)
+#ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2,fma,f16c"))), apply_to = function)
 #define TILEMUL_END_TARGET _Pragma("clang attribute pop")
 #else
