@@ -12,7 +12,7 @@ DEMO := build/demo
 # $(call compile,PRESET[,CMAKE FLAGS])
 compile = cmake --preset $(1) $(2) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
 
-.PHONY: all demo test test-onednn test-torch test-wheel test-all lint format bench clean
+.PHONY: all demo test test-arm test-onednn test-torch test-wheel test-all lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -31,6 +31,11 @@ test:
 	$(call compile,test)
 	ctest --preset test -j $(JOBS)
 
+test-arm:
+	@scripts/install-deps build arm
+	$(call compile,arm)
+	ctest --preset arm -j $(JOBS)
+
 test-onednn:
 	@scripts/install-deps build test bench
 	cd bench && $(PYTHON) -m race.peers $(PEERS) onednn
@@ -47,14 +52,15 @@ test-wheel:
 	tests/install/check_python.sh $(PYTHON) $(ROUTES)
 
 # Address randomisation is off because older sanitizer runtimes crash under newer kernels' layouts.
-test-all: test test-onednn test-torch test-wheel
+test-all: test test-arm test-onednn test-torch test-wheel
+	@scripts/install-deps clang
 	$(call compile,asan)
 	scripts/without-aslr ctest --preset asan -j $(JOBS)
 	$(call compile,tsan)
 	scripts/without-aslr ctest --preset tsan -j $(JOBS)
 
 lint:
-	@scripts/install-deps build test torch bench lint
+	@scripts/install-deps build test arm torch bench lint
 	scripts/lint $(PEERS)
 
 format:

@@ -29,24 +29,28 @@ target_link_libraries(contender_tilemul PRIVATE harness)
 
 set(TILEMUL_PEERS_DIR "" CACHE PATH "Where `python -m race.peers` put the peers")
 
-# Builds contender_NAME if the peer is installed; the race reports it as missing otherwise.
-function(add_peer name source)
+# Builds the program if its peer is installed; the race reports it as missing otherwise.
+function(add_with_peer program name source)
   set(prefix ${TILEMUL_PEERS_DIR}/${name})
   if(NOT EXISTS ${prefix}/installed)
     return()
   endif()
-  add_executable(contender_${name} contenders/${source})
-  target_include_directories(contender_${name} SYSTEM PRIVATE ${prefix}/include)
-  target_link_directories(contender_${name} PRIVATE ${prefix}/lib)
+  add_executable(${program} ${source})
+  target_include_directories(${program} SYSTEM PRIVATE ${prefix}/include)
+  target_link_directories(${program} PRIVATE ${prefix}/lib)
   # A peer brings its own, newer C++ and OpenMP runtimes, which the loader must find first.
-  target_link_options(contender_${name} PRIVATE
+  target_link_options(${program} PRIVATE
                       LINKER:--no-as-needed,--allow-shlib-undefined,--disable-new-dtags)
-  target_link_libraries(contender_${name} PRIVATE harness ${ARGN} ${CMAKE_DL_LIBS})
+  target_link_libraries(${program} PRIVATE harness ${ARGN} ${CMAKE_DL_LIBS})
   set(private_glibc ${prefix}/x86_64-conda-linux-gnu/sysroot/lib64)
   if(EXISTS ${private_glibc})
-    target_link_options(contender_${name} PRIVATE
+    target_link_options(${program} PRIVATE
       LINKER:--dynamic-linker,${private_glibc}/ld-linux-x86-64.so.2,-rpath,${private_glibc})
   endif()
+endfunction()
+
+function(add_peer name source)
+  add_with_peer(contender_${name} ${name} contenders/${source} ${ARGN})
 endfunction()
 
 add_peer(openblas blas.cpp -l:libopenblas.so.0)
@@ -55,3 +59,4 @@ add_peer(mkl blas.cpp mkl_rt)
 add_peer(onednn onednn.cpp dnnl)
 add_peer(libxsmm libxsmm.cpp xsmm)
 add_peer(ggml ggml.cpp ggml-cpu ggml-base)
+add_with_peer(libxsmm_brgemm libxsmm libxsmm_brgemm.cpp xsmm)

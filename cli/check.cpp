@@ -46,6 +46,9 @@ Json json_of(const CheckReport& report, bool passed) {
           {"bad_nans", report.bad_nans},
           {"bad_zeros", report.bad_zeros},
           {"unbounded", report.unbounded},
+          {"loose", report.loose},
+          {"failed_by_cause", report.failed_by_cause},
+          {"has_warning", report.has_warning()},
           {"must_be_equal", report.must_be_equal},
           {"worst", worst},
           {"cause", has_cause ? Json(name_of(report.cause)) : Json()},
@@ -84,8 +87,7 @@ bool check_file(const CheckArguments& arguments) {
     kernel.progress = bar.callback();
     return check(result, formula.a.view, formula.b.view, formula.options, kernel);
   });
-  const bool warns = report.cause != Cause::none || report.unbounded > 0;
-  const bool passed = report.passed() && !(arguments.strict && warns);
+  const bool passed = report.passed() && !(arguments.strict && report.has_warning());
   picture.draw(report);
   if (arguments.json) {
     fmt::print("{}\n", json_of(report, passed).dump(2));

@@ -13,7 +13,7 @@ struct KitArguments {
 };
 
 inline constexpr const char* check_footer = R"(
-It exits 0 if every element is within the bound, and 1 if not.
+It exits 0 if every element passes, and 1 if not.
 
 Examples:
   tilemul check c.npy a.npy b.npy --bias bias.npy

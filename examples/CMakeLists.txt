@@ -1,4 +1,4 @@
-foreach(example linear_layer quantized_layer)
+foreach(example convolution linear_layer quantized_layer)
   add_executable(example_${example} ${example}.cpp)
   target_link_libraries(example_${example} PRIVATE tilemul::tilemul)
 endforeach()

@@ -3,11 +3,24 @@ set(isa_sources
   cpu/isa/avx2/floats.cpp
   cpu/isa/avx2/panels.cpp
   cpu/isa/avx2/passes.cpp
-  cpu/isa/generic.cpp)
+  cpu/isa/avx2/vnni.cpp
+  cpu/isa/avx512/amx.cpp
+  cpu/isa/avx512/dots.cpp
+  cpu/isa/avx512/floats.cpp
+  cpu/isa/avx512/panels.cpp
+  cpu/isa/avx512/passes.cpp
+  cpu/isa/generic.cpp
+  cpu/isa/neon/dotprod.cpp
+  cpu/isa/neon/floats.cpp
+  cpu/isa/neon/i8mm.cpp
+  cpu/isa/neon/panels.cpp
+  cpu/isa/neon/passes.cpp)
 
 add_library(tilemul_objects OBJECT
   ${isa_sources}
+  api/brgemm.cpp
   api/c/arguments.cpp
+  api/c/brgemm.cpp
   api/c/packed.cpp
   api/c/products.cpp
   api/c/status.cpp
@@ -15,12 +28,14 @@ add_library(tilemul_objects OBJECT
   api/convert.cpp
   api/grouped_matmul.cpp
   api/info.cpp
+  api/joined_blocks.cpp
   api/matmul.cpp
   api/packed.cpp
   api/packed_file.cpp
   api/product.cpp
   api/quantize.cpp
   api/quantized_activations.cpp
+  cpu/batch_reduce.cpp
   cpu/blocking.cpp
   cpu/convert.cpp
   cpu/cost.cpp
@@ -28,14 +43,17 @@ add_library(tilemul_objects OBJECT
   cpu/decode.cpp
   cpu/driver.cpp
   cpu/epilogue.cpp
+  cpu/features.cpp
   cpu/fold.cpp
   cpu/grouped_plan.cpp
   cpu/machine.cpp
   cpu/multiplier.cpp
   cpu/pack.cpp
+  cpu/pack_halves.cpp
   cpu/pack_words.cpp
   cpu/panel_blocking.cpp
   cpu/panel_multiplier.cpp
+  cpu/panel_staging.cpp
   cpu/plan.cpp
   cpu/quantize.cpp
   cpu/single_pass.cpp
@@ -80,7 +98,9 @@ set_source_files_properties(api/info.cpp api/c/status.cpp PROPERTIES
 # Planning reads back fields that it has just written one by one; pairing them up in vector
 # registers stalls those reads, and adds a third to the time of a tiny product.
 target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
-set_source_files_properties(${isa_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Among others, the files of a tiny product would get less inlining.
+set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/single_pass.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT TILEMUL_SANITIZE)
   # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32;-ftree-slp-vectorize")

@@ -1,8 +1,17 @@
-find_package(GTest REQUIRED)
-find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
-find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian has GoogleTest's source, where another architecture's library would need multiarch.
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+  foreach(library gtest gmock)
+    target_compile_options(${library} PRIVATE -w -O0)
+    get_target_property(folders ${library} INTERFACE_INCLUDE_DIRECTORIES)
+    set_target_properties(${library} PROPERTIES INTERFACE_SYSTEM_INCLUDE_DIRECTORIES "${folders}")
+  endforeach()
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 add_executable(tilemul_tests
+  api/brgemm_test.cpp
   api/c_interface_test.cpp
   api/errors_test.cpp
   api/float_faults_test.cpp
@@ -12,6 +21,7 @@ add_executable(tilemul_tests
   api/packed_file_test.cpp
   api/quantize_test.cpp
   api/thread_faults_test.cpp
+  cpu/bf16_dots_test.cpp
   cpu/codecs_test.cpp
   cpu/conformance_test.cpp
   cpu/cpu_count_test.cpp
@@ -20,6 +30,7 @@ add_executable(tilemul_tests
   cpu/kernel_table_test.cpp
   cpu/machine_test.cpp
   cpu/plan_test.cpp
+  cpu/portable_hash_test.cpp
   cpu/quantized_conformance_test.cpp
   explain/target_test.cpp
   format/post_op_math_test.cpp
@@ -27,24 +38,58 @@ add_executable(tilemul_tests
   format/view_test.cpp
   problem/overlap_test.cpp
   reference/reference_test.cpp
-  schedule/stream_k_test.cpp
   support/draw.cpp
+  support/isas.cpp
   support/main.cpp
   support/product.cpp
   support/tensor.cpp
   verify/check_test.cpp)
 target_include_directories(tilemul_tests PRIVATE .)
-target_include_directories(tilemul_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
-target_link_libraries(tilemul_tests PRIVATE tilemul_scaling GTest::gmock ${RAPIDCHECK_LIBRARY})
+target_link_libraries(tilemul_tests PRIVATE tilemul_scaling GTest::gmock)
 target_compile_definitions(tilemul_tests PRIVATE TILEMUL_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # The tests' own code is long and their time is spent in the library.
 target_compile_options(tilemul_tests PRIVATE -O1)
 target_precompile_headers(tilemul_tests PRIVATE <gmock/gmock.h> <filesystem> <random>)
 
+# Guard pages watch over the lane models, which a sanitizer would make too slow.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT TILEMUL_SANITIZE)
+  add_library(tilemul_models OBJECT models/arithmetic.cpp models/floats.cpp models/panels.cpp)
+  target_include_directories(tilemul_models PRIVATE .)
+  target_link_libraries(tilemul_models PRIVATE tilemul_internals)
+  target_compile_definitions(tilemul_models INTERFACE TILEMUL_LANE_MODELS)
+  # They view one vector as lanes of several types. Unrolled, they would take minutes to compile.
+  target_compile_options(tilemul_models PRIVATE -fno-strict-aliasing)
+  set_source_files_properties(models/floats.cpp models/panels.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_target_properties(tilemul_models PROPERTIES UNITY_BUILD OFF)
+  target_link_libraries(tilemul_tests PRIVATE tilemul_models)
+endif()
+
+if(CMAKE_CROSSCOMPILING)
+  # Emulation is slow, so this keeps to what depends on the architecture.
+  foreach(isa neon dotprod i8mm)
+    add_test(NAME ${isa} COMMAND tilemul_tests --gtest_filter=*/${isa}-*HugeDepth*)
+    set_property(TEST ${isa} PROPERTY FAIL_REGULAR_EXPRESSION "Running 0 tests")
+  endforeach()
+  # Each of these CPUs faults on the instructions of the sets above its own.
+  foreach(cpu cortex-a53 neoverse-n1 max)
+    add_test(NAME ${cpu} COMMAND tilemul_tests
+             --gtest_filter=Matmul.*:Machine.*:PackedFile.*:Brgemm.*:*PortableHash*:Quantize.*)
+    set_property(TEST ${cpu} PROPERTY ENVIRONMENT QEMU_CPU=${cpu})
+  endforeach()
+  return()
+endif()
+
+find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+target_sources(tilemul_tests PRIVATE schedule/stream_k_test.cpp)
+target_include_directories(tilemul_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
+target_link_libraries(tilemul_tests PRIVATE ${RAPIDCHECK_LIBRARY})
+
 include(GoogleTest)
 gtest_discover_tests(tilemul_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      PROPERTIES TIMEOUT 900)
 
+add_test(NAME example_convolution COMMAND example_convolution)
 add_test(NAME example_linear_layer COMMAND example_linear_layer)
 add_test(NAME example_quantized_layer COMMAND example_quantized_layer)
 
@@ -98,10 +143,15 @@ if(TILEMUL_PEERS_DIR AND EXISTS ${onednn}/installed)
   add_test(NAME onednn COMMAND onednn_tests)
 endif()
 
-# One binary must run on any x86-64: this CPU model faults on AVX, FMA and F16C.
+# One binary must run on any x86-64: these CPU models fault on AVX and on AVX-512.
 find_program(QEMU_X86_64 qemu-x86_64)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND QEMU_X86_64)
-  add_test(NAME nehalem
-           COMMAND ${QEMU_X86_64} -cpu Nehalem $<TARGET_FILE:tilemul_tests>
-                   --gtest_filter=Matmul.*:Errors.*:Machine.*:*KernelTable*:*Codecs*:PackedFile.*)
+  # qemu wrongly faults on a masked load beside a guard page, which rules these out with AVX2.
+  set(Nehalem_tests Matmul.*:*KernelTable*:*Codecs*:PackedFile.*)
+  set(Haswell_tests *Codecs.DecodeEvery*)
+  foreach(cpu Nehalem Haswell)
+    add_test(NAME ${cpu}
+             COMMAND ${QEMU_X86_64} -cpu ${cpu},check=off $<TARGET_FILE:tilemul_tests>
+                     --gtest_filter=${${cpu}_tests}:Errors.*:Machine.*:*PortableHash*-*model_of*)
+  endforeach()
 endif()

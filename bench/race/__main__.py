@@ -142,8 +142,9 @@ def main() -> None:
         ["Peer", "Version"], ([p, versions[p]] for p in peers if p in versions)
     )
     cores = len(os.sched_getaffinity(0))
-    for program in ["formats", "cliffs", "scaling_model"]:
-        sections.append(output_of(arguments.build / "bench" / program, threads=cores).rstrip())
+    for program in ["formats", "cliffs", "libxsmm_brgemm", "scaling_model"]:
+        if (path := arguments.build / "bench" / program).exists():
+            sections.append(output_of(path, threads=cores).rstrip())
     introduction = (
         f"Written by `make bench` on: {cpu}. Speeds are GFLOP/s, each with its output's worst\n"
         "sampled error, relative to the sum of the products' magnitudes, in brackets."

@@ -44,6 +44,7 @@ enum class Cause : std::uint8_t {
   int16_saturation,
   rounded_operands,
   accumulation_in_16_bits,
+  truncated_output,
 };
 
 TILEMUL_API std::string_view name_of(Cause cause);
@@ -76,24 +77,31 @@ struct TileMap {
 
 struct TILEMUL_API CheckReport {
   std::int64_t elements = 0;
-  /// How many are outside the bound, and how many of those are NaN, or zero.
+  /// How many are wrong, and how many of those are NaN, or zero.
   std::int64_t bad = 0;
   std::int64_t bad_nans = 0;
   std::int64_t bad_zeros = 0;
   /// How many could be anything, because some order of summation overflows.
   std::int64_t unbounded = 0;
+  /// How many have a bound that is wider than their usual size, so that passing it means little.
+  std::int64_t loose = 0;
+  /// Whether the bad elements are within the bound, and failed because `cause` reproduces them.
+  bool failed_by_cause = false;
   /// Whether the sums are integers that had to be equal.
   bool must_be_equal = false;
   /// Empty if there are no elements.
   std::optional<CheckedElement> worst;
   TileMap map;
-  /// A result that passes has one only if its errors are far larger than rounding usually leaves.
+  /// A result that passes has one only if that is a guess from the size of its errors.
   Cause cause = Cause::none;
   /// The cause, as a sentence with its details.
   std::string evidence;
 
   [[nodiscard]] bool passed() const noexcept { return bad == 0; }
   explicit operator bool() const noexcept { return passed(); }
+  [[nodiscard]] bool has_warning() const noexcept {
+    return unbounded > 0 || loose > 0 || (passed() && cause != Cause::none);
+  }
   /// All of it, for a person to read. Its wording is not an interface.
   [[nodiscard]] std::string summary() const;
 };

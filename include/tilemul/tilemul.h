@@ -217,6 +217,36 @@ TILEMUL_C_API size_t tilemul_plan_workspace_bytes(const tilemul_plan* plan);
 TILEMUL_C_API int tilemul_plan_workers(const tilemul_plan* plan);
 TILEMUL_C_API const char* tilemul_plan_summary(const tilemul_plan* plan);
 
+/* ---- Batch-reduce: C = beta * C + A[0] B[0] + A[1] B[1] + ..., on the calling thread ---- */
+
+typedef struct tilemul_brgemm tilemul_brgemm;
+
+/* Block i starts at addresses[i]; if that list is null, offsets[i] bytes from `base`; and if both
+   are, i * stride bytes from it. A packed block's address is from tilemul_packed_data(). */
+typedef struct tilemul_blocks {
+  const void* base;
+  int64_t stride;
+  const int64_t* offsets;
+  const void* const* addresses;
+} tilemul_blocks;
+
+/* `a` and `b` describe one block, and no data is read. `output` may be null; if it is not,
+   `options` has the epilogue that leads there. They also have the determinism. */
+TILEMUL_C_API tilemul_status tilemul_brgemm_create(const tilemul_tensor* a, const tilemul_tensor* b,
+                                                   const tilemul_tensor* c, double beta,
+                                                   const tilemul_tensor* output,
+                                                   const tilemul_options* options,
+                                                   tilemul_brgemm** kernel);
+TILEMUL_C_API void tilemul_brgemm_destroy(tilemul_brgemm* kernel);
+TILEMUL_C_API tilemul_status tilemul_brgemm_workspace_bytes(const tilemul_brgemm* kernel,
+                                                            int64_t most_blocks, size_t* bytes);
+TILEMUL_C_API tilemul_status tilemul_brgemm_run(const tilemul_brgemm* kernel, int64_t count,
+                                                const tilemul_blocks* a, const tilemul_blocks* b,
+                                                void* c, void* workspace, size_t workspace_bytes);
+/* `run` has the epilogue's tensors, with the output as its `c`. */
+TILEMUL_C_API tilemul_status tilemul_brgemm_finish(const tilemul_brgemm* kernel, const void* c,
+                                                   const tilemul_run* run);
+
 /* ---- Packed operands ---- */
 
 enum { TILEMUL_VERIFY_EVERYTHING, TILEMUL_VERIFY_HEADER };

@@ -1,6 +1,7 @@
 // The whole C++ interface of tilemul.
 #pragma once
 
+#include "tilemul/brgemm.hpp"
 #include "tilemul/check.hpp"
 #include "tilemul/convert.hpp"
 #include "tilemul/dims.hpp"

@@ -52,6 +52,9 @@ nb::dict fields_of(const CheckReport& report) {
   fields["bad_nans"] = report.bad_nans;
   fields["bad_zeros"] = report.bad_zeros;
   fields["unbounded"] = report.unbounded;
+  fields["loose"] = report.loose;
+  fields["failed_by_cause"] = report.failed_by_cause;
+  fields["has_warning"] = report.has_warning();
   fields["must_be_equal"] = report.must_be_equal;
   fields["worst"] = nb::none();
   if (const auto& worst = report.worst) {

@@ -32,17 +32,22 @@ class CheckReport:
 
     elements: int
     bad: int
-    """How many elements are outside the bound."""
+    """How many elements are wrong."""
     bad_nans: int
     bad_zeros: int
     unbounded: int
     """How many could be anything, because some order of summation overflows."""
+    loose: int
+    """How many have a bound wider than their usual size, so that passing it means little."""
+    failed_by_cause: bool
+    """Whether the bad elements are within the bound, and failed because `cause` reproduces them."""
+    has_warning: bool
     must_be_equal: bool
     """Whether the sums are integers that had to be equal."""
     worst: CheckedElement | None
     cause: str | None
     """A known bug that reproduces the errors, such as "dropped_k_tail". A result that passes has
-    one only if its errors are far larger than rounding usually leaves."""
+    one only if that is a guess from the size of its errors."""
     evidence: str | None
     tile: tuple[int, int]
     bad_tiles: dict[tuple[int, int], int]

@@ -179,11 +179,11 @@ void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::
   if (activations) activations->quantize(a.data(), codes, options.executor);
   cpu::run_tiled(plan.variants(), problem.pointers(*given), options.executor, nullptr);
 
-  if (summary != nullptr) *summary = cpu::summary_of(*request.isa, *plan.variants().back());
+  if (summary != nullptr) *summary = cpu::summary_of(*plan.variants().back());
   if (!settings().verbose) return;
   const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
   report(problem, text(groups, " groups in"), took.count(),
-         cpu::summary_of(*request.isa, *plan.variants().back()));
+         cpu::summary_of(*plan.variants().back()));
 }
 
 void grouped_matmul(const ConstView& a, const ConstView& weights,

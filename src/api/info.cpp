@@ -22,13 +22,19 @@ Info info() {
               .l2_bytes = machine.caches.l2,
               .determinism = settings().determinism,
               .verbose = settings().verbose};
-  for (const cpu::KernelSet* set : {&machine.isa->f32, &machine.isa->f64}) {
-    for (const cpu::Family& family : set->families) {
-      result.kernels.push_back(cpu::kernel_name(*machine.isa, *set, family));
+  for (const cpu::KernelSet* widest : {&machine.isa->f32, &machine.isa->f64}) {
+    for (const cpu::KernelSet* set = widest; set != nullptr; set = set->half) {
+      for (const cpu::Family& family : set->families)
+        result.kernels.push_back(cpu::kernel_name(*set, family));
     }
   }
-  for (const cpu::PanelFamily& family : machine.isa->f32.panels->families) {
-    result.kernels.push_back(cpu::kernel_name(*machine.isa, family));
+  const cpu::PanelSet& panels = *machine.isa->f32.panels;
+  for (const cpu::PanelSet* set = &panels; set != nullptr; set = set->base) {
+    for (const cpu::PanelFamily& family : set->families) {
+      const bool is_used =
+          panels.find(family.type, family.a_form, family.expand != nullptr) == &family;
+      if (is_used) result.kernels.push_back(cpu::kernel_name(family));
+    }
   }
   return result;
 }

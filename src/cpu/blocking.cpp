@@ -205,7 +205,9 @@ class Chooser {
     const Index bytes_per_k = (p_.m + width) * element_;
     const bool streams_a = blocking.a == Supply::in_place && p_.a.rows_contiguous();
     if (bytes_per_k * chunk_depth > caches_.l2 / 2 || (streams_a && p_.b.columns_contiguous())) {
-      blocking.depth = std::min(fitting(caches_.l2 / 2, width * element_, chunk_depth),
+      // A deeper block gains nothing, and A has to stream past it.
+      const Index budget = std::min(caches_.l2 / 2, 256 * kibibyte);
+      blocking.depth = std::min(fitting(budget, width * element_, chunk_depth),
                                 streams_a ? span_depth : 4 * chunk_depth);
       // The hardware follows a few long rows better than our prefetches do.
       const Index run = std::min(p_.k, blocking.depth);
@@ -238,7 +240,7 @@ class Chooser {
 
 Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Caches& caches,
                          Determinism determinism) {
-  if (const auto panels = choose_panel_blocking(problem, set, caches)) return *panels;
+  if (const auto panels = choose_panel_blocking(problem, set, caches, determinism)) return *panels;
   const Chooser chooser(problem, set, caches);
   // Past a few passes over B, decoding it once into a buffer is cheaper.
   const bool few_rows = problem.k > 0 && problem.m <= 4 * set.tile_rows;

@@ -41,6 +41,8 @@ struct Blocking {
   /// The largest tile worth having.
   Index tile_rows;
   Index tile_columns;
+  /// For the panel kernels: whether all the rows pass over each panel as it comes from memory.
+  bool streams_panels = false;
 };
 
 Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Caches& caches,

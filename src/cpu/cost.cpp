@@ -67,13 +67,16 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
   if (const PanelFamily* family = blocking.panel_family) {
     multiply *= family->multiply_cost;
     lanes = panel_width;
-    if (family->a_form != AForm::floats) a += per_element(copy_cost, set);
+    if (is_integer_form(family->a_form)) a += per_element(copy_cost, set);
     b += set.cycles * family->decode_cost *
-         real(family->buffered != nullptr ? 1 : ceil_div(problem.m, family->height));
+         real(family->any_rows != nullptr ? 1 : ceil_div(problem.m, family->height));
     if (family->expand != nullptr) b += per_element(copy_cost / 2, set);
     if (problem.b.layout != Layout::column_panels) {
-      b += staging_cycles(problem.b, set) - per_element(copy_cost + narrow_decode_cost, set);
+      b += staging_cycles(problem.b, set);
+      if (is_narrow(problem.b.type)) b -= per_element(copy_cost + narrow_decode_cost, set);
     }
+    // Packed the other way, its elements are moved one by one.
+    if (problem.b.layout == Layout::row_panels) b += gather_cost / 4;
     return;
   }
   if (blocking.b == Supply::staged) b += staging_cycles(problem.b, set);

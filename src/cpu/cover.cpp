@@ -25,7 +25,8 @@ Index tail_vectors(const Family& family, Index lanes, Index left, const ColumnLa
     if (b.panel_columns == 0) break;
     // Powers of two keep later tiles aligned, and a vector cannot move back into another panel.
     const bool crosses = left < vectors * lanes && (vectors - 1) * lanes % b.panel_columns == 0;
-    if (std::has_single_bit(static_cast<std::uint64_t>(vectors)) && !crosses) break;
+    const bool is_last = left <= vectors * lanes;
+    if ((is_last || std::has_single_bit(static_cast<std::uint64_t>(vectors))) && !crosses) break;
   }
   return vectors;
 }

@@ -118,7 +118,8 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
   const Index panel_bytes = word_rows * panel_width * word_bytes;
   const auto decode_columns = [&](Range part) {
     for_each_piece(whole_words, word_rows * format.interleave, part,
-                   PieceBuffer::size / panel_bytes * panel_width, [&](Range down, Range across) {
+                   round_down(PieceBuffer::size / panel_bytes * panel_width, passes.tile_columns),
+                   [&](Range down, Range across) {
                      pack_words(source.data, source.layout, down, across, words.bytes.data(),
                                 panel_bytes);
                      run(words.bytes.data(), panel_bytes, down, across);
@@ -146,10 +147,13 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
     return;
   }
   const MatrixLayout within = layout.within_block();
+  // A whole vector for a narrower block could run past the end of the target's row.
+  const bool clips =
+      layout.layout == Layout::nz && block_width(layout.type, layout.layout) < passes.lanes;
   for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
     passes.decoder(source.encoding)({source.at(down.begin, across.begin), within.row_stride,
                                      within.column_stride, down.size(), across.size(),
-                                     target_of(down, across)});
+                                     target_of(down, across), clips});
   });
 }
 

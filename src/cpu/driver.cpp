@@ -25,6 +25,11 @@ class Worker {
   Worker(std::span<const TiledPlan* const> variants, const Pointers& data, std::byte* workspace,
          int number)
       : variants_(variants), data_(data), workspace_(workspace), number_(number) {}
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() {
+    if (unit_ != nullptr) unit_->release();
+  }
 
   void whole_tile(Index number) {
     const Tile tile = variants_.front()->tiling.grid.tile(number);
@@ -42,7 +47,12 @@ class Worker {
         variants_, [&](const TiledPlan* tried) { return tile.rows.size() <= tried->most_rows; });
     if (current_ != nullptr && plan == plan_) return *current_;
     plan_ = plan;
-    if (plan->blocking.panel_family == nullptr) {
+    const PanelFamily* const panels = plan->blocking.panel_family;
+    if (unit_ == nullptr && panels != nullptr && panels->unit != nullptr) {
+      unit_ = panels->unit;
+      unit_->configure();
+    }
+    if (panels == nullptr) {
       current_ = &storage_.emplace<Multiplier>(*plan, data_, workspace_, number_);
     } else {
       current_ = &storage_.emplace<PanelMultiplier>(*plan, data_, workspace_, number_);
@@ -56,6 +66,8 @@ class Worker {
   int number_;
   const TiledPlan* plan_ = nullptr;
   TileWorker* current_ = nullptr;
+  /// Configured at its first use, for the rest of this task.
+  const TileUnit* unit_ = nullptr;
   std::variant<std::monostate, Multiplier, PanelMultiplier> storage_;
 };
 

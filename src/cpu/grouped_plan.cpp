@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <new>
 
+#include "cpu/set_choice.hpp"
+
 namespace tilemul::cpu {
 namespace {
 
@@ -36,12 +38,12 @@ Index GroupedPlan::most_pieces(std::span<const std::int64_t> offsets) {
 
 GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
                          std::span<const std::int64_t> offsets, RowGroup* pieces) {
-  const KernelSet& set = request.isa->kernels(problem.accumulator);
   const std::span<const RowGroup> groups = cut_into_pieces(offsets, request.workers, pieces);
   struct Class {
     Index most_rows = 0;
     Index rows = 0;
     Index count = 0;
+    const KernelSet* set = nullptr;
     Blocking blocking{};
   };
   std::array<Class, size_classes.size()> all;
@@ -58,11 +60,13 @@ GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
   Index tile_columns = problem.n;
   for (Class& each : classes) {
     problem.m = each.most_rows;
+    const KernelSet& set = *(each.set = &set_for(problem, request));
     each.blocking = choose_blocking(problem, set, request.caches, request.determinism);
     cycles += real(each.count) *
               Rates(problem, set, each.blocking).tile(each.rows / each.count, problem.n, problem.k);
     tile_columns = std::min(tile_columns, each.blocking.tile_columns);
   }
+  const KernelSet& set = *classes.back().set;
   Blocking tallest = classes.back().blocking;
   tallest.tile_columns = tile_columns;
   const Tiling tiling =
@@ -73,7 +77,7 @@ GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
   WorkspaceLayout largest{};
   for (const Class& each : classes) {
     const TiledPlan& plan =
-        plans_[count_].emplace(problem, set, each.blocking, tiling, each.most_rows);
+        plans_[count_].emplace(problem, *each.set, each.blocking, tiling, each.most_rows);
     if (plan.workspace.total > largest.total) largest = plan.workspace;
     used_[count_++] = &plan;
   }

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string_view>
 
@@ -46,13 +47,39 @@ struct Finish {
   bool bias_varies_by_column = false;
 };
 
+/// Where the blocks of one operand lie, as byte offsets from the kernel's pointer.
+struct BlockOffsets {
+  /// 64-bit numbers, of which `origin` is to be subtracted; or null, and they are `stride` apart.
+  const std::byte* listed;
+  Index origin;
+  Index stride;
+
+  [[nodiscard, gnu::always_inline]] Index operator[](Index block) const {
+    if (listed == nullptr) return block * stride;
+    Index offset = 0;
+    std::memcpy(&offset, listed + (block * Index{sizeof offset}), sizeof offset);
+    return offset - origin;
+  }
+};
+
+/// Batch-reduce: the k of a walk lie in blocks of `depth`, of which the first has offset zero.
+struct BlockList {
+  Index depth;
+  BlockOffsets a;
+  BlockOffsets b;
+};
+
 /// What only some calls need. Null members are skipped.
 struct Extras {
   /// Unfinished chains for the first chunk to continue, instead of starting from zero.
-  Rows chains;
-  Rows addend;
+  // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
+  Rows chains = {};
+  Rows addend = {};
+  // NOLINTEND(readability-redundant-member-init)
   const Finish* finish = nullptr;
   Prefetcher* prefetcher = nullptr;
+  /// Only for `rows`, and for `pairs` at an even depth.
+  const BlockList* blocks = nullptr;
 };
 
 /// The strides of one block of work.
@@ -113,6 +140,7 @@ struct Family {
 
 /// Everything that one instruction set does for one accumulator type.
 struct KernelSet {
+  std::string_view isa;
   Type accumulator;
   Index lanes;
   /// The register tile of large products.
@@ -127,6 +155,8 @@ struct KernelSet {
   const Passes* passes;
   /// Null for f64.
   const PanelSet* panels;
+  /// A set of half the width, for products that suit that better; or null.
+  const KernelSet* half;
 
   [[nodiscard]] Index element() const { return size_of(accumulator); }
   [[nodiscard]] Index tile_columns() const { return tile_vectors * lanes; }
@@ -150,11 +180,14 @@ struct Isa {
   [[nodiscard]] const KernelSet& kernels(Type accumulator) const {
     return accumulator == Type::f64 ? f64 : f32;
   }
-};
 
-extern const Isa generic_isa;
-#ifdef __x86_64__
-extern const Isa avx2_isa;
-#endif
+  /// The same with more panel kernels, and their name.
+  [[nodiscard]] Isa with(const PanelSet& more) const {
+    Isa extended = *this;
+    extended.name = more.isa;
+    extended.f32.panels = &more;
+    return extended;
+  }
+};
 
 }  // namespace tilemul::cpu

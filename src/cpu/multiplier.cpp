@@ -37,7 +37,7 @@ Multiplier::Multiplier(const TiledPlan& plan, const Pointers& data, std::byte* w
     b_columns_ = {element, panel_stride == 0 ? 0 : plan_.set.tile_columns(), panel_stride};
     walk_.b_depth_stride = layout_.staged_b_row_stride;
     walk_.b_column_stride = element;
-    walk_.b_panel_stride = panel_stride == 0 ? panel_width * element : panel_stride;
+    walk_.b_panel_stride = panel_width * element;
     walk_.b_padded = true;
   }
 }

@@ -8,40 +8,18 @@
 namespace tilemul::cpu {
 namespace {
 
-template <Index Bytes, Index Interleave>
+template <Index Bytes>
 void pack_elements(const std::byte* source, MatrixLayout layout, Index depth, Index columns,
                    std::byte* panel) {
-  constexpr Index group_bytes = Bytes * Interleave;
-  for (Index k = 0; k < depth; k += Interleave, panel += panel_width * group_bytes) {
+  for (Index k = 0; k < depth; ++k, panel += panel_width * Bytes) {
     const std::byte* const row = source + layout.offset(k, 0);
-    if (Interleave == 1 && layout.rows_contiguous() && columns == panel_width) {
+    if (layout.rows_contiguous() && columns == panel_width) {
       std::memcpy(panel, row, panel_width * Bytes);
-    } else if (layout.layout == Layout::strided && k + Interleave <= depth) {
-      for (Index column = 0; column < columns; ++column) {
-        for (Index member = 0; member < Interleave; ++member) {
-          std::memcpy(panel + (column * group_bytes) + (member * Bytes),
-                      row + (member * layout.row_stride) + (column * layout.column_stride), Bytes);
-        }
-      }
-    } else {
-      for (Index member = 0; member < Interleave && k + member < depth; ++member) {
-        for (Index column = 0; column < columns; ++column) {
-          std::memcpy(panel + (column * group_bytes) + (member * Bytes),
-                      source + layout.offset(k + member, column), Bytes);
-        }
-      }
+      continue;
     }
-  }
-}
-
-template <std::size_t Row = 0>
-void pack_type(const std::byte* source, const MatrixLayout& layout, Index depth, Index columns,
-               std::byte* panel) {
-  if (static_cast<std::size_t>(layout.type) == Row) {
-    pack_elements<type_table[Row].bits / 8, type_table[Row].interleave>(source, layout, depth,
-                                                                        columns, panel);
-  } else if constexpr (is_wide_float(static_cast<Type>(Row + 1))) {
-    pack_type<Row + 1>(source, layout, depth, columns, panel);
+    for (Index column = 0; column < columns; ++column) {
+      std::memcpy(panel + (column * Bytes), source + layout.offset(k, column), Bytes);
+    }
   }
 }
 
@@ -49,13 +27,16 @@ void pack_type(const std::byte* source, const MatrixLayout& layout, Index depth,
 
 void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth, Range columns,
                  std::byte* panels, Index panel_stride) {
-  if (is_narrow(layout.type)) {
+  if (traits(layout.type).interleave > 1) {
     pack_words(data, layout, {0, depth}, columns, panels, panel_stride);
     return;
   }
+  const auto pack =
+      std::array{&pack_elements<2>, &pack_elements<4>,
+                 &pack_elements<8>}[static_cast<std::size_t>(size_of(layout.type) / 4)];
   for (Index column = columns.begin; column < columns.end; column += panel_width) {
-    pack_type(data + layout.offset(0, column), layout, depth,
-              std::min(panel_width, columns.end - column), panels);
+    pack(data + layout.offset(0, column), layout, depth,
+         std::min(panel_width, columns.end - column), panels);
     panels += panel_stride;
   }
 }

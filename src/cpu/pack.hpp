@@ -11,9 +11,13 @@ namespace tilemul::cpu {
 void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth, Range columns,
                  std::byte* panels, Index panel_stride);
 
-/// The same for a narrow type and any block whose rows start at a byte, or in ZN at a word. It
-/// fills up the last word and the last panel with zeros.
+/// The same for a narrow type or bf16, and any block whose rows start at a byte, or in ZN at a
+/// word. It fills up the last word and the last panel with zeros.
 void pack_words(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
                 std::byte* panels, Index panel_stride);
+
+/// Its part for bf16, whose columns start at a panel.
+void pack_halves(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+                 std::byte* panels, Index panel_stride);
 
 }  // namespace tilemul::cpu

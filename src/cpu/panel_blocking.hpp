@@ -7,9 +7,30 @@
 
 namespace tilemul::cpu {
 
+/// Whether bf16 dot instructions compute it. Their roundings are their own, so that depends on the
+/// types alone.
+inline bool takes_bf16_dots(const Problem& problem, const KernelSet& set, Determinism determinism) {
+  return problem.a.type == Type::bf16 && problem.b.type == Type::bf16 &&
+         determinism != Determinism::portable && !needs_dequantizing(problem.a_scaling()) &&
+         !needs_dequantizing(problem.b_scaling()) &&
+         set.panels->find(Type::bf16, AForm::bf16, false) != nullptr;
+}
+
+/// Whether every code of an integer A, less its zero point, fits i8.
+inline bool a_fits_bytes(const Problem& problem) {
+  return problem.a.type != Type::u8 && !problem.a_scaling().zero_point;
+}
+
+/// Whether B's words are put into a buffer. If many rows pass over a packed B, its panels are
+/// copied too, since they may lie a power of two apart.
+inline bool copies_words(const Problem& problem, const Blocking& blocking) {
+  return problem.b.layout != Layout::column_panels ||
+         (!blocking.streams_panels && blocking.panel_family->expand == nullptr);
+}
+
 /// Empty where the float kernels are faster; never for a product of integers.
 std::optional<Blocking> choose_panel_blocking(const Problem& problem, const KernelSet& set,
-                                              const Caches& caches);
+                                              const Caches& caches, Determinism determinism);
 
 /// The k between the borders of each operand's blocks at which segments end; zero for none.
 struct SegmentCuts {
@@ -48,10 +69,11 @@ struct PanelBuffers {
   Buffer expanded;
   Buffer b_scales;
   Buffer b_zero_points;
-  /// Some rows of an integer A as floats and their scales, and all of the tile's rows as the
+  /// Some rows of A as floats, with their scales and zero points, and all of the tile's rows as the
   /// kernels read them.
   Buffer decoded_a;
   Buffer a_scales;
+  Buffer a_zero_points;
   Buffer a;
   Index segments;
   Index total = 0;

@@ -1,7 +1,7 @@
 // One worker's loops over the blocks of a tile, for the panel kernels.
 #pragma once
 
-#include "cpu/panel_blocking.hpp"
+#include "cpu/panel_staging.hpp"
 #include "cpu/tile_worker.hpp"
 
 namespace tilemul::cpu {
@@ -12,12 +12,9 @@ class PanelMultiplier final : public TileWorker {
 
  private:
   void sum(Range depth, Rows target) override;
-  void cut_segments(Range depth);
-  void stage_a(Range depth);
-  void stage_b(Range depth, Range columns);
-  void stage_parameters_of_b(Range depth, Range columns);
-  /// Runs `kernel`, or else the family's own, on `rows` of the tile.
-  void run_kernel(PanelKernel kernel, PanelJob& job, Range rows, Index first_panel) const;
+  /// `job.prefetch` is as for the block's first panel.
+  void run_kernels(PanelJob& job, Range rows, Range panels) const;
+  [[nodiscard]] bool takes_any_rows(Index rows) const;
   [[nodiscard]] Range strip_at(Index row) const;
   /// Each panel once from memory, with all the rows passing over it.
   void stream_panels(Index panels) const;
@@ -25,11 +22,9 @@ class PanelMultiplier final : public TileWorker {
   void pass_strips(Index panels, Range finished) const;
 
   const PanelFamily& family_;
-  SegmentCuts cuts_;
-  PanelBuffers buffers_;
-  bool compensates_;
   /// For the current block, and all of the tile's rows.
   PanelJob job_{};
+  PanelStaging staging_;
 };
 
 }  // namespace tilemul::cpu

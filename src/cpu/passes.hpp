@@ -58,6 +58,8 @@ struct Decode {
   Index rows;
   Index columns;
   Target target;
+  /// Whether to write nothing past the last column.
+  bool clips = false;
 };
 
 /// Decodes packed panels of a narrow type into f32.

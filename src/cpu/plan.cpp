@@ -8,10 +8,10 @@
 namespace tilemul::cpu {
 namespace {
 
-std::string kernel_of(const Isa& isa, const TiledPlan& plan) {
+std::string kernel_of(const TiledPlan& plan) {
   const Blocking& blocking = plan.blocking;
-  return blocking.panel_family != nullptr ? kernel_name(isa, *blocking.panel_family)
-                                          : kernel_name(isa, plan.set, *blocking.family);
+  return blocking.panel_family != nullptr ? kernel_name(*blocking.panel_family)
+                                          : kernel_name(plan.set, *blocking.family);
 }
 
 std::string count_of(Index count, std::string_view noun) {
@@ -34,10 +34,10 @@ std::string_view supply_name(Supply supply) {
   return names[static_cast<std::size_t>(supply)];
 }
 
-std::string summary_of(const Isa& isa, const TiledPlan& plan) {
+std::string summary_of(const TiledPlan& plan) {
   const TileGrid& grid = plan.tiling.grid;
   const WorkSplit& split = plan.tiling.split;
-  return text("kernel ", kernel_of(isa, plan), exchange(plan.problem), "A ",
+  return text("kernel ", kernel_of(plan), exchange(plan.problem), "A ",
               supply_name(plan.blocking.a), ", B ", supply_name(plan.blocking.b), ", ",
               count_of(split.tiles, "tile"), " of ", grid.rows.largest(), "x",
               grid.columns.largest(), " (", split.shared_tiles(), " shared",
@@ -56,12 +56,12 @@ Index Plan::workspace_bytes() const {
 }
 
 std::string Plan::kernel() const {
-  return tiled_ ? kernel_of(isa_, *tiled_) : kernel_name(isa_, set_, single_pass_.family());
+  return tiled_ ? kernel_of(*tiled_) : kernel_name(set_, single_pass_.family());
 }
 
 std::string Plan::summary() const {
   if (problem_.empty()) return "nothing to compute";
-  if (tiled_) return summary_of(isa_, *tiled_);
+  if (tiled_) return summary_of(*tiled_);
   return text("kernel ", kernel(), exchange(problem_), "one pass",
               resources(workers(), workspace_bytes()));
 }

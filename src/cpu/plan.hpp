@@ -8,6 +8,7 @@
 
 #include "cpu/driver.hpp"
 #include "cpu/request.hpp"
+#include "cpu/set_choice.hpp"
 #include "cpu/single_pass.hpp"
 #include "cpu/tiled_plan.hpp"
 #include "problem/problem.hpp"
@@ -19,7 +20,7 @@ class Plan {
  public:
   /// Transposes `problem` if that is faster.
   Plan(Problem& problem, const Request& request)
-      : problem_(problem), isa_(*request.isa), set_(isa_.kernels(problem.accumulator)) {
+      : problem_(problem), set_(set_for(problem, request)) {
     if (problem.empty()) return;
     // The vectors should run along the output's contiguous axis, and not down a single column.
     const bool across = problem.c.rows_contiguous() && (problem.n > 1 || problem.m == 1);
@@ -51,7 +52,6 @@ class Plan {
 
  private:
   const Problem& problem_;
-  const Isa& isa_;
   const KernelSet& set_;
   bool is_single_pass_ = false;
   /// Not an optional, which would clear it first.
@@ -62,6 +62,6 @@ class Plan {
 std::string_view supply_name(Supply supply);
 
 /// The kernel, blocking and schedule, in words.
-std::string summary_of(const Isa& isa, const TiledPlan& plan);
+std::string summary_of(const TiledPlan& plan);
 
 }  // namespace tilemul::cpu

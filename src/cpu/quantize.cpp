@@ -24,9 +24,10 @@ using RowBuffer = StackBuffer<spread_stride(task_columns * sizeof(float))>;
 template <class T>
 using PerBlock = std::array<T, task_columns + 16>;
 
-class Task {
+class QuantizeTask {
  public:
-  Task(const Passes& passes, const QuantizeJob& job, Index item, Index block_row, Range blocks)
+  QuantizeTask(const Passes& passes, const QuantizeJob& job, Index item, Index block_row,
+               Range blocks)
       : passes_(passes),
         job_(job),
         source_(matrix_at(job.values, job.values.shape(), item)),
@@ -148,9 +149,9 @@ bool quantize(const Isa& isa, const QuantizeJob& job, Executor* executor, int mo
       executor, blocks.count * blocks.rows * across,
       real(values.count * values.rows * values.columns),
       [&](Index number) {
-        Task task(*isa.f32.passes, job, number / across / blocks.rows,
-                  number / across % blocks.rows,
-                  Range{0, blocks.columns}.slice(number % across * per_task, per_task));
+        QuantizeTask task(*isa.f32.passes, job, number / across / blocks.rows,
+                          number / across % blocks.rows,
+                          Range{0, blocks.columns}.slice(number % across * per_task, per_task));
         if (task.take_short_cut()) return;
         if (!task.find_scales()) finite = false;
         if (job.codes != nullptr) task.write_codes();

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cpu/epilogue.hpp"
+#include "cpu/panel_blocking.hpp"
 #include "cpu/phase.hpp"
 #include "cpu/stage.hpp"
 #include "cpu/workspace.hpp"
@@ -32,7 +33,8 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
   const Index k = problem.k;
   // A tall matrix times a few columns is faster with the operands exchanged.
   const bool narrow = 2 * n <= set.lanes && m * (k + set.lanes) > planning_cycles;
-  if (problem.summation != Summation::floats) return false;
+  if (problem.summation != Summation::floats || takes_bf16_dots(problem, set, request.determinism))
+    return false;
   if (k > chunk_depth || m > largest_extent || n > largest_extent || narrow) return false;
   const Index element = set.element();
   const Index l2 = request.caches.l2;

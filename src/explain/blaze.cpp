@@ -116,7 +116,8 @@ Explanation explain(const Target& target, const BlazeProblem& problem) {
   require_rules(target, problem.types, tiling.tiles);
 
   result.timelines.push_back(timeline_of(tiling, size.k, cores));
-  add_timelines(result.timelines, tiles, size.k, step, cores, false);
+  // Blaze may cut K more finely than its own step, and so may the others.
+  add_timelines(result.timelines, tiles, size.k, std::min(step, slice), cores, false);
   result.kernel = text("Blaze's Stream-K example on ", target.name,
                        tiling.pads_rows ? ", with padded output rows" : "");
   result.blocking = usage_of(target, problem.types, tiling.tiles);

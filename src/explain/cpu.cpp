@@ -12,12 +12,16 @@ using cpu::Access;
 using cpu::Supply;
 
 std::string_view reason_for_panels(const Problem& problem, const cpu::PanelFamily& family) {
+  if (family.a_form == cpu::AForm::bf16) {
+    return "both operands are bf16, and portable was not asked for, so they go to the dot "
+           "instructions";
+  }
   if (problem.summation == Summation::floats) {
     return "B is narrow and A has few rows, so B is decoded just as it is used";
   }
   return family.expand == nullptr
-             ? "both operands are integers and A has few rows, so B is widened in registers"
-             : "both operands are integers and A has many rows, so each block of B is widened once";
+             ? "both operands are integers and A has few rows, so B is decoded in registers"
+             : "both operands are integers and A has many rows, so each block of B is decoded once";
 }
 
 std::string_view reason_for(const cpu::TiledPlan& plan) {
@@ -52,8 +56,9 @@ std::string blocking_of(const cpu::TiledPlan& plan) {
   const TileGrid& grid = plan.tiling.grid;
   return text("tiles of ", grid.rows.largest(), "x", grid.columns.largest(), "; register tile ",
               std::min(height, problem.m), "x",
-              panels ? panel_width : blocking.vectors * plan.set.lanes, "; ",
-              std::min(blocking.rows, problem.m), " rows of A at a time (",
+              panels ? blocking.panel_family->full_panels() * panel_width
+                     : blocking.vectors * plan.set.lanes,
+              "; ", std::min(blocking.rows, problem.m), " rows of A at a time (",
               cpu::supply_name(blocking.a), ") pass over a block of B of ",
               std::min(blocking.depth, problem.k), " k by ", std::min(blocking.columns, problem.n),
               " columns (", cpu::supply_name(blocking.b), ")");

@@ -93,7 +93,17 @@ double Bound::radius(const Terms& terms, double old, Luck luck) const {
   const double underflow =
       (additions_ + 1) * 2 * half_spacing(accumulator_, 0) * std::max(scale, 1.0);
   const double result = ((1 + growth_) * adding) + ((growth_ + own_error_) * all) + underflow;
-  return peak + result > traits(accumulator_).largest ? infinity : result;
+  const double alpha = std::fabs(job_.options().alpha);
+  const double unscaled =
+      alpha > 0 && alpha < 1 ? ((products + std::fabs(terms.sum)) / 2 + result) / alpha : 0;
+  return std::max(peak + result, unscaled) > traits(accumulator_).largest ? infinity : result;
+}
+
+bool Bound::is_loose(const Terms& terms) const {
+  if (sums_are_exact_) return false;
+  const double usual =
+      std::max(std::fabs(terms.sum + terms.bias), terms.magnitude / std::sqrt(real(job_.k())));
+  return std::min(additions_ / 2, longest_chain_) * unit_ * terms.magnitude > usual;
 }
 
 Interval Bound::unrounded(const Terms& terms, Luck luck) const {

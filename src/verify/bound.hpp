@@ -50,6 +50,9 @@ class Bound {
     return stored(unrounded(terms, luck));
   }
 
+  /// Whether the roundings of the sum could hide a value of the usual size for such terms.
+  [[nodiscard]] bool is_loose(const Terms& terms) const;
+
   [[nodiscard]] Type accumulator() const { return accumulator_; }
   [[nodiscard]] bool must_be_equal() const { return must_be_equal_; }
 

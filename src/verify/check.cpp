@@ -77,6 +77,7 @@ class TileJudge {
   }
 
   [[nodiscard]] const Worst& worst() const { return worst_; }
+  [[nodiscard]] Index loose() const { return loose_; }
 
  private:
   void add_up(const Job& job, const Lines& a, const Lines& b, const Tile& tile) {
@@ -119,6 +120,7 @@ class TileJudge {
     if (bad) return Grade::bad;
     if (unrounded.may_be_nan && std::isinf(unrounded.low) && unrounded.low < unrounded.high)
       return Grade::unbounded;
+    loose_ += bound.is_loose(terms) ? 1 : 0;
     return bound.allowed(terms, Luck::usual).holds(result) ? Grade::usual : Grade::unusual;
   }
 
@@ -128,6 +130,7 @@ class TileJudge {
   std::vector<double> sums_;
   std::vector<double> magnitudes_;
   Worst worst_;
+  Index loose_ = 0;
 };
 
 TileMap empty_map(const Job& job, const std::optional<Block>& wanted) {
@@ -144,18 +147,33 @@ TileMap empty_map(const Job& job, const std::optional<Block>& wanted) {
 /// Elements of one grade, spread evenly. Their lines are held in memory, so a deep K gets fewer.
 std::vector<Suspect> sample(const Job& job, const Given& given, std::span<const Grade> grades,
                             Grade grade) {
-  const Index count = std::ranges::count(grades, grade);
-  const Index wanted = std::min(count, std::clamp<Index>((Index{1} << 22) / (job.k() + 1), 6, 40));
+  const Index all = std::ranges::count(grades, grade);
+  const Index wanted = std::min(all, std::clamp<Index>((Index{1} << 22) / (job.k() + 1), 6, 40));
   std::vector<Suspect> suspects;
   for (Index ordinal = 0, seen = 0; std::ssize(suspects) < wanted; ++ordinal) {
     if (grades[ordinal] != grade) continue;
     // Equal steps could all land in one column.
-    const Range share = even_share(count, wanted, std::ssize(suspects));
+    const Range share = even_share(all, wanted, std::ssize(suspects));
     if (seen++ != share.begin + (std::ssize(suspects) * 7919 % share.size())) continue;
     const Position position = job.position(ordinal);
     suspects.push_back({position, given.at(job, position)});
   }
   return suspects;
+}
+
+/// Counts and maps the elements of grade `least` or worse as bad.
+void count(const Job& job, const Given& given, std::span<const Grade> grades, Grade least,
+           CheckReport& report) {
+  for (Index ordinal = 0; ordinal < report.elements; ++ordinal) {
+    if (grades[ordinal] < least) continue;
+    const Position at = job.position(ordinal);
+    const double value = given.at(job, at);
+    TileMap& map = report.map;
+    ++map.bad[(at.row / map.tile.rows * map.tiles_across) + (at.column / map.tile.columns)];
+    ++report.bad;
+    report.bad_nans += std::isnan(value) ? 1 : 0;
+    report.bad_zeros += value == 0 ? 1 : 0;
+  }
 }
 
 CheckReport judge(const Job& job, const Given& given, const CheckOptions& kernel) {
@@ -173,28 +191,26 @@ CheckReport judge(const Job& job, const Given& given, const CheckOptions& kernel
   report.map = empty_map(job, kernel.tile);
   Worst worst;
   for (const TileJudge& each : judges) {
+    report.loose += each.loose();
     const Worst& own = each.worst();
     if (own.element && worst.yields_to(own.is_bad, own.element->ratio, own.ordinal)) worst = own;
   }
   report.worst = worst.element;
-  for (Index ordinal = 0; ordinal < report.elements; ++ordinal) {
-    if (grades[ordinal] != Grade::bad) continue;
-    const Position at = job.position(ordinal);
-    const double value = given.at(job, at);
-    TileMap& map = report.map;
-    ++map.bad[(at.row / map.tile.rows * map.tiles_across) + (at.column / map.tile.columns)];
-    ++report.bad;
-    report.bad_nans += std::isnan(value) ? 1 : 0;
-    report.bad_zeros += value == 0 ? 1 : 0;
-  }
+  CheckReport off = report;
+  count(job, given, grades, Grade::bad, report);
+  count(job, given, grades, Grade::unusual, off);
 
-  const Index off = report.bad + std::ranges::count(grades, Grade::unusual);
-  const double spread = real(off) / real(std::max<Index>(report.elements, 1));
-  // A few in a thousand are unusual by chance.
-  if (report.passed() && spread < 0.01) return report;
-  const std::vector<Suspect> suspects = sample(
-      job, given, grades, report.passed() || 100 * report.bad < off ? Grade::unusual : Grade::bad);
-  Diagnosis diagnosis = diagnose(job, bound, {suspects, spread, report.passed()});
+  const bool passed = report.passed();
+  const std::vector<Suspect> suspects =
+      sample(job, given, grades, 100 * report.bad < off.bad ? Grade::unusual : Grade::bad);
+  const auto clean_tiles = real(std::ranges::count(off.map.bad, 0));
+  const bool everywhere =
+      20 * off.bad >= off.elements && clean_tiles <= real(std::ssize(off.map.bad)) / 4;
+  Diagnosis diagnosis = diagnose(job, bound, {suspects, everywhere, passed});
+  if (passed && diagnosis.reproduces) {
+    report = off;
+    report.failed_by_cause = true;
+  }
   report.cause = diagnosis.cause;
   report.evidence = std::move(diagnosis.evidence);
   return report;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "format/summation.hpp"
 
 namespace tilemul::verify {
 namespace {
@@ -77,11 +78,12 @@ class Doctor {
     const Bug plain_loop = [&](const Sample& s) {
       return summed_in(bound_.accumulator(), 1, true, s);
     };
-    if (samples_.empty() || (symptoms_.passed && observed_error() < 8 * error_of(plain_loop)))
+    if (samples_.empty()) return {};
+    if (symptoms_.passed && (!can_search() || observed_error() < 8 * error_of(plain_loop)))
       return {};
-    for (const auto family :
-         {&Doctor::try_transposing, &Doctor::try_int16, &Doctor::try_bias, &Doctor::try_tails,
-          &Doctor::try_blocks, &Doctor::try_rounded_operands, &Doctor::try_16_bit_sums}) {
+    for (const auto family : {&Doctor::try_transposing, &Doctor::try_truncating, &Doctor::try_int16,
+                              &Doctor::try_bias, &Doctor::try_tails, &Doctor::try_blocks,
+                              &Doctor::try_rounded_operands, &Doctor::try_16_bit_sums}) {
       (this->*family)();
       if (best_.cause != Cause::none) return best_;
     }
@@ -89,6 +91,11 @@ class Doctor {
   }
 
  private:
+  /// The errors of 16-bit sums are also so large that some candidate always fits.
+  [[nodiscard]] bool can_search() const {
+    return samples_.size() >= least_for_search && traits(bound_.accumulator()).bits > 16;
+  }
+
   /// Keeps `bug` if it misses at most a tenth of the samples, and fewer than any before it.
   template <class... Words>
   void consider(Cause cause, const Bug& bug, const Words&... words) {
@@ -98,8 +105,10 @@ class Doctor {
       if (misses > samples_.size() / 10 || misses >= fewest_misses_) return;
     }
     fewest_misses_ = misses;
-    best_ = {cause, text(words..., " (this reproduces ", samples_.size() - misses, " of ",
-                         samples_.size(), " sampled errors)")};
+    best_ = {cause,
+             text(words..., " (this reproduces ", samples_.size() - misses, " of ", samples_.size(),
+                  " sampled errors)"),
+             true};
   }
 
   void try_transposing() {
@@ -115,6 +124,20 @@ class Doctor {
           return Sample(job_, job_.position(first + (place % m * n) + (place / m)), 0).terms;
         },
         "the output is transposed: it is stored as [N, M]");
+  }
+
+  void try_truncating() {
+    const Type type = job_.output().type();
+    if (traits(type).bits > 16 || !job_.options().post_ops.empty() || !can_search()) return;
+    consider(
+        Cause::truncated_output,
+        [&](const Sample& sample) {
+          Terms terms = sample.terms;
+          const double value = terms.sum + terms.bias;
+          terms.sum -= std::copysign(half_spacing(type, value), value);
+          return terms;
+        },
+        "the result is truncated to ", name_of(type), ", and not rounded to nearest");
   }
 
   void try_int16() {
@@ -170,7 +193,7 @@ class Doctor {
       };
     };
     consider(Cause::missing_bias, added(0), "the bias is missing");
-    for (int times = 2; times <= (samples_.size() < least_for_search ? 2 : 256); ++times) {
+    for (int times = 2; times <= (can_search() ? 256 : 2); ++times) {
       consider(Cause::doubled_bias, added(times), "the bias is added ", times,
                " times, as it is when each slice of K adds it");
     }
@@ -186,12 +209,12 @@ class Doctor {
   void try_tails() {
     // A loop over whole steps leaves the remainder, or else stops a step early.
     for (Index step = 1; step < all_.end; step *= 2) try_tail(round_down(all_.end - 1, step));
-    if (samples_.size() < least_for_search) return;
+    if (!can_search()) return;
     for (Index kept = all_.end - 1; kept > 0 && fewest_misses_ > 0; --kept) try_tail(kept);
   }
 
   void try_blocks() {
-    if (samples_.size() < least_for_search) return;
+    if (!can_search()) return;
     for (auto size = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(all_.end / 2)));
          size > 0; size /= 2) {
       for (Index first = 0; first < all_.end && fewest_misses_ > 0; first += size) {
@@ -238,7 +261,9 @@ class Doctor {
 
   /// The likelier first: the one that the kernel already uses.
   [[nodiscard]] std::vector<Type> half_types() const {
-    if (bound_.must_be_equal() || traits(bound_.accumulator()).bits == 16) return {};
+    if ((is_integer(job_.a().type()) && is_integer(job_.b().type())) ||
+        traits(bound_.accumulator()).bits == 16)
+      return {};
     for (const Type type : {job_.output().type(), job_.a().type(), job_.b().type()}) {
       if (traits(type).bits == 16) return {type, type == Type::f16 ? Type::bf16 : Type::f16};
     }
@@ -261,21 +286,17 @@ class Doctor {
 
   /// The order of a 16-bit sum decides its bits, and there are too many orders to try.
   [[nodiscard]] Diagnosis by_size_alone() const {
-    if (symptoms_.spread < 0.05) return {};
-    const Options& options = job_.options();
-    const bool has_steps =
-        options.bias || options.beta != 0 || options.out_scale || !options.post_ops.empty();
     for (const Type type : half_types()) {
-      const bool could_be = std::ranges::all_of(samples_, [&](const Sample& s) {
-        return has_steps || s.terms.factor != 1 || rounded_to(type, s.result) == s.result;
-      });
-      if (could_be && observed_error() < 3 * error_of([&](const Sample& s) {
-                                           return summed_in(type, 1, true, s);
-                                         })) {
-        return {
-            Cause::accumulation_in_16_bits,
-            text("16-bit accumulation: the errors are everywhere, and of the size that sums in ",
-                 name_of(type), " leave")};
+      const auto error_every = [&](Index step) {
+        return error_of([&](const Sample& s) { return summed_in(type, step, true, s); });
+      };
+      if (symptoms_.everywhere && observed_error() < 3 * error_every(8) &&
+          3 * observed_error() > error_every(chunk_depth)) {
+        return {Cause::accumulation_in_16_bits,
+                text("16-bit accumulation, perhaps: the errors are everywhere, and of the size "
+                     "that sums in ",
+                     name_of(type), " leave"),
+                false};
       }
       if (traits(job_.output().type()).bits == 16) break;
     }

@@ -11,6 +11,8 @@ namespace tilemul::verify {
 struct Diagnosis {
   Cause cause = Cause::none;
   std::string evidence;
+  /// Whether the bug gave the same wrong numbers, and not just errors of their size.
+  bool reproduces = false;
 };
 
 /// An element that is further from the exact product than rounding usually leaves one.
@@ -21,8 +23,8 @@ struct Suspect {
 
 struct Symptoms {
   std::span<const Suspect> suspects;
-  /// The share of all elements that are as far off.
-  double spread;
+  /// Whether most tiles have unusual errors.
+  bool everywhere;
   /// Whether all are within the bound nonetheless.
   bool passed;
 };

@@ -16,7 +16,15 @@ std::string number(double value, int digits) { return text(std::setprecision(dig
 std::string verdict_of(const CheckReport& report) {
   const char* const right =
       report.must_be_equal ? "equal to the exact product" : "within the error bound";
-  if (report.passed()) return text("PASS: all ", report.elements, " elements are ", right, "\n");
+  if (report.passed()) {
+    const bool undecided = 2 * (report.unbounded + report.loose) > report.elements;
+    return text(undecided ? "UNDECIDED" : "PASS", ": all ", report.elements, " elements are ",
+                right, "\n");
+  }
+  if (report.failed_by_cause) {
+    return text("FAIL: ", report.bad, " of ", report.elements,
+                " elements have the errors of a known bug, though within the worst-case bound\n");
+  }
   std::string line = text("FAIL: ", report.bad, " of ", report.elements, " elements ",
                           report.bad == 1 ? "is" : "are", " not ", right);
   if (report.bad_nans > 0) line += text("; NaN: ", report.bad_nans);
@@ -86,7 +94,7 @@ std::string map_of(const TileMap& map, Index elements) {
 }  // namespace
 
 std::string_view name_of(Cause cause) {
-  constexpr std::array<std::string_view, 10> names{"none",
+  constexpr std::array<std::string_view, 11> names{"none",
                                                    "transposed_output",
                                                    "dropped_k_tail",
                                                    "dropped_k_block",
@@ -95,7 +103,8 @@ std::string_view name_of(Cause cause) {
                                                    "doubled_bias",
                                                    "int16_saturation",
                                                    "rounded_operands",
-                                                   "accumulation_in_16_bits"};
+                                                   "accumulation_in_16_bits",
+                                                   "truncated_output"};
   const auto index = static_cast<std::size_t>(cause);
   if (index >= names.size()) fail("cause number ", index, " is unknown");
   return names[index];
@@ -107,6 +116,11 @@ std::string CheckReport::summary() const {
   if (unbounded > 0) {
     lines += text("warning: ", unbounded,
                   " elements were not judged, because their sums can overflow\n");
+  }
+  if (loose > 0) {
+    lines +=
+        text("warning: the bound of ", loose, " elements is wider than their usual size; give the ",
+             "kernel's longest chain, or test a smaller K\n");
   }
   if (cause != Cause::none) {
     lines += text(

@@ -193,7 +193,7 @@ TEST_P(FloatFaults, ARowHasTheSameBitsInAnyCompany) {
   }
 }
 
-TILEMUL_ON_EACH_ISA(FloatFaults);
+TILEMUL_ON_EACH_ISA(FloatFaults, floats);
 
 TEST(FloatModes, TheCallersRoundingIsIgnoredAndKept) {
   Random random(1);

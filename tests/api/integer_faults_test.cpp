@@ -155,7 +155,7 @@ TEST_P(IntegerFaults, PrecisionInt8KeepsANanToItsRow) {
       ElementsAre(10'160, testing::IsNan(), 10'160));
 }
 
-TILEMUL_ON_EACH_ISA(IntegerFaults);
+TILEMUL_ON_EACH_ISA(IntegerFaults, floats_and_integers);
 
 }  // namespace
 }  // namespace tilemul::test

@@ -67,6 +67,23 @@ TEST(Memory, WarmQuantizedCallsAllocateNothing) {
   EXPECT_EQ(allocations, warm);
 }
 
+TEST(Memory, BatchReduceAllocatesNothingEvenWhenCold) {
+  for (const Type type : {Type::f32, Type::bf16, Type::i4}) {
+    const Tensor a = Tensor(type, {40, 40}).fill(1);
+    const Tensor c(type == Type::i4 ? Type::i32 : Type::f32, {40, 40});
+    const Tensor d(Type::f16, {40, 40});
+    const Brgemm kernel(a, a.view().transposed(), c,
+                        {.output = d.view(), .epilogue = {.post_ops = {relu()}}});
+    std::vector<std::byte> workspace(kernel.workspace_bytes(9));
+    const BlockPlaces blocks = at_stride(a.view().data(), 0);
+    const int before = allocations;
+    kernel.run(9, blocks, blocks, c.view().data(), workspace);
+    kernel.finish(c.view().data(), {.c = d.view().data()});
+    EXPECT_EQ(allocations, before);
+    EXPECT_THAT(d.values(), testing::Each(360));
+  }
+}
+
 TEST(Memory, QuantizedWorkspacesKeepToTheirBudget) {
   for (const Type a_type : {Type::f32, Type::u8, Type::i8}) {
     for (const Type b_type : {Type::u8, Type::i4}) {

@@ -50,10 +50,9 @@ def test_a_wrong_tile_exits_1_and_is_mapped_three_ways(tilemul, product):
 
 
 def test_strict_fails_on_a_warning(tilemul, product):
-    a, b = (x.astype(np.float16).astype(np.float32) for x in product)
-    np.save("c.npy", a @ b)
-    assert b"the operands are first rounded" in tilemul("check", *FILES).stdout
-    assert tilemul.start("check", *FILES, "--strict").returncode == 1
+    command = ["check", *FILES, "--accumulator", "bf16"]
+    assert b"warning: the bound of 6300 elements is wider" in tilemul(*command).stdout
+    assert tilemul.start(*command, "--strict").returncode == 1
 
 
 @pytest.mark.parametrize("exact", [[], ["--exact"]])

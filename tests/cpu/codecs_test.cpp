@@ -116,7 +116,7 @@ TEST_P(Codecs, EncodeEveryBoundaryOfANarrowType) {
   }
 }
 
-TILEMUL_ON_EACH_ISA(Codecs);
+TILEMUL_ON_EACH_ISA(Codecs, floats);
 
 }  // namespace
 }  // namespace tilemul::test

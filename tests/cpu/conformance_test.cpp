@@ -192,7 +192,7 @@ TEST_P(Conformance, RepeatableIsWithinTheBoundAndRepeats) {
   }));
 }
 
-TILEMUL_ON_EACH_ISA(Conformance);
+TILEMUL_ON_EACH_ISA(Conformance, floats);
 
 }  // namespace
 }  // namespace tilemul::test

@@ -120,7 +120,7 @@ TEST_P(Grouped, AFewDeepGroupsShareTheirTilesAlongK) {
   EXPECT_EQ(c.difference_from(expected), "");
 }
 
-TILEMUL_ON_EACH_ISA(Grouped);
+TILEMUL_ON_EACH_ISA(Grouped, floats_and_integers);
 
 TEST(GroupedMatmul, ListedWeightsMayBePackedApartWithNumbersOfTheirOwn) {
   const Tensor a = Tensor(Type::f32, {3, 2}).fill({1, 2, 3, 4, 5, 6});

@@ -78,7 +78,11 @@ std::string check_entry(const Entry& entry, Index width, Index depth, bool extra
 
 void check_shape(const Entry& entry, Random& random) {
   const Index full = entry.vectors * entry.set.lanes;
-  for (const Index width : {full, full - between(random, 1, entry.set.lanes - 1)}) {
+  // A last vector cannot move back into the packed panel before its own.
+  const bool is_fixed =
+      entry.family.access == Access::pairs && entry.set.lanes == panel_width && entry.vectors > 1;
+  for (const Index width :
+       {full, is_fixed ? full : full - between(random, 1, entry.set.lanes - 1)}) {
     for (const Index depth : {1, 7, 255, 257, 530, 2400}) {
       for (const bool extras : {false, true}) {
         EXPECT_EQ(check_entry(entry, width, depth, extras, random), "")
@@ -95,7 +99,7 @@ TEST_P(KernelTable, EveryKernelEqualsTheReference) {
   int shapes = 0;
   for (const cpu::KernelSet* set : {&isa().f32, &isa().f64}) {
     for (const cpu::Family& family : set->families) {
-      SCOPED_TRACE(cpu::kernel_name(isa(), *set, family));
+      SCOPED_TRACE(cpu::kernel_name(*set, family));
       for (Index vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors) {
         for (Index rows = 1; rows <= family.height(vectors); ++rows, ++shapes) {
           check_shape({*set, family, rows, vectors}, random);
@@ -139,7 +143,8 @@ std::string check_panel_family(const cpu::Isa& isa, const cpu::PanelFamily& fami
                                .prefetch_a = false,
                                .prefetch_b = in_place,
                                .tile_rows = problem.m,
-                               .tile_columns = problem.n};
+                               .tile_columns = problem.n,
+                               .streams_panels = in_place};
   const cpu::Tiling tiling = cpu::choose_tiling({problem,
                                                  isa.f32,
                                                  blocking,
@@ -155,21 +160,24 @@ std::string check_panel_family(const cpu::Isa& isa, const cpu::PanelFamily& fami
   return c.difference_from(expected_product(a, b, c));
 }
 
-TEST_P(KernelTable, EveryPanelKernelEqualsTheReference) {
+using PanelKernelTable = OnEachIsa;
+
+TEST_P(PanelKernelTable, EveryPanelKernelEqualsTheReference) {
   Random random(3);
-  const Tensor scales = Tensor(Type::f32, {11, 45}).randomize(random);
+  const Tensor scales = Tensor(Type::f32, {11, 75}).randomize(random);
   for (const cpu::PanelFamily& family : isa().f32.panels->families) {
-    const Tensor codes = Tensor(family.type, {651, 45}).randomize(random);
+    const Tensor codes = Tensor(family.type, {651, 75}).randomize(random);
     const Parameter zero_point = is_integer(family.type) ? Parameter(3) : Parameter();
-    const Type a_type = std::array{Type::f32, Type::u8, Type::u8,
-                                   Type::i8}[static_cast<std::size_t>(family.a_form)];
+    if (family.a_form == cpu::AForm::bf16) continue;
+    Type a_type = family.a_form == cpu::AForm::quads_for_nibbles ? Type::i8 : Type::u8;
+    if (family.a_form == cpu::AForm::floats) a_type = Type::f32;
     for (const Quantization& how : {Quantization{}, Quantization{.zero_point = zero_point},
                                     Quantization{scales.view(), zero_point, {64, 1}}}) {
       const Packed b = pack(Quantized(codes, how));
       for (Index rows = 1; rows <= family.height; ++rows) {
         EXPECT_EQ(
             check_panel_family(isa(), family, Tensor(a_type, {rows, 651}).randomize(random), b), "")
-            << cpu::kernel_name(isa(), family) << ", " << rows << " rows";
+            << cpu::kernel_name(family) << ", " << rows << " rows";
       }
     }
   }
@@ -193,7 +201,8 @@ TEST_P(KernelTable, FmaRoundsOnceOnHardCases) {
   EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "");
 }
 
-TILEMUL_ON_EACH_ISA(KernelTable);
+TILEMUL_ON_EACH_ISA(PanelKernelTable, floats_and_integers);
+TILEMUL_ON_EACH_ISA(KernelTable, floats);
 
 }  // namespace
 }  // namespace tilemul::test

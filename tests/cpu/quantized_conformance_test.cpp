@@ -30,7 +30,7 @@ std::string multiply_in_blocks(const Tensor& c, Layout layout, const auto& multi
 }
 
 /// Draws everything but the sizes, and returns what differs from the reference.
-std::string check_product(const cpu::Isa& isa, Random& random, Sizes sizes, const Dims& batch) {
+std::string check_quantized(const cpu::Isa& isa, Random& random, Sizes sizes, const Dims& batch) {
   Drawer drawer(random);
   const bool integers = one_in(random, 2);
   const bool quantizes = integers && one_in(random, 3);
@@ -73,21 +73,21 @@ using QuantizedConformance = OnEachIsa;
 
 TEST_P(QuantizedConformance, ShallowProducts) {
   EXPECT_TRUE(for_random_products(10, [](Random& random) {
-    return check_product(isa(), random, any_sizes(random, between(random, 0, 70), 100'000), {});
+    return check_quantized(isa(), random, any_sizes(random, between(random, 0, 70), 100'000), {});
   }));
 }
 
 TEST_P(QuantizedConformance, AroundChunkBorders) {
   EXPECT_TRUE(for_random_products(6, [](Random& random) {
     const auto k = one_of<Index>(random, {255, 256, 257, 512, between(random, 258, 2500)});
-    return check_product(isa(), random, any_sizes(random, k, 1'000'000), {});
+    return check_quantized(isa(), random, any_sizes(random, k, 1'000'000), {});
   }));
 }
 
 TEST_P(QuantizedConformance, AroundSpanBorders) {
   EXPECT_TRUE(for_random_products(1, [](Random& random) {
     const auto k = one_of<Index>(random, {8193, 16'384, 16'385, 36'000});
-    return check_product(isa(), random, any_sizes(random, k, 1'000'000), {});
+    return check_quantized(isa(), random, any_sizes(random, k, 1'000'000), {});
   }));
 }
 
@@ -97,7 +97,7 @@ TEST_P(QuantizedConformance, BroadcastBatches) {
     for (Index axes = between(random, 1, 3); axes > 0; --axes)
       batch.push_back(between(random, 1, 3));
     const auto k = one_of<Index>(random, {1, 7, 64, 300, 600});
-    return check_product(isa(), random, any_sizes(random, k, 20'000), batch);
+    return check_quantized(isa(), random, any_sizes(random, k, 20'000), batch);
   }));
 }
 
@@ -111,7 +111,7 @@ TEST_P(QuantizedConformance, ProductsOfManyBlocks) {
                             {1, 4300, 270},
                             {30, 1100, 300}}) {
     for (int product = 0; product < 6; ++product)
-      EXPECT_EQ(check_product(isa(), random, sizes, {}), "");
+      EXPECT_EQ(check_quantized(isa(), random, sizes, {}), "");
   }
 }
 
@@ -129,7 +129,7 @@ TEST_P(QuantizedConformance, AsManySharedTilesAsWorkersOrSo) {
   }
 }
 
-TILEMUL_ON_EACH_ISA(QuantizedConformance);
+TILEMUL_ON_EACH_ISA(QuantizedConformance, floats_and_integers);
 
 }  // namespace
 }  // namespace tilemul::test

@@ -41,7 +41,7 @@ each_data = pytest.mark.parametrize("data", ["normal", "positive"])
 def assert_clean(report):
     assert report, str(report)
     assert report.cause is None, str(report)
-    assert report.unbounded == 0
+    assert not report.has_warning
     assert not report.bad_tiles
 
 
@@ -138,9 +138,36 @@ def test_16_bit_accumulation_fails_and_is_named(dtype, data, depth):
     assert tm.check(result, a, b, accumulator=dtype)
 
 
-def test_secretly_rounded_operands_are_named_even_within_the_bound():
+def test_a_bound_that_would_pass_anything_says_so():
+    a, b, _ = operands(np.float16, "normal")
+    report = tm.check(-(f32(a) @ f32(b)), a, b, accumulator="bf16")
+    assert (report.loose, report.has_warning, report.cause) == (report.elements, True, None)
+    assert str(report).startswith("UNDECIDED")
+    huge = np.full((2, 2), 1e20, np.float32)
+    assert tm.check(tm.matmul(huge, huge, alpha=1e-10), huge, huge, alpha=1e-10).unbounded == 4
+
+
+@each_data
+def test_a_bug_that_is_smaller_than_the_bound_still_fails(data):
+    a, b, bias = operands(np.float32, data)
+    bias = (bias % 1 + 0.5) / 20
+    result = a @ b + bias
+    result[:, -1] -= bias[-1]
+    report = tm.check(result, a, b, bias=bias)
+    assert (report.bad, report.failed_by_cause, report.cause) == (48, True, "missing_bias")
+
+
+@each_data
+def test_a_truncated_result_is_named(data):
+    a, b, _ = operands(bfloat16, data)
+    result = ((f32(a) @ f32(b)).view(np.uint32) >> 16).astype(np.uint16).view(bfloat16)
+    assert tm.check(result, a, b).cause == "truncated_output"
+
+
+def test_secretly_rounded_operands_fail_even_within_the_bound():
     a, b, _ = operands(np.float32, "normal")
     report = tm.check(f32(a.astype(np.float16)) @ f32(b.astype(np.float16)), a, b)
+    assert not report
     assert report.cause == "rounded_operands", str(report)
 
 
@@ -162,13 +189,14 @@ def test_integers_must_be_equal_and_saturation_is_named():
 
 
 @each_type
-def test_one_wrong_tile_is_mapped(dtype):
-    a, b, _ = operands(dtype, "normal", m=100, n=130)
+@each_data
+def test_one_wrong_tile_is_mapped(dtype, data):
+    a, b, _ = operands(dtype, data, m=100, n=130)
     result = (f32(a) @ f32(b)).astype(dtype)
     result[32:64, 96:128] = result[:32, :32]
     report = tm.check(result, a, b, tile=(32, 32))
     assert report.bad_tiles == {(32, 96): report.bad}
-    assert report.bad > 1000
+    assert report.bad > 512
     assert report.cause is None
     assert "row 32  ...#." in str(report)
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cpu/request.hpp"
+#include "support/isas.hpp"
 #include "support/tensor.hpp"
 #include "tilemul/tilemul.hpp"
 
@@ -43,7 +44,7 @@ std::vector<double> values_of(const ConstView& view);
 Tensor expected_product(const ConstView& a, const ConstView& b, const Tensor& c,
                         const Options& options = {});
 
-/// A suite that runs once for each instruction set of this CPU.
+/// A suite that runs once for each instruction set that `TILEMUL_ON_EACH_ISA` names.
 class OnEachIsa : public testing::TestWithParam<const cpu::Isa*> {
  protected:
   [[nodiscard]] static const cpu::Isa& isa() { return *GetParam(); }
@@ -53,14 +54,4 @@ class OnEachIsa : public testing::TestWithParam<const cpu::Isa*> {
   }
 };
 
-#define TILEMUL_ON_EACH_ISA(suite)                                                      \
-  INSTANTIATE_TEST_SUITE_P(Isa, suite,                                                  \
-                           testing::ValuesIn(cpu::usable_isas(cpu::detect_features())), \
-                           [](const auto& given) { return std::string(given.param->name); })
-
 }  // namespace tilemul::test
-
-namespace tilemul::cpu {
-// NOLINTNEXTLINE(readability-identifier-naming): GoogleTest looks this name up
-inline void PrintTo(const Isa* isa, std::ostream* stream) { *stream << isa->name; }
-}  // namespace tilemul::cpu

@@ -112,6 +112,20 @@ void require_readable(const void* given, std::size_t size, std::size_t known, co
   }
 }
 
+Tensors tensors_of_run(const tilemul_run* run) {
+  require_readable(run, required(run, "run").size, sizeof *run, "run");
+  if (run->post_op_tensor_count > 0) required(run->post_ops, "run.post_ops");
+  return {run->a,
+          run->b,
+          run->c,
+          run->bias,
+          {run->a_scale, run->a_zero_point, run->a_global_scale},
+          {run->b_scale, run->b_zero_point, run->b_global_scale},
+          {run->post_ops, run->post_op_tensor_count},
+          run->out_scale,
+          run->out_zero_point};
+}
+
 Options options_of(const tilemul_options* given) {
   Options options;
   if (given == nullptr) return options;

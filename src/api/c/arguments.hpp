@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "api/c/status.hpp"
-#include "tilemul/options.hpp"
+#include "tilemul/matmul.hpp"
 #include "tilemul/packed.hpp"
 #include "tilemul/quantized.hpp"
 
@@ -39,6 +39,7 @@ class Operand {
 
 View output_of(const tilemul_tensor* tensor, const char* name);
 Options options_of(const tilemul_options* given);
+Tensors tensors_of_run(const tilemul_run* run);
 tilemul_tensor tensor_of(Type type, const Dims& shape);
 
 /// Throws unless a struct that starts with its own size can be read as one of `known` bytes. A

@@ -99,17 +99,9 @@ void tilemul_plan_destroy(tilemul_plan* plan) { delete plan; }
 tilemul_status tilemul_plan_run(const tilemul_plan* plan, const tilemul_run* run) {
   return guarded([&] {
     const Plan& planned = required(plan, "plan").plan;
-    require_readable(run, required(run, "run").size, sizeof *run, "run");
-    if (run->post_op_tensor_count > 0) required(run->post_ops, "run.post_ops");
-    const Tensors tensors{data_of(run->a, plan->a_is_packed),
-                          data_of(run->b, plan->b_is_packed),
-                          run->c,
-                          run->bias,
-                          {run->a_scale, run->a_zero_point, run->a_global_scale},
-                          {run->b_scale, run->b_zero_point, run->b_global_scale},
-                          {run->post_ops, run->post_op_tensor_count},
-                          run->out_scale,
-                          run->out_zero_point};
+    Tensors tensors = tensors_of_run(run);
+    tensors.a = data_of(tensors.a, plan->a_is_packed);
+    tensors.b = data_of(tensors.b, plan->b_is_packed);
     if (run->workspace == nullptr) {
       planned.run(tensors);
     } else {

@@ -134,6 +134,7 @@ struct Integers {
 
 struct F32x4 : FourLanes<float>, Integers {
   using Quad = F32x4;
+  static constexpr std::string_view name = "generic";
 
   static Bits load_u16(const std::byte* at) {
     VectorOf<std::uint16_t, 4> codes;
@@ -214,15 +215,12 @@ constexpr double fma_rate = 0.1;
 extern const Passes f64_passes;
 constexpr Passes f32_passes = passes<F32x4, CalledFma<F32x4>>(f32_passes, f64_passes);
 constexpr Passes f64_passes = passes<F64x4, CalledFma<F64x4>>(f32_passes, f64_passes);
-constexpr PanelSet panels =
-    PanelTable<CalledFma<F32x4>, PanelShapes{.float_rows = 0,
-                                             .in_place_rows = 0,
-                                             .staged_rows = 2,
-                                             .multiplies_bytes = false}>::set;
+constexpr PanelSet panels = PanelTable<CalledFma<F32x4>, PanelShapes{.staged_rows = 2}>::set();
 
 }  // namespace
 
-constexpr Isa generic_isa{"generic", kernel_set<F32x4, f32_families>(fma_rate, f32_passes, &panels),
-                          kernel_set<F64x4, f64_families>(fma_rate, f64_passes)};
+constexpr Isa generic_isa{
+    F32x4::name, kernel_set<F32x4, f32_families>(F32x4::name, fma_rate, f32_passes, &panels),
+    kernel_set<F64x4, f64_families>(F32x4::name, fma_rate, f64_passes)};
 
 }  // namespace tilemul::cpu

@@ -193,6 +193,12 @@ typename Simd::Vector decode_lanes(const std::byte* source, Index stride, Index 
     if (stride == bytes) return Simd::load_first(source, count);
   }
   std::byte gathered[Simd::lanes * bytes] = {};
+  if constexpr (MasksBytes<Simd> && sizeof gathered <= sizeof(typename Simd::Vector)) {
+    if (stride == bytes) {
+      const auto loaded = Simd::load_bytes(source, count * bytes);
+      return decode_vector<Simd, From>(reinterpret_cast<const std::byte*>(&loaded));
+    }
+  }
   TILEMUL_UNROLL
   for (Index lane = 0; lane < Simd::lanes; ++lane) {
     if (lane < count) std::memcpy(gathered + (lane * bytes), source + (lane * stride), bytes);

@@ -15,7 +15,7 @@ class BlockDecoder {
     const Decode job = given;
     if (job.column_stride == bytes) {
       copy_rows(job);
-    } else if (job.row_stride == bytes && job.rows >= transpose_depth) {
+    } else if (job.row_stride == bytes && job.rows >= transpose_depth && !job.clips) {
       transpose(job);
     } else {
       gather(job, 0);
@@ -91,9 +91,13 @@ class BlockDecoder {
       const std::byte* source = job.source + (column * job.column_stride);
       const Rows target = job.target.rows.at(0, target_offset(job, column));
       for (Index row = 0; row < job.rows; ++row, source += job.row_stride) {
-        Simd::store(target.at(row, 0).data,
-                    whole ? decode_vector<Simd, From>(source)
-                          : decode_lanes<Simd, From>(source, job.column_stride, count));
+        const auto values = whole ? decode_vector<Simd, From>(source)
+                                  : decode_lanes<Simd, From>(source, job.column_stride, count);
+        if (job.clips && count < lanes) {
+          Simd::store_first(target.at(row, 0).data, values, count);
+        } else {
+          Simd::store(target.at(row, 0).data, values);
+        }
       }
     }
   }
@@ -145,8 +149,14 @@ template <class Simd, Encoding To>
       encode_vector<Simd, To>(target + (column * bytes), Simd::load(values + (column * element)));
     }
     for (; column < strip.columns; column += Simd::lanes) {
-      std::byte encoded[Simd::lanes * bytes];
+      std::byte encoded[Simd::lanes * std::max(bytes, element)];
       encode_vector<Simd, To>(encoded, Simd::load(values + (column * element)));
+      if constexpr (MasksBytes<Simd> && bytes <= element) {
+        if (column_stride == bytes) {
+          Simd::copy_bytes(target + (column * bytes), encoded, (strip.columns - column) * bytes);
+          continue;
+        }
+      }
       TILEMUL_UNROLL
       for (Index lane = 0; lane < Simd::lanes; ++lane) {
         if (column + lane == strip.columns) break;

@@ -3,7 +3,8 @@
 //   add_half_products(sums, a, b)  32-bit sums += two neighbouring products of signed 16 bits
 //   add_byte_products(sums, u, s)  16-bit sums += `multiply_pairs`, as for `word_decoders.hpp`
 //   add_halves(sums)               the two 16-bit sums of each lane, as one of 32 bits
-//   store_step<form>(at, step)     one step of A
+//   add_quad_products(sums, b, a)  32-bit sums += four products of bytes. Those of `a` are signed,
+//                                  and those of `b` as `Simd::quad_type` is
 #pragma once
 
 #include "cpu/kernels/prelude.hpp"
@@ -17,6 +18,10 @@ enum class Product : std::uint8_t {
   crossed_halves,
   /// In sums of 16 bits.
   bytes,
+  /// Bytes again, four at a time into 32 bits.
+  quads,
+  /// Two rows times two columns, eight at a time. A sum has one vector for two columns of both.
+  octets,
 };
 
 /// Widens the codes to 16 bits, so that any integers are multiplied exactly.
@@ -24,6 +29,7 @@ template <class Simd, Type Of>
 struct HalfDot {
   using Bits = typename Simd::Bits;
   static constexpr int bits = traits(Of).bits;
+  static constexpr Type type = Of;
   static constexpr AForm a_form = bits == 8 ? AForm::pairs_for_bytes : AForm::pairs_for_nibbles;
   static constexpr int parts = 4;
   static constexpr Index step_bytes = step_depth * panel_width * bits / 8;
@@ -45,15 +51,35 @@ struct HalfDot {
   }
 };
 
-/// Multiplies 4-bit codes, made unsigned, by i8. Four steps of such products fit 16 bits.
+/// Multiplies 8-bit codes, given the sign that the instruction takes, by i8.
 template <class Simd, Type Of>
+struct ByteDot {
+  using Bits = typename Simd::Bits;
+  static constexpr Type type = Of;
+  static constexpr AForm a_form = AForm::quads_for_bytes;
+  static constexpr int parts = 2;
+  static constexpr Index step_bytes = step_depth * panel_width;
+  static constexpr int code_offset =
+      static_cast<int>(traits(Simd::quad_type).lowest() - traits(Of).lowest());
+  static constexpr Product product = Product::quads;
+  static constexpr bool staged = false;
+
+  static constexpr Index offset_of(int part) { return part * panel_width * word_bytes; }
+  static Bits decode(Bits words, int /*part*/) {
+    return code_offset == 0 ? words : words ^ 0x8080'8080U;
+  }
+};
+
+/// Multiplies 4-bit codes, made unsigned, by i8. Four steps of such products fit 16 bits.
+template <class Simd, Type Of, Product By>
 struct NibbleDot {
   using Bits = typename Simd::Bits;
+  static constexpr Type type = Of;
   static constexpr AForm a_form = AForm::quads_for_nibbles;
   static constexpr int parts = 2;
   static constexpr Index step_bytes = step_depth * panel_width / 2;
   static constexpr int code_offset = -static_cast<int>(traits(Of).lowest());
-  static constexpr Product product = Product::bytes;
+  static constexpr Product product = By;
   static constexpr bool staged = false;
 
   static constexpr Index offset_of(int /*part*/) { return 0; }
@@ -64,102 +90,115 @@ struct NibbleDot {
 };
 
 /// Reads parts that `expand` has decoded beforehand.
-template <class Simd, int Parts>
+template <class Simd, Product By>
 struct StagedDot {
   using Bits = typename Simd::Bits;
-  static constexpr int parts = Parts;
-  static constexpr Index step_bytes = Parts * panel_width * word_bytes;
-  static constexpr Product product = Parts == 2 ? Product::bytes : Product::crossed_halves;
+  static constexpr int parts = By == Product::crossed_halves ? 4 : 2;
+  static constexpr Index step_bytes = parts * panel_width * word_bytes;
+  static constexpr Product product = By;
   static constexpr bool staged = true;
-  /// Minus the sum of each column's products of each even k with the next.
-  static constexpr Index segment_bytes = Parts == 2 ? 0 : panel_width * word_bytes;
 
   static constexpr Index offset_of(int part) { return part * panel_width * word_bytes; }
   static Bits decode(Bits words, int /*part*/) { return words; }
 };
 
-/// An `Expander`.
-template <class Simd, class Dot>
-[[gnu::flatten]] void expand(Rows words, Index panels, std::span<const Segment> segments,
-                             Rows target) {
-  using Staged = StagedDot<Simd, Dot::parts>;
-  using Vector = typename Simd::Vector;
-  using Bits = typename Simd::Bits;
-  constexpr int vectors = panel_width / Simd::lanes;
-  for (Index panel = 0; panel < panels; ++panel) {
-    std::byte* to = target.at(panel, 0).data;
-    for (const Segment& segment : segments) {
-      const std::byte* from = words.at(panel, segment.first_step * Dot::step_bytes).data;
-      Bits pairs[vectors] = {};
-      for (Index steps = segment.steps(); steps > 0; --steps) {
-        TILEMUL_UNROLL
-        for (int v = 0; v < vectors; ++v) {
-          Bits parts[Dot::parts];
-          TILEMUL_UNROLL
-          for (int part = 0; part < Dot::parts; ++part) {
-            parts[part] = Dot::decode(
-                Bits(Simd::load(from + Dot::offset_of(part) + (v * sizeof(Vector)))), part);
-            Simd::store(to + Staged::offset_of(part) + (v * sizeof(Vector)), Vector(parts[part]));
-            if (Staged::segment_bytes == 0 || part % 2 == 0) continue;
-            pairs[v] = Simd::add_half_products(pairs[v], parts[part - 1], parts[part]);
-          }
-        }
-        from += Dot::step_bytes;
-        to += Staged::step_bytes;
-      }
-      TILEMUL_UNROLL
-      for (int v = 0; v < vectors && Staged::segment_bytes > 0; ++v, to += sizeof(Vector)) {
-        Simd::store(to, Vector(-pairs[v]));
-      }
-    }
-  }
+/// Each column's term, which follows each segment of a staged B: for 16 bits, minus the sum of the
+/// products of each even k with the next; for `ByteDot`, the sum of the codes.
+constexpr Index column_terms_bytes(AForm form) {
+  return form == AForm::quads_for_nibbles ? 0 : panel_width * word_bytes;
 }
 
-/// A `Narrower`. Its sums are exact in f32, since a block of K is at most a span.
-template <class Simd, AForm Form>
-[[gnu::flatten]] void narrow(Rows values, Index rows, std::span<const Segment> segments,
-                             Rows scales, Rows target) {
-  using Step = VectorOf<float, step_depth>;
-  using Whole = VectorOf<std::int32_t, step_depth>;
-  using Bits = VectorOf<std::uint32_t, step_depth>;
-  const auto sum_of_even_lanes = [](auto all) {
-    const auto half = __builtin_shufflevector(all, all, 0, 1, 2, 3) +
-                      __builtin_shufflevector(all, all, 4, 5, 6, 7);
-    return half[0] + half[2];
+template <class Simd>
+typename Simd::Bits add_codes(typename Simd::Bits sums, typename Simd::Bits codes) {
+  return Simd::add_quad_products(sums, codes, typename Simd::Bits{} + 0x0101'0101U);
+}
+
+/// What a column's sum over a segment's steps starts from: minus the codes there that are not the
+/// segment's own. `words` are one vector's, in its first step.
+template <class Simd, class Dot>
+[[gnu::noinline]] typename Simd::Bits minus_foreign_codes(const std::byte* words,
+                                                          const Segment& segment) {
+  using Bits = typename Simd::Bits;
+  const auto ones_below = [](Index k) {
+    return 0x0101'0101'0101'0101U & ~(~std::uint64_t{0} << (8 * k));
   };
-  const auto with_neighbours_exchanged = [](Step all) {
-    return __builtin_shufflevector(all, all, 1, 0, 3, 2, 5, 4, 7, 6);
-  };
-  for (Index row = 0; row < rows; ++row) {
-    std::byte* to = target.at(row, 0).data;
-    for (const Segment segment : segments) {
-      const std::byte* from = values.at(row, segment.first_step * Index{sizeof(Step)}).data;
-      Step sum = {};
-      Bits pairs = {};
-      for (int k = 0; k < segment.depth; k += step_depth, from += sizeof(Step)) {
-        Step step;
-        std::memcpy(&step, from, sizeof step);
-        if (k < segment.skipped || k + step_depth > segment.depth) [[unlikely]] {
-          const Whole position = Whole{0, 1, 2, 3, 4, 5, 6, 7} + k;
-          step = (position >= segment.skipped) & (position < segment.depth) ? step : Step{};
+  const Index left = segment.depth % step_depth;
+  const std::uint64_t first = ones_below(segment.skipped);
+  const std::uint64_t last = left == 0 ? 0 : 0x0101'0101'0101'0101U - ones_below(left);
+  Bits sums = {};
+  for (int part = 0; part < Dot::parts; ++part) {
+    const auto add = [&](Index step, std::uint64_t ones) {
+      const auto codes = Bits(Simd::load(words + (step * Dot::step_bytes) + Dot::offset_of(part)));
+      sums = Simd::add_quad_products(sums, Dot::decode(codes, part),
+                                     Bits{} + static_cast<std::uint32_t>(ones >> (32 * part)));
+    };
+    add(0, first);
+    add(segment.steps() - 1, last);
+  }
+  return -sums;
+}
+
+template <class Simd, class Dot, Product By, AForm Form = Dot::a_form>
+class Expansion {
+ public:
+  /// An `Expander`. The steps that pad a segment meet zeros of A, and so are left unwritten.
+  [[gnu::flatten]] static void run(Rows words, Index panels, std::span<const Segment> segments,
+                                   Rows target) {
+    for (Index panel = 0; panel < panels; ++panel) {
+      std::byte* to = target.at(panel, 0).data;
+      for (const Segment& segment : segments) {
+        const std::byte* const from = words.at(panel, segment.first_step * Dot::step_bytes).data;
+        Bits terms[vectors] = {};
+        if constexpr (Dot::a_form == AForm::quads_for_bytes) {
+          for (int v = 0; v < vectors && segment.is_ragged(); ++v) {
+            terms[v] = minus_foreign_codes<Simd, Dot>(from + (v * sizeof(Vector)), segment);
+          }
         }
-        sum -= step;
-        if (Form != AForm::quads_for_nibbles) {
-          pairs -= Bits(__builtin_convertvector(step * with_neighbours_exchanged(step), Whole));
+        for (Index step = 0; step < segment.steps(); ++step) {
+          TILEMUL_UNROLL
+          for (int v = 0; v < vectors; ++v) {
+            expand(from + (step * Dot::step_bytes) + (v * sizeof(Vector)),
+                   to + (step * Staged::step_bytes) + (v * sizeof(Vector)), terms[v]);
+          }
         }
-        Simd::template store_step<Form>(to, __builtin_convertvector(step, Whole));
-        to += a_step_bytes(Form);
+        to += round_up(segment.steps(), step_unit(Form)) * Staged::step_bytes;
+        if (column_terms_bytes(Form) == 0) continue;
+        TILEMUL_UNROLL
+        for (int v = 0; v < vectors; ++v, to += sizeof(Vector)) {
+          Simd::store(to, Vector(By == Product::crossed_halves ? -terms[v] : terms[v]));
+        }
       }
-      const auto put = [&](std::size_t offset, auto term) {
-        std::memcpy(to + offset, &term, sizeof term);
-      };
-      if (scales.data != nullptr)
-        std::memcpy(to, scales.at(row, segment.a_group * word_bytes).data, sizeof(float));
-      put(offsetof(RowTerms, minus_sum), sum_of_even_lanes(sum + with_neighbours_exchanged(sum)));
-      put(offsetof(RowTerms, minus_sum_of_pairs), sum_of_even_lanes(pairs));
-      to += sizeof(RowTerms);
     }
   }
-}
+
+ private:
+  using Staged = StagedDot<Simd, By>;
+  using Vector = typename Simd::Vector;
+  using Bits = typename Simd::Bits;
+  static constexpr int vectors = panel_width / Simd::lanes;
+
+  static void expand(const std::byte* from, std::byte* to, Bits& term) {
+    Bits parts[Dot::parts];
+    TILEMUL_UNROLL
+    for (int part = 0; part < Dot::parts; ++part) {
+      parts[part] = Dot::decode(Bits(Simd::load(from + Dot::offset_of(part))), part);
+    }
+    if constexpr (By == Product::crossed_halves) {
+      term = Simd::add_half_products(term, parts[0], parts[1]);
+      term = Simd::add_half_products(term, parts[2], parts[3]);
+    } else if constexpr (column_terms_bytes(Form) > 0) {
+      term += add_codes<Simd>(add_codes<Simd>(Bits{}, parts[0]), parts[1]);
+    }
+    if constexpr (By == Product::octets) {
+      const Bits first_columns = __builtin_shufflevector(parts[0], parts[1], 0, 4, 1, 5);
+      parts[1] = __builtin_shufflevector(parts[0], parts[1], 2, 6, 3, 7);
+      parts[0] = first_columns;
+    }
+    TILEMUL_UNROLL
+    for (int part = 0; part < Dot::parts; ++part) {
+      Simd::store(to + Staged::offset_of(part), Vector(parts[part]));
+    }
+  }
+};
 
 }  // namespace tilemul::cpu

@@ -14,8 +14,8 @@ consteval bool require_register_tile() {
       .name = "a vector unit",
       .cores = 1,
       .multiplies = [](TypeTriple types) { return is_wide_float(types.c); },
-      // Half of the smallest L2 that is planned for holds a chunk of both strips.
-      .outer_bytes = 128 * kibibyte,
+      // The smallest L2 that is planned for holds a chunk of both strips.
+      .outer_bytes = 256 * kibibyte,
       .inner_a_bytes = max_tile_rows * size_of(sums),
       .inner_b_bytes = max_tile_vectors * vector_bytes,
       // Four registers are left for the operands.

@@ -28,13 +28,16 @@ class IntegerPanels {
   using Whole = VectorOf<std::int32_t, Simd::lanes>;
   using Tile = PanelTile<Simd, Height, Panels, Dot::step_bytes>;
   static constexpr int vectors = Tile::vectors;
-  using Sums = Bits[Height][vectors];
+  /// Octets take rows in pairs, and repeat an odd one.
+  using Sums = Bits[round_up(Height, Dot::product == Product::octets ? 2 : 1)][vectors];
+  static constexpr bool in_quads = Dot::product >= Product::quads;
   static constexpr bool in_bytes = Dot::product == Product::bytes;
   /// 16-bit sums of 4-bit times 8-bit codes are widened after this many steps.
   static constexpr int burst = 4;
 
   IntegerPanels(const PanelJob& job, Index tile)
-      : tile_(job, tile),
+      : job_(job),
+        tile_(job, tile),
         a_(job.a),
         scales_(tile_.own(job.b_scales)),
         zero_points_(tile_.own(job.b_zero_points)) {}
@@ -60,9 +63,8 @@ class IntegerPanels {
       IntegerPanels self(job, tile);
       for (const Segment& segment : job.segments) {
         Sums sums;
-        if (in_bytes && segment.depth == burst * step_depth) [[likely]] {
-          self.begin_segment(segment);
-          self.take_in_burst(sums);
+        if (self.stays_small(segment)) [[likely]] {
+          self.take_in_uncompensated(segment, sums);
           self.template scale_into<true>(in_memory, sums, segment);
         } else {
           self.take_in(segment, sums);
@@ -94,7 +96,21 @@ class IntegerPanels {
 
   void end_segment() { a_.at = opaque(a_.at + sizeof(RowTerms)); }
 
-  /// The sums of a burst are small enough to be compensated exactly in f32, which is cheaper.
+  /// Whether its sums can be compensated exactly in f32, which is cheaper. A chunk of bytes can.
+  [[nodiscard]] bool stays_small(const Segment& segment) const {
+    return in_bytes ? segment.depth == burst * step_depth : in_quads && !job_.a_is_lowered;
+  }
+
+  void take_in_uncompensated(const Segment& segment, Sums& sums) {
+    begin_segment(segment);
+    if constexpr (in_quads) {
+      take_in_steps<false>(segment.steps(), sums, nullptr);
+      if constexpr (Dot::staged) tile_.skip(job_.b_segment_bytes);
+    } else {
+      take_in_burst(sums);
+    }
+  }
+
   template <bool Compensates>
   void scale_into(Vector (&in_memory)[Height][vectors], const Sums& sums, const Segment& segment) {
     Vector(*const chains)[vectors] = opaque(&in_memory[0]);
@@ -124,28 +140,71 @@ class IntegerPanels {
   /// A whole segment, compensated.
   void take_in(const Segment& segment, Sums& sums) {
     begin_segment(segment);
+    constexpr bool sums_columns = in_quads && Dot::step_bytes == step_depth * panel_width;
+    Bits columns[vectors];
+    for_each_sum<1, vectors>([&](int, int v) {
+      columns[v] = Bits{};
+      if constexpr (sums_columns && !Dot::staged) {
+        if (segment.is_ragged())
+          columns[v] = minus_foreign_codes<Simd, Dot>(tile_.words(v, 0), segment);
+      }
+    });
     if constexpr (in_bytes) {
       take_in_bursts(segment.steps(), sums);
     } else {
-      for_each_sum<Height, vectors>([&](int r, int v) { sums[r][v] = Bits{}; });
-      Index steps = segment.steps();
-      do {
-        step<false>(sums, 0);
-        advance<1>();
-      } while (--steps > 0);
+      take_in_steps<sums_columns && !Dot::staged>(segment.steps(), sums, columns);
     }
-    if constexpr (Dot::product == Product::crossed_halves) {
+    if (Dot::product == Product::crossed_halves || (sums_columns && job_.a_is_lowered)) {
       for_each_sum<Height, vectors>([&](int r, int v) {
-        sums[r][v] += Bits(term(r, offsetof(RowTerms, minus_sum_of_pairs))) +
-                      Bits(Simd::load(tile_.words(v, 0)));
+        const auto row = Bits(term(r, offsetof(RowTerms, correction)));
+        const Bits column = Dot::staged ? Bits(Simd::load(tile_.words(v, 0))) : columns[v];
+        sums[r][v] += in_quads ? row * column : row + column;
       });
-      tile_.skip(Dot::segment_bytes);
     }
+    if constexpr (Dot::staged) tile_.skip(job_.b_segment_bytes);
     if (zero_points_.data == nullptr) return;
     const std::byte* const zero_points = zero_points_.at(segment.b_group, 0).data;
     for_each_sum<Height, vectors>([&](int r, int v) {
       sums[r][v] +=
           whole(vector_of(zero_points, v)) * whole(term(r, offsetof(RowTerms, minus_sum)));
+    });
+  }
+
+  template <bool SumsColumns>
+  void take_in_steps(Index steps, Sums& sums, Bits* columns) {
+    for_each_sum<std::extent_v<Sums>, vectors>([&](int r, int v) { sums[r][v] = Bits{}; });
+    do {
+      if constexpr (Dot::product == Product::octets) {
+        step_in_octets(sums);
+      } else {
+        step<false, SumsColumns>(sums, 0, columns);
+      }
+      advance<1>();
+    } while (--steps > 0);
+    if constexpr (Dot::product == Product::octets) {
+      for_each_sum<(Height + 1) / 2, vectors>([&](int pair, int v) {
+        const Bits first = sums[2 * pair][v];
+        const Bits last = sums[(2 * pair) + 1][v];
+        sums[2 * pair][v] = __builtin_shufflevector(first, last, 0, 1, 4, 5);
+        sums[(2 * pair) + 1][v] = __builtin_shufflevector(first, last, 2, 3, 6, 7);
+      });
+    }
+  }
+
+  void step_in_octets(Sums& sums) const {
+    constexpr int pairs = (Height + 1) / 2;
+    Bits a[pairs];
+    TILEMUL_UNROLL
+    for (int pair = 0; pair < pairs; ++pair) {
+      a[pair] = Simd::load_two_steps(a_.of(2 * pair), a_.of(std::min((2 * pair) + 1, Height - 1)));
+    }
+    for_each_sum<Dot::parts, vectors>([&](int part, int v) {
+      const Bits b = part_of_b(0, part, v);
+      TILEMUL_UNROLL
+      for (int pair = 0; pair < pairs; ++pair) {
+        Bits& sum = sums[(2 * pair) + part][v];
+        sum = Simd::add_octet_products(sum, a[pair], b);
+      }
     });
   }
 
@@ -181,7 +240,8 @@ class IntegerPanels {
   template <int Steps>
   void advance() {
     a_.at = opaque(a_.at + (Steps * Dot::parts * word_bytes));
-    tile_.template advance<Steps, Dot::staged ? 1 : Steps * Dot::step_bytes / cache_line>();
+    tile_.template advance<Steps, Dot::staged ? 1 : Steps * Dot::step_bytes / cache_line,
+                           Dot::staged>();
   }
 
   [[nodiscard]] Bits part_of_b(int number, int part, int v) const {
@@ -190,8 +250,8 @@ class IntegerPanels {
   }
 
   /// Step `number` from here. The first of a burst overwrites the sums.
-  template <bool First>
-  void step(Sums& sums, int number) const {
+  template <bool First, bool SumsColumns = false>
+  void step(Sums& sums, int number, Bits* columns = nullptr) const {
     constexpr int together = Dot::product == Product::crossed_halves ? 2 : 1;
     TILEMUL_UNROLL
     for (int part = 0; part < Dot::parts; part += together) {
@@ -201,6 +261,7 @@ class IntegerPanels {
       for (int v = 0; v < vectors; ++v) {
         b[v][0] = part_of_b(number, part, v);
         b[v][1] = part_of_b(number, part + together - 1, v);
+        if constexpr (SumsColumns) columns[v] = add_codes<Simd>(columns[v], b[v][0]);
       }
       TILEMUL_UNROLL
       for (int r = 0; r < Height; ++r) {
@@ -218,6 +279,8 @@ class IntegerPanels {
                                     Bits(Halves(a[1]) + Halves(b[0])));
     } else if constexpr (Dot::product == Product::halves) {
       sum = Simd::add_half_products(sum, a[0], b[0]);
+    } else if constexpr (in_quads) {
+      sum = Simd::add_quad_products(sum, b[0], a[0]);
     } else if (first) {
       sum = Simd::multiply_pairs(Bytes(b[0]), Bytes(a[0]));
     } else {
@@ -225,6 +288,7 @@ class IntegerPanels {
     }
   }
 
+  const PanelJob& job_;
   Tile tile_;
   PanelRows<Simd, Height> a_;
   Rows scales_;

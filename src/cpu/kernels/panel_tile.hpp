@@ -37,13 +37,15 @@ class PanelTile {
 
   [[gnu::always_inline]] void skip_prefetches(Index steps) { ahead_ += steps * prefetch_step_; }
 
-  /// Moves on by `Steps`, and prefetches `Lines` lines of each panel.
-  template <int Steps, int Lines>
+  /// Moves on by `Steps`, and prefetches `Lines` lines of each panel. A staged B's panels are not
+  /// as far apart as those that are prefetched.
+  template <int Steps, int Lines, bool Staged = false>
   [[gnu::always_inline]] void advance() {
     skip(Steps * StepBytes);
+    const Index stride = Staged ? job_.prefetch_panel_stride : panel_stride_;
     TILEMUL_UNROLL
     for (int line = 0; line < Panels * Lines; ++line) {
-      prefetch<Into::l2>(ahead_ + (line % Panels * panel_stride_) + (line / Panels * cache_line));
+      prefetch<Into::l2>(ahead_ + (line % Panels * stride) + (line / Panels * cache_line));
     }
     ahead_ = opaque(ahead_ + (Steps * prefetch_step_));
   }
@@ -106,7 +108,11 @@ struct PanelRows {
   }
 
   [[nodiscard, gnu::always_inline]] typename Simd::Vector get(int row, Index word) const {
-    return Simd::broadcast((row == 0 ? at : opaque(at + offsets[row])) + (word * word_bytes));
+    return Simd::broadcast(of(row) + (word * word_bytes));
+  }
+
+  [[nodiscard, gnu::always_inline]] const std::byte* of(int row) const {
+    return row == 0 ? at : opaque(at + offsets[row]);
   }
 };
 

@@ -21,6 +21,7 @@
 #include <utility>
 
 #include "base/vector.hpp"
+#include "cpu/isa/sets.hpp"
 #include "cpu/kernel.hpp"
 #include "cpu/kernels/byte_tables.hpp"
 #include "format/hif8.hpp"
@@ -32,7 +33,44 @@
 // Arrays of vectors stay in registers only if every loop over them is unrolled early.
 #define TILEMUL_UNROLL _Pragma("GCC unroll 16")
 
+// g++ gives a template's lambdas the target that is open at the end of the file, so it never closes
+// one. A later target there adds to the earlier ones.
+#define TILEMUL_PRAGMA(text) _Pragma(#text)
+#ifdef __clang__
+#define TILEMUL_BEGIN_TARGET(features) \
+  TILEMUL_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define TILEMUL_END_TARGET TILEMUL_PRAGMA(clang attribute pop)
+#else
+#define TILEMUL_BEGIN_TARGET(features) TILEMUL_PRAGMA(GCC target(features))
+#define TILEMUL_END_TARGET
+#endif
+
 namespace tilemul::cpu {
+
+template <class T>
+const T* as(const std::byte* address) {
+  return reinterpret_cast<const T*>(address);
+}
+
+template <class T>
+T* as(std::byte* address) {
+  return reinterpret_cast<T*>(address);
+}
+
+template <class T>
+T read(const std::byte* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+/// Whether an FMA can broadcast one operand from memory itself: `fma_from(a, b, sum)`.
+template <class Simd>
+concept FusesBroadcasts = requires { &Simd::fma_from; };
+
+/// Whether it can load and store any number of a vector's first bytes.
+template <class Simd>
+concept MasksBytes = requires { &Simd::load_bytes; };
 
 /// Hides where an address or offset came from. Otherwise the compiler works out every address of
 /// an unrolled loop beforehand, runs out of registers, and reloads them all from the stack.

@@ -45,6 +45,12 @@ class InterleavedReader {
         last_offset_(patch.b_last_offset),
         readable_(walk.b_padded ? Simd::lanes : patch.width) {}
 
+  /// Goes on from the first k of another block.
+  [[gnu::always_inline]] void aim(const std::byte* a, const std::byte* b) {
+    a_.at = a;
+    b_ = b;
+  }
+
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
     if (Vectors == 1 && readable_ < Simd::lanes) {
       take_in<true>(sums, depth);
@@ -57,17 +63,44 @@ class InterleavedReader {
   static constexpr std::array members{Members...};
   static constexpr int step = sizeof...(Members);
   static constexpr Index bytes = Codec<members[0]>::bytes;
+  static constexpr Index element = sizeof(typename Simd::Scalar);
   static constexpr int vectors_per_panel = panel_width / Simd::lanes;
 
   template <bool Masked>
   [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {
     constexpr Index unrolled = 4;
+    if constexpr (FusesBroadcasts<Simd> && Vectors == 1 && Height > 2 &&
+                  members[0] == native_encoding<Simd>) {
+      if (a_.depth_stride == element) take_in_fused<Masked>(sums, depth);
+    }
     for (; !Masked && depth >= unrolled; depth -= unrolled) {
       TILEMUL_UNROLL
       for (Index k = 0; k < unrolled; k += step) take_in_step<Masked>(sums);
     }
     for (; depth >= step; depth -= step) take_in_step<Masked>(sums);
     if (step == 2 && depth == 1) take_in_one<0, Masked>(sums);
+  }
+
+  /// With one vector, each element of A is used once, and the FMA may as well fetch it. That stays
+  /// one micro-op only at a constant distance from a register, so each row gets its own.
+  template <bool Masked>
+  [[gnu::always_inline]] void take_in_fused(Sums& sums, Index& depth) {
+    constexpr Index unrolled = 8;
+    for (; depth >= unrolled; depth -= unrolled) {
+      const std::byte* rows[Height];
+      TILEMUL_UNROLL
+      for (int r = 0; r < Height; ++r)
+        rows[r] = opaque((r == 0 ? a_.at : rows[r - 1] + a_.row_offsets[1]));
+      TILEMUL_UNROLL
+      for (Index k = 0; k < unrolled; ++k) {
+        const Vector b = load<0, Masked>(0);
+        TILEMUL_UNROLL
+        for (int r = 0; r < Height; ++r)
+          sums[r][0] = Simd::fma_from(rows[r] + (k * element), b, sums[r][0]);
+        b_ = opaque(b_ + depth_stride_);
+      }
+      a_.at += unrolled * element;
+    }
   }
 
   template <bool Masked>

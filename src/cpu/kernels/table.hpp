@@ -11,12 +11,12 @@ template <class Simd, Access Walking, Encoding From, Heights Shapes, bool Plain 
 consteval Family family() {
   Family result{Walking, From, Shapes, {}};
   const auto add = [&]<std::size_t Vector, std::size_t Row>() consteval {
-    if constexpr (static_cast<int>(Row) < Shapes[Vector]) {
+    if constexpr (std::cmp_less(Row, Shapes[Vector])) {
       static_assert(require_register_tile<Simd, Row + 1, (Vector + 1) * Simd::lanes>());
     }
-    if constexpr (static_cast<int>(Row) < Shapes[Vector] && Plain) {
+    if constexpr (std::cmp_less(Row, Shapes[Vector]) && Plain) {
       result.kernels[Vector][Row] = &multiply_plain_patch<Simd, Row + 1, Vector + 1, Walking, From>;
-    } else if constexpr (static_cast<int>(Row) < Shapes[Vector]) {
+    } else if constexpr (std::cmp_less(Row, Shapes[Vector])) {
       result.kernels[Vector][Row] = &multiply_patch<Simd, Row + 1, Vector + 1, Walking, From>;
     }
   };
@@ -31,9 +31,10 @@ inline constexpr Family plain_family =
     family<Simd, Access::rows, native_encoding<Simd>, Shapes, true>();
 
 template <class Simd, const auto& Families>
-consteval KernelSet kernel_set(double fma_rate, const Passes& passes,
-                               const PanelSet* panels = nullptr) {
-  return {.accumulator = type_of<typename Simd::Scalar>,
+consteval KernelSet kernel_set(std::string_view isa, double fma_rate, const Passes& passes,
+                               const PanelSet* panels = nullptr, const KernelSet* half = nullptr) {
+  return {.isa = isa,
+          .accumulator = type_of<typename Simd::Scalar>,
           .lanes = Simd::lanes,
           .tile_rows = Families[0].height(Simd::tile_vectors),
           .tile_vectors = Simd::tile_vectors,
@@ -41,7 +42,8 @@ consteval KernelSet kernel_set(double fma_rate, const Passes& passes,
           .families = Families,
           .plain = &plain_family<Simd, Families[0].heights>,
           .passes = &passes,
-          .panels = panels};
+          .panels = panels,
+          .half = half};
 }
 
 }  // namespace tilemul::cpu

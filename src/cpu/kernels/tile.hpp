@@ -126,9 +126,40 @@ class RegisterTile {
   Index width_;
 };
 
+/// A reader's place among the blocks of a batch-reduce. Any other walk is one block.
+template <class Reader>
+class BlockCursor {
+ public:
+  [[gnu::always_inline]] BlockCursor(const BlockList* blocks, Index depth, const std::byte* a,
+                                     const std::byte* b)
+      : blocks_(blocks), a_(a), b_(b), left_(blocks != nullptr ? blocks->depth : depth + 1) {}
+
+  /// Takes up to `wanted` k, as far as they lie together, and returns how many.
+  [[gnu::always_inline]] Index take(Reader& reader, Index wanted) {
+    if constexpr (requires { reader.aim(a_, b_); }) {
+      if (left_ == 0) {
+        ++block_;
+        left_ = blocks_->depth;
+        reader.aim(a_ + blocks_->a[block_], b_ + blocks_->b[block_]);
+      }
+      wanted = std::min(wanted, left_);
+      left_ -= wanted;
+    }
+    return wanted;
+  }
+
+ private:
+  const BlockList* blocks_;
+  const std::byte* a_;
+  const std::byte* b_;
+  Index block_ = 0;
+  Index left_;
+};
+
 /// One tile of a patch, at `row` and `column` of its block.
 template <class Tile, class Reader>
-[[gnu::always_inline]] inline void multiply_tile(Tile& tile, Reader& reader, Index depth, Index row,
+[[gnu::always_inline]] inline void multiply_tile(Tile& tile, Reader& reader,
+                                                 BlockCursor<Reader> cursor, Index depth, Index row,
                                                  Index column, Rows out, const Extras& extras) {
   const Index column_bytes = column * Tile::element;
   Rows addend = extras.addend.data == nullptr ? Rows{} : extras.addend.at(row, column_bytes);
@@ -152,6 +183,7 @@ template <class Tile, class Reader>
         prefetcher->take_turn();
         turn = std::min(left, prefetch_period);
       }
+      turn = cursor.take(reader, turn);
       reader.multiply(tile.sums, turn);
       left -= turn;
     } while (left > 0);
@@ -175,10 +207,11 @@ template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
     for (Index j = 0; j < patch.column_tiles; ++j) {
       const Index column = patch.column + (j * Vectors * Simd::lanes);
       Tile tile(patch.width);
-      ReaderFor<Simd, Height, Vectors, Walking, From> reader(
-          patch, walk, a + (row * walk.a_row_stride), b + patch.b_offset + (j * patch.b_tile_step));
-      multiply_tile(tile, reader, walk.depth, row, column,
-                    Rows{out, walk.out_stride}.at(row, column * Tile::element), *extras);
+      const std::byte* const rows = a + (row * walk.a_row_stride);
+      const std::byte* const columns = b + patch.b_offset + (j * patch.b_tile_step);
+      ReaderFor<Simd, Height, Vectors, Walking, From> reader(patch, walk, rows, columns);
+      multiply_tile(tile, reader, {extras->blocks, walk.depth, rows, columns}, walk.depth, row,
+                    column, Rows{out, walk.out_stride}.at(row, column * Tile::element), *extras);
     }
   }
 }

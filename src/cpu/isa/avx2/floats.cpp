@@ -2,7 +2,8 @@
 #ifdef __x86_64__
 
 #include "cpu/isa/avx2/vectors.hpp"
-// This must follow the target pragma.
+
+TILEMUL_BEGIN_TARGET(TILEMUL_AVX2)
 #include "cpu/kernels/table.hpp"
 
 namespace tilemul::cpu {
@@ -47,8 +48,9 @@ constexpr std::array f64_families{
 }  // namespace
 
 constexpr Isa avx2_isa{
-    "avx2", kernel_set<F32x8, f32_families>(avx2::fma_rate, avx2::f32_passes, &avx2::panels),
-    kernel_set<F64x4, f64_families>(avx2::fma_rate, avx2::f64_passes)};
+    F32x8::name,
+    kernel_set<F32x8, f32_families>(F32x8::name, avx2::fma_rate, avx2::f32_passes, &avx2::panels),
+    kernel_set<F64x4, f64_families>(F32x8::name, avx2::fma_rate, avx2::f64_passes)};
 
 }  // namespace tilemul::cpu
 

@@ -2,7 +2,8 @@
 #ifdef __x86_64__
 
 #include "cpu/isa/avx2/vectors.hpp"
-// This must follow the target pragma.
+
+TILEMUL_BEGIN_TARGET(TILEMUL_AVX2)
 #include "cpu/kernels/pass_table.hpp"
 
 namespace tilemul::cpu::avx2 {

@@ -1,37 +1,14 @@
-// AVX2 with FMA and F16C: sixteen registers of 256 bits. Including this opens the target pragma
-// for the rest of the file, which must end with TILEMUL_END_TARGET.
+// AVX2 with FMA and F16C: sixteen registers of 256 bits.
 #pragma once
 
 #include <immintrin.h>
 
 #include "cpu/kernels/prelude.hpp"
 
-#ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx2,fma,f16c"))), apply_to = function)
-#define TILEMUL_END_TARGET _Pragma("clang attribute pop")
-#else
-#pragma GCC target("avx2,fma,f16c")
-#define TILEMUL_END_TARGET
-#endif
+#define TILEMUL_AVX2 "avx2,fma,f16c"
+TILEMUL_BEGIN_TARGET(TILEMUL_AVX2)
 
 namespace tilemul::cpu::avx2 {
-
-template <class T>
-const T* as(const std::byte* address) {
-  return reinterpret_cast<const T*>(address);
-}
-
-template <class T>
-T* as(std::byte* address) {
-  return reinterpret_cast<T*>(address);
-}
-
-template <class T>
-T read(const std::byte* address) {
-  T value;
-  std::memcpy(&value, address, sizeof value);
-  return value;
-}
 
 /// All ones in the first `count` 32-bit lanes.
 inline __m256i first_lanes(Index count) {
@@ -122,10 +99,8 @@ struct Integers {
   static void store_step(std::byte* at, VectorOf<std::int32_t, step_depth> step) {
     const __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(step)),
                                            _mm256_extracti128_si256(__m256i(step), 1));
-    static constexpr ByteTable order = byte_table([](unsigned byte) consteval {
-      return Form == AForm::quads_for_nibbles ? 2 * k_at(Form, byte % 8)
-                                              : (2 * k_at(Form, byte / 2)) + (byte % 2);
-    });
+    static constexpr ByteTable order =
+        byte_table([](unsigned byte) consteval { return (2 * k_at(Form, byte / 2)) + (byte % 2); });
     const __m128i ordered = _mm_shuffle_epi8(halves, __builtin_bit_cast(__m128i, order));
     std::memcpy(at, &ordered, a_step_bytes(Form));
   }
@@ -135,6 +110,7 @@ struct F32x8 : Integers {
   using Scalar = float;
   using Vector = VectorOf<float, 8>;
   using Quad = F32x4;
+  static constexpr std::string_view name = "avx2";
   static constexpr int lanes = 8;
   static constexpr int registers = 16;
   static constexpr int tile_vectors = 2;
@@ -244,3 +220,5 @@ extern const Passes f64_passes;
 extern const PanelSet panels;
 
 }  // namespace tilemul::cpu::avx2
+
+TILEMUL_END_TARGET

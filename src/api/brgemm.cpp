@@ -1,0 +1,206 @@
+// `Brgemm`: its checks, and the choice between reading blocks in place and joining them.
+#include "api/brgemm.hpp"
+
+#include "api/joined_blocks.hpp"
+#include "api/product.hpp"
+#include "cpu/phase.hpp"
+#include "format/view_internals.hpp"
+
+namespace tilemul {
+namespace {
+
+ConstView one_block(const ConstView& operand, const char* name) {
+  if (operand.rank() < 2) fail(name, " has shape ", operand.shape(), "; give a block two axes");
+  if (operand.is_quantized()) {
+    fail(name, " has scales or zero points, which blocks cannot have; give its codes, and apply ",
+         "the scales in the epilogue");
+  }
+  const MatrixLayout layout = matrix_of(operand);
+  const int rank = operand.rank();
+  return ViewInternals::make(nullptr, layout.type,
+                             {operand.shape()[rank - 2], operand.shape()[rank - 1]},
+                             {layout.row_stride, layout.column_stride}, layout.layout);
+}
+
+View sums_for(const ConstView& a, const ConstView& b, const View& c, double beta) {
+  const bool integers = is_integer(a.type()) && is_integer(b.type());
+  const Type sums = integers ? Type::i32 : accumulator_of(a.type(), b.type());
+  if (c.type() != sums || c.layout() != Layout::strided) {
+    fail("c must be a strided ", name_of(sums), " for these operands; make any other type or ",
+         "layout the output of the epilogue");
+  }
+  if (integers && beta != 0 && beta != 1) fail("beta is ", beta, "; with integers use 0 or 1");
+  return ViewInternals::writable(ViewInternals::moved(c, nullptr));
+}
+
+cpu::Request serial_request(const Options& options, const cpu::Isa& isa,
+                            const cpu::Caches& caches) {
+  cpu::Request request = request_for(options, settings());
+  request.isa = &isa;
+  request.caches = caches;
+  return request;
+}
+
+}  // namespace
+
+BlockProduct::BlockProduct(const ConstView& a, const ConstView& b, const View& c,
+                           const BrgemmOptions& options, const cpu::Isa& isa,
+                           const cpu::Caches& caches)
+    : a_transposed_(one_block(a, "a").transposed()),
+      b_(one_block(b, "b")),
+      c_(sums_for(a, b, c, options.beta)),
+      options_{.beta = options.beta, .determinism = options.determinism, .threads = 1},
+      request_(serial_request(options_, isa, caches)),
+      in_place_(describe(a_transposed_.transposed(), b_, c_, options_), request_) {
+  const Options& steps = options.epilogue;
+  if (!options.output) {
+    if (steps.alpha != 1 || steps.beta != 0 || steps.bias || !steps.post_ops.empty() ||
+        steps.out_scale || steps.out_zero_point) {
+      fail("there is an epilogue but no output for it; give one, which may be like c");
+    }
+    return;
+  }
+  if (steps.precision != Precision::full)
+    fail("precision is ", name_of(steps.precision), "; blocks take only full");
+  if (options.output->shape() != c.shape()) {
+    fail("output has shape ", options.output->shape(), " but c has shape ", c.shape(),
+         "; make them alike");
+  }
+  epilogue_ = describe(ConstView(nullptr, a.type(), {c.shape()[0], 0}),
+                       ConstView(nullptr, b.type(), {0, c.shape()[1]}), *options.output, steps);
+}
+
+Index BlockProduct::workspace_bytes(Index most_blocks) const {
+  if (most_blocks < 0) fail("most_blocks is ", most_blocks, "; use 0 or more");
+  const cpu::DefaultFloatModes modes;
+  Index most = 0;
+  // A product of more blocks may choose a plan that needs less.
+  for (Index count = most_blocks; count >= 0 && !in_place_.takes(count); --count) {
+    most = std::max(most, join_and_multiply(count, nullptr, nullptr, {}));
+  }
+  return most;
+}
+
+[[gnu::always_inline]] inline BlockProduct::Located BlockProduct::locate(const BlockPlaces& places,
+                                                                         Index count,
+                                                                         const char* name) {
+  const auto require_listed = [&](Index listed) {
+    if (listed < count)
+      fail(name, " lists ", listed, " blocks but count is ", count, "; list them all");
+  };
+  if (count == 0) return {};
+  if (!places.addresses.empty()) {
+    require_listed(std::ssize(places.addresses));
+    for (Index block = 0; block < count; ++block) {
+      if (places.addresses[block] == nullptr)
+        fail("block ", block, " of ", name, " is a null pointer; pass its data");
+    }
+    static_assert(sizeof(void*) == sizeof(Index));
+    return {
+        static_cast<const std::byte*>(places.addresses[0]),
+        {std::as_bytes(places.addresses).data(), reinterpret_cast<Index>(places.addresses[0]), 0}};
+  }
+  if (places.base == nullptr)
+    fail(name, " has no blocks but count is ", count, "; say where they are");
+  const auto* const base = static_cast<const std::byte*>(places.base);
+  if (places.offsets.empty()) return {base, {nullptr, 0, places.stride}};
+  require_listed(std::ssize(places.offsets));
+  return {base + places.offsets[0], {std::as_bytes(places.offsets).data(), places.offsets[0], 0}};
+}
+
+void BlockProduct::run(Index count, const BlockPlaces& a, const BlockPlaces& b, void* c,
+                       std::span<std::byte> workspace) const {
+  if (count < 0) fail("count is ", count, "; use 0 or more");
+  const Located left = locate(a, count, "a");
+  const Located right = locate(b, count, "b");
+  const cpu::DefaultFloatModes modes;
+  if (in_place_.takes(count) && c != nullptr && count > 0) [[likely]] {
+    in_place_.run(count, left.first, left.offsets, right.first, right.offsets,
+                  static_cast<std::byte*>(c));
+  } else {
+    const std::array blocks{left, right};
+    join_and_multiply(count, &blocks, c, workspace);
+  }
+}
+
+[[gnu::noinline]] Index BlockProduct::join_and_multiply(Index count,
+                                                        const std::array<Located, 2>* blocks,
+                                                        void* c,
+                                                        std::span<std::byte> workspace) const {
+  if (c == nullptr && blocks != nullptr && c_.shape()[0] > 0 && c_.shape()[1] > 0)
+    fail("c is a null pointer; pass its data");
+  if (in_place_.takes(count) && blocks != nullptr) {
+    // With no blocks, the kernels only apply beta.
+    in_place_.run(0, static_cast<std::byte*>(c), {}, static_cast<std::byte*>(c), {},
+                  static_cast<std::byte*>(c));
+    return 0;
+  }
+  if (real(count) * real(b_.shape()[0] + 1) * real(c_.shape()[0] + c_.shape()[1] + 1) > 0x1p56) {
+    fail("count is ", count, ", which no memory could hold; use fewer blocks");
+  }
+  const JoinedBlocks a(a_transposed_, count);
+  const JoinedBlocks b(b_, count);
+  const Product product(a.view(nullptr).transposed(), b.view(nullptr), c_, options_, request_,
+                        false);
+  const Index needed = a.bytes() + b.bytes() + product.workspace_bytes() + cpu::cache_line;
+  if (blocks == nullptr) return needed;
+  if (std::ssize(workspace) < needed) {
+    fail("workspace has ", workspace.size(), " bytes but ", count, " blocks need ", needed,
+         "; allocate workspace_bytes() for the most blocks that you run");
+  }
+  std::byte* const left = cpu::aligned_to_line(workspace.data());
+  std::byte* const right = left + a.bytes();
+  a.copy(*request_.isa, (*blocks)[0].first, (*blocks)[0].offsets, left);
+  b.copy(*request_.isa, (*blocks)[1].first, (*blocks)[1].offsets, right);
+  product.run({left, right, c}, right + b.bytes());
+  return needed;
+}
+
+void BlockProduct::finish(const void* c, const Tensors& tensors) const {
+  if (!epilogue_) fail("there is no epilogue; give an output when the kernel is made");
+  const Problem& problem = *epilogue_;
+  if (problem.empty()) return;
+  if (c == nullptr) fail("c is a null pointer; pass its data");
+  if (tensors.c == nullptr) fail("the output is a null pointer; pass its data as the tensors' c");
+  const cpu::DefaultFloatModes modes;
+  Pointers data = problem.pointers(tensors);
+  // The operands have no elements here, and any address will do.
+  data.a = data.b = data.c + problem.c.extent.end;
+  require_usable(problem, data);
+  require_usable_sides(problem, data);
+  const View sums = ViewInternals::writable(ViewInternals::moved(c_, c));
+  const MatrixLayout layout = matrix_of(c_);
+  const bool is_c = c == tensors.c && size_of(problem.c.type) == size_of(layout.type) &&
+                    problem.c.layout == layout.layout &&
+                    (problem.m == 1 || problem.c.row_stride == layout.row_stride) &&
+                    (problem.n == 1 || problem.c.column_stride == layout.column_stride);
+  const auto address = [](const void* pointer) { return reinterpret_cast<Index>(pointer); };
+  const Range extent = extent_of(sums);
+  if (!is_c && address(c) + extent.begin < address(tensors.c) + problem.c.extent.end &&
+      address(tensors.c) + problem.c.extent.begin < address(c) + extent.end) {
+    throw OverlapError("the output lies among the elements of c without being c; move it");
+  }
+  cpu::finish_copy(*request_.isa->kernels(problem.accumulator).passes, problem, data,
+                   static_cast<const std::byte*>(c), layout);
+}
+
+class __attribute__((visibility("hidden"))) Brgemm::State : public BlockProduct {
+  using BlockProduct::BlockProduct;
+};
+
+Brgemm::Brgemm(const ConstView& a, const ConstView& b, const View& c, const BrgemmOptions& options)
+    : state_(std::make_shared<const State>(a, b, c, options, *settings().machine.isa,
+                                           settings().machine.caches)) {}
+
+std::size_t Brgemm::workspace_bytes(std::int64_t most_blocks) const {
+  return static_cast<std::size_t>(state_->workspace_bytes(most_blocks));
+}
+
+void Brgemm::run(std::int64_t count, const BlockPlaces& a, const BlockPlaces& b, void* c,
+                 std::span<std::byte> workspace) const {
+  state_->run(count, a, b, c, workspace);
+}
+
+void Brgemm::finish(const void* c, const Tensors& tensors) const { state_->finish(c, tensors); }
+
+}  // namespace tilemul

@@ -1,0 +1,42 @@
+// A described batch-reduce. Blocks that the kernels cannot read as they lie are joined along K, and
+// multiplied as one product.
+#pragma once
+
+#include "cpu/batch_reduce.hpp"
+#include "tilemul/brgemm.hpp"
+
+namespace tilemul {
+
+class BlockProduct {
+ public:
+  BlockProduct(const ConstView& a, const ConstView& b, const View& c, const BrgemmOptions& options,
+               const cpu::Isa& isa, const cpu::Caches& caches);
+
+  [[nodiscard]] Index workspace_bytes(Index most_blocks) const;
+  void run(Index count, const BlockPlaces& a, const BlockPlaces& b, void* c,
+           std::span<std::byte> workspace) const;
+  void finish(const void* c, const Tensors& tensors) const;
+
+ private:
+  /// An operand's first block, and how far the others are from it.
+  struct Located {
+    const std::byte* first;
+    cpu::BlockOffsets offsets;
+  };
+
+  static Located locate(const BlockPlaces& places, Index count, const char* name);
+  /// Returns the workspace that it takes, and only that if there are no blocks to locate.
+  Index join_and_multiply(Index count, const std::array<Located, 2>* blocks, void* c,
+                          std::span<std::byte> workspace) const;
+
+  /// [K, M] and [K, N]. None of the three has data.
+  ConstView a_transposed_;
+  ConstView b_;
+  View c_;
+  Options options_;
+  cpu::Request request_;
+  cpu::BatchReduce in_place_;
+  std::optional<Problem> epilogue_;
+};
+
+}  // namespace tilemul

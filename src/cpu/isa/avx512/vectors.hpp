@@ -1,0 +1,212 @@
+// AVX-512 F, BW, DQ and VL: 32 registers of 512 bits, and masks.
+#pragma once
+
+#include "cpu/isa/avx2/vectors.hpp"
+
+#define TILEMUL_AVX512 "avx2,fma,f16c,bmi2,avx512f,avx512bw,avx512dq,avx512vl"
+TILEMUL_BEGIN_TARGET(TILEMUL_AVX512)
+
+// g++ 12 takes the intrinsics' own undefined operands for uninitialised.
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
+
+namespace tilemul::cpu::avx512 {
+
+// Templates over AVX2's own structs would have the same symbols here, with wider instructions.
+struct F32x4 : avx2::F32x4 {};
+struct F32x8 : avx2::F32x8 {};
+struct F64x4 : avx2::F64x4 {
+  using Narrow = F32x4;
+};
+
+struct Masks {
+  static __mmask64 first(Index count) { return _bzhi_u64(~0ULL, static_cast<unsigned>(count)); }
+  static __m512i load_bytes(const std::byte* at, Index count) {
+    return _mm512_maskz_loadu_epi8(first(count), at);
+  }
+  static void copy_bytes(std::byte* to, const std::byte* from, Index count) {
+    _mm512_mask_storeu_epi8(to, first(count), _mm512_loadu_si512(from));
+  }
+};
+
+/// The operations on bytes and 16-bit halves that narrow formats need.
+struct Integers {
+  using Bits = VectorOf<std::uint32_t, 16>;
+  using Bytes = VectorOf<std::uint8_t, 64>;
+
+  static Bytes table(const ByteTable& entries) {
+    return Bytes(_mm512_broadcast_i32x4(__builtin_bit_cast(__m128i, entries)));
+  }
+  static Bytes lookup(Bytes entries, Bytes index) {
+    return Bytes(_mm512_shuffle_epi8(__m512i(entries), __m512i(index)));
+  }
+  static Bytes zip_low(Bytes a, Bytes b) {
+    return Bytes(_mm512_unpacklo_epi8(__m512i(a), __m512i(b)));
+  }
+  static Bytes zip_high(Bytes a, Bytes b) {
+    return Bytes(_mm512_unpackhi_epi8(__m512i(a), __m512i(b)));
+  }
+  static Bytes add_saturated(Bytes a, Bytes b) {
+    return Bytes(_mm512_adds_epu8(__m512i(a), __m512i(b)));
+  }
+  static Bytes zero_unless(Bytes a, Bytes b) { return b != 0 ? a : Bytes{}; }
+  static bool any(Bytes mask) { return _mm512_movepi8_mask(__m512i(mask)) != 0; }
+  static Bits multiply_pairs(Bytes u, Bytes s) {
+    return Bits(_mm512_maddubs_epi16(__m512i(u), __m512i(s)));
+  }
+  static Bits add_halves(Bits halves) {
+    return Bits(_mm512_madd_epi16(__m512i(halves), _mm512_set1_epi16(1)));
+  }
+  static Bits add_half_products(Bits sums, Bits a, Bits b) {
+    Bits products;
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(a), "v"(b));
+    return sums;
+  }
+  static Bits add_byte_products(Bits sums, Bytes u, Bytes s) {
+    Bits products;
+    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(u), "v"(s));
+    return sums;
+  }
+  template <AForm Form>
+  static void store_step(std::byte* at, VectorOf<std::int32_t, step_depth> step) {
+    avx2::Integers::store_step<Form>(at, step);
+  }
+};
+
+struct F32x16 : Integers, Masks {
+  using Scalar = float;
+  using Vector = VectorOf<float, 16>;
+  using Quad = F32x4;
+  static constexpr std::string_view name = "avx512";
+  static constexpr int lanes = 16;
+  static constexpr int registers = 32;
+  static constexpr int tile_vectors = 4;
+
+  static Vector load(const std::byte* at) { return _mm512_loadu_ps(at); }
+  static void store(std::byte* at, Vector values) { _mm512_storeu_ps(at, values); }
+  static Vector load_first(const std::byte* at, Index count) {
+    return _mm512_maskz_loadu_ps(static_cast<__mmask16>(first(count)), at);
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    _mm512_mask_storeu_ps(at, static_cast<__mmask16>(first(count)), values);
+  }
+  static Vector splat(float value) { return _mm512_set1_ps(value); }
+  static Vector broadcast(const std::byte* at) { return splat(read<float>(at)); }
+  static Vector fma(Vector a, Vector b, Vector sum) {
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+  static Vector fma_from(const std::byte* a, Vector b, Vector sum) {
+    asm("vfmadd231ps %2%{1to16%}, %1, %0"
+        : "+v"(sum)
+        : "v"(b), "m"(*as<std::byte[sizeof(float)]>(a)));
+    return sum;
+  }
+  static Vector sqrt(Vector values) { return _mm512_sqrt_ps(values); }
+  static float sum_of_lanes(Vector values) { return _mm512_reduce_add_ps(values); }
+
+  static Vector load_f16(const std::byte* at) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(as<__m256i_u>(at)));
+  }
+  static void store_f16(std::byte* at, Vector values) {
+    _mm256_storeu_si256(as<__m256i_u>(at), _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  }
+  static Bits load_u16(const std::byte* at) {
+    return Bits(_mm512_cvtepu16_epi32(_mm256_loadu_si256(as<__m256i_u>(at))));
+  }
+  static void store_u16(std::byte* at, Bits bits) {
+    _mm256_storeu_si256(as<__m256i_u>(at), _mm512_cvtepi32_epi16(__m512i(bits)));
+  }
+  static void store_u8(std::byte* at, Bits bits) {
+    _mm_storeu_si128(as<__m128i_u>(at), _mm512_cvtepi32_epi8(__m512i(bits)));
+  }
+
+  // Every fourth run shares a register, so that no shuffle crosses its quarters.
+  static void transpose(const Quad::Vector (&runs)[16], Vector (&out)[4]) {
+    Vector joined[4];
+    TILEMUL_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const Vector low = _mm512_castps256_ps512(_mm256_set_m128(runs[i + 4], runs[i]));
+      joined[i] = _mm512_insertf32x4(_mm512_insertf32x4(low, runs[i + 8], 2), runs[i + 12], 3);
+    }
+    const Vector low01 = _mm512_shuffle_ps(joined[0], joined[1], 0x44);
+    const Vector high01 = _mm512_shuffle_ps(joined[0], joined[1], 0xEE);
+    const Vector low23 = _mm512_shuffle_ps(joined[2], joined[3], 0x44);
+    const Vector high23 = _mm512_shuffle_ps(joined[2], joined[3], 0xEE);
+    out[0] = _mm512_shuffle_ps(low01, low23, 0x88);
+    out[1] = _mm512_shuffle_ps(low01, low23, 0xDD);
+    out[2] = _mm512_shuffle_ps(high01, high23, 0x88);
+    out[3] = _mm512_shuffle_ps(high01, high23, 0xDD);
+  }
+};
+
+struct F64x8 : Masks {
+  using Scalar = double;
+  using Vector = VectorOf<double, 8>;
+  using Narrow = F32x8;
+  using Quad = F64x4;
+  static constexpr int lanes = 8;
+  static constexpr int registers = 32;
+  static constexpr int tile_vectors = 4;
+
+  static Vector load(const std::byte* at) { return _mm512_loadu_pd(at); }
+  static void store(std::byte* at, Vector values) { _mm512_storeu_pd(at, values); }
+  static Vector load_first(const std::byte* at, Index count) {
+    return _mm512_maskz_loadu_pd(static_cast<__mmask8>(first(count)), at);
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    _mm512_mask_storeu_pd(at, static_cast<__mmask8>(first(count)), values);
+  }
+  static Vector splat(double value) { return _mm512_set1_pd(value); }
+  static Vector broadcast(const std::byte* at) { return splat(read<double>(at)); }
+  static Vector fma(Vector a, Vector b, Vector sum) {
+    asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+  static Vector fma_from(const std::byte* a, Vector b, Vector sum) {
+    asm("vfmadd231pd %2%{1to8%}, %1, %0"
+        : "+v"(sum)
+        : "v"(b), "m"(*as<std::byte[sizeof(double)]>(a)));
+    return sum;
+  }
+  static Vector sqrt(Vector values) { return _mm512_sqrt_pd(values); }
+  static Vector widen(Narrow::Vector values) { return _mm512_cvtps_pd(values); }
+  static Narrow::Vector narrow(Vector values) { return _mm512_cvtpd_ps(values); }
+
+  static void transpose(const Quad::Vector (&runs)[8], Vector (&out)[4]) {
+    Vector joined[4];
+    TILEMUL_UNROLL
+    for (int i = 0; i < 4; ++i)
+      joined[i] = _mm512_insertf64x4(_mm512_castpd256_pd512(runs[i]), runs[i + 4], 1);
+    TILEMUL_UNROLL
+    for (int k = 0; k < 2; ++k) {
+      const auto pick = k == 0 ? _mm512_unpacklo_pd(joined[0], joined[1])
+                               : _mm512_unpackhi_pd(joined[0], joined[1]);
+      const auto rest = k == 0 ? _mm512_unpacklo_pd(joined[2], joined[3])
+                               : _mm512_unpackhi_pd(joined[2], joined[3]);
+      out[k] = __builtin_shufflevector(pick, rest, 0, 1, 8, 9, 4, 5, 12, 13);
+      out[k + 2] = __builtin_shufflevector(pick, rest, 2, 3, 10, 11, 6, 7, 14, 15);
+    }
+  }
+};
+
+/// What VNNI adds. These are written out so that they need no target of their own.
+struct Vnni : F32x16 {
+  static constexpr std::string_view name = "avx512_vnni";
+  static constexpr Type quad_type = Type::u8;
+
+  static Bits add_quad_products(Bits sums, Bits b, Bits a) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(b), "v"(a));
+    return sums;
+  }
+};
+
+extern const Passes f32_passes;
+extern const Passes f64_passes;
+extern const PanelSet panels;
+
+}  // namespace tilemul::cpu::avx512
+
+TILEMUL_END_TARGET

@@ -1,0 +1,160 @@
+// NEON, which every 64-bit Arm has: 32 registers of 128 bits.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "cpu/kernels/prelude.hpp"
+
+namespace tilemul::cpu::neon {
+
+/// What needs no intrinsic.
+template <class T, int Lanes>
+struct Plain {
+  using Scalar = T;
+  using Vector = VectorOf<T, Lanes>;
+  static constexpr int lanes = Lanes;
+  static constexpr int registers = 32;
+  static constexpr int tile_vectors = 4;
+
+  static Vector load(const std::byte* at) { return read<Vector>(at); }
+  static void store(std::byte* at, Vector values) { std::memcpy(at, &values, sizeof values); }
+  static Vector load_first(const std::byte* at, Index count) {
+    Vector values = {};
+    TILEMUL_UNROLL
+    for (int lane = 0; lane < Lanes; ++lane) {
+      if (lane < count) values[lane] = read<T>(at + (lane * sizeof(T)));
+    }
+    return values;
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    TILEMUL_UNROLL
+    for (int lane = 0; lane < Lanes; ++lane) {
+      const T value = values[lane];
+      if (lane < count) std::memcpy(at + (lane * sizeof(T)), &value, sizeof value);
+    }
+  }
+  // Subtracting zero keeps the sign of a zero, as adding it would not.
+  static Vector splat(T value) { return value - Vector{}; }
+  static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
+};
+
+/// Four lanes of f32, or the two that one vector of f64 converts to.
+template <int Lanes>
+struct Floats : Plain<float, Lanes> {
+  using Vector = VectorOf<float, Lanes>;
+  using Bits = VectorOf<std::uint32_t, Lanes>;
+
+  static Vector load_f16(const std::byte* at) {
+    return first<Vector>(vcvt_f32_f16(vreinterpret_f16_u16(load_halves(at))));
+  }
+  static void store_f16(std::byte* at, Vector values) {
+    store_narrow<2>(at, vcvt_f16_f32(float32x4_t(whole(values))));
+  }
+  static Bits load_u16(const std::byte* at) { return first<Bits>(vmovl_u16(load_halves(at))); }
+  static void store_u16(std::byte* at, Bits bits) { store_narrow<2>(at, vmovn_u32(whole(bits))); }
+  static void store_u8(std::byte* at, Bits bits) {
+    const uint16x4_t halves = vmovn_u32(whole(bits));
+    store_narrow<1>(at, vmovn_u16(vcombine_u16(halves, halves)));
+  }
+
+ private:
+  using Word = std::conditional_t<Lanes == 4, std::uint64_t, std::uint32_t>;
+
+  static uint16x4_t load_halves(const std::byte* at) { return vcreate_u16(read<Word>(at)); }
+  template <class Result>
+  static Result first(auto all) {
+    return read<Result>(reinterpret_cast<const std::byte*>(&all));
+  }
+  static uint32x4_t whole(auto some) {
+    return __builtin_shufflevector(Bits(some), Bits(some), 0, 1, 2, 3);
+  }
+  template <std::size_t Bytes>
+  static void store_narrow(std::byte* at, auto codes) {
+    std::memcpy(at, &codes, Lanes * Bytes);
+  }
+};
+
+/// The operations on bytes and 16-bit halves that narrow formats need.
+struct Integers {
+  using Bytes = VectorOf<std::uint8_t, 16>;
+
+  static Bytes table(const ByteTable& entries) { return __builtin_bit_cast(Bytes, entries); }
+  static Bytes lookup(Bytes entries, Bytes index) { return vqtbl1q_u8(entries, index & 0x8FU); }
+  static Bytes zip_low(Bytes a, Bytes b) { return vzip1q_u8(a, b); }
+  static Bytes zip_high(Bytes a, Bytes b) { return vzip2q_u8(a, b); }
+  static Bytes add_saturated(Bytes a, Bytes b) { return vqaddq_u8(a, b); }
+  static Bytes zero_unless(Bytes a, Bytes b) { return a & Bytes(vtstq_u8(b, b)); }
+  static bool any(Bytes mask) { return vmaxvq_u32(uint32x4_t(mask)) != 0; }
+  static uint32x4_t multiply_pairs(Bytes u, Bytes s) {
+    const auto even = uint16x8_t(vshrq_n_s16(vshlq_n_s16(int16x8_t(s), 8), 8));
+    const auto odd = uint16x8_t(vshrq_n_s16(int16x8_t(s), 8));
+    return uint32x4_t(((uint16x8_t(u) & 0xFFU) * even) + ((uint16x8_t(u) >> 8U) * odd));
+  }
+  static uint32x4_t add_halves(uint32x4_t halves) {
+    return uint32x4_t(vpaddlq_s16(int16x8_t(halves)));
+  }
+  static uint32x4_t add_half_products(uint32x4_t sums, uint32x4_t a, uint32x4_t b) {
+    const int32x4_t low = vmull_s16(vget_low_s16(int16x8_t(a)), vget_low_s16(int16x8_t(b)));
+    return sums + uint32x4_t(vpaddq_s32(low, vmull_high_s16(int16x8_t(a), int16x8_t(b))));
+  }
+
+  template <AForm Form>
+  static void store_step(std::byte* at, VectorOf<std::int32_t, step_depth> step) {
+    static constexpr ByteTable order =
+        byte_table([](unsigned byte) consteval { return (4 * k_at(Form, byte / 2)) + (byte % 2); });
+    const auto words = __builtin_bit_cast(uint8x16x2_t, step);
+    vst1q_u8(as<std::uint8_t>(at), vqtbl2q_u8(words, table(order)));
+  }
+};
+
+struct F32x4 : Floats<4>, Integers {
+  using Quad = F32x4;
+  static constexpr std::string_view name = "neon";
+
+  static Vector fma(Vector a, Vector b, Vector sum) { return vfmaq_f32(sum, a, b); }
+  static Vector sqrt(Vector values) { return vsqrtq_f32(values); }
+  static float sum_of_lanes(Vector values) { return vaddvq_f32(values); }
+
+  static void transpose(const Vector (&runs)[4], Vector (&out)[4]) {
+    const Vector low02 = vzip1q_f32(runs[0], runs[2]);
+    const Vector low13 = vzip1q_f32(runs[1], runs[3]);
+    const Vector high02 = vzip2q_f32(runs[0], runs[2]);
+    const Vector high13 = vzip2q_f32(runs[1], runs[3]);
+    out[0] = vzip1q_f32(low02, low13);
+    out[1] = vzip2q_f32(low02, low13);
+    out[2] = vzip1q_f32(high02, high13);
+    out[3] = vzip2q_f32(high02, high13);
+  }
+};
+
+/// Two registers, on their way to being transposed.
+struct F64x4 : Plain<double, 4> {
+  using Narrow = F32x4;
+
+  static Vector widen(Narrow::Vector values) { return __builtin_convertvector(values, Vector); }
+};
+
+struct F64x2 : Plain<double, 2> {
+  using Narrow = Floats<2>;
+  using Quad = F64x4;
+
+  static Vector fma(Vector a, Vector b, Vector sum) { return vfmaq_f64(sum, a, b); }
+  static Vector sqrt(Vector values) { return vsqrtq_f64(values); }
+  static double sum_of_lanes(Vector values) { return vaddvq_f64(values); }
+  static Vector widen(Narrow::Vector values) { return vcvt_f64_f32(values); }
+  static Narrow::Vector narrow(Vector values) { return vcvt_f32_f64(values); }
+
+  static void transpose(const Quad::Vector (&runs)[2], Vector (&out)[4]) {
+    TILEMUL_UNROLL
+    for (int k = 0; k < 4; ++k) out[k] = Vector{runs[0][k], runs[1][k]};
+  }
+};
+
+/// Most cores have two FMA pipes; the largest have four.
+inline constexpr double fma_rate = 2;
+
+extern const Passes f32_passes;
+extern const Passes f64_passes;
+extern const PanelSet panels;
+
+}  // namespace tilemul::cpu::neon

@@ -1,0 +1,78 @@
+// Gathering bf16 into the words of packed panels, which hold two k each.
+#include "cpu/pack.hpp"
+#include "cpu/word_moves.hpp"
+
+namespace tilemul::cpu {
+namespace moves {
+namespace {
+
+/// False if neither the rows nor the columns are contiguous.
+bool pack_contiguous_halves(const std::byte* first, const MatrixLayout& layout, Index depth,
+                            Index columns, std::byte* panels, Index panel_stride) {
+  constexpr Index run = run_bytes / 2;
+  const Index row_stride = layout.row_stride;
+  const Index column_stride = layout.column_stride;
+  if (layout.columns_contiguous()) {
+    transpose_columns<16>(depth, columns, panels, panel_stride,
+                          [=](Index column, Index k, Index count) {
+                            return load_ahead(first + (column * column_stride) + (2 * k),
+                                              4 * column_stride, 2 * count);
+                          });
+    return true;
+  }
+  if (!layout.rows_contiguous()) return false;
+  for (Index k = 0; k < depth; k += 2, first += 2 * row_stride, panels += word_row_bytes) {
+    for (Index column = 0; column < round_up(columns, panel_width); column += run) {
+      const Index bytes = 2 * std::clamp<Index>(columns - column, 0, run);
+      const std::byte* const codes = first + (2 * column);
+      const auto even = Halves(load_ahead(codes, 8 * row_stride, bytes));
+      const auto odd =
+          Halves(k + 1 < depth ? load_ahead(codes + row_stride, 8 * row_stride, bytes) : Bytes{});
+      std::byte* const target =
+          panels + (column / panel_width * panel_stride) + (column % panel_width * word_bytes);
+      store(target, zip_low(even, odd));
+      store(target + run_bytes, zip_high(even, odd));
+    }
+  }
+  return true;
+}
+
+void gather_halves(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+                   std::byte* panels, Index panel_stride) {
+  transpose_columns<16>(
+      rows.size(), columns.size(), panels, panel_stride, [&](Index column, Index k, Index count) {
+        std::array<std::byte, run_bytes> codes{};
+        for (Index lane = 0; lane < count; ++lane) {
+          std::copy_n(data + layout.offset(rows.begin + k + lane, columns.begin + column), 2,
+                      &codes[static_cast<std::size_t>(2 * lane)]);
+        }
+        return __builtin_bit_cast(Bytes, codes);
+      });
+}
+
+}  // namespace
+}  // namespace moves
+
+void pack_halves(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+                 std::byte* panels, Index panel_stride) {
+  if (layout.layout == Layout::column_panels) {
+    const auto bytes = static_cast<std::size_t>(ceil_div(rows.size(), 2) * moves::word_row_bytes);
+    for (Index column = columns.begin; column < columns.end;
+         column += panel_width, panels += panel_stride) {
+      std::memcpy(panels, data + layout.offset(rows.begin, column), bytes);
+    }
+    return;
+  }
+  for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
+    std::byte* const target = panels +
+                              ((across.begin - columns.begin) / panel_width * panel_stride) +
+                              ((down.begin - rows.begin) * panel_width * 2);
+    if (!moves::pack_contiguous_halves(data + layout.offset(down.begin, across.begin),
+                                       layout.within_block(), down.size(), across.size(), target,
+                                       panel_stride)) {
+      moves::gather_halves(data, layout, down, across, target, panel_stride);
+    }
+  });
+}
+
+}  // namespace tilemul::cpu

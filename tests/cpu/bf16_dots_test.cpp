@@ -1,0 +1,130 @@
+// The bf16 dot instructions round in their own way. Their results stay within the error bound, and
+// depend on nothing but the values.
+#include <gmock/gmock.h>
+
+#include "api/grouped_matmul.hpp"
+#include "base/text.hpp"
+#include "models/tiles.hpp"
+#include "reference/reference.hpp"
+#include "support/draw.hpp"
+
+namespace tilemul::test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr Options invariant{.determinism = Determinism::invariant};
+
+Tensor any_bf16(Random& random, const Dims& shape) { return any_tensor(random, Type::bf16, shape); }
+
+using Bf16Dots = OnEachIsa;
+
+TEST_P(Bf16Dots, StayWithinTheBoundAndKeepTheirBits) {
+  EXPECT_TRUE(for_random_products(2, [](Random& random) -> std::string {
+    const auto k = one_of<Index>(random, {between(random, 1, 70), between(random, 250, 1100),
+                                          one_in(random, 8) ? 16'385 : 256});
+    const auto [m, n, depth] = any_sizes(random, k, 1'000'000);
+    const Tensor a = any_bf16(random, {m, k});
+    const Tensor b = any_bf16(random, {k, n});
+    const Tensor first(Type::f32, {m, n});
+    const std::string plan = multiply(a, b, first, invariant);
+    if (m == 0 || n == 0) return "";
+    if (plan.find("bf16 panels bf16") == std::string::npos) return "another kernel ran: " + plan;
+    const Index chain = std::min<Index>(k, 256) + 64 + 2;
+    if (const CheckReport report = check(first.view(), a, b, {}, {.longest_chain = chain});
+        !report) {
+      return report.summary() + plan;
+    }
+
+    // Any layout, packing, schedule and caches, and a part of the rows.
+    Drawer drawer(random);
+    const Index rows = between(random, 1, m);
+    const auto top = [&](const View& view) {
+      return View(view.data(), view.type(), {rows, view.shape()[1]},
+                  ByteStrides(view.byte_strides()));
+    };
+    const auto anyhow = [&](const ConstView& view, std::optional<Packed>& packed) -> ConstView {
+      if (one_in(random, 2)) return drawer.in_any_layout(view);
+      return packed.emplace(one_in(random, 2) ? pack(view) : pack(view.transposed()).transposed());
+    };
+    std::array<std::optional<Packed>, 2> packed;
+    ReverseExecutor reverse;
+    Options options = invariant;
+    draw_scheduling(random, options, reverse);
+    options.determinism = Determinism::invariant;
+    const Tensor second = any_tensor(random, Type::f32, {rows, n}, true);
+    const std::string other = multiply_on(isa(), any_caches(random), anyhow(top(a), packed[0]),
+                                          anyhow(b, packed[1]), second, options);
+    return second.values() == values_of(top(first)) ? ""
+                                                    : text("the bits changed: ", plan, "; ", other);
+  }));
+}
+
+TEST_P(Bf16Dots, AreExactOnSmallIntegersInEveryShapeOfTile) {
+  Random random(1);
+  const auto small = [&](Index) { return static_cast<double>(between(random, -9, 9)); };
+  for (const Index m : {1, 2, 3, 4, 5, 6, 16, 17, 33, 150}) {
+    const Tensor a = Tensor(Type::bf16, {m, 301}).fill(small);
+    const Tensor b = Tensor(Type::bf16, {301, 105}).fill(small);
+    const Tensor c(Type::bf16, {m, 105});
+    const Options options{
+        .alpha = 0.5, .post_ops = {relu()}, .determinism = Determinism::invariant};
+    multiply(a, pack(b), c, options);
+    EXPECT_EQ(c.difference_from(expected_product(a, b, c, options)), "") << m;
+  }
+}
+
+TEST_P(Bf16Dots, PortableAvoidsThem) {
+  Random random(2);
+  const Tensor a = any_bf16(random, {40, 300});
+  const Tensor c(Type::f32, {40, 40});
+  const ConstView b = a.view().transposed();
+  EXPECT_THAT(multiply(a, b, c, {.determinism = Determinism::portable}), HasSubstr("f32 rows"));
+  EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "");
+}
+
+TEST_P(Bf16Dots, ANanStaysInItsRowAndColumn) {
+  const auto nan_at = [](Index place) {
+    return [=](Index at) { return at == place ? std::nan("") : 1; };
+  };
+  const Tensor c(Type::f32, {3, 3});
+  multiply(Tensor(Type::bf16, {3, 35}).fill(nan_at(35)),
+           Tensor(Type::bf16, {35, 3}).fill(nan_at(104)), c, invariant);
+  const auto nan = testing::IsNan();
+  EXPECT_THAT(c.values(), testing::ElementsAre(35, 35, nan, nan, nan, nan, 35, 35, nan));
+}
+
+TEST_P(Bf16Dots, GroupsHaveTheBitsOfSeparateProducts) {
+  Random random(3);
+  const Tensor a = Tensor(Type::bf16, {200, 300}).randomize(random);
+  const Tensor b = Tensor(Type::bf16, {300, 50}).randomize(random);
+  const std::array<ConstView, 3> weights{b.view(), b.view(), b.view()};
+  const Tensor whole(Type::f32, {200, 50});
+  const Tensor grouped = whole.clone();
+  multiply(a, b, whole, invariant);
+  run_grouped(a, {weights, true}, std::array<std::int64_t, 3>{1, 20, 200}, grouped, invariant,
+              request_on(isa(), cpu::machine().caches, invariant), nullptr);
+  EXPECT_EQ(grouped.difference_from(whole), "");
+}
+
+TILEMUL_ON_EACH_ISA(Bf16Dots, bf16_dots);
+
+#ifdef TILEMUL_LANE_MODELS
+TEST(TileUnit, IsConfiguredOnceForEachTaskAndReleased) {
+  const model::TileState& state = model::TileState::current();
+  for (const Type type : {Type::bf16, Type::i8}) {
+    const Tensor a = Tensor(type, {12, 40, 70}).fill(1);
+    const Tensor c(Type::f32, {12, 40, 40});
+    ReverseExecutor on_this_thread;
+    const int before = state.configurations;
+    multiply_on(*model_of_amx(), cpu::machine().caches, a, a.view().transposed(), c,
+                {.determinism = Determinism::invariant, .threads = 1, .executor = &on_this_thread});
+    EXPECT_EQ(state.configurations, before + 1);
+    EXPECT_FALSE(state.is_configured);
+    EXPECT_THAT(c.values(), testing::Each(70));
+  }
+}
+#endif
+
+}  // namespace
+}  // namespace tilemul::test

@@ -1,0 +1,185 @@
+// The vector structs of the wide x86 sets, lane by lane, written from the instructions'
+// definitions. With them the kernels' own source runs on any CPU.
+#pragma once
+
+#include "cpu/kernels/prelude.hpp"
+
+namespace tilemul::test::model {
+
+/// The arithmetic that takes the time, compiled apart and optimised. Each adds to `sums` in place.
+void fma_lanes(float* sums, const float* a, const float* b, int lanes);
+void fma_lanes(double* sums, const double* a, const double* b, int lanes);
+/// vpdpbusd.
+void dot_bytes(std::uint32_t* sums, const std::uint8_t* u, const std::int8_t* s, int lanes);
+/// vpmaddwd and vpaddd.
+void dot_halves(std::uint32_t* sums, const std::int16_t* a, const std::int16_t* b, int lanes);
+/// vpmaddubsw, which saturates.
+void multiply_byte_pairs(std::int16_t* products, const std::uint8_t* u, const std::int8_t* s,
+                         int pairs);
+/// vdpbf16ps: the odd product first, then the even one, with subnormals taken as zero.
+void dot_bf16(float* sums, const std::uint16_t* a, const std::uint16_t* b, int lanes);
+
+template <class Lane, class Vector>
+Lane* lanes_of(Vector& vector) {
+  return reinterpret_cast<Lane*>(&vector);
+}
+
+/// `Vector{lane(0), lane(1), ...}`
+template <class Vector, class Lane>
+Vector each(const Lane& lane) {
+  Vector result = {};
+  using Element = std::remove_reference_t<decltype(result[0])>;
+  for (std::size_t index = 0; index < sizeof result / sizeof(Element); ++index) {
+    result[index] = static_cast<Element>(lane(static_cast<Index>(index)));
+  }
+  return result;
+}
+
+template <class T, int Lanes>
+struct Common {
+  using Scalar = T;
+  using Vector = VectorOf<T, Lanes>;
+  static constexpr int lanes = Lanes;
+  static constexpr int registers = sizeof(Vector) == 64 ? 32 : 16;
+  static constexpr int tile_vectors = registers / 8;
+
+  static Vector load(const std::byte* at) { return load_bytes(at, sizeof(Vector)); }
+  static void store(std::byte* at, Vector values) { store_first(at, values, Lanes); }
+  static Vector load_first(const std::byte* at, Index count) {
+    return load_bytes(at, count * Index{sizeof(T)});
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    std::memcpy(at, &values, static_cast<std::size_t>(count) * sizeof(T));
+  }
+  static Vector load_bytes(const std::byte* at, Index count) {
+    Vector values = {};
+    std::memcpy(&values, at, static_cast<std::size_t>(count));
+    return values;
+  }
+  static void copy_bytes(std::byte* to, const std::byte* from, Index count) {
+    std::memcpy(to, from, static_cast<std::size_t>(count));
+  }
+  static Vector splat(T value) { return value - Vector{}; }
+  static Vector broadcast(const std::byte* at) { return splat(cpu::read<T>(at)); }
+  static Vector fma(Vector a, Vector b, Vector sum) {
+    fma_lanes(lanes_of<T>(sum), lanes_of<T>(a), lanes_of<T>(b), Lanes);
+    return sum;
+  }
+  static Vector fma_from(const std::byte* a, Vector b, Vector sum) {
+    return fma(broadcast(a), b, sum);
+  }
+  static Vector sqrt(Vector values) {
+    return each<Vector>([&](Index lane) { return std::sqrt(values[lane]); });
+  }
+  static T sum_of_lanes(Vector values) {
+    for (int lane = 1; lane < Lanes; ++lane) values[0] += values[lane];
+    return values[0];
+  }
+  static void transpose(const VectorOf<T, 4> (&runs)[Lanes], Vector (&out)[4]) {
+    for (int k = 0; k < 4; ++k) out[k] = each<Vector>([&](Index lane) { return runs[lane][k]; });
+  }
+};
+
+template <int Lanes>
+struct F32 : Common<float, Lanes> {
+  using Vector = VectorOf<float, Lanes>;
+  using Bits = VectorOf<std::uint32_t, Lanes>;
+  using Bytes = VectorOf<std::uint8_t, 4 * Lanes>;
+  using Halves = VectorOf<std::int16_t, 2 * Lanes>;
+  using Quad = F32<4>;
+  static constexpr Type quad_type = Type::u8;
+
+  static Vector load_f16(const std::byte* at) {
+    return each<Vector>([&](Index lane) { return load_element(Type::f16, at + (2 * lane)); });
+  }
+  static void store_f16(std::byte* at, Vector values) {
+    for (Index lane = 0; lane < Lanes; ++lane)
+      store_element(Type::f16, at + (2 * lane), values[lane]);
+  }
+  static Bits load_u16(const std::byte* at) {
+    return each<Bits>([&](Index lane) { return cpu::read<std::uint16_t>(at + (2 * lane)); });
+  }
+  static void store_u16(std::byte* at, Bits bits) {
+    const auto codes = __builtin_convertvector(bits, VectorOf<std::uint16_t, Lanes>);
+    std::memcpy(at, &codes, sizeof codes);
+  }
+  static void store_u8(std::byte* at, Bits bits) {
+    for (int lane = 0; lane < Lanes; ++lane) at[lane] = static_cast<std::byte>(bits[lane]);
+  }
+
+  static Bytes table(const cpu::ByteTable& entries) {
+    return each<Bytes>([&](Index byte) { return entries[byte % 16]; });
+  }
+  static Bytes lookup(Bytes entries, Bytes index) {
+    return each<Bytes>([&](Index byte) {
+      return index[byte] >= 128 ? 0 : entries[(byte / 16 * 16) + (index[byte] % 16)];
+    });
+  }
+  static Bytes zip(Bytes a, Bytes b, Index first) {
+    return each<Bytes>([&](Index byte) {
+      return (byte % 2 == 0 ? a : b)[(byte / 16 * 16) + first + (byte % 16 / 2)];
+    });
+  }
+  static Bytes zip_low(Bytes a, Bytes b) { return zip(a, b, 0); }
+  static Bytes zip_high(Bytes a, Bytes b) { return zip(a, b, 8); }
+  static Bytes add_saturated(Bytes a, Bytes b) {
+    return each<Bytes>([&](Index byte) { return std::min(a[byte] + b[byte], 255); });
+  }
+  static Bytes zero_unless(Bytes a, Bytes b) {
+    return each<Bytes>([&](Index byte) { return b[byte] != 0 ? a[byte] : 0; });
+  }
+  static bool any(Bytes mask) {
+    return std::any_of(lanes_of<std::int8_t>(mask), lanes_of<std::int8_t>(mask) + sizeof mask,
+                       [](std::int8_t byte) { return byte < 0; });
+  }
+  static Bits multiply_pairs(Bytes u, Bytes s) {
+    Halves products;
+    multiply_byte_pairs(lanes_of<std::int16_t>(products), lanes_of<std::uint8_t>(u),
+                        lanes_of<std::int8_t>(s), 2 * Lanes);
+    return Bits(products);
+  }
+  static Bits add_byte_products(Bits sums, Bytes u, Bytes s) {
+    using Wrapping = VectorOf<std::uint16_t, 2 * Lanes>;
+    return Bits(Wrapping(sums) + Wrapping(multiply_pairs(u, s)));
+  }
+  static Bits add_half_products(Bits sums, Bits a, Bits b) {
+    dot_halves(lanes_of<std::uint32_t>(sums), lanes_of<std::int16_t>(a), lanes_of<std::int16_t>(b),
+               Lanes);
+    return sums;
+  }
+  static Bits add_halves(Bits halves) {
+    return add_half_products(Bits{}, halves, Bits{} + 0x0001'0001U);
+  }
+  static Bits add_quad_products(Bits sums, Bits b, Bits a) {
+    dot_bytes(lanes_of<std::uint32_t>(sums), lanes_of<std::uint8_t>(b), lanes_of<std::int8_t>(a),
+              Lanes);
+    return sums;
+  }
+  static Vector add_pair_products(Vector sums, Vector a, Vector b) {
+    dot_bf16(lanes_of<float>(sums), lanes_of<std::uint16_t>(a), lanes_of<std::uint16_t>(b), Lanes);
+    return sums;
+  }
+
+  template <cpu::AForm Form>
+  static void store_step(std::byte* at, VectorOf<std::int32_t, cpu::step_depth> step) {
+    const auto halves = each<VectorOf<std::int16_t, cpu::step_depth>>(
+        [&](Index place) { return step[cpu::k_at(Form, static_cast<unsigned>(place))]; });
+    std::memcpy(at, &halves, sizeof halves);
+  }
+};
+
+template <int Lanes>
+struct F64 : Common<double, Lanes> {
+  using Vector = VectorOf<double, Lanes>;
+  using Narrow = F32<Lanes>;
+  using Quad = F64<4>;
+
+  static Vector widen(typename Narrow::Vector values) {
+    return __builtin_convertvector(values, Vector);
+  }
+  static auto narrow(Vector values) {
+    return __builtin_convertvector(values, typename Narrow::Vector);
+  }
+};
+
+}  // namespace tilemul::test::model

@@ -1,0 +1,77 @@
+// Putting the instruction sets of the tests together.
+#include "support/isas.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "base/environment.hpp"
+#include "models/sets.hpp"
+
+namespace tilemul::test {
+namespace {
+
+class Sets {
+ public:
+  Sets() {
+#ifdef TILEMUL_LANE_MODELS
+    // A model adds to the real set below it where the CPU has that, which is much faster.
+    const cpu::Isa* const avx2 = find("avx2");
+    add("avx_vnni", avx2 != nullptr ? *avx2 : *all.front(), model::avx_vnni_panels);
+    const cpu::Isa& avx512 = offer("avx512", model::avx512);
+    const cpu::Isa& vnni = add("avx512_vnni", avx512, model::avx512_vnni_panels);
+    add("avx512_bf16", vnni, model::avx512_bf16_panels);
+    add("amx", vnni, model::amx_panels);
+    amx = &models_.back();
+#endif
+  }
+
+  std::vector<const cpu::Isa*> all = cpu::usable_isas(cpu::detect_features());
+  const cpu::Isa* amx = nullptr;
+
+ private:
+  [[nodiscard]] const cpu::Isa* find(std::string_view name) const {
+    const auto found = std::ranges::find(all, name, &cpu::Isa::name);
+    return found == all.end() ? nullptr : *found;
+  }
+
+  /// Returns the real set if the CPU has it.
+  const cpu::Isa& offer(std::string_view name, const cpu::Isa& model) {
+    const cpu::Isa* const real = find(name);
+    if (real == nullptr || environment("TILEMUL_TEST_MODELS") == "all") all.push_back(&model);
+    return real != nullptr ? *real : model;
+  }
+
+  [[maybe_unused]] const cpu::Isa& add(std::string_view name, const cpu::Isa& base,
+                                       cpu::PanelSet more) {
+    more.base = base.f32.panels;
+    return offer(name, models_.emplace_back(base.with(panels_.emplace_back(more))));
+  }
+
+  std::deque<cpu::PanelSet> panels_;
+  std::deque<cpu::Isa> models_;
+};
+
+const Sets& sets() {
+  static const Sets made;
+  return made;
+}
+
+}  // namespace
+
+std::vector<const cpu::Isa*> isas_with(Kernels kernels) {
+  std::vector<const cpu::Isa*> isas = sets().all;
+  std::erase_if(isas, [&](const cpu::Isa* isa) {
+    const auto has = [&](const auto& wanted) {
+      return std::ranges::any_of(isa->f32.panels->families, wanted, &cpu::PanelFamily::a_form);
+    };
+    if (kernels == Kernels::floats) return isa->f32.isa != isa->name;
+    if (kernels == Kernels::bf16_dots)
+      return !has([](cpu::AForm form) { return form == cpu::AForm::bf16; });
+    return !has(cpu::is_integer_form);
+  });
+  return isas;
+}
+
+const cpu::Isa* model_of_amx() { return sets().amx; }
+
+}  // namespace tilemul::test
