@@ -101,7 +101,10 @@ target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-
 # Among others, the files of a tiny product would get less inlining.
 set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/single_pass.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-if(NOT TILEMUL_SANITIZE)
+if(TILEMUL_SANITIZE)
+  # Unrolled and instrumented, the kernels take many minutes to compile.
+  set_source_files_properties(${isa_sources} PROPERTIES COMPILE_DEFINITIONS TILEMUL_UNROLL=)
+else()
   # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32;-ftree-slp-vectorize")
 endif()

@@ -146,12 +146,12 @@ endif()
 # One binary must run on any x86-64: these CPU models fault on AVX and on AVX-512.
 find_program(QEMU_X86_64 qemu-x86_64)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND QEMU_X86_64)
-  # qemu wrongly faults on a masked load beside a guard page, which rules these out with AVX2.
-  set(Nehalem_tests Matmul.*:*KernelTable*:*Codecs*:PackedFile.*)
-  set(Haswell_tests *Codecs.DecodeEvery*)
-  foreach(cpu Nehalem Haswell)
-    add_test(NAME ${cpu}
-             COMMAND ${QEMU_X86_64} -cpu ${cpu},check=off $<TARGET_FILE:tilemul_tests>
-                     --gtest_filter=${${cpu}_tests}:Errors.*:Machine.*:*PortableHash*-*model_of*)
+  add_test(NAME nehalem
+           COMMAND ${QEMU_X86_64} -cpu Nehalem $<TARGET_FILE:tilemul_tests>
+                   --gtest_filter=Matmul.*:Errors.*:Machine.*:*KernelTable*:*Codecs*:PackedFile.*-*model_of*)
+  # The tests' guard pages would not do here: qemu wrongly faults on a masked load beside one.
+  foreach(example convolution linear_layer quantized_layer)
+    add_test(NAME haswell_${example}
+             COMMAND ${QEMU_X86_64} -cpu Haswell,check=off $<TARGET_FILE:example_${example}>)
   endforeach()
 endif()

@@ -56,6 +56,7 @@ class CheckReport:
 
     @property
     def passed(self) -> bool:
+        """Whether no element is wrong. There may still be a warning."""
         return self.bad == 0
 
     def __bool__(self) -> bool:

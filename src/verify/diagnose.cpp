@@ -290,8 +290,11 @@ class Doctor {
       const auto error_every = [&](Index step) {
         return error_of([&](const Sample& s) { return summed_in(type, step, true, s); });
       };
-      if (symptoms_.everywhere && observed_error() < 3 * error_every(8) &&
-          3 * observed_error() > error_every(chunk_depth)) {
+      const double observed = observed_error();
+      // A single chain of positive terms stalls, and leaves errors of a size of its own.
+      const bool fits = std::fabs((observed / error_every(1)) - 1) < 0.25 ||
+                        (observed < 3 * error_every(8) && 3 * observed > error_every(chunk_depth));
+      if (symptoms_.everywhere && fits) {
         return {Cause::accumulation_in_16_bits,
                 text("16-bit accumulation, perhaps: the errors are everywhere, and of the size "
                      "that sums in ",

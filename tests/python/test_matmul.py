@@ -115,7 +115,7 @@ def test_info():
     info = tm.info()
     assert info["version"] == tm.__version__
     assert info["threads"] == tm.get_num_threads()
-    assert all(info["isa"] in kernel for kernel in info["kernels"])
+    assert any(kernel.startswith(info["isa"] + " ") for kernel in info["kernels"])
 
 
 def test_everything_public_is_documented():

@@ -31,7 +31,9 @@
 #include "tilemul/target.hpp"
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled early.
+#ifndef TILEMUL_UNROLL
 #define TILEMUL_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 // g++ gives a template's lambdas the target that is open at the end of the file, so it never closes
 // one. A later target there adds to the earlier ones.
