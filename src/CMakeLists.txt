@@ -107,6 +107,11 @@ if(TILEMUL_SANITIZE)
 else()
   # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32;-ftree-slp-vectorize")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # On Arm it hoists loads before it allocates registers, and then spills the sums.
+    set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS
+                 $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-fno-schedule-insns>)
+  endif()
 endif()
 
 add_library(tilemul SHARED $<TARGET_OBJECTS:tilemul_objects>)

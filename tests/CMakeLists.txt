@@ -67,15 +67,17 @@ endif()
 if(CMAKE_CROSSCOMPILING)
   # Emulation is slow, so this keeps to what depends on the architecture.
   foreach(isa neon dotprod i8mm)
-    add_test(NAME ${isa} COMMAND tilemul_tests --gtest_filter=*/${isa}-*HugeDepth*)
+    add_test(NAME ${isa} COMMAND tilemul_tests 
+             --gtest_filter=*/${isa}-*HugeDepth*:*ManyBlocks*:*OddWorker*:*EveryCut*:*ALongSum*)
     set_property(TEST ${isa} PROPERTY FAIL_REGULAR_EXPRESSION "Running 0 tests")
   endforeach()
   # Each of these CPUs faults on the instructions of the sets above its own.
   foreach(cpu cortex-a53 neoverse-n1 max)
     add_test(NAME ${cpu} COMMAND tilemul_tests
-             --gtest_filter=Matmul.*:Machine.*:PackedFile.*:Brgemm.*:*PortableHash*:Quantize.*)
+             --gtest_filter=Matmul.*:Machine.*:PackedFile.*:Brgemm.*)
     set_property(TEST ${cpu} PROPERTY ENVIRONMENT QEMU_CPU=${cpu})
   endforeach()
+  add_test(NAME hash COMMAND tilemul_tests --gtest_filter=PortableHash.*:*PortableHashes*/generic)
   return()
 endif()
 

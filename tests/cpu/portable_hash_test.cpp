@@ -16,8 +16,8 @@ Tensor fixed(Random& random, Type type, const Dims& shape, const Arrangement& ar
   return Tensor(type, shape, arrangement).fill([&](Index) {
     const auto whole = static_cast<double>(between(random, -128, 255));
     if (is_integer(type)) return whole;
-    return std::ldexp(whole + (static_cast<double>(random() >> 24U) * 0x1p-40),
-                      static_cast<int>(between(random, -9, -5)));
+    const double fraction = static_cast<double>(random() >> 24U) * 0x1p-40;
+    return std::ldexp(whole + fraction, static_cast<int>(between(random, -9, -5)));
   });
 }
 
