@@ -47,7 +47,7 @@ double ratio_for(int side, int count, float beta) {
   peer(&arguments);
   if (!std::equal(ours, theirs, theirs, [](float x, float y) { return std::fabs(x - y) < 1e-3F; }))
     return 0;
-  const int repeats = 4'000'000 / (count * size * side) + 1;
+  const int repeats = (4'000'000 / (count * size * side)) + 1;
   const std::vector<double> seconds =
       bench::best_seconds({[&] {
                              for (int turn = 0; turn < repeats; ++turn)

@@ -20,8 +20,8 @@ constexpr int side = 3;
 struct Image {
   std::vector<float> values = std::vector<float>(std::size_t{height} * (width + 2) * inputs);
 
-  [[nodiscard]] std::size_t offset(int y, int x) const {
-    return (std::size_t{width + 2} * y + x + 1) * inputs;
+  [[nodiscard]] static std::size_t offset(int y, int x) {
+    return ((std::size_t{width + 2} * y) + x + 1) * inputs;
   }
 };
 
@@ -45,7 +45,7 @@ std::vector<float> convolve(const Image& image, const tilemul::Packed& weights,
     taps.clear();
     for (int dy = first; dy < side && y + dy <= height; ++dy) {
       for (int dx = 0; dx < side; ++dx)
-        taps.push_back(&image.values[image.offset(y + dy - 1, dx - 1)]);
+        taps.push_back(&image.values[Image::offset(y + dy - 1, dx - 1)]);
     }
     const auto* const first_tap =
         static_cast<const std::byte*>(weights.data()) + (first * side * tap_bytes);
@@ -62,7 +62,7 @@ double plain_sum(const Image& image, const std::vector<float>& weights, int y, i
   for (int tap = 0; tap < side * side; ++tap) {
     const int row = y + (tap / side) - 1;
     for (int input = 0; input < inputs && row >= 0 && row < height; ++input) {
-      sum += double{image.values[image.offset(row, x + (tap % side) - 1) + input]} *
+      sum += double{image.values[Image::offset(row, x + (tap % side) - 1) + input]} *
              weights[(((tap * inputs) + input) * outputs) + channel];
     }
   }
@@ -76,7 +76,7 @@ int main() {
   const auto draw = [&] { return std::normal_distribution<float>()(random); };
   Image image;
   for (int y = 0; y < height; ++y)
-    std::generate_n(&image.values[image.offset(y, 0)], width * inputs, draw);
+    std::generate_n(&image.values[Image::offset(y, 0)], width * inputs, draw);
   std::vector<float> weights(std::size_t{side} * side * inputs * outputs);
   std::vector<float> bias(outputs);
   std::ranges::generate(weights, draw);

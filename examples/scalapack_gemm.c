@@ -22,12 +22,12 @@ static const int size = 500;
 static const int block = 64;
 
 /* Small whole numbers, whose product is exact in any order. */
-static double a_at(int row, int column) { return ((row + 3 * column) % 7) - 3; }
-static double b_at(int row, int column) { return ((5 * row + column) % 11) - 5; }
+static double a_at(int row, int column) { return ((row + (3 * column)) % 7) - 3; }
+static double b_at(int row, int column) { return (((5 * row) + column) % 11) - 5; }
 
 /* Blocks are dealt out to the ranks in turn. */
 static int global_index(int local, int rank, int ranks) {
-  return ((local / block * ranks + rank) * block) + (local % block);
+  return (((local / block * ranks) + rank) * block) + (local % block);
 }
 
 int main(void) {

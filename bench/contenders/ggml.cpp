@@ -46,7 +46,7 @@ std::shared_ptr<void> place(ggml_tensor* tensor, const Buffer& weights, bool rep
   ggml_backend_reg* const cpu = ggml_backend_cpu_reg();
   const auto extra_types = reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(
       ggml_backend_reg_get_proc_address(cpu, "ggml_backend_dev_get_extra_bufts"));
-  ggml_backend_buffer_type_t* type = extra_types(ggml_backend_reg_dev_get(cpu, 0));
+  const ggml_backend_buffer_type_t* type = extra_types(ggml_backend_reg_dev_get(cpu, 0));
   while (*type != nullptr && std::string(ggml_backend_buft_name(*type)) != "CPU_REPACK") ++type;
   if (*type == nullptr) throw Unsupported("-");
   constexpr std::size_t huge_page = std::size_t{2} << 20U;

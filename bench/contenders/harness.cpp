@@ -82,8 +82,10 @@ double sampled_error(const Case& problem) {
   std::mt19937 random(2);
   double worst = 0;
   for (int sample = 0; sample < 16; ++sample) {
-    const std::int64_t i = sample == 0 ? problem.m - 1 : std::int64_t(random() % problem.m);
-    const std::int64_t j = sample == 0 ? problem.n - 1 : std::int64_t(random() % problem.n);
+    const std::int64_t i =
+        sample == 0 ? problem.m - 1 : static_cast<std::int64_t>(random() % problem.m);
+    const std::int64_t j =
+        sample == 0 ? problem.n - 1 : static_cast<std::int64_t>(random() % problem.n);
     long double sum = 0;
     long double magnitude = 0;
     for (std::int64_t k = 0; k < problem.k; ++k) {

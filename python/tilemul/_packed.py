@@ -28,7 +28,7 @@ def _aligned_bytes(size: int) -> np.ndarray[Any, np.dtype[np.uint8]]:
 
 
 def _aligned_copy(data: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    copy = _aligned_bytes(data.nbytes).view(data.dtype).reshape(data.shape)
+    copy: np.ndarray[Any, Any] = _aligned_bytes(data.nbytes).view(data.dtype).reshape(data.shape)
     copy[...] = data
     return copy
 

@@ -115,5 +115,5 @@ def grouped_matmul(
 
 
 def explain(a: Array, b: Array, **options: Unpack[Options]) -> str:
-    """The kernel, blocking and schedule that `matmul` would use, and why. The wording may change."""
+    """The kernel, blocking and schedule of `matmul`, with their reasons. The wording may change."""
     return _tilemul.explain(a, b, in_order("explain", options))

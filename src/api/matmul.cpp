@@ -22,6 +22,26 @@ QuantizationData quantization_data_of(const ConstView& operand) {
           data_of(quantization.global_scale)};
 }
 
+/// Where a packed operand's scales lie is part of a plan, so a run must bring the same kind.
+class PackedCheck {
+ public:
+  explicit PackedCheck(const ConstView& operand) {
+    if (is_packed(operand.layout()) && (operand.is_quantized() || is_narrow(operand.type())))
+      planned_ = contents_before(operand.data());
+  }
+
+  void require_alike(const char* name, const void* data) const {
+    if (planned_ && data != nullptr && contents_before(data) != *planned_) {
+      fail(name,
+           " is not packed like the operand that this plan was made for; the types and shapes ",
+           "of its codes, scales and zero points must all be the same");
+    }
+  }
+
+ private:
+  std::optional<PackedContents> planned_;
+};
+
 /// A bit for each `Slot` that holds a pointer.
 [[gnu::always_inline]] inline unsigned slots_in(const Tensors& tensors) {
   const QuantizationData& a = tensors.a_quantization;
@@ -96,26 +116,6 @@ void matmul(const ConstView& a, const ConstView& b, const View& c) {
   static constexpr Options defaults;
   matmul(a, b, c, defaults);
 }
-
-/// Where a packed operand's scales lie is part of a plan, so a run must bring the same kind.
-class PackedCheck {
- public:
-  explicit PackedCheck(const ConstView& operand) {
-    if (is_packed(operand.layout()) && (operand.is_quantized() || is_narrow(operand.type())))
-      planned_ = contents_before(operand.data());
-  }
-
-  void require_alike(const char* name, const void* data) const {
-    if (planned_ && data != nullptr && contents_before(data) != *planned_) {
-      fail(name,
-           " is not packed like the operand that this plan was made for; the types and shapes ",
-           "of its codes, scales and zero points must all be the same");
-    }
-  }
-
- private:
-  std::optional<PackedContents> planned_;
-};
 
 struct __attribute__((visibility("hidden"))) Plan::State {
   Product product;

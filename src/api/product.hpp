@@ -59,6 +59,7 @@ class Product {
                           {.a_was_float = activations_.has_value()})),
         plan_(problem_, request),
         executor_(options.executor),
+        // NOLINTNEXTLINE(clang-analyzer-optin.cplusplus.UninitializedObject): plans are not cleared
         verbose_(verbose) {}
   Product(const Product&) = delete;
   Product& operator=(const Product&) = delete;

@@ -169,7 +169,7 @@ class Chooser {
   [[nodiscard]] bool a_is_far() const { return p_.k > 6 * mebibyte / element_ / p_.m; }
 
   [[nodiscard]] bool a_can_be_shared() const {
-    return p_.batch == 1 && p_.k + 4 * cache_line <= shared_budget / element_ / p_.m;
+    return p_.batch == 1 && p_.k + (4 * cache_line) <= shared_budget / element_ / p_.m;
   }
 
   [[nodiscard]] Blocking with_few_rows_of_a(Blocking blocking) const {

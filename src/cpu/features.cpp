@@ -68,10 +68,8 @@ CpuFeatures detect_features() {
                        .leaf7_1_eax = extended.eax >= 1 ? Leaf(7, 1).eax : 0,
                        .is_amd = Leaf(0, 0).ebx == signature_AMD_ebx};
   if ((features.leaf1_ecx & bit_OSXSAVE) != 0) {
-    unsigned low = 0;
-    unsigned high = 0;
-    asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-    features.xcr0 = (std::uint64_t{high} << 32U) | low;
+    // Every bit that matters here is in the low half.
+    asm volatile("xgetbv" : "=a"(features.xcr0) : "c"(0) : "edx");
   }
 #ifdef __linux__
   features.request_tiles = [] {

@@ -66,9 +66,10 @@ std::string blocking_of(const cpu::TiledPlan& plan) {
 
 std::string reason_for_schedule(const cpu::TiledPlan& plan, const cpu::Request& request) {
   const WorkSplit& split = plan.tiling.split;
-  if (split.workers == 1)
+  if (split.workers == 1) {
     return request.workers == 1 ? "there is one worker"
                                 : "the job is too short to repay a second worker";
+  }
   if (split.chunks == 1) return "K is a single chunk, which cannot be shared";
   if (request.schedule != Schedule::automatic) return "it was asked for";
   const cpu::Rates rates(plan.problem, plan.set, plan.blocking);

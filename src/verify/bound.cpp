@@ -95,7 +95,7 @@ double Bound::radius(const Terms& terms, double old, Luck luck) const {
   const double result = ((1 + growth_) * adding) + ((growth_ + own_error_) * all) + underflow;
   const double alpha = std::fabs(job_.options().alpha);
   const double unscaled =
-      alpha > 0 && alpha < 1 ? ((products + std::fabs(terms.sum)) / 2 + result) / alpha : 0;
+      alpha > 0 && alpha < 1 ? (((products + std::fabs(terms.sum)) / 2) + result) / alpha : 0;
   return std::max(peak + result, unscaled) > traits(accumulator_).largest ? infinity : result;
 }
 

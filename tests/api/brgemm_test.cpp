@@ -55,7 +55,7 @@ std::string check_blocks(const cpu::Isa& isa, Random& random) {
                             : any_operand_type(random, integers);
   const Type b_type = plain ? one_of(random, {a_type, a_type, Type::bf16, Type::f16})
                             : any_operand_type(random, integers);
-  const Index count = one_of<Index>(random, {0, 1, 2, 3, 9, 70});
+  const auto count = one_of<Index>(random, {0, 1, 2, 3, 9, 70});
   const Index k = between(random, 1, one_of<Index>(random, {4, 40, 300}));
   const auto [m, n, depth] = any_sizes(random, count * k, 300'000);
   if (m == 0 || n == 0) return "";

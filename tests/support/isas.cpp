@@ -17,7 +17,7 @@ class Sets {
     // A model adds to the real set below it where the CPU has that, which is much faster.
     const cpu::Isa* const avx2 = find("avx2");
     add("avx_vnni", avx2 != nullptr ? *avx2 : *all.front(), model::avx_vnni_panels);
-    const cpu::Isa& avx512 = offer("avx512", model::avx512);
+    const cpu::Isa& avx512 = offer("avx512", &model::avx512);
     const cpu::Isa& vnni = add("avx512_vnni", avx512, model::avx512_vnni_panels);
     add("avx512_bf16", vnni, model::avx512_bf16_panels);
     add("amx", vnni, model::amx_panels);
@@ -35,16 +35,16 @@ class Sets {
   }
 
   /// Returns the real set if the CPU has it.
-  const cpu::Isa& offer(std::string_view name, const cpu::Isa& model) {
+  const cpu::Isa& offer(std::string_view name, const cpu::Isa* model) {
     const cpu::Isa* const real = find(name);
-    if (real == nullptr || environment("TILEMUL_TEST_MODELS") == "all") all.push_back(&model);
-    return real != nullptr ? *real : model;
+    if (real == nullptr || environment("TILEMUL_TEST_MODELS") == "all") all.push_back(model);
+    return real != nullptr ? *real : *model;
   }
 
   [[maybe_unused]] const cpu::Isa& add(std::string_view name, const cpu::Isa& base,
                                        cpu::PanelSet more) {
     more.base = base.f32.panels;
-    return offer(name, models_.emplace_back(base.with(panels_.emplace_back(more))));
+    return offer(name, &models_.emplace_back(base.with(panels_.emplace_back(more))));
   }
 
   std::deque<cpu::PanelSet> panels_;

@@ -77,7 +77,7 @@ class _Product(torch.autograd.Function):
     """Adds what an operator cannot be given: forward mode, and the transforms of torch.func."""
 
     generate_vmap_rule = True
-    backward = staticmethod(_backward)  # type: ignore[assignment]
+    backward = staticmethod(_backward)
 
     @staticmethod
     def forward(*inputs: Any) -> Any:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "api/c/status.hpp"
 #include "tilemul/matmul.hpp"
@@ -9,7 +10,7 @@
 #include "tilemul/quantized.hpp"
 
 struct tilemul_packed {  // NOLINT(readability-identifier-naming): named by the C header
-  explicit tilemul_packed(const tilemul::Packed& operand) : packed(operand) {}
+  explicit tilemul_packed(tilemul::Packed operand) : packed(std::move(operand)) {}
 
   /// A plan's run may be given the handle or its data, and tells them apart by this.
   const void* self = this;

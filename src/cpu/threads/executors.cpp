@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "base/lazy.hpp"
@@ -65,12 +66,12 @@ class OpenMpExecutor final : public Executor {
     if (parallel_.load() != nullptr) return true;
     // Where a process holds several runtimes, its libraries call the one in the global scope.
     if (bind(RTLD_DEFAULT)) return true;
-    for (const char* name : {"libgomp.so.1", "libomp.so", "libomp.so.5", "libiomp5.so"}) {
+    constexpr std::array runtimes{"libgomp.so.1", "libomp.so", "libomp.so.5", "libiomp5.so"};
+    return std::ranges::any_of(runtimes, [&](const char* name) {
       // The handle is never closed, which keeps the runtime loaded.
       void* const library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
-      if (library != nullptr && bind(library)) return true;
-    }
-    return false;
+      return library != nullptr && bind(library);
+    });
   }
 
   [[nodiscard]] int workers() const override {
