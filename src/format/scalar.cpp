@@ -14,7 +14,7 @@ namespace tilemul {
 namespace {
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double infinite = std::numeric_limits<double>::infinity();
 
 constexpr std::uint32_t sign_bit(const Traits& format) { return 1U << (format.bits - 1); }
 
@@ -26,7 +26,7 @@ constexpr std::uint32_t overflow_code(const Traits& format) {
 
 double decode_magnitude(const Traits& format, std::uint32_t code) {
   if (code >= overflow_code(format)) {
-    return format.kind == Kind::ieee && code == overflow_code(format) ? infinity : not_a_number;
+    return format.kind == Kind::ieee && code == overflow_code(format) ? infinite : not_a_number;
   }
   const int exponent = std::max(static_cast<int>(code >> format.fraction_bits), 1);
   const std::uint32_t significand =
@@ -61,7 +61,7 @@ double decode_hif8(std::uint32_t code) {
   const std::uint32_t magnitude = code & 0x7FU;
   const double sign = code == magnitude ? 1 : -1;
   if (magnitude == 0) return code == 0 ? 0 : not_a_number;
-  if (magnitude == hif8::infinity_code) return sign * infinity;
+  if (magnitude == hif8::infinity_code) return sign * infinite;
   if (magnitude < 8) return sign * std::ldexp(1, static_cast<int>(magnitude) + hif8::zero_exponent);
   const auto& band = *std::ranges::find_if(
       hif8::bands, [&](const hif8::Band& tried) { return magnitude >= tried.first_code; });

@@ -13,3 +13,5 @@ add_library(tilemul_io STATIC
 target_include_directories(tilemul_io PUBLIC ..)
 target_link_libraries(tilemul_io PUBLIC tilemul::tilemul_static fmt::fmt-header-only
                                  PRIVATE nlohmann_json::nlohmann_json)
+# clang blames us for a deprecated call inside the stable_sort of libstdc++ 12.
+target_compile_options(tilemul_io PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)

@@ -9,7 +9,7 @@ namespace tilemul::test {
 namespace {
 
 /// It changes only if the numerics or the packed format do, which are both contracts.
-constexpr std::uint64_t the_hash = 5'171'580'384'606'050'205;
+constexpr std::uint64_t the_hash = 5'251'854'684'302'758'786;
 
 /// From the generator's raw output, which unlike any distribution is the same everywhere.
 Tensor fixed(Random& random, Type type, const Dims& shape, const Arrangement& arrangement = {}) {

@@ -22,8 +22,8 @@ Type any_type(Random& random) {
 
 testing::AssertionResult for_random_products(int per_round,
                                              const std::function<std::string(Random&)>& check) {
-  const auto number = [](const char* name, std::uint64_t usual) {
-    return environment(name).empty() ? usual : std::stoull(std::string(environment(name)));
+  const auto number = [](const char* name, std::uint64_t otherwise) {
+    return environment(name).empty() ? otherwise : std::stoull(std::string(environment(name)));
   };
   const std::uint64_t first = number("TILEMUL_TEST_SEED", 1);
   for (std::uint64_t seed = first; seed < first + number("TILEMUL_TEST_ROUNDS", 100); ++seed) {

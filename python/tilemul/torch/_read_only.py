@@ -21,7 +21,9 @@ class ReadOnlyTensor(torch.Tensor):
     def __new__(
         cls, shape: tuple[int, ...], dtype: torch.dtype, expand: Callable[[], torch.Tensor]
     ) -> "ReadOnlyTensor":
-        tensor: Any = torch.Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device="cpu")
+        tensor: Any = torch.Tensor._make_wrapper_subclass(
+            cls, shape, dtype=dtype, device=torch.device("cpu")
+        )
         tensor.expand_values = expand
         result: ReadOnlyTensor = tensor
         return result

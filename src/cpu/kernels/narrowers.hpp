@@ -39,7 +39,7 @@ template <class Simd, AForm Form>
         std::memcpy(&step, from, sizeof step);
         if (k < segment.skipped || k + step_depth > segment.depth) [[unlikely]] {
           const Whole position = Whole{0, 1, 2, 3, 4, 5, 6, 7} + k;
-          step = (position >= segment.skipped) & (position < segment.depth) ? step : Step{};
+          step = ((position >= segment.skipped) & (position < segment.depth)) ? step : Step{};
         }
         sum -= step;
         pairs -= Bits(__builtin_convertvector(step * with_neighbours_exchanged(step), Whole));
