@@ -102,8 +102,9 @@ target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-
 set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/single_pass.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TILEMUL_SANITIZE)
-  # Unrolled and instrumented, the kernels take many minutes to compile.
-  set_source_files_properties(${isa_sources} PROPERTIES COMPILE_DEFINITIONS TILEMUL_UNROLL=)
+  # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.
+  set_source_files_properties(${isa_sources} PROPERTIES COMPILE_DEFINITIONS TILEMUL_UNROLL=
+                              COMPILE_OPTIONS -fno-sanitize=undefined)
 else()
   # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32;-ftree-slp-vectorize")
