@@ -12,9 +12,10 @@ namespace {
                                      Range columns, Rows target) {
   constexpr Index height = 8;
   constexpr Index width = 32;
-  StackBuffer<height*(width + 8) * sizeof(double)> buffer;
+  // Blocks that start anywhere need the widest vector to spare.
+  StackBuffer<height * spread_stride(width * sizeof(double))> buffer;
   const Index element = passes.element();
-  const Rows compact = buffer.rows((width + 8) * element);
+  const Rows compact = buffer.rows(spread_stride(width * element));
   const Index size = blocks.values.layout.column_stride == 0 ? columns.end : blocks.columns;
   const Range all = blocks_touched(columns, size);
   for (Index row = block_rows.begin; row < block_rows.end; row += height) {
