@@ -49,8 +49,9 @@ OpenFormula::OpenFormula(const Formula& formula)
   options.out_scale = parameters.read(formula.out_scale);
   options.out_zero_point = parameters.read(formula.out_zero_point);
   if (formula.offsets) offsets = read_offsets(*formula.offsets);
-  shape = naming_files([&] { return result_shape(a.view.shape(), b.view.shape()); });
-  if (offsets && shape.rank() == 3) shape = {shape[1], shape[2]};
+  shape = naming_files([&] {
+    return (offsets ? grouped_result_shape : result_shape)(a.view.shape(), b.view.shape());
+  });
 }
 
 void OpenFormula::scale_output(const std::string& argument, const Quantization& stated) {

@@ -32,6 +32,8 @@ TILEMUL_API void grouped_matmul(const ConstView& a, std::span<const ConstView> w
 
 /// The shape that `c` must have.
 TILEMUL_API Dims result_shape(const Dims& a, const Dims& b);
+/// The same for `grouped_matmul`, whose groups share one matrix.
+TILEMUL_API Dims grouped_result_shape(const Dims& a, const Dims& weights);
 
 /// The usual type for `c`: i32 for two integer types; A's if it is a float of 16 bits or more and B
 /// is the same or narrower; otherwise f32, or f64 if an operand is.

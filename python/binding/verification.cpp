@@ -26,8 +26,7 @@ nb::object multiply_exactly(nb::handle left, nb::handle right, const nb::tuple& 
   const ConstView a = call.operand(left, "a");
   const ConstView b = call.operand(right, "b");
   const Type type = call.prepare(a, b);
-  Dims shape = result_shape(a.shape(), b.shape());
-  if (offsets && shape.rank() == 3) shape = {shape[1], shape[2]};
+  const Dims shape = (offsets ? grouped_result_shape : result_shape)(a.shape(), b.shape());
   return call.run(type, shape, a.shape()[a.rank() - 1], [&](const View& c) {
     exact_matmul(a, b, c, call.options(), {offsets, progress_for(progress)});
   });

@@ -43,6 +43,30 @@ cpu::Request serial_request(const Options& options, const cpu::Isa& isa,
 
 }  // namespace
 
+/// Some blocks joined along K, and the plan for their product.
+struct BlockProduct::Joined {
+  Joined(const BlockProduct& kernel, Index count)
+      : a(kernel.a_transposed_, within_reason(kernel, count)),
+        b(kernel.b_, count),
+        product(a.view(nullptr).transposed(), b.view(nullptr), kernel.c_, kernel.options_,
+                kernel.request_, false) {}
+
+  static Index within_reason(const BlockProduct& kernel, Index count) {
+    const Dims& sums = kernel.c_.shape();
+    if (real(count) * real(kernel.b_.shape()[0] + 1) * real(sums[0] + sums[1] + 1) > 0x1p56)
+      fail("count is ", count, ", which no memory could hold; use fewer blocks");
+    return count;
+  }
+
+  [[nodiscard]] Index workspace_bytes() const {
+    return a.bytes() + b.bytes() + product.workspace_bytes() + cpu::cache_line;
+  }
+
+  JoinedBlocks a;
+  JoinedBlocks b;
+  Product product;
+};
+
 BlockProduct::BlockProduct(const ConstView& a, const ConstView& b, const View& c,
                            const BrgemmOptions& options, const cpu::Isa& isa,
                            const cpu::Caches& caches)
@@ -66,6 +90,7 @@ BlockProduct::BlockProduct(const ConstView& a, const ConstView& b, const View& c
     fail("output has shape ", options.output->shape(), " but c has shape ", c.shape(),
          "; make them alike");
   }
+  output_ = ViewInternals::moved(*options.output, nullptr);
   epilogue_ = describe(ConstView(nullptr, a.type(), {c.shape()[0], 0}),
                        ConstView(nullptr, b.type(), {0, c.shape()[1]}), *options.output, steps);
 }
@@ -76,7 +101,7 @@ Index BlockProduct::workspace_bytes(Index most_blocks) const {
   Index most = 0;
   // A product of more blocks may choose a plan that needs less.
   for (Index count = most_blocks; count >= 0 && !in_place_.takes(count); --count) {
-    most = std::max(most, join_and_multiply(count, nullptr, nullptr, {}));
+    most = std::max(most, Joined(*this, count).workspace_bytes());
   }
   return most;
 }
@@ -113,47 +138,33 @@ void BlockProduct::run(Index count, const BlockPlaces& a, const BlockPlaces& b, 
   if (count < 0) fail("count is ", count, "; use 0 or more");
   const Located left = locate(a, count, "a");
   const Located right = locate(b, count, "b");
+  if (c == nullptr && c_.shape()[0] > 0 && c_.shape()[1] > 0)
+    fail("c is a null pointer; pass its data");
+  const cpu::BlockList blocks{count, left.offsets, right.offsets};
   const cpu::DefaultFloatModes modes;
-  if (in_place_.takes(count) && c != nullptr && count > 0) [[likely]] {
-    in_place_.run(count, left.first, left.offsets, right.first, right.offsets,
-                  static_cast<std::byte*>(c));
+  if (in_place_.takes(count)) [[likely]] {
+    auto* const sums = static_cast<std::byte*>(c);
+    // With no blocks the kernels only apply beta, and any address will do.
+    in_place_.run(blocks, count > 0 ? left.first : sums, count > 0 ? right.first : sums, sums);
   } else {
-    const std::array blocks{left, right};
-    join_and_multiply(count, &blocks, c, workspace);
+    join_and_multiply(blocks, left.first, right.first, c, workspace);
   }
 }
 
-[[gnu::noinline]] Index BlockProduct::join_and_multiply(Index count,
-                                                        const std::array<Located, 2>* blocks,
-                                                        void* c,
-                                                        std::span<std::byte> workspace) const {
-  if (c == nullptr && blocks != nullptr && c_.shape()[0] > 0 && c_.shape()[1] > 0)
-    fail("c is a null pointer; pass its data");
-  if (in_place_.takes(count) && blocks != nullptr) {
-    // With no blocks, the kernels only apply beta.
-    in_place_.run(0, static_cast<std::byte*>(c), {}, static_cast<std::byte*>(c), {},
-                  static_cast<std::byte*>(c));
-    return 0;
-  }
-  if (real(count) * real(b_.shape()[0] + 1) * real(c_.shape()[0] + c_.shape()[1] + 1) > 0x1p56) {
-    fail("count is ", count, ", which no memory could hold; use fewer blocks");
-  }
-  const JoinedBlocks a(a_transposed_, count);
-  const JoinedBlocks b(b_, count);
-  const Product product(a.view(nullptr).transposed(), b.view(nullptr), c_, options_, request_,
-                        false);
-  const Index needed = a.bytes() + b.bytes() + product.workspace_bytes() + cpu::cache_line;
-  if (blocks == nullptr) return needed;
-  if (std::ssize(workspace) < needed) {
-    fail("workspace has ", workspace.size(), " bytes but ", count, " blocks need ", needed,
-         "; allocate workspace_bytes() for the most blocks that you run");
+[[gnu::noinline]] void BlockProduct::join_and_multiply(const cpu::BlockList& blocks,
+                                                       const std::byte* a, const std::byte* b,
+                                                       void* c,
+                                                       std::span<std::byte> workspace) const {
+  const Joined joined(*this, blocks.count);
+  if (std::ssize(workspace) < joined.workspace_bytes()) {
+    fail("workspace has ", workspace.size(), " bytes but ", blocks.count, " blocks need ",
+         joined.workspace_bytes(), "; allocate workspace_bytes() for the most blocks that you run");
   }
   std::byte* const left = cpu::aligned_to_line(workspace.data());
-  std::byte* const right = left + a.bytes();
-  a.copy(*request_.isa, (*blocks)[0].first, (*blocks)[0].offsets, left);
-  b.copy(*request_.isa, (*blocks)[1].first, (*blocks)[1].offsets, right);
-  product.run({left, right, c}, right + b.bytes());
-  return needed;
+  std::byte* const right = left + joined.a.bytes();
+  joined.a.copy(*request_.isa, a, blocks.a, left);
+  joined.b.copy(*request_.isa, b, blocks.b, right);
+  joined.product.run({left, right, c}, right + joined.b.bytes());
 }
 
 void BlockProduct::finish(const void* c, const Tensors& tensors) const {
@@ -168,16 +179,13 @@ void BlockProduct::finish(const void* c, const Tensors& tensors) const {
   data.a = data.b = data.c + problem.c.extent.end;
   require_usable(problem, data);
   require_usable_sides(problem, data);
-  const View sums = ViewInternals::writable(ViewInternals::moved(c_, c));
   const MatrixLayout layout = matrix_of(c_);
   const bool is_c = c == tensors.c && size_of(problem.c.type) == size_of(layout.type) &&
                     problem.c.layout == layout.layout &&
                     (problem.m == 1 || problem.c.row_stride == layout.row_stride) &&
                     (problem.n == 1 || problem.c.column_stride == layout.column_stride);
-  const auto address = [](const void* pointer) { return reinterpret_cast<Index>(pointer); };
-  const Range extent = extent_of(sums);
-  if (!is_c && address(c) + extent.begin < address(tensors.c) + problem.c.extent.end &&
-      address(tensors.c) + problem.c.extent.begin < address(c) + extent.end) {
+  if (!is_c &&
+      ranges_meet(ViewInternals::moved(c_, c), ViewInternals::moved(*output_, tensors.c))) {
     throw OverlapError("the output lies among the elements of c without being c; move it");
   }
   cpu::finish_copy(*request_.isa->kernels(problem.accumulator).passes, problem, data,

@@ -24,10 +24,11 @@ class BlockProduct {
     cpu::BlockOffsets offsets;
   };
 
+  struct Joined;
+
   static Located locate(const BlockPlaces& places, Index count, const char* name);
-  /// Returns the workspace that it takes, and only that if there are no blocks to locate.
-  Index join_and_multiply(Index count, const std::array<Located, 2>* blocks, void* c,
-                          std::span<std::byte> workspace) const;
+  void join_and_multiply(const cpu::BlockList& blocks, const std::byte* a, const std::byte* b,
+                         void* c, std::span<std::byte> workspace) const;
 
   /// [K, M] and [K, N]. None of the three has data.
   ConstView a_transposed_;
@@ -36,6 +37,7 @@ class BlockProduct {
   Options options_;
   cpu::Request request_;
   cpu::BatchReduce in_place_;
+  std::optional<ConstView> output_;
   std::optional<Problem> epilogue_;
 };
 

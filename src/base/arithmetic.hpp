@@ -18,6 +18,13 @@ constexpr Index blocks_in(Index size, Index block) {
   return size == 0 ? 0 : ((size - 1) / block) + 1;
 }
 
+/// `value / divisor`, of which neither is negative. Before Ice Lake, Intel's cores take three times
+/// as long over 64 bits as over 32, which a tiny product notices.
+constexpr Index quick_quotient(Index value, Index divisor) {
+  if (((value | divisor) >> 32) != 0) return value / divisor;
+  return static_cast<std::uint32_t>(value) / static_cast<std::uint32_t>(divisor);
+}
+
 /// For estimates, where a rounded size does no harm.
 constexpr double real(Index value) { return static_cast<double>(value); }
 

@@ -31,8 +31,9 @@ BatchReduce::BatchReduce(const Problem& block, const Request& request)
   walk_in_place(block, walk_);
   const ColumnLayout columns = columns_in_place(block.b);
   cover_.plan(*family, set.lanes, vectors, block.m, block.n, columns);
-  has_plain_ = family == set.families.data() && block.beta == 0 && block.k <= chunk_depth;
-  if (has_plain_) plain_.plan(*set.plain, set.lanes, vectors, block.m, block.n, columns);
+  if (family != set.families.data()) return;
+  most_short_blocks_ = chunk_depth / block.k;
+  short_cover_.plan(*set.reducing, set.lanes, vectors, block.m, block.n, columns);
 }
 
 void finish_copy(const Passes& passes, const Problem& problem, const Pointers& data,

@@ -14,29 +14,21 @@ class BatchReduce {
   [[nodiscard]] bool takes(Index count) const { return count <= most_blocks_; }
 
   /// `a` and `b` are the first blocks. It runs under the default float modes.
-  [[gnu::always_inline]] void run(Index count, const std::byte* a, const BlockOffsets& a_offsets,
-                                  const std::byte* b, const BlockOffsets& b_offsets,
+  [[gnu::always_inline]] void run(const BlockList& blocks, const std::byte* a, const std::byte* b,
                                   std::byte* c) const {
-    if (count == 1 && has_plain_) {
-      plain_.run(walk_, a, b, c, nullptr);
-      return;
-    }
-    Walk walk = walk_;
-    walk.depth *= count;
-    const BlockList blocks{walk_.depth, a_offsets, b_offsets};
-    const Extras extras{.finish = finish_.beta != 0 ? &finish_ : nullptr,
-                        .blocks = walk.depth > walk_.depth ? &blocks : nullptr};
-    cover_.run(walk, a, b, c, &extras);
+    const Extras extras{.finish = finish_.beta != 0 ? &finish_ : nullptr, .blocks = &blocks};
+    const bool is_short = blocks.count > 0 && blocks.count <= most_short_blocks_;
+    (is_short ? short_cover_ : cover_).run(walk_, a, b, c, &extras);
   }
 
  private:
   Index most_blocks_ = -1;
-  bool has_plain_ = false;
+  /// As many as make one chunk, if there are kernels for that.
+  Index most_short_blocks_ = 0;
   Finish finish_;
   Walk walk_{};
   Cover cover_{};
-  /// For a lone block with nothing more to do.
-  Cover plain_{};
+  Cover short_cover_{};
 };
 
 /// Applies the epilogue of `problem` to `sums`, which are left as they are.

@@ -53,15 +53,15 @@ void Cover::plan(const Family& family, Index lanes, Index vectors, Index rows, I
       tiles_ += row_tiles * count;
     };
     const Index most = family.height(tile_vectors);
-    const Index tiles = rows <= most ? 1 : ceil_div(rows, most);
-    const Index height = tiles == 1 ? rows : rows / tiles;
+    const Index tiles = rows <= most ? 1 : quick_quotient(rows + most - 1, most);
+    const Index height = tiles == 1 ? rows : quick_quotient(rows, tiles);
     const Index taller = rows - (height * tiles);
     if (taller > 0) add_patch(0, taller, height + 1);
     add_patch(taller * (height + 1), tiles - taller, height);
   };
 
   const Index width = vectors * lanes;
-  Index whole = columns < width ? 0 : columns / width;
+  Index whole = columns < width ? 0 : quick_quotient(columns, width);
   const Index rest = columns - (whole * width);
   // A lone last vector is slow, so it joins the tile before it where there is a kernel for that.
   if (whole > 0 && rest > 0 && rest <= lanes && b.panel_columns == 0 &&

@@ -62,9 +62,9 @@ struct BlockOffsets {
   }
 };
 
-/// Batch-reduce: the k of a walk lie in blocks of `depth`, of which the first has offset zero.
+/// Batch-reduce: the walk is taken through `count` blocks, of which the first has offset zero.
 struct BlockList {
-  Index depth;
+  Index count;
   BlockOffsets a;
   BlockOffsets b;
 };
@@ -84,7 +84,7 @@ struct Extras {
 
 /// The strides of one block of work.
 struct Walk {
-  /// At most one span.
+  /// At most one span, in all the blocks of a batch-reduce together.
   Index depth;
   Index a_row_stride;
   Index a_depth_stride;
@@ -152,6 +152,8 @@ struct KernelSet {
   std::span<const Family> families;
   /// That first family again, for at most one chunk; it ignores the extras.
   const Family* plain;
+  /// And again, for a batch-reduce of at most one chunk; of the extras it takes blocks and beta.
+  const Family* reducing;
   const Passes* passes;
   /// Null for f64.
   const PanelSet* panels;

@@ -70,6 +70,11 @@ bool reads_old_output(const Options& options) {
   return options.beta != 0;
 }
 
+Dims grouped_result_shape(const Dims& a, const Dims& weights) {
+  const Dims shape = result_shape(a, weights);
+  return shape.rank() == 3 ? Dims{shape[1], shape[2]} : shape;
+}
+
 void require_result_shape(const Dims& a, const Dims& b, const Dims& c) {
   const bool plain_matrices = a.rank() == 2 && b.rank() == 2 && c.rank() == 2;
   if (plain_matrices && a[1] == b[0] && c[0] == a[0] && c[1] == b[1]) return;

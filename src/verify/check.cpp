@@ -253,8 +253,7 @@ CheckReport check(const ConstView& result, const ConstView& a, const ConstView& 
     fail("tile is ", kernel.tile->rows, " x ", kernel.tile->columns,
          "; both sizes must be at least 1");
   }
-  Dims shape = result_shape(a.shape(), b.shape());
-  if (kernel.offsets && shape.rank() == 3) shape = {shape[1], shape[2]};
+  const Dims shape = (kernel.offsets ? grouped_result_shape : result_shape)(a.shape(), b.shape());
   const bool is_turned = result.shape() != shape;
   if (is_turned && (a.rank() < 2 || b.rank() < 2 || result.transposed().shape() != shape)) {
     verify::refuse_shape(result, shape);

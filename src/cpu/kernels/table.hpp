@@ -6,18 +6,22 @@
 
 namespace tilemul::cpu {
 
+/// Which of the kernels of `tile.hpp` a family holds.
+enum class Duty : std::uint8_t { general, plain, reducing };
+
 /// One row of the kernel table: instantiates every tile shape that `Shapes` allows.
-template <class Simd, Access Walking, Encoding From, Heights Shapes, bool Plain = false>
+template <class Simd, Access Walking, Encoding From, Heights Shapes, Duty For = Duty::general>
 consteval Family family() {
   Family result{Walking, From, Shapes, {}};
   const auto add = [&]<std::size_t Vector, std::size_t Row>() consteval {
     if constexpr (std::cmp_less(Row, Shapes[Vector])) {
       static_assert(require_register_tile<Simd, Row + 1, (Vector + 1) * Simd::lanes>());
-    }
-    if constexpr (std::cmp_less(Row, Shapes[Vector]) && Plain) {
-      result.kernels[Vector][Row] = &multiply_plain_patch<Simd, Row + 1, Vector + 1, Walking, From>;
-    } else if constexpr (std::cmp_less(Row, Shapes[Vector])) {
-      result.kernels[Vector][Row] = &multiply_patch<Simd, Row + 1, Vector + 1, Walking, From>;
+      if constexpr (For == Duty::general) {
+        result.kernels[Vector][Row] = &multiply_patch<Simd, Row + 1, Vector + 1, Walking, From>;
+      } else {
+        result.kernels[Vector][Row] = &multiply_short_patch < Simd, Row + 1, Vector + 1,
+        For == Duty::reducing > ;
+      }
     }
   };
   [&]<std::size_t... Shape>(std::index_sequence<Shape...>) consteval {
@@ -26,9 +30,19 @@ consteval Family family() {
   return result;
 }
 
-template <class Simd, Heights Shapes>
-inline constexpr Family plain_family =
-    family<Simd, Access::rows, native_encoding<Simd>, Shapes, true>();
+template <class Simd, Heights Shapes, Duty For>
+inline constexpr Family short_family =
+    family<Simd, Access::rows, native_encoding<Simd>, Shapes, For>();
+
+/// Small blocks of f64 are too rare to be worth the code, and take the general kernels.
+template <class Simd, const auto& Families>
+consteval const Family* reducing_family() {
+  if constexpr (std::is_same_v<typename Simd::Scalar, float>) {
+    return &short_family<Simd, Families[0].heights, Duty::reducing>;
+  } else {
+    return Families.data();
+  }
+}
 
 template <class Simd, const auto& Families>
 consteval KernelSet kernel_set(std::string_view isa, double fma_rate, const Passes& passes,
@@ -40,7 +54,8 @@ consteval KernelSet kernel_set(std::string_view isa, double fma_rate, const Pass
           .tile_vectors = Simd::tile_vectors,
           .cycles = 1 / (fma_rate * Simd::lanes),
           .families = Families,
-          .plain = &plain_family<Simd, Families[0].heights>,
+          .plain = &short_family<Simd, Families[0].heights, Duty::plain>,
+          .reducing = reducing_family<Simd, Families>(),
           .passes = &passes,
           .panels = panels,
           .half = half};

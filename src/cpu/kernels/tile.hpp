@@ -55,11 +55,13 @@ class RegisterTile {
         update([&](Vector sum, int r, int) { return sum + Simd::broadcast(bias + (r * stride)); });
       }
     }
-    if (finish.beta != 0) {
-      const Vector beta = Simd::splat(static_cast<Scalar>(finish.beta));
-      combine(out.data, out.stride,
-              [&](Vector sum, Vector old) { return Simd::fma(beta, old, sum); });
-    }
+    if (finish.beta != 0) add_scaled(static_cast<Scalar>(finish.beta), out);
+  }
+
+  [[gnu::always_inline]] void add_scaled(Scalar factor, Rows source) {
+    const Vector factors = Simd::splat(factor);
+    combine(source.data, source.stride,
+            [&](Vector sum, Vector loaded) { return Simd::fma(factors, loaded, sum); });
   }
 
   [[gnu::always_inline]] void store(Rows target) const {
@@ -132,14 +134,15 @@ class BlockCursor {
  public:
   [[gnu::always_inline]] BlockCursor(const BlockList* blocks, Index depth, const std::byte* a,
                                      const std::byte* b)
-      : blocks_(blocks), a_(a), b_(b), left_(blocks != nullptr ? blocks->depth : depth + 1) {}
+      : blocks_(blocks), a_(a), b_(b), depth_(depth), left_(depth) {}
 
   /// Takes up to `wanted` k, as far as they lie together, and returns how many.
   [[gnu::always_inline]] Index take(Reader& reader, Index wanted) {
     if constexpr (requires { reader.aim(a_, b_); }) {
+      if (blocks_ == nullptr) return wanted;
       if (left_ == 0) {
         ++block_;
-        left_ = blocks_->depth;
+        left_ = depth_;
         reader.aim(a_ + blocks_->a[block_], b_ + blocks_->b[block_]);
       }
       wanted = std::min(wanted, left_);
@@ -152,6 +155,7 @@ class BlockCursor {
   const BlockList* blocks_;
   const std::byte* a_;
   const std::byte* b_;
+  Index depth_;
   Index block_ = 0;
   Index left_;
 };
@@ -202,6 +206,7 @@ template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
 [[gnu::flatten]] void multiply_patch(const Patch& patch, const Walk& walk, const std::byte* a,
                                      const std::byte* b, std::byte* out, const Extras* extras) {
   using Tile = RegisterTile<Simd, Height, Vectors>;
+  const Index depth = walk.depth * (extras->blocks != nullptr ? extras->blocks->count : 1);
   for (Index i = 0; i < patch.row_tiles; ++i) {
     const Index row = patch.row + (i * Height);
     for (Index j = 0; j < patch.column_tiles; ++j) {
@@ -210,18 +215,19 @@ template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
       const std::byte* const rows = a + (row * walk.a_row_stride);
       const std::byte* const columns = b + patch.b_offset + (j * patch.b_tile_step);
       ReaderFor<Simd, Height, Vectors, Walking, From> reader(patch, walk, rows, columns);
-      multiply_tile(tile, reader, {extras->blocks, walk.depth, rows, columns}, walk.depth, row,
-                    column, Rows{out, walk.out_stride}.at(row, column * Tile::element), *extras);
+      multiply_tile(tile, reader, {extras->blocks, walk.depth, rows, columns}, depth, row, column,
+                    Rows{out, walk.out_stride}.at(row, column * Tile::element), *extras);
     }
   }
 }
 
-/// A `Kernel` for calls with no extras and at most one chunk. It is apart from the general one
-/// because setting up for those takes as long as a whole 8 x 8 x 8 product.
-template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
-[[gnu::flatten]] void multiply_plain_patch(const Patch& patch, const Walk& walk, const std::byte* a,
+/// A `Kernel` for at most one chunk, with no extras but blocks and beta if it `Reduces`. It is
+/// apart from the general one because setting up for those takes as long as a whole 8 x 8 x 8
+/// product.
+template <class Simd, int Height, int Vectors, bool Reduces>
+[[gnu::flatten]] void multiply_short_patch(const Patch& patch, const Walk& walk, const std::byte* a,
                                            const std::byte* b, std::byte* out,
-                                           const Extras* /*extras*/) {
+                                           const Extras* extras) {
   using Tile = RegisterTile<Simd, Height, Vectors>;
   a += patch.row * walk.a_row_stride;
   out += (patch.row * walk.out_stride) + (patch.column * Tile::element);
@@ -231,8 +237,17 @@ template <class Simd, int Height, int Vectors, Access Walking, Encoding From>
     for (Index columns_left = patch.column_tiles;;) {
       Tile tile(patch.width);
       tile.clear();
-      ReaderFor<Simd, Height, Vectors, Walking, From>(patch, walk, a, columns)
-          .multiply(tile.sums, walk.depth);
+      InterleavedReader<Simd, Height, Vectors, native_encoding<Simd>> reader(patch, walk, a,
+                                                                             columns);
+      for (Index block = 1;; ++block) {
+        reader.multiply(tile.sums, walk.depth);
+        if (!Reduces || block == extras->blocks->count) break;
+        reader.aim(a + extras->blocks->a[block], columns + extras->blocks->b[block]);
+      }
+      if (Reduces && extras->finish != nullptr) {
+        tile.add_scaled(static_cast<typename Tile::Scalar>(extras->finish->beta),
+                        {target, walk.out_stride});
+      }
       tile.store({target, walk.out_stride});
       if (--columns_left == 0) break;
       columns += patch.b_tile_step;
