@@ -108,11 +108,14 @@ if(TILEMUL_SANITIZE)
 else()
   # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32;-ftree-slp-vectorize")
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    # On Arm it hoists loads before it allocates registers, and then spills the sums.
-    set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS
-                 $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-fno-schedule-insns>)
-  endif()
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  # These passes hoist loads, or sink additions, before registers are allocated; the sums then spill.
+  set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS
+               -fno-schedule-insns -fno-tree-reassoc -fno-tree-ter)
+  # Their pragmas name a whole architecture, which must not fall below that of the command line.
+  set_property(SOURCE cpu/isa/neon/dotprod.cpp cpu/isa/neon/i8mm.cpp APPEND PROPERTY COMPILE_OPTIONS
+               -mcpu=generic -march=armv8-a)
 endif()
 
 add_library(tilemul SHARED $<TARGET_OBJECTS:tilemul_objects>)

@@ -2,6 +2,7 @@
 // depend on nothing but the values.
 #include <gmock/gmock.h>
 
+#include "api/brgemm.hpp"
 #include "api/grouped_matmul.hpp"
 #include "base/text.hpp"
 #include "models/tiles.hpp"
@@ -92,6 +93,33 @@ TEST_P(Bf16Dots, ANanStaysInItsRowAndColumn) {
            Tensor(Type::bf16, {35, 3}).fill(nan_at(104)), c, invariant);
   const auto nan = testing::IsNan();
   EXPECT_THAT(c.values(), testing::ElementsAre(35, 35, nan, nan, nan, nan, 35, 35, nan));
+}
+
+TEST_P(Bf16Dots, NanDoesNotLeakThroughPackedPadding) {
+  const Tensor a = Tensor(Type::bf16, {32, 33}).fill([](Index at) {
+    return at / 33 % 2 == 1 ? std::nan("") : 1;
+  });
+  const Tensor c(Type::f32, {32, 32});
+  multiply(a, pack(Tensor(Type::bf16, {33, 32}).fill(1)), c, invariant);
+  const std::vector<double> values = c.values();
+  for (Index at = 0; at < std::ssize(values); ++at) EXPECT_EQ(values[at] == 33, at / 32 % 2 == 0);
+}
+
+TEST_P(Bf16Dots, BatchReduceHasTheBitsOfTheJoinedProduct) {
+  Random random(4);
+  const Tensor a = Tensor(Type::bf16, {20, 9, 37}).randomize(random);
+  const Tensor b = Tensor(Type::bf16, {9, 37, 50}).randomize(random);
+  const Tensor whole(Type::f32, {20, 50});
+  const Tensor reduced = whole.clone();
+  multiply(View(a.view().data(), Type::bf16, {20, 333}),
+           View(b.view().data(), Type::bf16, {333, 50}), whole, invariant);
+  const BlockProduct kernel(a.view().permuted({1, 0, 2}), b, reduced,
+                            {.determinism = Determinism::invariant}, isa(), cpu::machine().caches);
+  std::vector<std::byte> workspace(kernel.workspace_bytes(9));
+  kernel.run(9, at_stride(a.view().data(), a.view().byte_strides()[1]),
+             at_stride(b.view().data(), b.view().byte_strides()[0]), reduced.view().data(),
+             workspace);
+  EXPECT_EQ(reduced.difference_from(whole), "");
 }
 
 TEST_P(Bf16Dots, GroupsHaveTheBitsOfSeparateProducts) {

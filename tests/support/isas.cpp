@@ -25,7 +25,12 @@ class Sets {
 #endif
   }
 
-  std::vector<const cpu::Isa*> all = cpu::usable_isas(cpu::detect_features());
+  std::vector<const cpu::Isa*> all = cpu::usable_isas([] {
+    // Intel's cores have the bf16 dot product too, and are only no faster with it.
+    cpu::CpuFeatures features = cpu::detect_features();
+    features.is_amd = true;
+    return features;
+  }());
   const cpu::Isa* amx = nullptr;
 
  private:

@@ -3,10 +3,9 @@
 
 #include "cpu/isa/neon/vectors.hpp"
 
-// g++ names the whole architecture, which must not fall below that of the command line.
 #ifdef __clang__
 TILEMUL_BEGIN_TARGET("dotprod")
-#elif !defined(__ARM_FEATURE_DOTPROD)
+#else
 TILEMUL_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 #endif
 #include "cpu/isa/neon/dotprod.hpp"
