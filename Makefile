@@ -8,6 +8,8 @@ ROUTES ?= wheel
 
 PYTHON := $(CURDIR)/build/venv/bin/python
 DEMO := build/demo
+# The tools that inspect the CUDA back end, if it is built.
+CUDA := $(if $(shell command -v nvcc || ls /usr/local/cuda/bin/nvcc 2>/dev/null)$(CUDACXX),cuda)
 
 # $(call compile,PRESET[,CMAKE FLAGS])
 compile = cmake --preset $(1) $(2) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
@@ -19,7 +21,10 @@ all:
 	@scripts/install-deps build
 	$(call compile,release)
 
-demo: all
+# It leaves out the CUDA back end, which takes as long again to compile.
+demo:
+	@scripts/install-deps build
+	$(call compile,release) --target tilemul_cli tilemul_blas demo_files
 	@mkdir -p $(DEMO)
 	build/release/examples/demo_files write $(DEMO)/a.npy $(DEMO)/b.npy
 	build/release/tilemul run $(DEMO)/a.npy $(DEMO)/b.npy -o $(DEMO)/c.npy --verbose
@@ -27,7 +32,7 @@ demo: all
 	build/release/tilemul bench 1024x1024x1024
 
 test:
-	@scripts/install-deps build test
+	@scripts/install-deps build test $(CUDA)
 	$(call compile,test)
 	ctest --preset test -j $(JOBS)
 
@@ -60,12 +65,12 @@ test-all: test test-arm test-onednn test-torch test-wheel
 	scripts/without-aslr ctest --preset tsan -j $(JOBS)
 
 lint:
-	@scripts/install-deps build test arm torch bench lint
+	@scripts/install-deps build test arm torch bench lint $(CUDA)
 	scripts/lint $(PEERS)
 
 format:
 	@scripts/install-deps lint
-	git ls-files -co --exclude-standard '*.[ch]' '*.[ch]pp' | xargs clang-format-19 -i
+	git ls-files -co --exclude-standard '*.[ch]' '*.[ch]pp' '*.cu' '*.cuh' | xargs clang-format-19 -i
 	$(PYTHON) -m ruff format
 
 bench:

@@ -14,10 +14,12 @@ add_executable(ceilings ceilings.cpp)
 target_compile_options(ceilings PRIVATE -march=native -ffp-contract=fast)
 target_link_libraries(ceilings PRIVATE tilemul::tilemul)
 
-foreach(program cliffs formats)
+foreach(program cliffs formats tile_kernel)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE tilemul::tilemul)
 endforeach()
+
+target_compile_options(tile_kernel PRIVATE -march=native)
 
 # Each contender is a program of its own, so that no two libraries share a process.
 add_library(harness STATIC contenders/harness.cpp)

@@ -15,5 +15,8 @@ add_executable(tilemul_cli
   run.cpp
   streamk.cpp)
 target_link_libraries(tilemul_cli PRIVATE tilemul_io CLI11::CLI11 nlohmann_json::nlohmann_json)
+# It links the core statically, and these paths lead it to the back ends.
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(tilemul_cli PROPERTIES OUTPUT_NAME tilemul
+                      BUILD_RPATH $ORIGIN/src INSTALL_RPATH $ORIGIN/${to_libraries}
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

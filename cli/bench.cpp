@@ -76,6 +76,8 @@ void bench(const BenchArguments& arguments) {
   std::vector<Dims> all_sizes(arguments.shapes.size());
   std::ranges::transform(arguments.shapes, all_sizes.begin(), parse_sizes);
 
+  if (!options.device.is_cpu())
+    fmt::print("These times include the copies to and from the device.\n");
   fmt::print("{:<22}{:<20}{:>8}{:>12}{:>10}\n", "MxNxK", "types", "workers", "time", "GFLOP/s");
   for (const Dims& sizes : all_sizes) {
     const io::Array a = random_matrix(a_type, sizes[0], sizes[2], arguments.product.transpose_a);
@@ -84,7 +86,8 @@ void bench(const BenchArguments& arguments) {
     const std::optional<Quantized> quantized = arguments.operands.quantize.apply(plain.view);
     const ConstView weights = quantized ? ConstView(*quantized) : plain.view;
     std::optional<Packed> packed;
-    const ConstView b = arguments.operands.packed ? ConstView(packed.emplace(weights)) : weights;
+    if (arguments.operands.packed) packed = pack(weights).to(options.device);
+    const ConstView b = packed ? ConstView(*packed) : weights;
     const Type c_type = arguments.product.output_type().value_or(result_type(a.view, b, options));
     const io::OwnedArray c(c_type, {sizes[0], sizes[1]});
 

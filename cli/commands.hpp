@@ -139,8 +139,6 @@ struct ConvertArguments {
 std::optional<Type> requested_type(std::optional<Type> flagged, const io::Output& output,
                                    const std::string& argument);
 
-void require_device(const std::string& device);
-
 /// Reads "MxNxK".
 Dims parse_sizes(const std::string& text);
 

@@ -33,7 +33,7 @@ inline void add_saturate(CLI::App& command, bool& saturate) {
 }
 
 inline void add_device(CLI::App& command, std::string& device) {
-  command.add_option("--device", device, "cpu (default)")->type_name("DEVICE");
+  command.add_option("--device", device, "cpu (default), cuda or cuda:N")->type_name("DEVICE");
 }
 
 inline void add_product_flags(CLI::App& command, ProductFlags& flags) {
@@ -49,7 +49,7 @@ inline void add_product_flags(CLI::App& command, ProductFlags& flags) {
                   "full (default); tf32, also called hf32; or int8, which quantizes a float A")
       ->type_name("MODE");
   command
-      .add_option("--determinism", flags.determinism, "repeatable, invariant (default) or portable")
+      .add_option("--determinism", flags.determinism, "repeatable (a GPU's default), invariant (the CPU's) or portable")
       ->type_name("MODE");
   command
       .add_option("--schedule", flags.schedule,

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.hpp"
 #include "commands.hpp"
 
 namespace tilemul::cli {
@@ -47,20 +46,12 @@ Dims parse_sizes(const std::string& text) {
   return io::parse_shape(text);
 }
 
-void require_device(const std::string& device) {
-  if (spells(device, "cpu")) return;
-  const std::string_view kind = std::string_view(device).substr(0, device.find(':'));
-  const bool known = spells(kind, "cuda") || spells(kind, "opencl");
-  io::refuse("--device {}: {}; use cpu", device,
-             known ? "this tilemul has no such back end" : "it is unknown");
-}
-
 Options ProductFlags::options(io::Parameters& parameters) const {
-  require_device(device);
   Options result{.saturate = saturate,
                  .precision = parse_precision(precision),
                  .schedule = parse_schedule(schedule),
-                 .threads = threads};
+                 .threads = threads,
+                 .device = parse_device(device)};
   if (determinism) result.determinism = parse_determinism(*determinism);
   for (const std::string& text : post_ops) {
     try {

@@ -186,23 +186,33 @@ Index depth_per_slice(const Timeline& timeline) {
   return shared > 0 ? shared : timeline.depth;
 }
 
-void print_summary(const Case& given, const Explanation& ours, double seconds) {
-  const auto row = [](std::string_view name, const std::string& value) {
-    fmt::print("  {:<13}{}\n", name, value);
-  };
+void row(std::string_view name, const std::string& value) {
+  fmt::print("  {:<13}{}\n", name, value);
+}
+
+void print_plan(const Explanation& ours) {
   const Timeline& timeline = *std::ranges::find(ours.timelines, ours.schedule, &Timeline::name);
-  fmt::print("Stream-K matmul\n");
-  row("shape", fmt::format("M={} K={} N={}", given.m, given.k, given.n));
-  row("type", fmt::format("{}{}, summed in f32, {}", name_of(given.type),
-                          given.hf32 ? " as HF32" : "", given.has_bias ? "with bias" : "no bias"));
-  row("layouts", fmt::format("A ND{}, B {}{}, C ND", given.transpose_a ? " transposed" : "",
-                             given.b_layout(), given.transpose_b ? " transposed" : ""));
   row("kernel", ours.kernel);
   row("tiles", fmt::format("{} of {}x{}, {} shared", timeline.tiles, ours.tile.m, ours.tile.n,
                            timeline.shared_tiles()));
   row("K per slice", fmt::to_string(depth_per_slice(timeline)));
   row("cores", fmt::format("{} on cpu", timeline.workers.size()));
   row("workspace", fmt::format("{} bytes", ours.workspace_bytes));
+}
+
+void print_summary(const Case& given, const ConstView& a, const ConstView& b, const View& c,
+                   const Options& options, double seconds) {
+  fmt::print("Stream-K matmul\n");
+  row("shape", fmt::format("M={} K={} N={}", given.m, given.k, given.n));
+  row("type", fmt::format("{}{}, summed in f32, {}", name_of(given.type),
+                          given.hf32 ? " as HF32" : "", given.has_bias ? "with bias" : "no bias"));
+  row("layouts", fmt::format("A ND{}, B {}{}, C ND", given.transpose_a ? " transposed" : "",
+                             given.b_layout(), given.transpose_b ? " transposed" : ""));
+  if (options.device.is_cpu()) {
+    print_plan(explain(a, b, c, options));
+  } else {
+    row("plan", Plan(a, b, c, options).summary());
+  }
   row("time", duration_text(seconds));
   const Explanation blaze = explain(ascend950, {.size = {given.m, given.n, given.k},
                                                 .types = {given.type, given.type, given.type},
@@ -217,10 +227,12 @@ void print_summary(const Case& given, const Explanation& ours, double seconds) {
 
 bool streamk(const StreamkArguments& arguments) {
   const Case given = parse_case(arguments.words);
-  require_device(arguments.device);
-  Options options{.precision = given.hf32 ? Precision::hf32 : Precision::full,
-                  .schedule = Schedule::stream_k,
-                  .threads = arguments.threads != 0 ? arguments.threads : num_threads()};
+  const Device device = parse_device(arguments.device);
+  Options options{
+      .precision = given.hf32 ? Precision::hf32 : Precision::full,
+      .schedule = Schedule::stream_k,
+      .threads = arguments.threads != 0 || !device.is_cpu() ? arguments.threads : num_threads(),
+      .device = device};
   const Inputs inputs =
       arguments.generate ? generate(given, arguments.seed, options) : read_inputs(given);
   io::Output output = open_output(result_path);
@@ -233,7 +245,7 @@ bool streamk(const StreamkArguments& arguments) {
   const io::OwnedArray c(given.type, {given.m, given.n});
   const double seconds = seconds_taken([&] { matmul(a, b, c.view(), options); });
   output.write(c);
-  print_summary(given, explain(a, b, c.view(), options), seconds);
+  print_summary(given, a, b, c.view(), options, seconds);
   if (!arguments.generate) return true;
 
   const CheckReport report = check(c.view(), a, inputs.right(given), options);

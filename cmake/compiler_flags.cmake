@@ -17,12 +17,17 @@ function(tilemul_export_only library script)
   set_target_properties(${library} PROPERTIES LINK_DEPENDS ${script})
 endfunction()
 
+# nvcc has options of its own.
+function(add_host_options)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${ARGN}>")
+endfunction()
+
 # The numerics contract names every rounding, so the compiler may neither fuse nor reorder.
-add_compile_options(-fno-fast-math -ffp-contract=off)
+add_host_options(-fno-fast-math -ffp-contract=off)
 # Wide vectors are only ever passed between functions of one file, so their ABI does not matter.
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-psabi)
+add_host_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-psabi)
 if(TILEMUL_WERROR)
-  add_compile_options(-Werror)
+  add_host_options(-Werror)
 endif()
 if(TILEMUL_SANITIZE)
   add_compile_options(-fsanitize=${TILEMUL_SANITIZE} -fno-sanitize-recover=all)

@@ -26,6 +26,7 @@ add_library(tilemul_objects OBJECT
   api/c/status.cpp
   api/c/threads.cpp
   api/convert.cpp
+  api/device_product.cpp
   api/grouped_matmul.cpp
   api/info.cpp
   api/joined_blocks.cpp
@@ -35,6 +36,7 @@ add_library(tilemul_objects OBJECT
   api/product.cpp
   api/quantize.cpp
   api/quantized_activations.cpp
+  backend/loader.cpp
   cpu/batch_reduce.cpp
   cpu/blocking.cpp
   cpu/convert.cpp
@@ -93,7 +95,7 @@ add_library(tilemul_objects OBJECT
   verify/job.cpp
   verify/report.cpp)
 target_include_directories(tilemul_objects PRIVATE ${PROJECT_SOURCE_DIR}/include .)
-set_source_files_properties(api/info.cpp api/c/status.cpp PROPERTIES
+set_source_files_properties(api/info.cpp api/c/status.cpp backend/loader.cpp PROPERTIES
                             COMPILE_DEFINITIONS TILEMUL_VERSION="${PROJECT_VERSION}")
 # Planning reads back fields that it has just written one by one; pairing them up in vector
 # registers stalls those reads, and adds a third to the time of a tiny product.

@@ -38,11 +38,12 @@ add_executable(tilemul_tests
   format/view_test.cpp
   problem/overlap_test.cpp
   reference/reference_test.cpp
-  support/draw.cpp
+  support/drawer.cpp
   support/isas.cpp
   support/main.cpp
   support/product.cpp
   support/tensor.cpp
+  tile/elements_test.cpp
   verify/check_test.cpp)
 target_include_directories(tilemul_tests PRIVATE .)
 target_link_libraries(tilemul_tests PRIVATE tilemul_scaling GTest::gmock)
@@ -63,6 +64,16 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT TILEMUL_SANITIZE)
   set_target_properties(tilemul_models PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(tilemul_tests PRIVATE tilemul_models)
 endif()
+
+# The tile API has only headers, so what it runs on depends on the flags of the program.
+function(add_tile_test name)
+  add_executable(${name} tile/tile_test.cpp)
+  target_include_directories(${name} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(${name} PRIVATE -O1 ${ARGN})
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+  add_test(NAME ${name} COMMAND ${name} cpu)
+endfunction()
+add_tile_test(tiles)
 
 if(CMAKE_CROSSCOMPILING)
   # Emulation is slow, so this keeps to what depends on the architecture.
@@ -98,8 +109,8 @@ add_test(NAME example_quantized_layer COMMAND example_quantized_layer)
 set(Python_EXECUTABLE python3 CACHE STRING "A Python with the packages of tests/requirements.txt")
 # The arguments after the folder are its environment.
 function(add_pytest name folder)
-  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider
-                                ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  cmake_path(ABSOLUTE_PATH folder)
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${folder})
   set_property(TEST ${name} PROPERTY ENVIRONMENT PYTHONDONTWRITEBYTECODE=1 ${ARGN})
 endfunction()
 add_pytest(command_line cli TILEMUL=$<TARGET_FILE:tilemul_cli> TILEMUL_SANITIZE=${TILEMUL_SANITIZE})
@@ -107,6 +118,14 @@ add_pytest(command_line cli TILEMUL=$<TARGET_FILE:tilemul_cli> TILEMUL_SANITIZE=
 if(TILEMUL_SANITIZE)
   return()
 endif()
+
+add_tile_test(tiles_native -march=native)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_tile_test(tiles_without_avx512 -march=native -mno-avx512f)
+endif()
+add_test(NAME example_tile_layouts COMMAND example_tile_layouts)
+add_test(NAME example_tile_layouts_ragged COMMAND example_tile_layouts cpu 1000 777 513)
+add_pytest(tile_errors tile CXX=${CMAKE_CXX_COMPILER})
 
 add_test(NAME broken_tile_rule_is_named
          COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DOVERFLOW_L0C

@@ -142,7 +142,7 @@ def main() -> None:
         ["Peer", "Version"], ([p, versions[p]] for p in peers if p in versions)
     )
     cores = len(os.sched_getaffinity(0))
-    for program in ["formats", "cliffs", "libxsmm_brgemm", "scaling_model"]:
+    for program in ["formats", "cliffs", "libxsmm_brgemm", "tile_kernel", "scaling_model"]:
         if (path := arguments.build / "bench" / program).exists():
             sections.append(output_of(path, threads=cores).rstrip())
     introduction = (

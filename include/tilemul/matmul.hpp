@@ -63,6 +63,8 @@ struct Tensors {
   // NOLINTEND(readability-redundant-member-init)
   const void* out_scale = nullptr;
   const void* out_zero_point = nullptr;
+  /// On a GPU, in place of the stream of the plan's options.
+  std::optional<void*> stream = std::nullopt;
 };
 
 /// The pointers that these views hold. Those of the post-ops are written to `post_op_data`.
@@ -83,6 +85,7 @@ class TILEMUL_API Plan {
   /// Runs with scratch memory borrowed from a bounded pool.
   void run(const Tensors& tensors) const;
   /// Runs with your scratch memory: `workspace_bytes()` or more, of any alignment and contents.
+  /// On a GPU it is the device's.
   void run(const Tensors& tensors, std::span<std::byte> workspace) const;
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "tilemul/device.hpp"
 #include "tilemul/executor.hpp"
 #include "tilemul/parameter.hpp"
 #include "tilemul/post_ops.hpp"
@@ -51,13 +52,17 @@ struct Options {
   /// Whether an 8-bit float output stops at its largest value. Integers always do.
   bool saturate = true;
   Precision precision = Precision::full;
-  /// By default `TILEMUL_DETERMINISM`, else `invariant`.
+  /// By default `TILEMUL_DETERMINISM`, else `invariant` on the CPU and `repeatable` on a GPU.
   std::optional<Determinism> determinism = std::nullopt;
   Schedule schedule = Schedule::automatic;
   /// The number of workers scheduled. Zero lets the size of the job decide.
   int threads = 0;
   /// Must outlive the call, or the `Plan`. Null is the default executor.
   Executor* executor = nullptr;
+  /// On a GPU each tensor may be in its memory or the host's. If all are in its own, the product is
+  /// only queued on `stream`, which is a `cudaStream_t`.
+  Device device = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
+  void* stream = nullptr;
 };
 
 /// Whether beta or a post-op `sum` reads what C holds.

@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 
+#include "tilemul/device.hpp"
 #include "tilemul/executor.hpp"
 #include "tilemul/types.hpp"
 #include "tilemul/view.hpp"
@@ -50,6 +51,10 @@ class TILEMUL_API Packed {
 
   /// The last two axes exchanged; nothing is copied.
   [[nodiscard]] Packed transposed() const;
+
+  /// A copy in that device's memory, or this operand if it is there already.
+  [[nodiscard]] Packed to(Device device) const;
+  [[nodiscard]] Device device() const noexcept;
 
   operator const ConstView&() const noexcept { return view_; }
 

@@ -151,11 +151,14 @@ typedef struct tilemul_options {
   /* Zero. It takes the place of padding, which a later member could not rely on. */
   int32_t reserved;
   tilemul_executor* executor;
+  /* "cuda" or "cuda:N"; null is "cpu". `stream` is a cudaStream_t. */
+  const char* device;
+  void* stream;
 } tilemul_options;
 
 static inline tilemul_options tilemul_default_options(void) {
   const tilemul_options options = {
-      sizeof options, 1.0, 0.0, NULL, NULL, 0, NULL, NULL, 0, 0, 0, 0, 0, 0, NULL};
+      sizeof options, 1.0, 0.0, NULL, NULL, 0, NULL, NULL, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL};
   return options;
 }
 
@@ -180,6 +183,9 @@ TILEMUL_C_API tilemul_status tilemul_convert(const tilemul_tensor* source,
                                              const tilemul_tensor* target, int saturate,
                                              tilemul_executor* executor);
 
+/* Waits for the products that were queued on a device's stream. */
+TILEMUL_C_API tilemul_status tilemul_synchronize(const char* device, void* stream);
+
 /* ---- Plans ---- */
 
 typedef struct tilemul_plan tilemul_plan;
@@ -203,6 +209,8 @@ typedef struct tilemul_run {
   /* Null borrows scratch memory from a bounded pool. */
   void* workspace;
   size_t workspace_bytes;
+  /* Null is the stream of the plan's options. */
+  void* stream;
 } tilemul_run;
 
 /* It reads no data, so the tensors' pointers may be null. */
@@ -260,6 +268,9 @@ TILEMUL_C_API tilemul_status tilemul_quantize_and_pack(const tilemul_tensor* b, 
                                                        int64_t block_rows, int64_t block_columns,
                                                        tilemul_executor* executor,
                                                        tilemul_packed** packed);
+/* A new handle, to the same operand in that device's memory. */
+TILEMUL_C_API tilemul_status tilemul_packed_to(const tilemul_packed* packed, const char* device,
+                                               tilemul_packed** moved);
 TILEMUL_C_API void tilemul_packed_destroy(tilemul_packed* packed);
 
 TILEMUL_C_API tilemul_status tilemul_packed_save(const tilemul_packed* packed, const char* path);
@@ -271,7 +282,7 @@ TILEMUL_C_API tilemul_status tilemul_packed_write(const tilemul_packed* packed, 
 /* The bytes are not copied, and must outlive the result. */
 TILEMUL_C_API tilemul_status tilemul_packed_from_bytes(const void* bytes, size_t size, int verify,
                                                        tilemul_packed** packed);
-/* These give null and 0 for a null operand. */
+/* These give null and 0 for a null operand. The data of one on a GPU is its handle. */
 TILEMUL_C_API const void* tilemul_packed_data(const tilemul_packed* packed);
 TILEMUL_C_API size_t tilemul_packed_size_bytes(const tilemul_packed* packed);
 

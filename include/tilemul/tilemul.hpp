@@ -4,6 +4,7 @@
 #include "tilemul/brgemm.hpp"
 #include "tilemul/check.hpp"
 #include "tilemul/convert.hpp"
+#include "tilemul/device.hpp"
 #include "tilemul/dims.hpp"
 #include "tilemul/exact.hpp"
 #include "tilemul/executor.hpp"

@@ -9,6 +9,13 @@
 
 #define TILEMUL_API __attribute__((visibility("default")))
 
+/// Marks a function that a kernel may call on any device.
+#ifdef __CUDACC__
+#define TILEMUL_ANYWHERE __host__ __device__
+#else
+#define TILEMUL_ANYWHERE
+#endif
+
 namespace tilemul {
 
 /// Bad input. The message names the argument, its value and the remedy; the output is untouched.

@@ -57,7 +57,9 @@ class TILEMUL_API ConstView {
   [[nodiscard]] const Dims& byte_strides() const noexcept { return byte_strides_; }
   /// Whether it was made from a `Quantized` or a `Packed` that has scales or zero points.
   [[nodiscard]] bool is_quantized() const noexcept { return quantization_ != nullptr; }
-  /// Those scales and zero points, turned as this view is.
+  /// Whether it was made from a `Packed` in a GPU's memory.
+  [[nodiscard]] bool is_on_device() const noexcept { return is_on_device_; }
+  /// Its scales and zero points, turned as this view is.
   [[nodiscard]] Quantization quantization() const;
   /// Without them.
   [[nodiscard]] ConstView codes() const noexcept;
@@ -82,6 +84,7 @@ class TILEMUL_API ConstView {
   Type type_;
   Layout layout_ = Layout::strided;
   bool quantization_transposed_ = false;
+  bool is_on_device_ = false;
   const Quantization* quantization_ = nullptr;
   Dims shape_;
   Dims byte_strides_;

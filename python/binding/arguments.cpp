@@ -12,6 +12,7 @@ namespace {
 constexpr int quantized_claim = 1;
 constexpr int numpy_claim = 2;
 constexpr int tensor_claim = 3;
+constexpr int gpu_claim = 4;
 
 bool is_number(nb::handle given) { return PyFloat_Check(given.ptr()) || PyLong_Check(given.ptr()); }
 
@@ -72,8 +73,25 @@ void Arguments::hold(nb::object object) {
   }
 }
 
+void Arguments::note_device(Device device, const char* name) {
+  if (!takes_gpus_) {
+    raise_value_error(name, " is on ", to_string(device),
+                      ", but only matmul runs there; move it to the cpu");
+  }
+  if (!device_.is_cpu() && device != device_) {
+    raise_value_error(name, " is on ", to_string(device), " but another argument is on ",
+                      to_string(device_), "; move them to one device");
+  }
+  device_ = device;
+}
+
 Array Arguments::hold(Array array, const char* name) {
   hold(array.owner);
+  if (!array.device.is_cpu()) {
+    note_device(array.device, name);
+    if (array.family == Family::torch) tensor_on_gpu_ = array.owner;
+    has_foreign_on_gpu_ = has_foreign_on_gpu_ || array.family != Family::torch;
+  }
   if (array.family == Family::torch) {
     has_tensor_ = true;
     if (needs_gradient_ == nullptr && needs_gradient(array.owner)) needs_gradient_ = name;
@@ -82,6 +100,7 @@ Array Arguments::hold(Array array, const char* name) {
 }
 
 void Arguments::offer_family(const Array& array, int claim) {
+  if (!array.device.is_cpu()) claim = gpu_claim;
   if (claim <= like_claim_) return;
   like_ = array.owner;
   like_family_ = array.family;
@@ -109,7 +128,9 @@ ConstView Arguments::operand(nb::handle given, const char* name) {
   if (const nb::object parts = parts_of(given); parts.is_valid()) {
     hold(parts);
     if (nb::isinstance<nb::tuple>(parts)) return quantized(nb::borrow<nb::tuple>(parts), name);
-    return static_cast<const ConstView&>(nb::cast<const Packed&>(parts));
+    const auto& packed = nb::cast<const Packed&>(parts);
+    if (!packed.device().is_cpu()) note_device(packed.device(), name);
+    return static_cast<const ConstView&>(packed);
   }
   const Array array = hold(Array::read(given, name), name);
   offer_family(array, array.family == Family::numpy ? numpy_claim : tensor_claim);
@@ -185,11 +206,20 @@ void Arguments::post_ops(nb::handle given, PostOps& list) {
   for (const nb::handle item : nb::tuple(given)) list.push_back(post_op_of(item));
 }
 
+Array Arguments::make(Type type, const Dims& shape) const {
+  if (like_claim_ != gpu_claim) return Array::make(like_family_, type, shape);
+  const nb::object like = like_family_ == Family::dlpack ? nb::object(like_[0]) : nb::borrow(like_);
+  return Array::read_output(
+      helper("empty_beside")(like, to_python(shape), to_python(name_of(type))), "the result");
+}
+
 nb::object Arguments::deliver(const Array& made, Type type) const {
+  const nb::object array = made.family == Family::dlpack ? nb::object(made.owner[0]) : made.owner;
   if (type == Type::hif8)
-    return nb::module_::import_("tilemul").attr("Quantized")(made.owner, nb::arg("dtype") = "hif8");
-  if (like_family_ == Family::dlpack) return helper("in_library_of")(like_[0], made.owner);
-  return made.owner;
+    return nb::module_::import_("tilemul").attr("Quantized")(array, nb::arg("dtype") = "hif8");
+  if (like_family_ == Family::dlpack && made.device.is_cpu())
+    return helper("in_library_of")(like_[0], array);
+  return array;
 }
 
 void Arguments::note_output_written() const {

@@ -19,6 +19,9 @@ void require_operand_type(const ConstView& view, const char* name);
 
 class Arguments {
  public:
+  /// Without `takes_gpus`, an array in a GPU's memory is refused.
+  explicit Arguments(bool takes_gpus = false) : takes_gpus_(takes_gpus) {}
+
   /// An array, a `Quantized` or a `Packed`.
   ConstView operand(nb::handle given, const char* name);
   View output(nb::handle given, const char* name);
@@ -27,9 +30,7 @@ class Arguments {
   void post_ops(nb::handle given, PostOps& list);
 
   /// Where to write a result, in the family of the operands. `deliver` then finishes it.
-  [[nodiscard]] Array make(Type type, const Dims& shape) const {
-    return Array::make(like_family_, type, shape);
-  }
+  [[nodiscard]] Array make(Type type, const Dims& shape) const;
   [[nodiscard]] nb::object deliver(const Array& made, Type type) const;
   /// Tells autograd that a tensor given to `output` has changed.
   void note_output_written() const;
@@ -39,7 +40,15 @@ class Arguments {
   /// PyTorch's threads if any argument is its tensor; otherwise null, which is the pool.
   [[nodiscard]] Executor* executor() const;
 
+  /// That of the first array or packed operand that is on a GPU.
+  [[nodiscard]] Device device() const { return device_; }
+  /// A PyTorch tensor on that device, or null.
+  [[nodiscard]] nb::handle tensor_on_gpu() const { return tensor_on_gpu_; }
+  /// Whether another library's array is on a GPU. Its streams are unknown.
+  [[nodiscard]] bool has_foreign_on_gpu() const { return has_foreign_on_gpu_; }
+
  private:
+  void note_device(Device device, const char* name);
   Array hold(Array array, const char* name);
   void hold(nb::object object);
   void offer_family(const Array& array, int claim);
@@ -58,6 +67,10 @@ class Arguments {
   nb::handle written_tensor_;
   const char* needs_gradient_ = nullptr;
   bool has_tensor_ = false;
+  bool takes_gpus_;
+  Device device_;
+  nb::handle tensor_on_gpu_;
+  bool has_foreign_on_gpu_ = false;
 };
 
 /// Runs `work` without the GIL, unless it is too little to be worth taking that back: beside a busy

@@ -43,7 +43,7 @@ ElementKind kind_of(const nb::dlpack::dtype& dtype) {
 
 template <class... Access>
 bool read_dlpack(nb::handle object, Array& array) {
-  using Tensor = nb::ndarray<nb::device::cpu, Access...>;
+  using Tensor = nb::ndarray<Access...>;
   Tensor tensor;
   if (!nb::try_cast(object, tensor, false)) return false;
   array.element = kind_of(tensor.dtype());
@@ -57,6 +57,8 @@ bool read_dlpack(nb::handle object, Array& array) {
                              [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   array.owner = nb::make_tuple(object, exported);
   array.family = Family::dlpack;
+  if (tensor.device_type() != nb::device::cpu::value)
+    array.device = Device::cuda(tensor.device_id());
   return true;
 }
 

@@ -41,6 +41,7 @@ struct Array {
   ElementKind element;
   Family family = Family::numpy;
   bool is_writable = true;
+  Device device;
 };
 
 /// False unless `object` is a tensor whose memory simply holds its values.

@@ -22,6 +22,7 @@ enum Keyword : std::uint8_t {
   determinism,
   schedule,
   threads,
+  device,
   keyword_count,
 };
 
@@ -46,7 +47,8 @@ inline void require_storable(Type type) {
 /// The options and the output of one call. It cannot move, since the options point into it.
 class Call {
  public:
-  explicit Call(const nb::tuple& keywords) : keywords_(keywords) {
+  explicit Call(const nb::tuple& keywords, bool takes_gpus = false)
+      : keywords_(keywords), arguments_(takes_gpus) {
     if (keywords.size() != keyword_count) raise_type_error("the keywords are incomplete");
   }
   Call(const Call&) = delete;
@@ -86,6 +88,7 @@ class Call {
     const Type type = choose_type(a, b);
     require_storable(type);
     options_.executor = arguments_.executor();
+    choose_device();
     return type;
   }
 
@@ -96,8 +99,12 @@ class Call {
     const double operations = element_count(shape) * static_cast<double>(depth + 1);
     if (output_) {
       require_shape(*output_, shape);
-      without_gil(operations,
-                  [&] { through_copy_on_overlap(*output_, multiply, options_.executor); });
+      if (arguments_.device().is_cpu()) {
+        without_gil(operations,
+                    [&] { through_copy_on_overlap(*output_, multiply, options_.executor); });
+      } else {
+        into_output_or_its_clone(operations, multiply);
+      }
       arguments_.note_output_written();
       return nb::borrow(item(keywords_, out));
     }
@@ -114,8 +121,39 @@ class Call {
 
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const std::optional<View>& output() const { return output_; }
+  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
 
  private:
+  void choose_device() {
+    const Device found = arguments_.device();
+    options_.device = found;
+    if (const nb::handle given = item(keywords_, device); !given.is_none()) {
+      const Device named = parse_device(nb::str(given).c_str());
+      if (!found.is_cpu() && named != found && named != Device{found.kind}) {
+        raise_value_error("device is ", to_string(named), " but an argument is on ",
+                          to_string(found), "; move it, or leave device out");
+      }
+      if (found.is_cpu()) options_.device = named;
+    }
+    if (const nb::handle tensor = arguments_.tensor_on_gpu(); tensor.is_valid())
+      options_.stream = PyLong_AsVoidPtr(helper("current_stream")(tensor).ptr());
+  }
+
+  /// `out` may be on a GPU, where only its own library can copy it.
+  template <class Multiply>
+  void into_output_or_its_clone(double operations, const Multiply& multiply) {
+    try {
+      without_gil(operations, [&] { multiply(*output_); });
+    } catch (const OverlapError&) {
+      const nb::handle given = item(keywords_, out);
+      if (!nb::hasattr(given, "copy_")) throw;
+      const nb::object clone = given.attr("clone")();
+      const View target = Array::read_output(clone, "out").view("out");
+      without_gil(operations, [&] { multiply(target); });
+      given.attr("copy_")(clone);
+    }
+  }
+
   /// A whole number joins an exact sum as an i32 would, and is otherwise added after the scales.
   void read_bias(bool is_exact) {
     const Parameter given = arguments_.parameter(item(keywords_, bias), "bias");

@@ -63,7 +63,7 @@ nb::object quantize_values(nb::handle given, nb::handle format,
 
 /// The type and the shape of an operand, which is checked on the way.
 nb::object describe(nb::handle operand, const char* name) {
-  Arguments arguments;
+  Arguments arguments(/*takes_gpus=*/true);
   const ConstView view = arguments.operand(operand, name);
   return nb::make_tuple(to_python(name_of(view.type())), to_python(view.shape()));
 }

@@ -24,6 +24,13 @@ nb::dict describe_machine() {
   return result;
 }
 
+nb::dict describe_devices(const char* kind) {
+  nb::dict result;
+  for (const DeviceInfo& gpu : devices(parse_device(kind).kind))
+    result[to_string(gpu.device).c_str()] = gpu.description;
+  return result;
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
@@ -48,6 +55,7 @@ NB_MODULE(_tilemul, module) {  // NOLINT(performance-unnecessary-value-param): n
   nb::register_exception_translator(translate);
   module.attr("version") = tilemul_version();
   module.def("info", &describe_machine);
+  module.def("devices", &describe_devices);
   define_packed(module);
   define_conversions(module);
   define_products(module);

@@ -19,6 +19,7 @@ Packed pack_operand(nb::handle given) {
 }
 
 std::span<std::byte> bytes_of(const Array& array, const char* name) {
+  if (!array.device.is_cpu()) raise_value_error(name, " is on a GPU; move it to the cpu");
   if (array.element.type != Type::u8 || array.shape.rank() != 1 ||
       (array.shape[0] > 1 && array.byte_strides[0] != 1) ||
       (array.shape[0] > 0 && array.data == nullptr)) {
@@ -64,6 +65,14 @@ void define_packed(nb::module_& module) {
       .def("save", &Packed::save, ReleaseGil())
       .def("write_into", &write_into)
       .def("transposed", &Packed::transposed, nb::keep_alive<0, 1>())
+      .def(
+          "to",
+          [](const Packed& packed, const char* device) { return packed.to(parse_device(device)); },
+          ReleaseGil())
+      .def("is_on", [](const Packed& packed,
+                       const char* device) { return packed.device() == parse_device(device); })
+      .def_prop_ro("device",
+                   [](const Packed& packed) { return nb::str(to_string(packed.device()).c_str()); })
       .def_prop_ro("size_bytes", &Packed::size_bytes)
       .def_prop_ro("file_bytes", &Packed::file_bytes);
 }

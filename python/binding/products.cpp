@@ -7,14 +7,52 @@
 namespace tilemul::python {
 namespace {
 
+/// PyTorch's allocator gives the workspace, so that its graphs can capture the product.
+void multiply_beside_torch(const ConstView& a, const ConstView& b, const View& c,
+                           const Call& call) {
+  const Plan plan(a, b, c, call.options());
+  std::array<const void*, max_post_op_tensors> post_op_data{};
+  const Tensors tensors = tensors_of(a, b, c, call.options(), post_op_data);
+  if (plan.workspace_bytes() == 0) {
+    plan.run(tensors);
+    return;
+  }
+  const nb::gil_scoped_acquire gil;
+  const Array workspace = Array::read_output(
+      helper("empty_beside")(call.arguments().tensor_on_gpu(), plan.workspace_bytes(), "u8"),
+      "the workspace");
+  const nb::gil_scoped_release released;
+  plan.run(tensors, {static_cast<std::byte*>(workspace.data), plan.workspace_bytes()});
+}
+
+void multiply_arrays_on_gpu(const ConstView& a, const ConstView& b, const View& c,
+                            const Call& call) {
+  const Options& options = call.options();
+  // DLPack orders an array's earlier work before the default stream, and lends it only for this
+  // call.
+  const bool has_foreign = call.arguments().has_foreign_on_gpu();
+  if (has_foreign && options.stream != nullptr) synchronize(options.device);
+  if (call.arguments().tensor_on_gpu().is_valid()) {
+    multiply_beside_torch(a, b, c, call);
+  } else {
+    matmul(a, b, c, options);
+  }
+  if (has_foreign) synchronize(options.device, options.stream);
+}
+
 nb::object multiply(nb::handle left, nb::handle right, const nb::tuple& keywords) {
-  Call call(keywords);
+  Call call(keywords, /*takes_gpus=*/true);
   const ConstView a = call.operand(left, "a");
   const ConstView b = call.operand(right, "b");
   const Type type = call.prepare(a, b);
   const Dims shape = result_shape(a.shape(), b.shape());
-  return call.run(type, shape, a.shape()[a.rank() - 1],
-                  [&](const View& c) { matmul(a, b, c, call.options()); });
+  return call.run(type, shape, a.shape()[a.rank() - 1], [&](const View& c) {
+    if (call.arguments().device().is_cpu()) {
+      matmul(a, b, c, call.options());
+    } else {
+      multiply_arrays_on_gpu(a, b, c, call);
+    }
+  });
 }
 
 nb::object multiply_groups(nb::handle left, nb::handle right,
@@ -44,15 +82,17 @@ nb::object multiply_groups(nb::handle left, nb::handle right,
 }
 
 std::string explain(nb::handle left, nb::handle right, const nb::tuple& keywords) {
-  Call call(keywords);
+  Call call(keywords, /*takes_gpus=*/true);
   const ConstView a = call.operand(left, "a");
   const ConstView b = call.operand(right, "b");
   const Type type = call.prepare(a, b);
   const View c = call.output().value_or(View(nullptr, type, result_shape(a.shape(), b.shape())));
+  const std::string plan = joined(name_of(a.type()), to_string(a.shape()), " x ", name_of(b.type()),
+                                  to_string(b.shape()), " -> ", name_of(type), to_string(c.shape()),
+                                  "\n", Plan(a, b, c, call.options()).summary());
+  if (!call.options().device.is_cpu()) return plan;
   const Explanation why = tilemul::explain(a, b, c, call.options());
-  return joined(name_of(a.type()), to_string(a.shape()), " x ", name_of(b.type()),
-                to_string(b.shape()), " -> ", name_of(type), to_string(c.shape()), "\n",
-                Plan(a, b, c, call.options()).summary(), "\nkernel: ", why.kernel_reason,
+  return joined(plan, "\nkernel: ", why.kernel_reason,
                 why.schedule.empty() ? "" : "\nschedule: ", why.schedule_reason);
 }
 

@@ -62,9 +62,13 @@ bool read_torch(nb::handle object, Array& array) try {
                                 interned("stride")};
   const auto& [is_neg, dtype, shape, stride] = names;
   const Torch* const torch = Torch::find();
-  if (torch == nullptr || !is_instance(object, torch->tensor_class) || !is_on_cpu(object) ||
+  if (torch == nullptr || !is_instance(object, torch->tensor_class) ||
       call_method(object, is_neg).is(Py_True)) {
     return false;
+  }
+  if (!is_on_cpu(object)) {
+    if (!nb::getattr(object, "is_cuda").is(Py_True)) return false;
+    array.device = Device::cuda(nb::cast<int>(object.attr("get_device")()));
   }
   array.element = kind_of(nb::getattr(object, dtype));
   array.data = data_of(object);

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import _tilemul
-from ._machine import get_num_threads, info, set_num_threads
+from ._machine import devices, get_num_threads, info, set_num_threads
 from ._packed import Packed, load, pack
 from ._products import explain, grouped_matmul, matmul
 from ._quantized import Quantized, cast, quantize
@@ -28,6 +28,7 @@ __all__ = [
     "Quantized",
     "cast",
     "check",
+    "devices",
     "exact_matmul",
     "explain",
     "get_num_threads",

@@ -27,7 +27,7 @@ _LONG_NAMES = {
     "u4": "uint4",
 }
 FOUR_BIT_TYPES = ("e2m1", "i4", "u4")
-_DLPACK_CPU = 1
+_DLPACK_CPU_AND_CUDA = (1, 2)
 
 
 def _is_torch(value: object, kind: str) -> bool:
@@ -92,14 +92,17 @@ def _require_readable(value: Array, name: str) -> None:
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array, whose mask would be ignored; use .filled()")
     if is_tensor(value):
-        if not value.is_cpu:
-            raise ValueError(f"{name} is on {value.device}, but tilemul runs on cpu; move it there")
+        if not value.is_cpu and not value.is_cuda:
+            raise ValueError(f"{name} is on {value.device}; move it to the cpu or to cuda")
         try:
             value.data_ptr(), value.stride()
         except RuntimeError as error:
             raise TypeError(f"{name} is not a dense tensor with memory; make it one") from error
-    elif hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != _DLPACK_CPU:
-        raise ValueError(f"{name} is not in the CPU's memory, where tilemul runs; move it there")
+    elif (
+        hasattr(value, "__dlpack_device__")
+        and value.__dlpack_device__()[0] not in _DLPACK_CPU_AND_CUDA
+    ):
+        raise ValueError(f"{name} is not in the CPU's memory or CUDA's; move it there")
 
 
 def as_input(value: Array, name: str) -> Array:
@@ -139,6 +142,24 @@ def note_written(tensor: Array) -> None:
     """Lets autograd notice that a tensor which it saved has changed."""
     if not tensor.is_inference():
         sys.modules["torch"].autograd.graph.increment_version(tensor)
+
+
+def current_stream(tensor: Array) -> int:
+    return int(sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream)
+
+
+def empty_beside(like: Array, shape: tuple[int, ...] | int, name: str) -> Array:
+    """A new array on the GPU and in the library of `like`."""
+    if is_tensor(like):
+        return like.new_empty(shape, dtype=torch_dtype(name))
+    if hasattr(like, "__array_namespace__"):
+        library = like.__array_namespace__()
+        dtype = getattr(library, _LONG_NAMES[name], numpy_dtype(name))
+        return library.empty(shape, dtype=dtype, device=like.device)
+    if type(like).__module__.partition(".")[0] == "cupy":
+        with like.device:
+            return sys.modules["cupy"].empty(shape, numpy_dtype(name))
+    raise TypeError(f"tilemul cannot make a {type(like).__name__} for the result; pass out")
 
 
 def in_library_of(like: Array, result: np.ndarray[Any, Any]) -> Array:

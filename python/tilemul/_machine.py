@@ -13,13 +13,9 @@ _MOST_THREADS = 1024
 _chosen = 0
 
 
-def require_cpu(device: object) -> None:
-    name = str(device).lower()
-    if name in ("cpu", "cpu:0"):
-        return
-    if name.partition(":")[0] in ("cuda", "opencl"):
-        raise ValueError(f"device is {name!r}, but this tilemul has no such back end; use 'cpu'")
-    raise ValueError(f"device {device!r} is unknown; use 'cpu'")
+def devices(kind: str = "cuda") -> dict[str, str]:
+    """Each GPU of that kind by name, with a description. Without any, a ValueError says why."""
+    return _tilemul.devices(kind)
 
 
 def set_num_threads(n: int) -> None:

@@ -10,7 +10,6 @@ import numpy as np
 
 from . import _tilemul
 from ._arrays import as_input
-from ._machine import require_cpu
 from ._operand import Operand, require_known_version
 from ._types import Array
 
@@ -73,9 +72,15 @@ class Packed(Operand):
         self._parts.save(os.fspath(path))
 
     def to(self, device: object) -> Packed:
-        """This operand on `device`, which must be "cpu"."""
-        require_cpu(device)
-        return self
+        """This operand in the memory of "cpu", "cuda" or "cuda:N". It is saved like any other."""
+        return (
+            self if self._parts.is_on(str(device)) else self._holding(self._parts.to(str(device)))
+        )
+
+    @property
+    def device(self) -> str:
+        """Where it lies: "cpu" or "cuda:N"."""
+        return self._parts.device
 
     @property
     def nbytes(self) -> int:

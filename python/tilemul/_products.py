@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 from . import _tilemul
-from ._machine import require_cpu
 from ._types import Array, DType, Options, PostOp
 
 if TYPE_CHECKING:
@@ -57,7 +56,8 @@ def matmul(
             and packing; "portable" also on any CPU; "repeatable" only from run to run.
         schedule: "auto", "data_parallel", "split_k" or "stream_k".
         threads: The number of workers scheduled. By default the size of the job decides.
-        device: "cpu".
+        device: "cpu", "cuda" or "cuda:N". By default, where the operands live. Arrays in the host's
+            memory are copied to a GPU and back. There the default determinism is "repeatable".
 
     Returns:
         `out` if given; otherwise a tensor if an operand is one, and else a NumPy array.
@@ -66,12 +66,10 @@ def matmul(
         TypeError: For a type that tilemul lacks, such as complex or int64.
         ValueError: For any other bad input. Either way `out` is unchanged.
     """
-    if device is not None:
-        require_cpu(device)
     # fmt: off
     return _tilemul.matmul(a, b, (out, out_dtype, alpha, beta, bias, post_ops, out_scale,
                                   out_zero_point, saturate, precision, determinism, schedule,
-                                  threads))
+                                  threads, device))
     # fmt: on
 
 
@@ -79,10 +77,7 @@ def in_order(function: str, options: Options) -> tuple[object, ...]:
     defaults: dict[str, Any] = matmul.__kwdefaults__ or {}
     for name in options.keys() - defaults.keys():
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
-    *keywords, device = {**defaults, **options}.values()
-    if device is not None:
-        require_cpu(device)
-    return tuple(keywords)
+    return tuple({**defaults, **options}.values())
 
 
 def end_rows(offsets: Array) -> list[int]:

@@ -1,6 +1,7 @@
 // `Brgemm`: its checks, and the choice between reading blocks in place and joining them.
 #include "api/brgemm.hpp"
 
+#include "api/device_product.hpp"
 #include "api/joined_blocks.hpp"
 #include "api/product.hpp"
 #include "cpu/phase.hpp"
@@ -77,6 +78,7 @@ BlockProduct::BlockProduct(const ConstView& a, const ConstView& b, const View& c
       request_(serial_request(options_, isa, caches)),
       in_place_(describe(a_transposed_.transposed(), b_, c_, options_), request_) {
   const Options& steps = options.epilogue;
+  require_cpu("Brgemm", a, b, steps);
   if (!options.output) {
     if (steps.alpha != 1 || steps.beta != 0 || steps.bias || !steps.post_ops.empty() ||
         steps.out_scale || steps.out_zero_point) {

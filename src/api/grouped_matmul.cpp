@@ -6,6 +6,7 @@
 #include <new>
 #include <utility>
 
+#include "api/device_product.hpp"
 #include "api/product.hpp"
 #include "cpu/float_modes.hpp"
 #include "cpu/grouped_plan.hpp"
@@ -131,6 +132,7 @@ void run_with_defaults(const ConstView& a, GroupWeights weights,
                        std::span<const std::int64_t> offsets, const View& c,
                        const Options& options) {
   const cpu::DefaultFloatModes modes;
+  for (const ConstView& matrix : weights.views) require_cpu("grouped_matmul", a, matrix, options);
   run_grouped(a, weights, offsets, c, options, request_for(options, settings()), nullptr);
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "api/device_product.hpp"
 #include "api/product.hpp"
 #include "cpu/float_modes.hpp"
 #include "format/packed_format.hpp"
@@ -26,8 +27,10 @@ QuantizationData quantization_data_of(const ConstView& operand) {
 class PackedCheck {
  public:
   explicit PackedCheck(const ConstView& operand) {
-    if (is_packed(operand.layout()) && (operand.is_quantized() || is_narrow(operand.type())))
+    if (is_packed(operand.layout()) && !operand.is_on_device() &&
+        (operand.is_quantized() || is_narrow(operand.type()))) {
       planned_ = contents_before(operand.data());
+    }
   }
 
   void require_alike(const char* name, const void* data) const {
@@ -78,6 +81,12 @@ unsigned slots_for(const ConstView& a, const ConstView& b, const Options& option
   product.run(tensors_of(a, b, c, options, post_op_data), nullptr);
 }
 
+[[gnu::noinline]] void run_on_device(const ConstView& a, const ConstView& b, const View& c,
+                                     const Options& options) {
+  std::array<const void*, max_post_op_tensors> post_op_data;
+  DeviceProduct(a, b, c, options).run(tensors_of(a, b, c, options, post_op_data), nullptr);
+}
+
 }  // namespace
 
 Tensors tensors_of(const ConstView& a, const ConstView& b, const View& c, const Options& options,
@@ -102,6 +111,10 @@ Tensors tensors_of(const ConstView& a, const ConstView& b, const View& c, const 
 
 void matmul(const ConstView& a, const ConstView& b, const View& c, const Options& options) {
   const cpu::DefaultFloatModes modes;
+  if (involves_device(a, b, options)) [[unlikely]] {
+    run_on_device(a, b, c, options);
+    return;
+  }
   const Settings& defaults = settings();
   const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose);
   if (!product.is_plain()) [[unlikely]] {
@@ -118,25 +131,41 @@ void matmul(const ConstView& a, const ConstView& b, const View& c) {
 }
 
 struct __attribute__((visibility("hidden"))) Plan::State {
-  Product product;
+  /// One of these two is null.
+  std::unique_ptr<const Product> product;
+  std::unique_ptr<const DeviceProduct> on_device;
   PackedCheck a;
   PackedCheck b;
   unsigned slots;
 
   State(const ConstView& left, const ConstView& right, const View& c, const Options& options)
-      : product(left, right, c, options, request_for(options, settings()), settings().verbose),
-        a(left),
-        b(right),
-        slots(slots_for(left, right, options)) {}
+      : a(left), b(right), slots(slots_for(left, right, options)) {
+    if (involves_device(left, right, options)) {
+      on_device = std::make_unique<const DeviceProduct>(left, right, c, options);
+    } else {
+      product = std::make_unique<const Product>(
+          left, right, c, options, request_for(options, settings()), settings().verbose);
+    }
+  }
 
   [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
     const cpu::DefaultFloatModes modes;
     if (const unsigned extra = slots_in(tensors) & ~slots; extra != 0) refuse_unplanned(extra);
-    if (!product.is_plain()) [[unlikely]] {
+    if (product == nullptr) [[unlikely]] {
+      run_on_device(tensors, workspace);
+      return;
+    }
+    if (!product->is_plain()) [[unlikely]] {
       a.require_alike("a", tensors.a);
       b.require_alike("b", tensors.b);
     }
-    product.run(tensors, workspace);
+    product->run(tensors, workspace);
+  }
+
+  [[gnu::noinline]] void run_on_device(const Tensors& tensors, std::byte* workspace) const {
+    if (on_device->is_on_host(tensors.a)) a.require_alike("a", tensors.a);
+    if (on_device->is_on_host(tensors.b)) b.require_alike("b", tensors.b);
+    on_device->run(tensors, workspace);
   }
 };
 
@@ -156,11 +185,19 @@ void Plan::run(const Tensors& tensors, std::span<std::byte> workspace) const {
 }
 
 std::size_t Plan::workspace_bytes() const noexcept {
-  return static_cast<std::size_t>(state_->product.workspace_bytes());
+  return static_cast<std::size_t>(state_->product != nullptr
+                                      ? state_->product->workspace_bytes()
+                                      : state_->on_device->plan().workspace_bytes());
 }
 
-int Plan::workers() const noexcept { return state_->product.plan().workers(); }
+int Plan::workers() const noexcept {
+  return state_->product != nullptr ? state_->product->plan().workers()
+                                    : state_->on_device->plan().workers();
+}
 
-std::string Plan::summary() const { return state_->product.plan().summary(); }
+std::string Plan::summary() const {
+  return state_->product != nullptr ? state_->product->plan().summary()
+                                    : state_->on_device->plan().summary();
+}
 
 }  // namespace tilemul

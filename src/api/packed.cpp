@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/packed_state.hpp"
+#include "backend/loader.hpp"
 #include "base/text.hpp"
 #include "cpu/pack.hpp"
 #include "cpu/phase.hpp"
@@ -122,7 +123,36 @@ Packed::Packed(std::shared_ptr<const State> state)
     : state_(std::move(state)),
       view_(ViewInternals::quantized(state_->views.codes, has_parameters(state_->views.quantization)
                                                               ? &state_->views.quantization
-                                                              : nullptr)) {}
+                                                              : nullptr)) {
+  view_ = ViewInternals::on_device(view_, !state_->device.is_cpu());
+}
+
+Device Packed::device() const noexcept { return state_->device; }
+
+Packed Packed::to(Device device) const {
+  if (!device.is_cpu()) device = accelerator_for(device).device;
+  if (device.is_cpu() ? state_->device.is_cpu() : device == state_->device) return *this;
+  if (!device.is_cpu() && !state_->device.is_cpu()) return to(Device::cpu()).to(device);
+  // The header goes along, and keeps the panels aligned.
+  constexpr Index header = sizeof(PackedHeader);
+  const auto bytes = static_cast<Index>(file_bytes());
+  const Accelerator gpu = accelerator_for(device.is_cpu() ? state_->device : device);
+  const auto copy_to = [&](std::byte* target) {
+    gpu.backend.copy(gpu.device.index, target, static_cast<const std::byte*>(data()) - header,
+                     bytes);
+    return target + header;
+  };
+  std::shared_ptr<const State> state;
+  if (device.is_cpu()) {
+    const auto pages = std::make_shared<const cpu::Pages>(bytes);
+    state = std::make_shared<const State>(copy_to(pages->data()), pages);
+  } else {
+    const std::shared_ptr<std::byte> memory = gpu.backend.allocate(device.index, bytes);
+    state = std::make_shared<const State>(*state_, copy_to(memory.get()), memory, device);
+  }
+  const Packed moved(std::move(state));
+  return view_.layout() == Layout::row_panels ? moved.transposed() : moved;
+}
 
 std::size_t Packed::size_bytes() const noexcept {
   return static_cast<std::size_t>(state_->views.payload_bytes);

@@ -114,6 +114,10 @@ Packed Packed::load(const std::filesystem::path& path, Verify verify) {
 std::size_t Packed::file_bytes() const noexcept { return sizeof(PackedHeader) + size_bytes(); }
 
 void Packed::write(const std::function<void(std::span<const std::byte>)>& sink) const {
+  if (!device().is_cpu()) {
+    to(Device::cpu()).write(sink);
+    return;
+  }
   const std::span payload(static_cast<const std::byte*>(data()), size_bytes());
   PackedHeader header{.magic = packed_magic,
                       .version = packed_version,

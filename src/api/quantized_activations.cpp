@@ -6,6 +6,7 @@
 #include "cpu/quantize.hpp"
 #include "cpu/view_source.hpp"
 #include "format/view_internals.hpp"
+#include "problem/axes.hpp"
 #include "problem/describe_extension.hpp"
 
 namespace tilemul {
@@ -34,6 +35,24 @@ QuantizedActivations::QuantizedActivations(const ConstView& a, const ConstView& 
   quantization_.scale = scales;
   scale_bytes_ = extent_of(scales).end;
   codes_ = ViewInternals::quantized(codes_, &quantization_);
+}
+
+FloatActivations QuantizedActivations::for_device() const {
+  const Axes axes(floats_, floats_.rank() > 1, true);
+  FloatActivations result{{},
+                          axes.rows(),
+                          axes.batch_rank(),
+                          {},
+                          {},
+                          quantization_.block.columns,
+                          scale_offset_,
+                          scale_offset_ + scale_bytes_};
+  axes.describe(result.floats, axes.rows(), axes.columns());
+  for (int axis = 0; axis < axes.batch_rank(); ++axis) {
+    result.batch_sizes[axis] = axes.batch_size(axis);
+    result.batch_strides[axis] = axes.batch_stride(axis);
+  }
+  return result;
 }
 
 void QuantizedActivations::point_into(std::byte* workspace, Tensors& tensors) const {

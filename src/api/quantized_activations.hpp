@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "backend/backend.hpp"
 #include "cpu/request.hpp"
 #include "tilemul/matmul.hpp"
 #include "tilemul/quantized.hpp"
@@ -21,6 +22,8 @@ class QuantizedActivations {
   [[nodiscard]] Index workspace_bytes() const {
     return scale_offset_ + scale_bytes_ + cpu::cache_line;
   }
+
+  [[nodiscard]] FloatActivations for_device() const;
 
   /// Replaces A's pointers by those of its codes and scales.
   void point_into(std::byte* workspace, Tensors& tensors) const;

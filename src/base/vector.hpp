@@ -12,4 +12,10 @@ struct VectorType {
 template <class T, int Lanes>
 using VectorOf = typename VectorType<T, Lanes>::Type;
 
+/// A vector of `Word` with the size of `Vector`.
+template <class Word, class Vector>
+struct SameLanes {
+  using Type = VectorOf<Word, sizeof(Vector) / sizeof(Word)>;
+};
+
 }  // namespace tilemul

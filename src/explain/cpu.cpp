@@ -1,6 +1,7 @@
 // A CPU plan in words.
 #include <cmath>
 
+#include "api/device_product.hpp"
 #include "api/product.hpp"
 #include "cpu/float_modes.hpp"
 #include "explain/timeline.hpp"
@@ -98,6 +99,7 @@ std::string reason_for_schedule(const cpu::TiledPlan& plan, const cpu::Request& 
 Explanation explain(const ConstView& a, const ConstView& b, const View& c, const Options& options,
                     std::optional<TileShape> tile) {
   const cpu::DefaultFloatModes modes;
+  require_cpu("explain", a, b, options);
   const cpu::Request request = request_for(options, settings());
   const Product product(a, b, c, options, request, false);
   const cpu::Plan& plan = product.plan();

@@ -13,6 +13,7 @@
 #include <type_traits>
 
 #include "base/vector.hpp"
+#include "tilemul/types.hpp"
 
 namespace tilemul {
 
@@ -31,36 +32,40 @@ struct Elementary {
     Vector low;
   };
 
-  static Vector constant(double value) { return Simd::splat(static_cast<Scalar>(value)); }
-  static Vector fma(Vector a, Vector b, Vector c) { return Simd::fma(a, b, c); }
-  static Whole is_nan(Vector x) { return x != x; }  // NOLINT(misc-redundant-expression)
-  static Vector abs(Vector x) { return Vector(Whole(x) & ~Whole(constant(-0.0))); }
-  static Vector with_sign(Vector magnitude, Vector x) {
+  TILEMUL_ANYWHERE static Vector constant(double value) {
+    return Simd::splat(static_cast<Scalar>(value));
+  }
+  TILEMUL_ANYWHERE static Vector fma(Vector a, Vector b, Vector c) { return Simd::fma(a, b, c); }
+  TILEMUL_ANYWHERE static Whole is_nan(Vector x) {
+    return x != x;
+  }  // NOLINT(misc-redundant-expression)
+  TILEMUL_ANYWHERE static Vector abs(Vector x) { return Vector(Whole(x) & ~Whole(constant(-0.0))); }
+  TILEMUL_ANYWHERE static Vector with_sign(Vector magnitude, Vector x) {
     return Vector(Whole(magnitude) | (Whole(x) & Whole(constant(-0.0))));
   }
   /// These two keep a NaN in `x`.
-  static Vector at_most(Vector x, Vector limit) { return limit < x ? limit : x; }
-  static Vector at_least(Vector x, Vector limit) { return limit > x ? limit : x; }
+  TILEMUL_ANYWHERE static Vector at_most(Vector x, Vector limit) { return limit < x ? limit : x; }
+  TILEMUL_ANYWHERE static Vector at_least(Vector x, Vector limit) { return limit > x ? limit : x; }
 
-  static Vector round(Vector x) {
+  TILEMUL_ANYWHERE static Vector round(Vector x) {
     const Vector all_whole = constant(1 / double{Limits::epsilon()});
     return abs(x) < all_whole ? with_sign((abs(x) + all_whole) - all_whole, x) : x;
   }
 
   /// e^(x + low), where `low` is tiny.
-  static Vector exp(Vector x, Vector low = Vector{}) {
+  TILEMUL_ANYWHERE static Vector exp(Vector x, Vector low = Vector{}) {
     const Reduced reduced = reduce(at_most(at_least(x, constant(-reach)), constant(reach)), low);
     return scale(reduced.rest + constant(1), reduced.exponent);
   }
 
   /// e^x - 1, for x up to 0.
-  static Vector expm1(Vector x) {
+  TILEMUL_ANYWHERE static Vector expm1(Vector x) {
     const Reduced reduced = reduce(at_least(x, constant(-2 * Limits::digits)), Vector{});
     const Vector power = power_of_two(reduced.exponent);
     return fma(reduced.rest, power, power - constant(1));
   }
 
-  static Vector log(Vector x) {
+  TILEMUL_ANYWHERE static Vector log(Vector x) {
     const Split split = split_off_exponent(x);
     const Vector f = split.significand - constant(1);
     const Vector s = f / (f + constant(2));
@@ -72,33 +77,33 @@ struct Elementary {
   }
 
   /// ln(1 + x), for x from 0 to 1.
-  static Vector log1p(Vector x) {
+  TILEMUL_ANYWHERE static Vector log1p(Vector x) {
     const Vector sum = x + constant(1);
     return log(sum) + ((x - (sum - constant(1))) / sum);
   }
 
   /// x^y, for x that is not negative and y that is finite and not zero.
-  static Vector power(Vector x, Vector y) {
+  TILEMUL_ANYWHERE static Vector power(Vector x, Vector y) {
     const Double logarithm = precise_log(x);
     const Vector high = with_logs_of_specials(x, logarithm.high) * y;
     const Vector low = fma(logarithm.low, y, fma(logarithm.high, y, -high));
     return exp(high, abs(high) < constant(reach) ? low : Vector{});
   }
 
-  static Vector tanh(Vector x) {
+  TILEMUL_ANYWHERE static Vector tanh(Vector x) {
     const Vector less_one = expm1(constant(-2) * abs(x));
     return with_sign(abs(less_one) / (less_one + constant(2)), x);
   }
 
   /// factor / (1 + e^-x), without overflow, and zero rather than NaN where x is minus infinity.
-  static Vector times_logistic(Vector factor, Vector x) {
+  TILEMUL_ANYWHERE static Vector times_logistic(Vector factor, Vector x) {
     const Vector small = exp(-abs(x));
     const Vector vanished = small == Vector{} ? Vector{} : factor * small;
     return (x < Vector{} ? vanished : factor) / (small + constant(1));
   }
 
   /// x times the normal distribution's mass below x.
-  static Vector gelu(Vector x) {
+  TILEMUL_ANYWHERE static Vector gelu(Vector x) {
     // At this limit the bell's power of two is one below the normal numbers, and comes out as zero.
     const Vector t = at_most(abs(x), constant(single ? 13.25 : 37.66));
     const Vector pivot = constant(single ? 4 : 5);
@@ -113,7 +118,7 @@ struct Elementary {
 
  private:
   using Word = std::conditional_t<single, std::uint32_t, std::uint64_t>;
-  using Unsigned = VectorOf<Word, sizeof(Vector) / sizeof(Word)>;
+  using Unsigned = typename SameLanes<Word, Vector>::Type;
 
   static constexpr int fraction_bits = Limits::digits - 1;
   static constexpr int bias = Limits::max_exponent - 1;
@@ -137,15 +142,18 @@ struct Elementary {
   };
 
   /// Adding this rounds to a whole number and leaves that number in the low bits.
-  static Vector shifter() { return constant(1.5 / double{Limits::epsilon()}); }
+  TILEMUL_ANYWHERE static Vector shifter() { return constant(1.5 / double{Limits::epsilon()}); }
 
   /// The coefficients run from the highest power down. The even and the odd powers are two chains,
   /// which halves the wait.
   template <std::size_t Count>
-  static Vector polynomial(const std::array<double, Count>& coefficients, Vector x) {
+  TILEMUL_ANYWHERE static Vector polynomial(const std::array<double, Count>& coefficients,
+                                            Vector x) {
     const Vector square = x * x;
     Vector chains[2]{constant(coefficients[0]), constant(coefficients[1])};
+#ifndef __CUDACC__
 #pragma GCC unroll 32
+#endif
     for (std::size_t index = 2; index < Count; ++index) {
       chains[index % 2] = fma(chains[index % 2], square, constant(coefficients[index]));
     }
@@ -165,7 +173,7 @@ struct Elementary {
 
   /// The sum of 2 z^(n - First) / (2n + 1) from n = First.
   template <std::size_t First>
-  static Vector atanh_series(Vector z) {
+  TILEMUL_ANYWHERE static Vector atanh_series(Vector z) {
     return polynomial(
         []() consteval {
           std::array<double, single ? 5 : 11> terms{};
@@ -196,7 +204,7 @@ struct Elementary {
     }
   }
 
-  static Reduced reduce(Vector x, Vector low) {
+  TILEMUL_ANYWHERE static Reduced reduce(Vector x, Vector low) {
     const Vector shifted = fma(x, constant(std::numbers::log2e), shifter());
     const Vector whole = shifted - shifter();
     const Vector r = fma(whole, constant(-ln2_high), x) + fma(whole, constant(-ln2_low), low);
@@ -204,19 +212,21 @@ struct Elementary {
   }
 
   /// Of the bits, which are arbitrary where `a` is a NaN.
-  static Whole wrapping_difference(Vector a, Vector b) { return Whole(Unsigned(a) - Unsigned(b)); }
+  TILEMUL_ANYWHERE static Whole wrapping_difference(Vector a, Vector b) {
+    return Whole(Unsigned(a) - Unsigned(b));
+  }
 
-  static Vector power_of_two(Whole exponent) {
+  TILEMUL_ANYWHERE static Vector power_of_two(Whole exponent) {
     return Vector((Unsigned(exponent) + bias) << fraction_bits);
   }
 
   /// In two steps, so that the result may be subnormal or infinite.
-  static Vector scale(Vector x, Whole exponent) {
+  TILEMUL_ANYWHERE static Vector scale(Vector x, Whole exponent) {
     const Whole half = exponent >> 1;
     return x * power_of_two(half) * power_of_two(exponent - half);
   }
 
-  static Split split_off_exponent(Vector x) {
+  TILEMUL_ANYWHERE static Split split_off_exponent(Vector x) {
     const Whole subnormal = x < Simd::splat(Limits::min());
     const Vector normal = subnormal ? x * constant(1 / double{Limits::epsilon()}) : x;
     const Whole exponent =
@@ -225,7 +235,7 @@ struct Elementary {
             Vector(Whole(shifter()) + exponent - (subnormal & fraction_bits)) - shifter()};
   }
 
-  static Vector with_logs_of_specials(Vector x, Vector logarithm) {
+  TILEMUL_ANYWHERE static Vector with_logs_of_specials(Vector x, Vector logarithm) {
     const Vector infinity = Simd::splat(Limits::infinity());
     const Vector not_positive = x == Vector{} ? -infinity : Simd::splat(Limits::quiet_NaN());
     const Vector positive = x == infinity ? x : logarithm;
@@ -233,13 +243,13 @@ struct Elementary {
   }
 
   /// The first must be zero or have the larger exponent.
-  static Double add_exactly(Vector larger, Vector smaller) {
+  TILEMUL_ANYWHERE static Double add_exactly(Vector larger, Vector smaller) {
     const Vector sum = larger + smaller;
     return {sum, (larger - sum) + smaller};
   }
 
   /// With about twelve bits to spare, which a power multiplies away.
-  static Double precise_log(Vector x) {
+  TILEMUL_ANYWHERE static Double precise_log(Vector x) {
     const Split split = split_off_exponent(x);
     const Vector f = split.significand - constant(1);
     const Double divisor = add_exactly(constant(2), f);

@@ -14,7 +14,7 @@ class PostOpMath {
   /// `x` is the running value, `y` the operand, and `a` and `b` the post-op's numbers. For `select`
   /// `a` is the condition, and for `sum` `y` is the old C.
   template <Op Of>
-  static Vector apply(Vector x, Vector y, Vector a, Vector b) {
+  TILEMUL_ANYWHERE static Vector apply(Vector x, Vector y, Vector a, Vector b) {
     if constexpr (Of < Op::relu) {
       return without_numbers<Of>(x);
     } else if constexpr (Of < Op::prelu) {
@@ -33,10 +33,10 @@ class PostOpMath {
  private:
   using Math = Elementary<Simd>;
 
-  static Vector constant(double value) { return Math::constant(value); }
+  TILEMUL_ANYWHERE static Vector constant(double value) { return Math::constant(value); }
 
   template <Op Of>
-  static Vector without_numbers(Vector x) {
+  TILEMUL_ANYWHERE static Vector without_numbers(Vector x) {
     if constexpr (Of == Op::abs) return Math::abs(x);
     if constexpr (Of == Op::exp) return Math::exp(x);
     if constexpr (Of == Op::log) return Math::log(x);
@@ -52,7 +52,7 @@ class PostOpMath {
   }
 
   template <Op Of>
-  static Vector with_numbers(Vector x, Vector a, Vector b) {
+  TILEMUL_ANYWHERE static Vector with_numbers(Vector x, Vector a, Vector b) {
     // With a slope of zero, minus infinity gives zero and not NaN.
     if constexpr (Of == Op::relu) return x < Vector{} ? product_or_zero(x, a) : x;
     if constexpr (Of == Op::elu) return x > Vector{} ? x : a * Math::expm1(-Math::abs(x));
@@ -66,7 +66,7 @@ class PostOpMath {
   }
 
   template <Op Of>
-  static Vector with_operand(Vector x, Vector y) {
+  TILEMUL_ANYWHERE static Vector with_operand(Vector x, Vector y) {
     if constexpr (Of == Op::prelu) return x < Vector{} ? x * y : x;
     if constexpr (Of == Op::add) return x + y;
     if constexpr (Of == Op::sub) return x - y;
@@ -77,7 +77,7 @@ class PostOpMath {
   }
 
   template <Op Of>
-  static auto holds(Vector x, Vector y) {
+  TILEMUL_ANYWHERE static auto holds(Vector x, Vector y) {
     if constexpr (Of == Op::ge) return x >= y;
     if constexpr (Of == Op::gt) return x > y;
     if constexpr (Of == Op::le) return x <= y;
@@ -86,35 +86,35 @@ class PostOpMath {
     if constexpr (Of == Op::ne) return x != y;
   }
 
-  static Vector product_or_zero(Vector x, Vector factor) {
+  TILEMUL_ANYWHERE static Vector product_or_zero(Vector x, Vector factor) {
     return factor == Vector{} ? Vector{} : x * factor;
   }
 
-  static Vector hardsigmoid(Vector x, Vector a, Vector b) {
+  TILEMUL_ANYWHERE static Vector hardsigmoid(Vector x, Vector a, Vector b) {
     return Math::at_most(Math::at_least(Math::fma(a, x, b), Vector{}), constant(1));
   }
 
   /// tanh(ln(1 + e)) is n / (n + 2) with n = e (e + 2), and is 1 long before e overflows.
-  static Vector mish(Vector x) {
+  TILEMUL_ANYWHERE static Vector mish(Vector x) {
     const Vector e = Math::exp(Math::at_most(x, constant(40)));
     const Vector n = Math::fma(e, e, e + e);
     return product_or_zero(x, n / (n + constant(2)));
   }
 
   /// (1 + tanh(u)) / 2 is logistic(2u), and u = sqrt(2 / pi) (x + 0.044715 x^3).
-  static Vector gelu_tanh(Vector x) {
+  TILEMUL_ANYWHERE static Vector gelu_tanh(Vector x) {
     constexpr double slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
     return Math::times_logistic(x,
                                 x * Math::fma(x * x, constant(0.044715 * slope), constant(slope)));
   }
 
-  static Vector soft_relu(Vector x, Vector a) {
+  TILEMUL_ANYWHERE static Vector soft_relu(Vector x, Vector a) {
     const Vector scaled = a * x;
     return (scaled > Vector{} ? x : Vector{}) + (Math::log1p(Math::exp(-Math::abs(scaled))) / a);
   }
 
   /// As C's `pow`, for a finite `y`.
-  static Vector pow(Vector x, Vector y) {
+  TILEMUL_ANYWHERE static Vector pow(Vector x, Vector y) {
     const Vector magnitude = Math::power(Math::abs(x), y);
     const Vector half = y * constant(0.5);
     const Vector by_parity = Math::round(half) == half ? magnitude : Math::with_sign(magnitude, x);

@@ -62,15 +62,7 @@ double decode_hif8(std::uint32_t code) {
   const double sign = code == magnitude ? 1 : -1;
   if (magnitude == 0) return code == 0 ? 0 : not_a_number;
   if (magnitude == hif8::infinity_code) return sign * infinite;
-  if (magnitude < 8) return sign * std::ldexp(1, static_cast<int>(magnitude) + hif8::zero_exponent);
-  const auto& band = *std::ranges::find_if(
-      hif8::bands, [&](const hif8::Band& tried) { return magnitude >= tried.first_code; });
-  const std::uint32_t rest = magnitude - band.first_code;
-  const int steps = static_cast<int>(rest >> band.fraction_bits);
-  const bool negative = band.least_exponent > 0 && steps >= band.least_exponent;
-  const int exponent = negative ? -steps : steps + band.least_exponent;
-  const std::uint32_t one = 1U << band.fraction_bits;
-  return sign * std::ldexp(one + (rest % one), exponent - band.fraction_bits);
+  return sign * hif8::magnitude_of(magnitude);
 }
 
 std::uint32_t encode_hif8(double value) {

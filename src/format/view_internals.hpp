@@ -33,6 +33,11 @@ struct ViewInternals {
   /// The owner's own copy, which is not turned as the view is; null if there is none.
   static const Quantization* held_quantization(const ConstView& view) { return view.quantization_; }
 
+  static ConstView on_device(ConstView view, bool is_there) {
+    view.is_on_device_ = is_there;
+    return view;
+  }
+
   static ConstView moved(ConstView view, const void* data) {
     view.data_ = data;
     return view;

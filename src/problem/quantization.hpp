@@ -27,6 +27,7 @@ void for_each_tensor(const ConstView& operand, std::string_view name, const Visi
 }
 
 inline void require_data(std::string_view name, const ConstView& tensor) {
+  if (tensor.is_on_device()) fail(name, " is packed in a GPU's memory; move it to the cpu first");
   if (tensor.data() == nullptr && !extent_of(tensor).empty()) {
     fail(name, " is a null pointer; pass the address of its data");
   }

@@ -28,6 +28,9 @@ struct AxisCut {
 
   [[nodiscard]] constexpr Range part(Index index) const {
     if (parts == 1) return {0, size};
+    // One granule each needs no division, which a GPU notices.
+    if ((parts - 1) * granule < size && size <= parts * granule)
+      return Range{0, size}.slice(index * granule, granule);
     const Range share = even_share(granules(), parts, index);
     return Range{0, size}.slice(share.begin * granule, share.size() * granule);
   }

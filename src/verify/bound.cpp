@@ -54,7 +54,8 @@ Bound::Bound(const Job& job, const CheckOptions& kernel)
   sums_are_exact_ = is_integer(job.a().type()) && is_integer(job.b().type()) && scales == 0;
   must_be_equal_ = result_type(job.a(), job.b(), options) == Type::i32 &&
                    (options.beta == 0 || is_integer(job.output().type()));
-  unit_ = std::ldexp(kernel.truncating ? 1 : 0.5, -traits(accumulator_).fraction_bits);
+  unit_ = std::ldexp(kernel.truncating || !job.options().device.is_cpu() ? 1 : 0.5,
+                     -traits(accumulator_).fraction_bits);
 
   const int addends = (options.bias ? 1 : 0) + (options.beta != 0 ? 1 : 0);
   additions_ = real((sums_are_exact_ ? 0 : std::max<Index>(job.k() - 1, 0)) + addends);

@@ -53,11 +53,13 @@ Job::Job(const ConstView& a, const ConstView& b, const ConstView& c, const Optio
       bias_joins_sum_(options.bias && options.bias->type() == Type::i32 && is_integer(a.type()) &&
                       is_integer(b.type())) {
   // The ordinary product costs little beside what follows, and refuses just what should be refused.
+  Options on_cpu = options;
+  on_cpu.device = Device::cpu();
   if (offsets) {
-    grouped_matmul(a, b, *offsets, output_, options);
+    grouped_matmul(a, b, *offsets, output_, on_cpu);
     shape_.push_back(std::ssize(*offsets));
   } else {
-    matmul(a, b, output_, options);
+    matmul(a, b, output_, on_cpu);
   }
   const int batch_rank = c.rank() - (has_rows_ ? 1 : 0) - (has_columns_ ? 1 : 0);
   for (int axis = 0; axis < batch_rank; ++axis) shape_.push_back(c.shape()[axis]);

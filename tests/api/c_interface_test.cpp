@@ -257,6 +257,14 @@ TEST_F(CInterface, BadArgumentsGiveAStatusAndLeaveTheOutput) {
   std::thread([] { EXPECT_STREQ(tilemul_last_error(), ""); }).join();
 }
 
+TEST_F(CInterface, AnEarlierHeadersOptionsEndBeforeTheDevice) {
+  options.size = offsetof(tilemul_options, device);
+  options.device = "past the end";
+  EXPECT_EQ(tilemul_matmul(&a.c, &b.c, &c.c, &options), TILEMUL_OK);
+  options.size = sizeof options;
+  EXPECT_THAT(refusal(tilemul_matmul(&a.c, &b.c, &c.c, &options)), HasSubstr("is unknown"));
+}
+
 TEST_F(CInterface, ALaterHeadersOptionsWorkUntilTheyUseANewMember) {
   struct {
     tilemul_options known;

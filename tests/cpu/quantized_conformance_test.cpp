@@ -9,26 +9,6 @@
 namespace tilemul::test {
 namespace {
 
-bool uses(const Options& options, const View& c) {
-  bool found = options.bias && options.bias->data() == c.data();
-  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
-    const PostOp op = options.post_ops[index];
-    found = found || (op.operand.tensor() != nullptr && op.operand.tensor()->data() == c.data());
-  }
-  return found;
-}
-
-/// Multiplies into a dirty NZ or ZN copy of `c`, and copies the result back.
-std::string multiply_in_blocks(const Tensor& c, Layout layout, const auto& multiply) {
-  const View& plain = c.view();
-  const Tensor bytes(Type::u8, {storage_bytes(plain.type(), plain.shape(), layout)});
-  const View blocked(bytes.view().data(), plain.type(), plain.shape(), layout);
-  convert(plain, blocked);
-  const std::string plan = multiply(blocked);
-  convert(blocked, plain);
-  return plan;
-}
-
 /// Draws everything but the sizes, and returns what differs from the reference.
 std::string check_quantized(const cpu::Isa& isa, Random& random, Sizes sizes, const Dims& batch) {
   Drawer drawer(random);
@@ -59,14 +39,9 @@ std::string check_quantized(const cpu::Isa& isa, Random& random, Sizes sizes, co
               : multiply(c);
   const std::string difference = c.difference_from(expected);
   if (difference.empty()) return "";
-  std::string steps =
-      text("alpha ", options.alpha, " beta ", options.beta, " ", name_of(options.precision));
-  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
-    steps += text(" ", name_of(options.post_ops[index].op));
-  }
   return text(difference, ": ", describe_view(a.laid_out), describe_view(b.laid_out),
-              describe_view(c), blocked ? "in blocks; " : "",
-              options.bias ? "bias " + describe_view(*options.bias) : "", steps, "; ", plan);
+              describe_view(c), blocked ? "in blocks; " : "", describe_options(options), "; ",
+              plan);
 }
 
 using QuantizedConformance = OnEachIsa;

@@ -78,7 +78,7 @@ def test_out_is_written_in_place(normal, tmp_path):
 def test_dlpack_that_cannot_be_used(normal):
     a = normal(3, 3)
     with pytest.raises(ValueError, match="b is not in the CPU's memory"):
-        tm.matmul(a, OnlyDlpack(a, device=2))
+        tm.matmul(a, OnlyDlpack(a, device=4))
     with pytest.raises(TypeError, match="b has dtype"):
         tm.matmul(a, OnlyDlpack(a.astype(np.complex64)))
     a.flags.writeable = False

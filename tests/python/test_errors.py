@@ -82,7 +82,7 @@ def test_a_type_we_lack(dtype, use):
         (ValueError, "threads is 0", {"threads": 0}),
         (ValueError, "threads is 1", {"threads": 10**30}),
         (TypeError, "threads is 1.5", {"threads": 1.5}),
-        (ValueError, "no such back end", {"device": "cuda:1"}),
+        (ValueError, "cuda:99 is not available", {"device": "cuda:99"}),
         (ValueError, "unknown", {"device": "tpu"}),
     ],
 )

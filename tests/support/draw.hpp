@@ -1,74 +1,31 @@
-// Drawing the parts of a random product.
+// Random products on the CPU, under GoogleTest.
 #pragma once
 
-#include <deque>
-#include <string>
-
+#include "support/drawer.hpp"
 #include "support/product.hpp"
 
 namespace tilemul::test {
 
-struct Sizes {
-  Index m;
-  Index n;
-  Index k;
-};
-
-Sizes any_sizes(Random& random, Index k, Index multiply_adds);
-
-/// Some of the trailing axes of `batch`, some of them shrunk to 1, then a matrix.
-Dims broadcastable(Random& random, const Dims& batch, Index rows, Index columns);
-
-Tensor any_tensor(Random& random, Type type, const Dims& shape, bool is_output = false);
-
 /// Threads, schedule and executor, none of which may change a result.
-void draw_scheduling(Random& random, Options& options, Executor& other);
+inline void draw_scheduling(Random& random, Options& options, Executor& other) {
+  // On FMA and integer kernels `invariant` is the same code, and on the others it has other bits.
+  options.determinism = Determinism::portable;
+  options.schedule = one_of(random, {Schedule::automatic, Schedule::data_parallel,
+                                     Schedule::split_k, Schedule::stream_k});
+  options.threads = static_cast<int>(between(random, 1, one_of<Index>(random, {1, 3, 8, 132})));
+  options.executor = one_in(random, 2) ? &other : nullptr;
+}
 
 /// This machine's, or tiny ones, which give small products many blocks and tiles.
-cpu::Caches any_caches(Random& random);
+inline cpu::Caches any_caches(Random& random) {
+  return one_in(random, 2) ? cpu::machine().caches : cpu::Caches{2 * kibibyte, 64 * kibibyte};
+}
 
-std::string describe_view(const ConstView& view);
-
-/// Draws `per_round` products in each of TILEMUL_TEST_ROUNDS rounds, from TILEMUL_TEST_SEED, and
-/// stops at the first for which `check` says what is wrong.
-testing::AssertionResult for_random_products(int per_round,
-                                             const std::function<std::string(Random&)>& check);
-
-/// Draws the operands and options of quantized products, and keeps their memory alive.
-class Drawer {
- public:
-  explicit Drawer(Random& random) : random_(random) {}
-
-  /// The same operand twice: at plain strides for the reference, and in any layout.
-  struct Operand {
-    ConstView plain;
-    ConstView laid_out;
-  };
-
-  /// `k_axis` is -1 for A and -2 for B.
-  Operand operand(Type type, const Dims& shape, int k_axis);
-  /// A bias, post-ops, and the output's scale and zero point, for `c`.
-  void draw_epilogue(const Tensor& c, Options& options);
-  /// A copy in NZ or ZN, or with 4-bit codes in pairs, or else the view itself.
-  ConstView in_any_layout(const ConstView& view);
-  const View& keep(const Tensor& tensor) { return tensors_.emplace_back(tensor).view(); }
-
- private:
-  Quantization any_quantization(Type type, const Dims& shape, int k_axis);
-  Dims any_broadcast(Dims shape);
-  Parameter over_output(const Tensor& c);
-  PostOp any_post_op(const Tensor& c);
-
-  Random& random_;
-  std::deque<Tensor> tensors_;
-  std::deque<Quantized> quantized_;
-  std::deque<Packed> packed_;
-};
-
-/// Whether an i32 bias would be refused, because there is no one sum for it to join.
-bool refuses_i32_bias(const ConstView& a, const ConstView& b);
-
-Type any_operand_type(Random& random, bool integer);
-Type any_output_type(Random& random);
+/// `first_wrong_product`, as an assertion.
+inline testing::AssertionResult for_random_products(
+    int per_round, const std::function<std::string(Random&)>& check) {
+  const std::string wrong = first_wrong_product(per_round, check);
+  return wrong.empty() ? testing::AssertionSuccess() : testing::AssertionFailure() << wrong;
+}
 
 }  // namespace tilemul::test

@@ -3,7 +3,6 @@
 
 #include "api/product.hpp"
 #include "cpu/float_modes.hpp"
-#include "reference/reference.hpp"
 
 namespace tilemul::test {
 
@@ -21,19 +20,6 @@ std::string multiply_on(const cpu::Isa& isa, const cpu::Caches& caches, const Co
   product.run(tensors_of(a, b, c, options, post_op_data),
               static_cast<std::byte*>(workspace.view().data()));
   return product.plan().summary();
-}
-
-std::vector<double> values_of(const ConstView& view) {
-  const Tensor values(Type::f64, view.shape());
-  convert(view, values);
-  return values.values();
-}
-
-Tensor expected_product(const ConstView& a, const ConstView& b, const Tensor& c,
-                        const Options& options) {
-  Tensor expected = c.clone();
-  reference::matmul(a, b, expected, options);
-  return expected;
 }
 
 }  // namespace tilemul::test

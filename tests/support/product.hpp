@@ -37,13 +37,6 @@ cpu::Request request_on(const cpu::Isa& isa, const cpu::Caches& caches, const Op
 std::string multiply_on(const cpu::Isa& isa, const cpu::Caches& caches, const ConstView& a,
                         const ConstView& b, const View& c, const Options& options);
 
-/// In row-major order, with any scales applied.
-std::vector<double> values_of(const ConstView& view);
-
-/// What the reference writes over a copy of `c`.
-Tensor expected_product(const ConstView& a, const ConstView& b, const Tensor& c,
-                        const Options& options = {});
-
 /// A suite that runs once for each instruction set that `TILEMUL_ON_EACH_ISA` names.
 class OnEachIsa : public testing::TestWithParam<const cpu::Isa*> {
  protected:

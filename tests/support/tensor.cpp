@@ -13,6 +13,8 @@
 #include "base/text.hpp"
 #include "format/matrix.hpp"
 #include "format/scalar.hpp"
+#include "reference/reference.hpp"
+#include "tilemul/convert.hpp"
 
 namespace tilemul::test {
 namespace {
@@ -142,6 +144,19 @@ std::string Tensor::difference_from(const Tensor& expected) const {
   const bool same_padding =
       std::ranges::equal(clone().fill(0).bytes_, expected.clone().fill(0).bytes_);
   return same_padding ? "" : "bytes between the elements were written";
+}
+
+std::vector<double> values_of(const ConstView& view) {
+  const Tensor values(Type::f64, view.shape());
+  convert(view, values);
+  return values.values();
+}
+
+Tensor expected_product(const ConstView& a, const ConstView& b, const Tensor& c,
+                        const Options& options) {
+  Tensor expected = c.clone();
+  reference::matmul(a, b, expected, options);
+  return expected;
 }
 
 }  // namespace tilemul::test

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/arithmetic.hpp"
-#include "tilemul/view.hpp"
+#include "tilemul/options.hpp"
 
 namespace tilemul::test {
 
@@ -77,5 +77,12 @@ class Tensor {
   std::span<std::byte> bytes_;
   View view_;
 };
+
+/// In row-major order, with any scales applied.
+std::vector<double> values_of(const ConstView& view);
+
+/// What the reference writes over a copy of `c`.
+Tensor expected_product(const ConstView& a, const ConstView& b, const Tensor& c,
+                        const Options& options = {});
 
 }  // namespace tilemul::test

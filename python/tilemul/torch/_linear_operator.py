@@ -30,7 +30,7 @@ def _multiply(
     weights = _tilemul.Storage.from_bytes(packed, False)
     # fmt: off
     keywords = (None, x.dtype, 1.0, 0.0, bias, None, None, None, True, precision, None, "auto",
-                None)
+                None, None)
     # fmt: on
     try:
         y: torch.Tensor = _tilemul.matmul(

@@ -2,6 +2,7 @@
 #include "api/c/arguments.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 
 #include "format/traits.hpp"
@@ -100,20 +101,31 @@ View output_of(const tilemul_tensor* tensor, const char* name) {
   return ViewInternals::writable(plain_view(required(tensor, name), name));
 }
 
-void require_readable(const void* given, std::size_t size, std::size_t known, const char* name) {
+/// A caller's struct, which is `least` bytes long in the first release. Members that it lacks are
+/// zero.
+template <class Struct>
+Struct whole_struct(const Struct* given, std::size_t least, const char* name) {
+  constexpr std::size_t known = sizeof(Struct);
+  const std::size_t size = given->size;
   // Far more than any release will add, and little enough to catch a size that was never set.
   constexpr std::size_t most = 1024;
-  if (size < known || size > most) {
+  if (size < least || size > most) {
     fail(name, ".size is ", size, "; set it to the size of the struct, which is ", known);
   }
-  const auto* const bytes = static_cast<const unsigned char*>(given);
-  if (std::any_of(bytes + known, bytes + size, [](unsigned char byte) { return byte != 0; })) {
+  const auto* const bytes = reinterpret_cast<const unsigned char*>(given);
+  if (std::any_of(bytes + std::min(known, size), bytes + size,
+                  [](unsigned char byte) { return byte != 0; })) {
     fail(name, " sets a member that this release of tilemul does not have; upgrade tilemul");
   }
+  Struct whole{};
+  std::memcpy(&whole, given, std::min(known, size));
+  return whole;
 }
 
-Tensors tensors_of_run(const tilemul_run* run) {
-  require_readable(run, required(run, "run").size, sizeof *run, "run");
+Tensors tensors_of_run(const tilemul_run* given) {
+  const tilemul_run whole =
+      whole_struct(&required(given, "run"), offsetof(tilemul_run, stream), "run");
+  const tilemul_run* const run = &whole;
   if (run->post_op_tensor_count > 0) required(run->post_ops, "run.post_ops");
   return {run->a,
           run->b,
@@ -123,13 +135,15 @@ Tensors tensors_of_run(const tilemul_run* run) {
           {run->b_scale, run->b_zero_point, run->b_global_scale},
           {run->post_ops, run->post_op_tensor_count},
           run->out_scale,
-          run->out_zero_point};
+          run->out_zero_point,
+          run->stream != nullptr ? std::optional(run->stream) : std::nullopt};
 }
 
 Options options_of(const tilemul_options* given) {
   Options options;
   if (given == nullptr) return options;
-  require_readable(given, given->size, sizeof *given, "options");
+  const tilemul_options whole = whole_struct(given, offsetof(tilemul_options, device), "options");
+  given = &whole;
   if (given->reserved != 0) fail("options.reserved is ", given->reserved, "; leave it at zero");
   options.alpha = given->alpha;
   options.beta = given->beta;
@@ -150,6 +164,8 @@ Options options_of(const tilemul_options* given) {
                                           "options", ".schedule");
   options.threads = given->threads;
   options.executor = executor_of(given->executor);
+  if (given->device != nullptr) options.device = parse_device(given->device);
+  options.stream = given->stream;
   return options;
 }
 

@@ -43,8 +43,4 @@ Options options_of(const tilemul_options* given);
 Tensors tensors_of_run(const tilemul_run* run);
 tilemul_tensor tensor_of(Type type, const Dims& shape);
 
-/// Throws unless a struct that starts with its own size can be read as one of `known` bytes. A
-/// caller compiled against a later header may pass a longer one, if all that it adds is zero.
-void require_readable(const void* given, std::size_t size, std::size_t known, const char* name);
-
 }  // namespace tilemul::c_api

@@ -34,6 +34,13 @@ tilemul_status tilemul_quantize_and_pack(const tilemul_tensor* b, const char* fo
   });
 }
 
+tilemul_status tilemul_packed_to(const tilemul_packed* packed, const char* device,
+                                 tilemul_packed** moved) {
+  return create(moved, "moved", [&] {
+    return required(packed, "packed").packed.to(parse_device(&required(device, "device")));
+  });
+}
+
 void tilemul_packed_destroy(tilemul_packed* packed) { delete packed; }
 
 tilemul_status tilemul_packed_save(const tilemul_packed* packed, const char* path) {
@@ -79,7 +86,7 @@ tilemul_tensor tilemul_packed_tensor(const tilemul_packed* packed) {
 }
 
 const void* tilemul_packed_data(const tilemul_packed* packed) {
-  return packed != nullptr ? packed->packed.data() : nullptr;
+  return packed != nullptr && packed->packed.device().is_cpu() ? packed->packed.data() : packed;
 }
 
 size_t tilemul_packed_size_bytes(const tilemul_packed* packed) {

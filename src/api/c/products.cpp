@@ -30,8 +30,8 @@ const void* data_of(const void* given, bool is_packed) {
   const void* first_word = nullptr;
   if (is_packed && given != nullptr)
     std::memcpy(static_cast<void*>(&first_word), given, sizeof first_word);
-  return first_word == given ? tilemul_packed_data(static_cast<const tilemul_packed*>(given))
-                             : given;
+  const bool is_handle = given != nullptr && first_word == given;
+  return is_handle ? static_cast<const tilemul_packed*>(given)->packed.data() : given;
 }
 
 }  // namespace
@@ -82,6 +82,10 @@ tilemul_status tilemul_convert(const tilemul_tensor* source, const tilemul_tenso
     convert(Operand(source, "source").view(), output_of(target, "target"),
             {.saturate = saturate != 0, .executor = executor_of(executor)});
   });
+}
+
+tilemul_status tilemul_synchronize(const char* device, void* stream) {
+  return guarded([&] { synchronize(parse_device(&required(device, "device")), stream); });
 }
 
 tilemul_status tilemul_plan_create(const tilemul_tensor* a, const tilemul_tensor* b,

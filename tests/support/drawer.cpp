@@ -1,5 +1,5 @@
-// Drawing the parts of a random product.
-#include "support/draw.hpp"
+// Drawing the tensors and options of a random product.
+#include "support/drawer.hpp"
 
 #include "base/environment.hpp"
 #include "base/text.hpp"
@@ -20,8 +20,7 @@ Type any_type(Random& random) {
 
 }  // namespace
 
-testing::AssertionResult for_random_products(int per_round,
-                                             const std::function<std::string(Random&)>& check) {
+std::string first_wrong_product(int per_round, const std::function<std::string(Random&)>& check) {
   const auto number = [](const char* name, std::uint64_t otherwise) {
     return environment(name).empty() ? otherwise : std::stoull(std::string(environment(name)));
   };
@@ -30,10 +29,10 @@ testing::AssertionResult for_random_products(int per_round,
     Random random(seed);
     for (int product = 0; product < per_round; ++product) {
       if (const std::string wrong = check(random); !wrong.empty())
-        return testing::AssertionFailure() << "TILEMUL_TEST_SEED=" << seed << ": " << wrong;
+        return text("TILEMUL_TEST_SEED=", seed, ": ", wrong);
     }
   }
-  return testing::AssertionSuccess();
+  return "";
 }
 
 Sizes any_sizes(Random& random, Index k, Index multiply_adds) {
@@ -57,19 +56,6 @@ Tensor any_tensor(Random& random, Type type, const Dims& shape, bool is_output) 
   return Tensor(type, shape, any_arrangement(random, type, shape, is_output)).randomize(random);
 }
 
-void draw_scheduling(Random& random, Options& options, Executor& other) {
-  // On FMA and integer kernels `invariant` is the same code, and on the others it has other bits.
-  options.determinism = Determinism::portable;
-  options.schedule = one_of(random, {Schedule::automatic, Schedule::data_parallel,
-                                     Schedule::split_k, Schedule::stream_k});
-  options.threads = static_cast<int>(between(random, 1, one_of<Index>(random, {1, 3, 8, 132})));
-  options.executor = one_in(random, 2) ? &other : nullptr;
-}
-
-cpu::Caches any_caches(Random& random) {
-  return one_in(random, 2) ? cpu::machine().caches : cpu::Caches{2 * kibibyte, 64 * kibibyte};
-}
-
 std::string describe_view(const ConstView& view) {
   const Quantization given = view.quantization();
   const auto describe = [](const char* name, const Parameter& parameter) {
@@ -83,6 +69,35 @@ std::string describe_view(const ConstView& view) {
       view.is_quantized() ? text(" block ", given.block.rows, "x", given.block.columns) : "",
       describe(" scale", given.scale), describe(" zero", given.zero_point),
       describe(" global", given.global_scale), "; ");
+}
+
+std::string describe_options(const Options& options) {
+  std::string steps =
+      text("alpha ", options.alpha, " beta ", options.beta, " ", name_of(options.precision));
+  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
+    steps += text(" ", name_of(options.post_ops[index].op));
+  }
+  return (options.bias ? "bias " + describe_view(*options.bias) : "") + steps;
+}
+
+bool uses(const Options& options, const View& c) {
+  bool found = options.bias && options.bias->data() == c.data();
+  for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
+    const PostOp op = options.post_ops[index];
+    found = found || (op.operand.tensor() != nullptr && op.operand.tensor()->data() == c.data());
+  }
+  return found;
+}
+
+std::string multiply_in_blocks(const Tensor& c, Layout layout,
+                               const std::function<std::string(const View&)>& multiply) {
+  const View& plain = c.view();
+  const Tensor bytes(Type::u8, {storage_bytes(plain.type(), plain.shape(), layout)});
+  const View blocked(bytes.view().data(), plain.type(), plain.shape(), layout);
+  convert(plain, blocked);
+  const std::string plan = multiply(blocked);
+  convert(blocked, plain);
+  return plan;
 }
 
 bool refuses_i32_bias(const ConstView& a, const ConstView& b) {
@@ -118,6 +133,13 @@ ConstView Drawer::in_any_layout(const ConstView& view) {
   return turned ? copy.transposed() : copy;
 }
 
+Tensor Drawer::any_codes(Type type, const Dims& shape) {
+  const Tensor codes = any_tensor(random_, type, shape);
+  const Index lowest = traits(type).lowest() < 0 ? -3 : 0;
+  return sums_are_exact_ ? codes.fill([&](Index) { return real(between(random_, lowest, 3)); })
+                         : codes;
+}
+
 Dims Drawer::any_broadcast(Dims shape) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (one_in(random_, 3)) shape[axis] = 1;
@@ -137,21 +159,23 @@ Quantization Drawer::any_quantization(Type type, const Dims& shape, int k_axis) 
   blocks[last - 1] = blocks_in(shape[last - 1], result.block.rows);
   blocks[last] = blocks_in(shape[last], result.block.columns);
   const auto scale = [&](const Dims& of) -> Parameter {
-    if (one_in(random_, 6)) return 0.37;
+    if (one_in(random_, 6)) return sums_are_exact_ ? 0.5 : 0.37;
     const Type scale_type = one_of(
         random_, {Type::f32, Type::f32, Type::f16, Type::bf16, Type::f64, Type::e4m3, Type::e8m0});
     return keep(any_tensor(random_, scale_type, any_broadcast(of)).fill([&](Index) {
-      return real(between(random_, 3, 999)) / 700;
+      return sums_are_exact_ ? one_of(random_, {0.5, 1.0, 2.0})
+                             : real(between(random_, 3, 999)) / 700;
     }));
   };
   if (!one_in(random_, 4)) result.scale = scale(blocks);
   if (is_integer(type) && one_in(random_, 2)) {
     const Type zero_type = one_of(random_, {type, type, Type::i8, Type::u8, Type::i32});
-    const Tensor zero_points = any_tensor(random_, zero_type, any_broadcast(blocks));
-    if (zero_type == Type::i32)
-      zero_points.fill([&](Index) { return real(between(random_, -128, 255)); });
-    result.zero_point =
-        one_in(random_, 6) ? Parameter(real(between(random_, -128, 255))) : keep(zero_points);
+    const auto any_zero_point = [&](Index) {
+      return real(sums_are_exact_ ? between(random_, -3, 3) : between(random_, -128, 255));
+    };
+    const Tensor zero_points = any_codes(zero_type, any_broadcast(blocks));
+    if (zero_type == Type::i32) zero_points.fill(any_zero_point);
+    result.zero_point = one_in(random_, 6) ? Parameter(any_zero_point(0)) : keep(zero_points);
   }
   blocks[last - 1] = blocks[last] = 1;
   if (one_in(random_, 6)) result.global_scale = scale(blocks);
@@ -159,7 +183,7 @@ Quantization Drawer::any_quantization(Type type, const Dims& shape, int k_axis) 
 }
 
 Drawer::Operand Drawer::operand(Type type, const Dims& shape, int k_axis) {
-  const ConstView codes = keep(any_tensor(random_, type, shape));
+  const ConstView codes = keep(any_codes(type, shape));
   Quantization quantization = is_narrow(type) || one_in(random_, 8)
                                   ? any_quantization(type, shape, k_axis)
                                   : Quantization{};

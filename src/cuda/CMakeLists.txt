@@ -1,0 +1,14 @@
+# libtilemul_cuda, which the core loads when a product asks for a CUDA device.
+include(sources.cmake)
+
+add_library(tilemul_cuda MODULE ${tilemul_cuda_host_sources} ${tilemul_cuda_kernel_sources})
+target_include_directories(tilemul_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ..)
+target_compile_definitions(tilemul_cuda PRIVATE TILEMUL_VERSION="${PROJECT_VERSION}")
+# The scheduler is constexpr code of the host's. The epilogue's roundings are each its own.
+target_compile_options(tilemul_cuda PRIVATE
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--fmad=false;-Xfatbin=-compress-all>")
+set_source_files_properties(${tilemul_cuda_kernel_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(tilemul_cuda PRIVATE CUDA::cudart_static)
+target_link_options(tilemul_cuda PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+tilemul_export_only(tilemul_cuda exports.map)
+set_target_properties(tilemul_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/src)

@@ -1,0 +1,196 @@
+// What the kernels are given. Both operands are seen as lines along K: A's rows, and B's columns.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "cuda/elements.hpp"
+#include "schedule/stream_k.hpp"
+#include "schedule/tile_grid.hpp"
+#include "tilemul/post_ops.hpp"
+
+namespace tilemul::cuda {
+
+/// Asynchronous copies move this many bytes, between addresses that are multiples of it.
+inline constexpr int piece_bytes = 16;
+/// Outside the main loops, a thread takes this many neighbouring elements at a time.
+inline constexpr int run_length = 8;
+/// The k of one stage of a narrow kernel, and the least for which a scale may hold.
+inline constexpr int narrow_depth = 64;
+inline constexpr int least_group = 16;
+
+/// An operand in a form that a kernel copies to shared memory as it lies.
+struct Feed {
+  const std::byte* data;
+  PerBatchAxis batch;
+  /// Zero if each line is contiguous, and `stride` leads to the next. Otherwise this many bytes of
+  /// K of one line are followed by the next line's, and `stride` leads on along K.
+  int unit;
+  Type type;
+  std::uint8_t bits;
+  Index stride;
+  /// With a `unit`: from a line to the one 16 further on.
+  Index panel_stride;
+};
+
+/// A scale or zero point that a narrow kernel applies within the sum.
+struct SideFeed {
+  Elements elements;
+  /// Whether its elements are aligned, of up to 32 bits, and evenly spaced along K.
+  bool is_regular;
+};
+
+/// The sums of an integer operand's lines.
+struct LineSums {
+  const Index* data;
+  PerBatchAxis batch;
+};
+
+struct EpilogueStep {
+  Op op;
+  Type old_type;
+  /// Indices into `Epilogue::tensors`; if negative, `number` and `alpha` stand in.
+  int operand;
+  int condition;
+  double number;
+  double alpha;
+  double beta;
+};
+
+/// All of its tensors lie over C.
+struct Epilogue {
+  Elements c;
+  double alpha;
+  double beta;
+  bool is_exact;
+  /// These four are `Extension`'s.
+  bool saturate;
+  bool stays_exact;
+  bool bias_joins_sum;
+  bool old_c_joins_sum;
+  /// Whether C's rows are contiguous and aligned, and its only steps are `alpha` and a row of bias.
+  bool is_direct;
+  int step_count;
+  Elements bias;
+  /// A's, then B's.
+  std::array<Elements, 2> scales;
+  std::array<Elements, 2> global_scales;
+  std::array<Elements, 2> zero_points;
+  std::array<LineSums, 2> line_sums;
+  Elements out_scale;
+  Elements out_zero_point;
+  std::array<EpilogueStep, max_post_ops> steps;
+  std::array<Elements, max_post_op_tensors> tensors;
+};
+
+struct Job {
+  Index m;
+  Index n;
+  Index k;
+  Batch batch;
+  Feed a;
+  Feed b;
+  TileGrid grid;
+  WorkSplit split;
+  /// The k of one of the split's chunks.
+  Index chunk_depth;
+  /// Whole tiles of sums: `slots` for each sharer, and one running total for each worker.
+  std::byte* partials;
+  Index slots;
+  std::byte* totals;
+  /// For a narrow kernel. No scale or zero point changes within `period` k.
+  int period;
+  SideFeed a_scale;
+  SideFeed b_scale;
+  SideFeed b_zero_point;
+  Epilogue epilogue;
+};
+
+/// Copies an operand into contiguous lines: its codes, or (code - zero_point) * scale as `type`.
+struct StagingJob {
+  Batch batch;
+  Index lines;
+  Index depth;
+  Elements codes;
+  Elements zero_point;
+  Elements scale;
+  Elements target;
+  bool copies_codes;
+  bool rounds_to_tf32;
+  /// Whether neighbouring threads take neighbouring lines, as suits the source.
+  bool across_lines;
+};
+
+/// Adds each line's codes to its sum.
+struct SummingJob {
+  Batch batch;
+  Index lines;
+  Index depth;
+  Elements codes;
+  Index* sums;
+};
+
+/// Quantizes floats to contiguous i8 codes, with an f32 scale for each group of a line.
+struct QuantizingJob {
+  Batch batch;
+  Index lines;
+  Index depth;
+  Index group;
+  Elements floats;
+  std::byte* codes;
+  float* scales;
+};
+
+/// Clears the rows and columns that pad an NZ or ZN output.
+struct PaddingJob {
+  Batch batch;
+  Elements c;
+  Range spare_rows;
+  Range spare_columns;
+};
+
+/// What the products are computed in.
+enum class Math : std::uint8_t { f16, bf16, tf32, f32, f64, bytes };
+
+/// One row of the kernel table.
+struct Kernel {
+  Math math;
+  /// Whether B's codes are of 8 or 4 bits, and are decoded and scaled in registers.
+  bool is_narrow;
+  int rows;
+  int columns;
+  /// The k that are on their way from memory at any time.
+  int depth_in_flight;
+  int threads;
+  int shared_bytes;
+  void (*function)(Job);
+};
+
+std::span<const Kernel> half_kernels();
+std::span<const Kernel> other_kernels();
+
+/// The kernels around the product. Any number of blocks will do, except for the fold, which takes
+/// the same number for each shared tile.
+struct Passes {
+  static constexpr int threads = 256;
+  /// How many k one warp of `sum_lines` takes.
+  static constexpr Index summed_depth = 4096;
+
+  void (*quantize)(QuantizingJob);
+  void (*stage)(StagingJob);
+  void (*sum_lines)(SummingJob);
+  void (*clear_padding)(PaddingJob);
+  void (*fold_f32)(Job);
+  void (*fold_f64)(Job);
+  void (*fold_i32)(Job);
+};
+
+/// Where one worker's partial sums of one tile lie. The fold keeps one for each in shared memory.
+struct SlotRun {
+  int first;
+  int count;
+};
+
+const Passes& passes();
+
+}  // namespace tilemul::cuda

@@ -1,0 +1,153 @@
+// Where a block's sums go: to a slot for the fold, to its running total, or through the epilogue. A
+// warp passes them through shared memory, 16 rows at a time, so that each lane gets runs of a row.
+#pragma once
+
+#include "cuda/kernels/epilogue.cuh"
+#include "cuda/kernels/stage.cuh"
+#include "cuda/kernels/work.cuh"
+
+namespace tilemul::cuda {
+
+/// One lane's runs in a strip of 16 x `Width` sums.
+template <class Sum, int Width>
+class StripShare {
+ public:
+  /// The padding keeps the quads of a warp in different banks.
+  static constexpr int stride = Width + 8;
+  static constexpr int bytes = fragment::rows * stride * sizeof(Sum);
+  static constexpr int runs_in_row = Width / run_length;
+  static constexpr int row_step = fragment::warp_size / runs_in_row;
+
+  __device__ __forceinline__ explicit StripShare(int offset)
+      : row(fragment::lane() / runs_in_row),
+        column(fragment::lane() % runs_in_row * run_length),
+        offset_(offset + (((row * stride) + column) * int{sizeof(Sum)})) {}
+
+  [[nodiscard]] __device__ __forceinline__ Run<Sum> read(int rows_down) const {
+    return in_shared<Run<Sum>>(offset_ + (rows_down * stride * int{sizeof(Sum)}));
+  }
+
+  int row;
+  int column;
+
+ private:
+  int offset_;
+};
+
+/// The usual epilogue, with all that it looks up taken out of the loop.
+template <class Sum, int Width>
+__device__ __forceinline__ void store_directly(const Job& job, const StripShare<Sum, Width>& share,
+                                               Spot spot) {
+  const Epilogue& epilogue = job.epilogue;
+  const Elements& c = epilogue.c;
+  const Type type = c.type;
+  const Index row_bytes = c.rows.outer / 2;
+  const Index rows_left = job.m - spot.row;
+  std::byte* const first = const_cast<std::byte*>(c.data) + job.batch.offset(c.batch, spot.item) +
+                           (spot.row * row_bytes) + (spot.column * (c.bits / 8));
+  const Run<float> alpha = run_of(static_cast<float>(epilogue.alpha));
+  // Adding minus zero changes nothing.
+  const Run<float> bias =
+      epilogue.bias.is_given ? load<float>(epilogue.bias, job.batch, spot) : run_of(-0.0F);
+#pragma unroll
+  for (int down = 0; down < fragment::rows; down += share.row_step) {
+    if (down >= rows_left) break;
+    std::byte* const target = first + (down * row_bytes);
+    if constexpr (std::is_integral_v<Sum>) {
+      ptx::write_global(target, share.read(down));
+    } else {
+      const Run<float> x = (share.read(down) * alpha) + bias;
+      struct alignas(piece_bytes) Pairs {
+        Word at[run_length / 2];
+      };
+      const auto as = [&]<class T>(T) {
+        const auto pair = [&](int at) { return ptx::pack_pair<T>(x.at[at], x.at[at + 1]); };
+        return Pairs{{pair(0), pair(2), pair(4), pair(6)}};
+      };
+      if (type == Type::f32) {
+        ptx::write_global(target, x);
+      } else {
+        ptx::write_global(target, type == Type::f16 ? as(Float16{}) : as(BFloat16{}));
+      }
+    }
+  }
+}
+
+/// The strip lies at `offset` in shared memory, and starts at `top` and `left` of the tile.
+template <class Sum, int Width>
+__device__ __noinline__ void drain_strip(const Job& job, const Work& work, int offset, int top,
+                                         int left) {
+  using Total = TotalOf<Sum>;
+  const StripShare<Sum, Width> share(offset);
+  const Index column = work.tile.columns.begin + left + share.column;
+  Spot spot{work.tile.item, work.tile.rows.begin + top + share.row, column,
+            count_from(column, job.n)};
+  if (column >= job.n || spot.row >= job.m) return;
+  if constexpr (sizeof(Sum) == 4) {
+    if (job.epilogue.is_direct && work.slot < 0 && spot.count == run_length) {
+      store_directly(job, share, spot);
+      return;
+    }
+  }
+  const Index width = job.grid.columns.granule;
+  const Index area = job.grid.rows.granule * width;
+#pragma unroll 1
+  for (int down = 0; down < fragment::rows && spot.row < job.m;
+       down += share.row_step, spot.row += share.row_step) {
+    const Index within = ((top + share.row + down) * width) + left + share.column;
+    if (work.slot >= 0) {
+      ptx::write_global(job.partials + (((work.slot * area) + within) * sizeof(Sum)),
+                        share.read(down));
+      continue;
+    }
+    std::byte* const kept = job.totals + (((ptx::block_index() * area) + within) * sizeof(Total));
+    Run<Total> totals = cast<Total>(share.read(down));
+    if (work.continues) totals = ptx::read_global<Run<Total>>(kept) + totals;
+    if (work.is_continued) {
+      ptx::write_global(kept, totals);
+    } else {
+      finish(job, spot, totals);
+    }
+  }
+}
+
+/// The epilogue needs half of the registers, so half of a tall warp's sums must leave them first.
+constexpr int strips_together(int warp_rows) { return warp_rows > 32 ? 2 : 1; }
+
+/// The warp's sums start at `top` and `left` of the tile. The warps' strips start at `offset`.
+template <class Sum, int Down, int Across>
+__device__ __forceinline__ void drain(const Job& job, const Work& work,
+                                      const Sum (&sums)[Down][Across][4], int offset, int top,
+                                      int left) {
+  constexpr int width = Across * fragment::columns;
+  using Share = StripShare<Sum, width>;
+  struct alignas(2 * sizeof(Sum)) Pair {
+    Sum first;
+    Sum second;
+  };
+  constexpr int together = strips_together(Down * fragment::rows);
+  offset += fragment::warp() * together * Share::bytes;
+#pragma unroll
+  for (int first = 0; first < Down; first += together) {
+    if (top + (first * fragment::rows) >= work.tile.rows.size()) break;
+#pragma unroll
+    for (int pair = 0; pair < together * Across * 2; ++pair) {
+      const int strip = pair / (2 * Across);
+      const int across = pair / 2 % Across;
+      const Sum(&four)[4] = sums[first + strip][across];
+      const fragment::Place place = fragment::place_in_sums(fragment::lane(), pair % 2 * 2);
+      const int at = (place.line * Share::stride) + (across * fragment::columns) + place.along;
+      in_shared<Pair>(offset + (strip * Share::bytes) + (at * int{sizeof(Sum)})) = {
+          four[pair % 2 * 2], four[(pair % 2 * 2) + 1]};
+    }
+    ptx::sync_warp();
+#pragma unroll
+    for (int strip = 0; strip < together; ++strip) {
+      drain_strip<Sum, width>(job, work, offset + (strip * Share::bytes),
+                              top + ((first + strip) * fragment::rows), left);
+    }
+    if (first + together < Down) ptx::sync_warp();
+  }
+}
+
+}  // namespace tilemul::cuda

@@ -1,0 +1,109 @@
+// From a run of finished sums to its elements of C, in the contract's order.
+#pragma once
+
+#include "cuda/kernels/one_lane.cuh"
+#include "cuda/kernels/runs.cuh"
+
+namespace tilemul::cuda {
+
+/// What the sums of several spans are added up in.
+template <class Sum>
+using TotalOf = std::conditional_t<std::is_integral_v<Sum>, Index, Sum>;
+
+template <class T>
+__device__ __forceinline__ Run<T> operator+(const Run<T>& x, const Run<T>& y) {
+  return each([](T first, T second) { return first + second; }, x, y);
+}
+
+template <class T>
+__device__ __forceinline__ Run<T> operator*(const Run<T>& x, const Run<T>& y) {
+  return each([](T first, T second) { return first * second; }, x, y);
+}
+
+template <class Float>
+__device__ __noinline__ void finish_floats(const Job& job, Spot spot, Run<Float> x) {
+  const Epilogue& epilogue = job.epilogue;
+  const auto read = [&](const Elements& tensor) { return load<Float>(tensor, job.batch, spot); };
+  const auto all = [](double number) { return run_of(static_cast<Float>(number)); };
+
+  Run<Float> scales = all(1);
+#pragma unroll 1
+  for (int operand = 0; operand < 2; ++operand) {
+    const Elements& global = epilogue.global_scales[operand];
+    if (!epilogue.scales[operand].is_given && !global.is_given) continue;
+    const Run<Float> own = read(epilogue.scales[operand]);
+    scales = scales * (global.is_given ? own * read(global) : own);
+  }
+  x = x * (all(epilogue.alpha) * scales);
+  if (epilogue.bias.is_given && !epilogue.bias_joins_sum) x = x + read(epilogue.bias);
+  if (epilogue.beta != 0) {
+    x = each([](Float beta, Float old, Float sum) { return std::fma(beta, old, sum); },
+             all(epilogue.beta), read(epilogue.c), x);
+  }
+#pragma unroll 1
+  for (int index = 0; index < epilogue.step_count; ++index) {
+    const EpilogueStep& step = epilogue.steps[index];
+    Run<Float> y = step.operand < 0 ? all(step.number) : read(epilogue.tensors[step.operand]);
+    if (step.op == Op::sum) y = load<Float>(epilogue.c, step.old_type, job.batch, spot);
+    const Run<Float> a =
+        step.condition < 0 ? all(step.alpha) : read(epilogue.tensors[step.condition]);
+    x = each([op = step.op](auto... values) { return apply_post_op<Float>(op, values...); }, x, y,
+             a, all(step.beta));
+  }
+  if (epilogue.out_scale.is_given) {
+    x = each(
+        [](Float value, Float scale) { return apply_post_op<Float>(Op::div, value, scale, 0, 0); },
+        x, read(epilogue.out_scale));
+  }
+  if (epilogue.out_zero_point.is_given) x = x + read(epilogue.out_zero_point);
+  store(epilogue.c, job.batch, spot, x, epilogue.saturate);
+}
+
+/// The sum of (a - za)(b - zb) is that of ab, less zb times the row's, less za times (the column's
+/// less K zb).
+__device__ __forceinline__ Run<Index> without_zero_points(const Job& job, Spot spot, Run<Index> x) {
+  const Epilogue& epilogue = job.epilogue;
+  const auto sum_of = [&](int operand, Index line) {
+    const LineSums& sums = epilogue.line_sums[operand];
+    if (sums.data == nullptr) return Index{0};
+    return ptx::read_global<Index>(sums.data + job.batch.offset(sums.batch, spot.item) + line);
+  };
+  const Index row_sum = sum_of(0, spot.row);
+  const Index a_zero = load<Index>(epilogue.zero_points[0], job.batch, spot).at[0];
+  int index = 0;
+  return each(
+      [&](Index sum, Index b_zero) {
+        const int at = index++;
+        const Index column_sum = sum_of(1, spot.column + (at < spot.count ? at : 0));
+        return sum - (b_zero * row_sum) - (a_zero * (column_sum - (job.k * b_zero)));
+      },
+      x, load<Index>(epilogue.zero_points[1], job.batch, spot));
+}
+
+inline __device__ __noinline__ void finish_integers(const Job& job, Spot spot, Run<Index> x) {
+  const Epilogue& epilogue = job.epilogue;
+  const auto read = [&](const Elements& tensor) { return load<Index>(tensor, job.batch, spot); };
+  if (epilogue.zero_points[0].is_given || epilogue.zero_points[1].is_given)
+    x = without_zero_points(job, spot, x);
+  if (epilogue.bias_joins_sum) x = x + read(epilogue.bias);
+  if (!epilogue.stays_exact) {
+    finish_floats(job, spot, cast<float>(x));
+    return;
+  }
+  if (epilogue.old_c_joins_sum) x = x + read(epilogue.c);
+  if (epilogue.out_zero_point.is_given) x = x + read(epilogue.out_zero_point);
+  store(epilogue.c, job.batch, spot, x, epilogue.saturate);
+}
+
+template <class Total>
+__device__ __forceinline__ void finish(const Job& job, Spot spot, const Run<Total>& totals) {
+  if constexpr (std::is_integral_v<Total>) {
+    finish_integers(job, spot, totals);
+  } else if (std::is_same_v<Total, double> && job.epilogue.is_exact) {
+    finish_integers(job, spot, cast<Index>(totals));
+  } else {
+    finish_floats(job, spot, totals);
+  }
+}
+
+}  // namespace tilemul::cuda

@@ -1,0 +1,193 @@
+// A product is up to four phases on one stream: quantize, stage, multiply, fold.
+#include "cuda/launch.hpp"
+
+#include <algorithm>
+
+#include "cuda/epilogue.hpp"
+#include "cuda/status.hpp"
+#include "cuda/tensors.hpp"
+
+namespace tilemul::cuda {
+namespace {
+
+SideFeed side_feed(const Elements& elements, int batch_rank) {
+  Index misalignment =
+      2 * reinterpret_cast<Index>(elements.data) | elements.rows.outer | elements.columns.outer;
+  for (int axis = 0; axis < batch_rank; ++axis) misalignment |= 2 * elements.batch[axis];
+  return {elements, elements.data != nullptr && elements.bits <= 32 &&
+                        elements.columns.shift == 0 && misalignment % (elements.bits / 4) == 0};
+}
+
+class Launcher {
+ public:
+  Launcher(const Problem& problem, const Gpu& gpu, const BoundTensors& tensors,
+           std::byte* workspace, cudaStream_t stream)
+      : problem_(problem),
+        gpu_(gpu),
+        tensors_(tensors),
+        workspace_(workspace +
+                   (-reinterpret_cast<std::uintptr_t>(workspace) % workspace_alignment)),
+        stream_(stream) {}
+
+  /// The problem's A and its scales then lie in the workspace.
+  void quantize(const FloatActivations& activations) {
+    if (problem_.k == 0) return;
+    std::byte* const scales = workspace_ + activations.scale_offset;
+    QuantizingJob job{{activations.batch_rank, activations.batch_sizes},
+                      activations.rows,
+                      problem_.k,
+                      activations.group,
+                      elements_of(activations.floats, tensors_.a, activations.batch_strides),
+                      workspace_,
+                      reinterpret_cast<float*>(scales)};
+    spread(passes().quantize, job, job.batch.count() * job.lines * ceil_div(job.depth, run_length));
+    tensors_.a = workspace_;
+    tensors_.sides[problem_.a_scaling().scale.side] = scales;
+  }
+
+  void multiply(const Recipe& recipe) {
+    const auto& [a, b] = recipe.operands;
+    const Kernel& kernel = *recipe.kernel;
+    Job job{.m = a.operand.lines,
+            .n = b.operand.lines,
+            .k = problem_.k,
+            .batch = batch_of(problem_),
+            .a = feed(a),
+            .b = feed(b),
+            .grid = recipe.grid,
+            .split = recipe.split,
+            .chunk_depth = recipe.chunk_depth,
+            .partials = workspace_ + recipe.partials,
+            .slots = recipe.slots,
+            .totals = workspace_ + recipe.totals,
+            .period = recipe.period,
+            .a_scale = early_scale(a.operand),
+            .b_scale = early_scale(b.operand),
+            .b_zero_point = side_feed(side(b.operand, &Scaling::zero_point), problem_.batch_rank),
+            .epilogue = {}};
+    describe_epilogue(job.epilogue, problem_, recipe, tensors_);
+    job.epilogue.line_sums = {line_sums(a), line_sums(b)};
+    queue(kernel.function, job, recipe.split.workers, kernel.threads, kernel.shared_bytes);
+    if (recipe.split.sharers > 0) fold(job, kernel);
+  }
+
+  void clear_padding() {
+    const MatrixLayout& c = problem_.c;
+    const bool turned = c.layout == Layout::zn;
+    const Elements output = output_of(problem_, tensors_.c);
+    const Index rows = turned ? problem_.n : problem_.m;
+    const Index columns = turned ? problem_.m : problem_.n;
+    PaddingJob job{batch_of(problem_),
+                   turned ? transposed(output) : output,
+                   {rows, round_up(rows, fractal_rows)},
+                   {columns, round_up(columns, block_width(c.type, c.layout))}};
+    const Index spare = (job.spare_rows.end * job.spare_columns.end) - (rows * columns);
+    if (spare > 0) spread(passes().clear_padding, job, problem_.batch * spare);
+  }
+
+ private:
+  /// Enough blocks of a pass to fill the device.
+  [[nodiscard]] Index full_grid() const { return Index{8} * gpu_.multiprocessors; }
+
+  template <class Argument>
+  void queue(void (*kernel)(Argument), Argument& job, Index blocks, int threads,
+             Index shared_bytes) {
+    void* argument = &job;
+    require_success(
+        cudaLaunchKernel(kernel, static_cast<unsigned>(blocks), static_cast<unsigned>(threads),
+                         &argument, static_cast<std::size_t>(shared_bytes), stream_),
+        "launch a kernel");
+  }
+
+  template <class Argument>
+  void spread(void (*kernel)(Argument), Argument& job, Index tasks) {
+    queue(kernel, job, std::min(ceil_div(tasks, Passes::threads), full_grid()), Passes::threads, 0);
+  }
+
+  [[nodiscard]] Elements side(const Operand& operand, Argument Scaling::* which) const {
+    return side_of(problem_, operand, which, tensors_);
+  }
+
+  [[nodiscard]] SideFeed early_scale(const Operand& operand) const {
+    return side_feed(
+        operand.scaling->scale_varies ? side(operand, &Scaling::scale) : number(1, false),
+        problem_.batch_rank);
+  }
+
+  [[nodiscard]] Elements codes_of(const Operand& operand) const {
+    return elements_of(operand.matrix, operand.role == Role::a ? tensors_.a : tensors_.b,
+                       operand.batch_strides);
+  }
+
+  /// Queues the operand's staging, if it needs any.
+  Feed feed(const KernelOperand& own) {
+    const auto& [operand, supply, staged, sums] = own;
+    const Elements codes = codes_of(operand);
+    Feed result = supply.feed;
+    result.data = supply.is_staged ? workspace_ + staged : codes.data;
+    if (!supply.is_staged) return result;
+    result.batch = contiguous_strides(operand.distinct, operand.lines * result.stride);
+    const MatrixLayout lines{result.type, result.bits == 4 ? Layout::column_pairs : Layout::strided,
+                             result.stride, size_of(result.type)};
+    StagingJob job{
+        .batch = operand.distinct,
+        .lines = operand.lines,
+        .depth = problem_.k,
+        .codes = codes,
+        .zero_point =
+            supply.subtracts_zero_point ? side(operand, &Scaling::zero_point) : number(0, false),
+        .scale = supply.applies_scale ? side(operand, &Scaling::scale) : number(1, false),
+        .target = elements_of(lines, result.data, result.batch),
+        .copies_codes = result.type == codes.type && result.bits <= 32 &&
+                        !supply.subtracts_zero_point && !supply.applies_scale &&
+                        !supply.rounds_to_tf32,
+        .rounds_to_tf32 = supply.rounds_to_tf32,
+        .across_lines = runs_down_columns(operand.matrix)};
+    spread(passes().stage, job, job.batch.count() * job.lines * ceil_div(job.depth, run_length));
+    return result;
+  }
+
+  /// Queues their summing, if they are needed.
+  LineSums line_sums(const KernelOperand& own) {
+    if (own.line_sums < 0) return {};
+    const Operand& operand = own.operand;
+    SummingJob job{operand.distinct, operand.lines, problem_.k, codes_of(operand),
+                   reinterpret_cast<Index*>(workspace_ + own.line_sums)};
+    const Index lines = job.batch.count() * job.lines;
+    require_success(
+        cudaMemsetAsync(job.sums, 0, static_cast<std::size_t>(lines) * sizeof(Index), stream_),
+        "clear the workspace");
+    spread(passes().sum_lines, job, lines * ceil_div(job.depth, Passes::summed_depth) * 32);
+    return {job.sums, contiguous_strides(job.batch, job.lines)};
+  }
+
+  void fold(Job& job, const Kernel& kernel) {
+    const Index tiles = job.split.shared_tiles();
+    const Index runs = job.grid.rows.largest() * ceil_div(job.grid.columns.largest(), run_length);
+    const Index parts = std::min(ceil_div(runs, Passes::threads), ceil_div(full_grid(), tiles));
+    auto* function = passes().fold_f32;
+    if (kernel.math == Math::f64) function = passes().fold_f64;
+    if (kernel.math == Math::bytes) function = passes().fold_i32;
+    queue(function, job, tiles * parts, Passes::threads,
+          job.split.sharers * Index{sizeof(SlotRun)});
+  }
+
+  const Problem& problem_;
+  const Gpu& gpu_;
+  BoundTensors tensors_;
+  std::byte* workspace_;
+  cudaStream_t stream_;
+};
+
+}  // namespace
+
+void launch(const Problem& problem, const DeviceRequest& request, const Gpu& gpu,
+            const Recipe& recipe, const BoundTensors& tensors, std::byte* workspace,
+            cudaStream_t stream) {
+  Launcher launcher(problem, gpu, tensors, workspace, stream);
+  if (request.activations) launcher.quantize(*request.activations);
+  launcher.multiply(recipe);
+  if (is_fractal(problem.c.layout)) launcher.clear_padding();
+}
+
+}  // namespace tilemul::cuda

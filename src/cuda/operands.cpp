@@ -1,0 +1,148 @@
+// Choosing the arithmetic, and what is staged.
+#include "cuda/operands.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tilemul::cuda {
+namespace {
+
+/// Whether bf16 holds every code less its zero point: whole numbers up to 256.
+bool differences_fit_bf16(const Problem& problem, const Operand& operand, Determinism determinism) {
+  const Argument& zero_point = operand.scaling->zero_point;
+  if (!zero_point) return true;
+  double lowest = lowest_zero_point;
+  double highest = highest_zero_point;
+  if (determinism == Determinism::repeatable && zero_point.is_side()) {
+    const Traits& stored = traits(problem.extension.side(zero_point).type);
+    lowest = std::max(lowest, stored.lowest());
+    highest = std::min(highest, stored.largest);
+  } else if (determinism == Determinism::repeatable) {
+    lowest = highest = zero_point.number;
+  }
+  const Traits& codes = traits(operand.matrix.type);
+  return codes.largest - lowest <= 256 && highest - codes.lowest() <= 256;
+}
+
+std::optional<Math> common_half(const Problem& problem, const Operands& operands,
+                                Determinism determinism) {
+  const auto fits_f16 = [](const Operand& operand) {
+    return operand.matrix.type == Type::f16 || is_narrow(operand.matrix.type);
+  };
+  const auto fits_bf16 = [&](const Operand& operand) {
+    return operand.matrix.type == Type::bf16 ||
+           (is_narrow(operand.matrix.type) && differences_fit_bf16(problem, operand, determinism));
+  };
+  if (std::ranges::all_of(operands, fits_f16)) return Math::f16;
+  if (std::ranges::all_of(operands, fits_bf16)) return Math::bf16;
+  return std::nullopt;
+}
+
+Type type_for(Math math, Type codes) {
+  if (math == Math::bytes) return codes == Type::u8 ? Type::u8 : Type::i8;
+  constexpr std::array types{Type::f16, Type::bf16, Type::f32, Type::f32, Type::f64};
+  return types[static_cast<std::size_t>(math)];
+}
+
+/// How the copies can walk the operand, if they can.
+std::optional<Feed> feed_in_place(const Operand& operand, Index depth) {
+  const MatrixLayout& matrix = operand.matrix;
+  const Traits& format = traits(matrix.type);
+  const Index size = size_of(matrix.type);
+  Feed feed{
+      nullptr, operand.batch_strides, 0, matrix.type, static_cast<std::uint8_t>(format.bits), 0, 0};
+  const bool along = format.bits == 4
+                         ? matrix.layout == Layout::column_pairs && matrix.column_stride == 1
+                         : matrix.rows_contiguous();
+  if (along && (operand.lines == 1 || matrix.row_stride % piece_bytes == 0)) {
+    feed.stride = operand.lines == 1 ? 0 : matrix.row_stride;
+  } else if (matrix.layout == Layout::row_panels) {
+    feed.unit = format.interleave * format.bits / 8;
+    feed.stride = matrix.column_stride * format.interleave;
+    feed.panel_stride = matrix.row_stride;
+  } else if (size > 1 && matrix.columns_contiguous()) {
+    feed.unit = static_cast<int>(size);
+    feed.stride = depth == 1 ? 0 : matrix.column_stride;
+    feed.panel_stride = panel_width * size;
+  } else {
+    return std::nullopt;
+  }
+  if (!operand.is_aligned || feed.stride % piece_bytes != 0) return std::nullopt;
+  return feed;
+}
+
+}  // namespace
+
+Operand::Operand(const Problem& problem, Role of, bool pointer_is_aligned)
+    : role(of),
+      matrix(of == Role::a ? MatrixLayout(problem.a) : problem.b.transposed()),
+      lines(of == Role::a ? problem.m : problem.n),
+      scaling(of == Role::a ? &problem.a_scaling() : &problem.b_scaling()),
+      is_aligned(pointer_is_aligned) {
+  distinct.rank = problem.batch_rank;
+  for (int axis = 0; axis < problem.batch_rank; ++axis) {
+    const auto& [size, strides] = problem.batch_axes[axis];
+    const auto differs = [&](const Argument& argument) {
+      return argument.is_side() && problem.extension.side(argument).batch_strides[axis] != 0;
+    };
+    batch_strides[axis] = of == Role::a ? strides.a : strides.b;
+    const bool varies = batch_strides[axis] != 0 || differs(scaling->zero_point) ||
+                        (scaling->scale_varies && differs(scaling->scale));
+    distinct.sizes[axis] = varies ? size : 1;
+    is_aligned = is_aligned && batch_strides[axis] % piece_bytes == 0;
+  }
+}
+
+Arithmetic choose_arithmetic(const Problem& problem, const Operands& operands,
+                             Determinism determinism) {
+  const Scaling& a = *operands[0].scaling;
+  const Scaling& b = *operands[1].scaling;
+  if (problem.summation == Summation::exact) {
+    // Line sums cannot take out zero points that vary along K, but f64 is exact too.
+    return {a.zero_point_varies || b.zero_point_varies ? Math::f64 : Math::bytes};
+  }
+  if (problem.accumulator == Type::f64) return {Math::f64};
+
+  const bool scales_vary = a.scale_varies || b.scale_varies;
+  const auto period =
+      static_cast<int>(std::gcd(std::gcd(a.group(), b.group()), Index{narrow_depth}));
+  const bool has_narrow = is_narrow(problem.a.type) || is_narrow(problem.b.type);
+  const bool allows_narrow = has_narrow && period >= least_group;
+  const std::optional<Math> half = common_half(problem, operands, determinism);
+  if (half && (allows_narrow || !scales_vary)) return {*half, allows_narrow, scales_vary, period};
+  // tf32 has the range of bf16 and the digits of f16.
+  const bool has_f32 = problem.a.type == Type::f32 || problem.b.type == Type::f32;
+  const bool fits_tf32 = !has_f32 || problem.precision == Precision::tf32;
+  return {fits_tf32 && !scales_vary ? Math::tf32 : Math::f32};
+}
+
+Supply choose_supply(const Problem& problem, const Operand& operand, Math math, bool stays_narrow) {
+  const Type codes = operand.matrix.type;
+  const Type type = stays_narrow ? codes : type_for(math, codes);
+  const bool is_wide = math == Math::f32 || math == Math::f64;
+  Supply supply{
+      .feed = {},
+      .is_staged = false,
+      .subtracts_zero_point = operand.scaling->zero_point && math != Math::bytes && !stays_narrow,
+      .applies_scale = operand.scaling->scale_varies && is_wide,
+      .rounds_to_tf32 = problem.precision == Precision::tf32 && codes == Type::f32 && is_wide};
+  const bool changes =
+      type != codes || supply.subtracts_zero_point || supply.applies_scale || supply.rounds_to_tf32;
+  if (const auto feed = changes ? std::nullopt : feed_in_place(operand, problem.k)) {
+    supply.feed = *feed;
+    return supply;
+  }
+  const int bits = traits(type).bits;
+  supply.is_staged = problem.k > 0;
+  // Lines start at whole sectors of the cache.
+  supply.feed = {nullptr,
+                 {},
+                 0,
+                 type,
+                 static_cast<std::uint8_t>(bits),
+                 round_up(round_up(problem.k, run_length) * bits / 8, 32),
+                 0};
+  return supply;
+}
+
+}  // namespace tilemul::cuda

@@ -1,0 +1,56 @@
+// Which arithmetic multiplies two operands without losing a bit of either, and how each of them
+// reaches the kernel.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "cuda/jobs.hpp"
+#include "problem/problem.hpp"
+
+namespace tilemul::cuda {
+
+/// A or B, as lines along K.
+struct Operand {
+  Operand(const Problem& problem, Role role, bool pointer_is_aligned);
+
+  Role role;
+  MatrixLayout matrix;
+  Index lines;
+  const Scaling* scaling;
+  PerBatchAxis batch_strides{};
+  /// The batch axes along which its codes, scales or zero points differ; the others have size 1.
+  Batch distinct{};
+  /// Whether each of its matrices starts at a multiple of 16 bytes.
+  bool is_aligned;
+};
+
+using Operands = std::array<Operand, 2>;
+
+struct Arithmetic {
+  Math math;
+  /// Whether a narrow kernel may take an operand of 8 or 4 bits, and whether it must.
+  bool allows_narrow = false;
+  bool needs_narrow = false;
+  /// No scale or zero point changes within this many k.
+  int period = narrow_depth;
+};
+
+/// Under `invariant` it looks only at what packing leaves as it is.
+Arithmetic choose_arithmetic(const Problem& problem, const Operands& operands,
+                             Determinism determinism);
+
+struct Supply {
+  /// Without its data, and for a staged operand without its batch.
+  Feed feed;
+  bool is_staged;
+  /// What staging does to the codes. With none of these, and their own type, it copies them.
+  bool subtracts_zero_point;
+  bool applies_scale;
+  bool rounds_to_tf32;
+};
+
+/// With `stays_narrow`, the kernel decodes the operand itself.
+Supply choose_supply(const Problem& problem, const Operand& operand, Math math, bool stays_narrow);
+
+}  // namespace tilemul::cuda

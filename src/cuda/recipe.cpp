@@ -1,0 +1,180 @@
+// Ranks every kernel, with the operands either way round and with each way of sharing the last
+// wave.
+#include "cuda/recipe.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/text.hpp"
+#include "cuda/cost.hpp"
+
+namespace tilemul::cuda {
+namespace {
+
+/// A schedule that would need more for its partial sums shares nothing instead.
+constexpr Index partials_budget = 256 * mebibyte;
+/// This many rows of tiles run side by side, and share their columns of B in L2.
+constexpr Index band_rows = 1024;
+
+Index slot_bytes(const Kernel& kernel) {
+  return Index{kernel.rows} * kernel.columns * (kernel.math == Math::f64 ? 8 : 4);
+}
+
+/// The most partial sums that one worker publishes. Its range touches at most two tiles.
+Index slots_for(const WorkSplit& split) {
+  if (split.sharers == 0) return 0;
+  const Index units = ceil_div(split.shared_tiles() * split.chunks, split.sharers);
+  const Index tiles = split.sharers % split.shared_tiles() == 0 ? 1 : 2;
+  return std::min(units, tiles + (split.chunks > split.span ? ceil_div(units, split.span) : 0));
+}
+
+class Search {
+ public:
+  Search(const Problem& problem, const DeviceRequest& request, const Gpu& gpu)
+      : problem_(problem),
+        request_(request),
+        gpu_(gpu),
+        chunk_depth_(request.determinism == Determinism::invariant ? span_depth : chunk_depth) {}
+
+  void consider(const Arithmetic& arithmetic, const Operand& a, const Operand& b) {
+    for (const bool narrow : {false, true}) {
+      if (narrow ? !arithmetic.allows_narrow || !is_narrow(b.matrix.type) : arithmetic.needs_narrow)
+        continue;
+      const std::array operands{
+          KernelOperand{a, choose_supply(problem_, a, arithmetic.math, false)},
+          KernelOperand{b, choose_supply(problem_, b, arithmetic.math, narrow)}};
+      for (const LoadedKernel& kernel : gpu_.kernels) {
+        if (kernel.math == arithmetic.math && kernel.is_narrow == narrow)
+          consider(kernel, operands, arithmetic.period);
+      }
+    }
+  }
+
+  [[nodiscard]] const std::optional<Recipe>& best() const { return best_; }
+
+ private:
+  void consider(const LoadedKernel& kernel, const std::array<KernelOperand, 2>& operands,
+                int period) {
+    const auto& [a, b] = operands;
+    const auto cut = [](Index size, Index side) {
+      return AxisCut{size, side, ceil_div(size, side)};
+    };
+    const TileGrid grid{problem_.batch, cut(a.operand.lines, kernel.rows),
+                        cut(b.operand.lines, kernel.columns), band_rows / kernel.rows};
+    const MatrixLayout c =
+        a.operand.role == Role::a ? MatrixLayout(problem_.c) : problem_.c.transposed();
+    const Load load{a.operand.lines,          b.operand.lines,          problem_.k,
+                    a.supply.feed.bits / 8.0, b.supply.feed.bits / 8.0, !runs_down_columns(c)};
+    double staging = 0;
+    for (const KernelOperand& given : operands) {
+      const double lines = real(given.operand.distinct.count()) * real(given.operand.lines);
+      if (given.supply.is_staged) staging += cycles_of_staging(gpu_, lines * real(problem_.k));
+    }
+    for_each_split(kernel, grid.count(), [&](WorkSplit split) {
+      const double cycles = staging + cycles_of_product(gpu_, kernel, load, split, chunk_depth_);
+      if (cycles >= least_cycles_) return;
+      least_cycles_ = cycles;
+      if (request_.workers == 0 && split.whole_tiles < split.workers)
+        split.workers = std::max(static_cast<int>(split.whole_tiles), split.sharers);
+      best_ = {&kernel, operands, period, grid, split, chunk_depth_};
+    });
+  }
+
+  template <class Visit>
+  void for_each_split(const LoadedKernel& kernel, Index tiles, const Visit& visit) const {
+    const int workers = request_.workers != 0
+                            ? request_.workers
+                            : std::min(kernel.resident * gpu_.multiprocessors, max_threads);
+    const WorkSplit whole =
+        data_parallel(tiles, std::max<Index>(ceil_div(problem_.k, chunk_depth_), 1), workers,
+                      span_depth / chunk_depth_, false);
+    const Schedule schedule = request_.schedule;
+    bool has_shared = false;
+    const auto try_sharing = [&](const WorkSplit& split) {
+      if (split.sharers == 0 ||
+          slots_for(split) > partials_budget / slot_bytes(kernel) / split.sharers)
+        return;
+      has_shared = true;
+      visit(split);
+    };
+    if (schedule == Schedule::automatic || schedule == Schedule::split_k)
+      try_sharing(split_k(whole));
+    if (schedule == Schedule::automatic || schedule == Schedule::stream_k) {
+      // Fewer sharers have more to multiply, but less to fold.
+      for (WorkSplit split = stream_k(whole, false); split.sharers > split.shared_tiles();
+           split.sharers /= 2) {
+        try_sharing(split);
+        if (request_.workers != 0) break;
+      }
+    }
+    if (schedule == Schedule::automatic || !has_shared) visit(whole);
+  }
+
+  const Problem& problem_;
+  const DeviceRequest& request_;
+  const Gpu& gpu_;
+  Index chunk_depth_;
+  double least_cycles_ = std::numeric_limits<double>::infinity();
+  std::optional<Recipe> best_;
+};
+
+void lay_out_workspace(Recipe& recipe, const Problem& problem, const DeviceRequest& request) {
+  Index end = 0;
+  const auto place = [&](Index count, Index bytes) {
+    if (real(count) * real(bytes) > 0x1p56)
+      fail("an operand would take ", real(count) * real(bytes),
+           " bytes once it is staged; multiply it in parts");
+    return std::exchange(end, round_up(end + (count * bytes), workspace_alignment));
+  };
+  place(1, request.activations ? request.activations->bytes : 0);
+  for (std::size_t index = 0; index < 2; ++index) {
+    KernelOperand& own = recipe.operands[index];
+    const Index lines = own.operand.distinct.count() * own.operand.lines;
+    if (own.supply.is_staged) own.staged = place(lines, own.supply.feed.stride);
+    if (recipe.kernel->math == Math::bytes && problem.k > 0 &&
+        recipe.operands[1 - index].operand.scaling->zero_point)
+      own.line_sums = place(lines, sizeof(Index));
+  }
+  const WorkSplit& split = recipe.split;
+  recipe.slots = slots_for(split);
+  recipe.partials = place(split.sharers * recipe.slots, slot_bytes(*recipe.kernel));
+  // Integers' totals have twice the bits of their sums.
+  recipe.totals = place(problem.k > span_depth ? split.workers : 0,
+                        slot_bytes(*recipe.kernel) * (recipe.kernel->math == Math::bytes ? 2 : 1));
+  recipe.workspace_bytes = end == 0 ? 0 : end + workspace_alignment;
+}
+
+}  // namespace
+
+Recipe choose_recipe(const Problem& problem, const DeviceRequest& request, const Gpu& gpu,
+                     std::array<bool, 2> aligned) {
+  const Operands operands{Operand(problem, Role::a, aligned[0]),
+                          Operand(problem, Role::b, aligned[1])};
+  const Arithmetic arithmetic = choose_arithmetic(problem, operands, request.determinism);
+  Search search(problem, request, gpu);
+  search.consider(arithmetic, operands[0], operands[1]);
+  search.consider(arithmetic, operands[1], operands[0]);
+  if (!search.best()) fail("the CUDA back end has no kernel for these types; use the cpu");
+  Recipe recipe = *search.best();
+  lay_out_workspace(recipe, problem, request);
+  return recipe;
+}
+
+std::string Recipe::summary() const {
+  constexpr std::array<std::string_view, 6> maths{"f16", "bf16", "tf32", "f32", "f64", "i8"};
+  std::string line = text("cuda ", maths[static_cast<std::size_t>(kernel->math)],
+                          kernel->is_narrow ? " narrow " : " ", kernel->rows, "x", kernel->columns,
+                          is_swapped() ? ", operands exchanged" : "");
+  for (const KernelOperand& own : operands) {
+    line += text(own.operand.role == Role::a ? ", a " : ", b ",
+                 own.supply.is_staged ? text("staged as ", traits(own.supply.feed.type).names[0])
+                                      : "in place");
+  }
+  line += text("; ", split.tiles, " tiles");
+  if (split.sharers > 0)
+    line += text(" (", split.shared_tiles(), " shared by ", split.sharers, ")");
+  return text(line, " on ", split.workers, " blocks");
+}
+
+}  // namespace tilemul::cuda

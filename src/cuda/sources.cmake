@@ -1,0 +1,14 @@
+# The back end's sources, which the tests also build against their emulator.
+set(tilemul_cuda_host_sources
+  backend.cpp
+  cost.cpp
+  epilogue.cpp
+  gpu.cpp
+  host_copies.cpp
+  launch.cpp
+  operands.cpp
+  recipe.cpp
+  workspace.cpp)
+set(tilemul_cuda_kernel_sources kernels/halves.cu kernels/others.cu kernels/passes.cu)
+list(TRANSFORM tilemul_cuda_host_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+list(TRANSFORM tilemul_cuda_kernel_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)

@@ -1,0 +1,44 @@
+# The emulator, and the back end's own sources built against it. It needs no CUDA toolkit.
+find_package(Boost REQUIRED COMPONENTS context)
+
+add_library(cuda_emulator SHARED instructions.cpp memory.cpp runtime.cpp threads.cpp
+            ${PROJECT_SOURCE_DIR}/src/format/scalar.cpp)
+target_include_directories(cuda_emulator BEFORE PUBLIC include . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(cuda_emulator PRIVATE Boost::context)
+set_target_properties(cuda_emulator PROPERTIES UNITY_BUILD OFF)
+
+# What nvcc would do for a target. Shared memory is viewed as many types, and must be aligned for each.
+function(compile_as_device target architecture)
+  target_compile_definitions(${target} PRIVATE __CUDA_ARCH__=${architecture})
+  target_compile_options(${target} PRIVATE -O1 -include cuda_runtime.h -Wno-unknown-pragmas -fno-strict-aliasing
+                         -fsanitize=alignment -fsanitize-undefined-trap-on-error)
+  target_link_libraries(${target} PRIVATE cuda_emulator)
+endfunction()
+
+include(${PROJECT_SOURCE_DIR}/src/cuda/sources.cmake)
+set_source_files_properties(${tilemul_cuda_kernel_sources} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
+add_library(emulated_backend MODULE ${tilemul_cuda_host_sources} ${tilemul_cuda_kernel_sources})
+target_compile_definitions(emulated_backend PRIVATE TILEMUL_VERSION="${PROJECT_VERSION}")
+set_target_properties(emulated_backend PROPERTIES OUTPUT_NAME tilemul_cuda)
+compile_as_device(emulated_backend 800)
+
+add_conformance(emulated_conformance cuda_emulator)
+add_dependencies(emulated_conformance emulated_backend)
+
+add_executable(emulated_tile_test ${tests}/tile/tile_test.cpp)
+target_include_directories(emulated_tile_test PRIVATE ${tests})
+target_compile_definitions(emulated_tile_test PRIVATE TILEMUL_TEST_FLOAT8)
+compile_as_device(emulated_tile_test 890)
+add_executable(emulated_tile_layouts ${PROJECT_SOURCE_DIR}/examples/tile_layouts.cpp)
+compile_as_device(emulated_tile_layouts 800)
+
+set(backend_path TILEMUL_BACKEND_PATH=${CMAKE_CURRENT_BINARY_DIR})
+# The cases named `large` would take the emulator hours.
+foreach(cases faults interface kernels pipelines random_batches random_products random_shallow random_values)
+  add_test(NAME emulated_${cases} COMMAND emulated_conformance ${cases})
+  set_property(TEST emulated_${cases} PROPERTY ENVIRONMENT ${backend_path})
+endforeach()
+add_test(NAME emulated_tiles COMMAND emulated_tile_test cuda)
+add_test(NAME emulated_tile_layouts COMMAND emulated_tile_layouts cuda 100 77 53)
+add_pytest(emulated_front_ends ${CMAKE_CURRENT_SOURCE_DIR} ${backend_path} TILEMUL=$<TARGET_FILE:tilemul_cli>
+           CONFORMANCE=$<TARGET_FILE:emulated_conformance> PYTHONPATH=${PROJECT_BINARY_DIR}/python)

@@ -1,0 +1,142 @@
+// As much of CUDA's language and runtime as the project uses, for a host compiler. Like nvcc's own
+// header, it is included before everything else.
+#pragma once
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, performance-enum-size):
+// CUDA's names
+#include <cstddef>
+#include <functional>
+#include <type_traits>
+
+#define __CUDACC__
+#define __host__
+#define __device__
+#define __global__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __forceinline__ inline
+#define __noinline__
+
+#define CUDART_VERSION 13000
+
+#pragma GCC visibility push(default)
+
+// The namespace keeps these apart from a real runtime in the same process.
+inline namespace emulated {
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInvalidConfiguration,
+  cudaErrorInsufficientDriver,
+  cudaErrorInvalidDevice,
+  cudaErrorNotReady,
+  cudaErrorStreamCaptureUnsupported,
+};
+enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDefault };
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice, cudaMemoryTypeManaged };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal };
+enum cudaGraphNodeType { cudaGraphNodeTypeKernel, cudaGraphNodeTypeMemset, cudaGraphNodeTypeOther };
+inline constexpr unsigned cudaEventDisableTiming = 2;
+inline constexpr unsigned cudaStreamNonBlocking = 1;
+
+struct Operation;
+using cudaStream_t = struct Stream*;
+using cudaEvent_t = struct Event*;
+using cudaGraph_t = struct Graph*;
+using cudaGraphExec_t = Graph*;
+using cudaGraphNode_t = Operation*;
+extern Stream* const cudaStreamPerThread;
+
+struct cudaDeviceProp {
+  char name[64];
+  int major;
+  int minor;
+  int multiProcessorCount;
+  std::size_t totalGlobalMem;
+};
+
+struct cudaPointerAttributes {
+  cudaMemoryType type;
+  int device;
+};
+
+const char* cudaGetErrorString(cudaError_t status);
+cudaError_t cudaGetLastError();
+
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
+cudaError_t cudaDeviceSynchronize();
+
+cudaError_t cudaMalloc(void** memory, std::size_t bytes);
+cudaError_t cudaMallocManaged(void** memory, std::size_t bytes);
+cudaError_t cudaMallocAsync(void** memory, std::size_t bytes, cudaStream_t stream);
+cudaError_t cudaFree(void* memory);
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer);
+cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
+                            cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaMemsetAsync(void* target, int value, std::size_t bytes, cudaStream_t stream);
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventQuery(cudaEvent_t event);
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status);
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
+cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, std::size_t* count);
+cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, cudaGraphNodeType* type);
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
+
+cudaError_t allow_shared_bytes(void (*kernel)(), int bytes);
+int resident_blocks(int threads, std::size_t shared_bytes);
+cudaError_t queue_kernel(void (*kernel)(), std::function<void()> call, unsigned blocks,
+                         unsigned threads, std::size_t shared_bytes, cudaStream_t stream);
+
+template <class T>
+cudaError_t cudaMallocManaged(T** memory, std::size_t bytes) {
+  return cudaMallocManaged(reinterpret_cast<void**>(memory), bytes);
+}
+
+template <class Argument>
+cudaError_t cudaFuncSetAttribute(void (*kernel)(Argument), cudaFuncAttribute /*attribute*/,
+                                 int value) {
+  return allow_shared_bytes(reinterpret_cast<void (*)()>(kernel), value);
+}
+
+template <class Argument>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
+                                                          void (* /*kernel*/)(Argument),
+                                                          int threads, std::size_t shared_bytes) {
+  *blocks = resident_blocks(threads, shared_bytes);
+  return cudaSuccess;
+}
+
+template <class Argument>
+cudaError_t cudaLaunchKernel(void (*kernel)(Argument), unsigned blocks, unsigned threads,
+                             void** arguments, std::size_t shared_bytes, cudaStream_t stream) {
+  static_assert(std::is_trivially_copyable_v<Argument> && sizeof(Argument) <= 32'764);
+  return queue_kernel(
+      reinterpret_cast<void (*)()>(kernel),
+      [kernel, argument = *static_cast<const Argument*>(arguments[0])] { kernel(argument); },
+      blocks, threads, shared_bytes, stream);
+}
+
+}  // namespace emulated
+
+#pragma GCC visibility pop
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, performance-enum-size)

@@ -1,0 +1,143 @@
+// Each instruction gathers its matrices from the lanes, as `layouts.hpp` places them.
+#include "instructions.hpp"
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "format/scalar.hpp"
+#include "format/traits.hpp"
+#include "layouts.hpp"
+
+inline namespace emulated {
+namespace {
+
+using tilemul::Type;
+
+template <class T>
+T element_at(const void* elements, int index) {
+  T value;
+  std::memcpy(&value, static_cast<const std::byte*>(elements) + (index * sizeof(T)), sizeof value);
+  return value;
+}
+
+/// The values of all the codes of a type of up to 16 bits.
+const std::vector<double>& table_of(Type type) {
+  static std::array<std::vector<double>, tilemul::type_table.size()> tables;
+  std::vector<double>& table = tables[static_cast<std::size_t>(type)];
+  while (table.size() < std::size_t{1} << tilemul::traits(type).bits)
+    table.push_back(tilemul::decode(type, static_cast<std::uint32_t>(table.size())));
+  return table;
+}
+
+float truncated(double value) {
+  const auto nearest = static_cast<float>(value);
+  const bool went_up = std::isfinite(nearest) && std::fabs(nearest) > std::fabs(value);
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(nearest) - (went_up ? 1 : 0));
+}
+
+template <class Code, class Sum>
+void multiply(std::span<void* const, warp_size> lanes) {
+  constexpr int bytes = sizeof(Code);
+  constexpr int rows = bytes == 8 ? 8 : 16;
+  constexpr int depth = 32 / bytes;
+  const auto of = [&](int lane) -> const MmaOperands& {
+    return *static_cast<MmaOperands*>(lanes[lane]);
+  };
+  const auto reader = [](Type type) {
+    return [table = bytes <= 2 ? table_of(type).data() : nullptr](const void* held,
+                                                                  int index) -> double {
+      const auto code = element_at<Code>(held, index);
+      if constexpr (bytes == 8) return code;
+      if constexpr (bytes == 4) return std::bit_cast<float>(code & ~tilemul::tf32_dropped_bits);
+      if constexpr (bytes <= 2) return table[code];
+    };
+  };
+  const auto read_a = reader(of(0).a_type);
+  const auto read_b = reader(of(0).b_type);
+  double a[rows][depth];
+  double b[depth][8];
+  for (int lane = 0; lane < warp_size; ++lane) {
+    for (int index = 0; index < rows * depth / warp_size; ++index) {
+      const Cell cell = cell_of_a(bytes, lane, index);
+      a[cell.row][cell.column] = read_a(of(lane).a, index);
+    }
+    for (int index = 0; index < 8 * depth / warp_size; ++index) {
+      const Cell cell = cell_of_b(bytes, lane, index);
+      b[cell.row][cell.column] = read_b(of(lane).b, index);
+    }
+  }
+  for (int lane = 0; lane < warp_size; ++lane) {
+    auto* const sums = static_cast<Sum*>(of(lane).sums);
+    for (int index = 0; index < rows / 4; ++index) {
+      const auto [row, column] = cell_of_sums(lane, index);
+      double sum = sums[index];
+      for (int k = 0; k < depth; ++k)
+        sum =
+            bytes == 8 ? std::fma(a[row][k], b[k][column], sum) : sum + (a[row][k] * b[k][column]);
+      if constexpr (std::is_same_v<Sum, float>) sums[index] = truncated(sum);
+      if constexpr (std::is_same_v<Sum, double>) sums[index] = sum;
+      if constexpr (std::is_integral_v<Sum>)
+        sums[index] = static_cast<Sum>(static_cast<std::int64_t>(sum));
+    }
+  }
+}
+
+}  // namespace
+
+void run_mma(std::span<void* const, warp_size> operands) {
+  const tilemul::Traits& format = tilemul::traits(static_cast<MmaOperands*>(operands[0])->a_type);
+  if (format.is_integer()) {
+    multiply<std::uint8_t, std::int32_t>(operands);
+  } else if (format.bits == 8) {
+    multiply<std::uint8_t, float>(operands);
+  } else if (format.bits == 16) {
+    multiply<std::uint16_t, float>(operands);
+  } else if (format.bits == 32) {
+    multiply<std::uint32_t, float>(operands);
+  } else {
+    multiply<double, double>(operands);
+  }
+}
+
+void run_load_matrices(std::span<void* const, warp_size> operands) {
+  const auto of = [&](int lane) -> const LoadOperands& {
+    return *static_cast<LoadOperands*>(operands[lane]);
+  };
+  std::uint32_t banks = 0;
+  for (int lane = 0; lane < warp_size; ++lane) {
+    banks |= 1U << ((lane / 8 * 8) + ((of(lane).row - identity.shared) / 16 % 8));
+    std::array<std::uint16_t, 8> halves{};
+    for (int index = 0; index < 8; ++index) {
+      const Cell cell = cell_of_loaded(of(lane).transposed, lane, index);
+      halves[index] = element_at<std::uint16_t>(of(cell.row).row, cell.column);
+    }
+    std::memcpy(of(lane).words, halves.data(), sizeof halves);
+  }
+  if (banks != ~0U) fault("ldmatrix has a bank conflict");
+}
+
+void run_exchange(std::span<void* const, warp_size> operands) {
+  const auto of = [&](int lane) -> ExchangeOperands& {
+    return *static_cast<ExchangeOperands*>(operands[lane]);
+  };
+  for (int lane = 0; lane < warp_size; ++lane) of(lane).received = of(lane ^ of(lane).mask).given;
+}
+
+double decode_code(Type type, std::uint32_t code) { return table_of(type)[code]; }
+
+std::uint32_t encode_value(Type type, double value) {
+  // Most values are whole or exact, and the reference is slow.
+  thread_local std::array<std::array<std::pair<double, std::uint32_t>, 4096>, 2> recent{};
+  const auto bits = std::bit_cast<std::uint64_t>(value);
+  auto& [known, code] = recent[type == Type::f16 ? 0 : 1][bits * 0x9E37'79B9'7F4A'7C15U >> 52U];
+  if (std::bit_cast<std::uint64_t>(known) != bits) {
+    known = value;
+    code = tilemul::encode(type, value);
+  }
+  return code;
+}
+
+}  // namespace emulated

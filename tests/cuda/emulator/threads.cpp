@@ -1,0 +1,175 @@
+// The scheduler of a block's fibers, and their asynchronous copies.
+#include "threads.hpp"
+
+#include <algorithm>
+#include <boost/context/fiber.hpp>
+#include <boost/context/pooled_fixedsize_stack.hpp>
+#include <cstdio>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "memory.hpp"
+
+inline namespace emulated {
+
+Identity identity{};
+
+namespace {
+
+namespace context = boost::context;
+
+enum class State : std::uint8_t { ready, at_collective, at_barrier, done };
+
+struct Copy {
+  std::byte* shared;
+  const std::byte* global;
+  int bytes;
+  int valid;
+  int group;
+};
+
+struct Thread {
+  context::fiber own;
+  context::fiber scheduler;
+  State state = State::ready;
+  Site site;
+  Collective instruction = nullptr;
+  void* operands = nullptr;
+  std::vector<Copy> copies;
+  int groups = 0;
+};
+
+Thread* running = nullptr;
+std::size_t shared_size = 0;
+
+bool is_skipped(const Site& site) {
+  static const std::string_view skipped = tilemul::environment("TILEMUL_EMULATOR_SKIP");
+  return !skipped.empty() && tilemul::text(site.file_name(), ":", site.line()).ends_with(skipped);
+}
+
+void pause(State state, const Site& site) {
+  Thread& thread = *running;
+  thread.state = state;
+  thread.site = site;
+  thread.scheduler = std::move(thread.scheduler).resume();
+}
+
+void require_together(const Thread& first, const Thread& other) {
+  if (other.state != first.state || other.site.line() != first.site.line() ||
+      other.instruction != first.instruction)
+    fault("threads that must run this together have diverged", first.site);
+}
+
+void run_until_barrier(std::span<Thread> lanes, int first_thread) {
+  for (;;) {
+    for (int lane = 0; lane < warp_size; ++lane) {
+      running = &lanes[lane];
+      identity.thread = first_thread + lane;
+      if (running->state == State::ready) running->own = std::move(running->own).resume();
+    }
+    const auto waiting = std::ranges::find(lanes, State::at_collective, &Thread::state);
+    if (waiting == lanes.end()) return;
+    std::array<void*, warp_size> operands{};
+    for (int lane = 0; lane < warp_size; ++lane) {
+      require_together(*waiting, lanes[lane]);
+      operands[lane] = lanes[lane].operands;
+    }
+    waiting->instruction(operands);
+    for (Thread& lane : lanes) lane.state = State::ready;
+  }
+}
+
+void run_block(const std::function<void()>& kernel, std::span<Thread> threads) {
+  static context::pooled_fixedsize_stack stacks(std::size_t{128} << 10U);
+  for (Thread& thread : threads) {
+    thread.state = State::ready;
+    thread.copies.clear();
+    thread.own = {std::allocator_arg, stacks, [&](context::fiber&& scheduler) {
+                    thread.scheduler = std::move(scheduler);
+                    kernel();
+                    thread.state = State::done;
+                    return std::move(thread.scheduler);
+                  }};
+  }
+  const int warps = identity.threads / warp_size;
+  for (;;) {
+    for (int turn = 0; turn < warps; ++turn) {
+      const int first = warp_size * (identity.block % 2 == 0 ? turn : warps - 1 - turn);
+      run_until_barrier(threads.subspan(first, warp_size), first);
+    }
+    const auto waiting = std::ranges::find(threads, State::at_barrier, &Thread::state);
+    if (waiting == threads.end()) return;
+    for (const Thread& thread : threads) require_together(*waiting, thread);
+    for (Thread& thread : threads) thread.state = State::ready;
+  }
+}
+
+}  // namespace
+
+void fault(std::string_view what, const Site& site) {
+  static_cast<void>(std::fprintf(stderr, "emulator: %.*s, at %s:%u (block %d, thread %d)\n",
+                                 static_cast<int>(what.size()), what.data(), site.file_name(),
+                                 site.line(), identity.block, identity.thread));
+  std::_Exit(3);
+}
+
+void run_grid(const std::function<void()>& kernel, int blocks, int threads,
+              std::size_t shared_bytes) {
+  const GuardedMemory shared(shared_bytes, 128);
+  std::vector<Thread> block(threads);
+  shared_size = shared_bytes;
+  identity = {0, threads, 0, blocks, shared.data()};
+  // One block at a time, and the last first: any that waited for another would never finish.
+  for (identity.block = blocks - 1; identity.block >= 0; --identity.block) {
+    std::memset(shared.data(), 0xFF, shared_bytes);
+    run_block(kernel, block);
+  }
+}
+
+void arrive_at_barrier(const Site& site) {
+  running->instruction = nullptr;
+  if (!is_skipped(site)) pause(State::at_barrier, site);
+}
+
+void run_collective(Collective instruction, void* operands, const Site& site) {
+  running->instruction = instruction;
+  running->operands = operands;
+  pause(State::at_collective, site);
+}
+
+void sync_lanes(const Site& site) {
+  if (!is_skipped(site)) run_collective([](auto) {}, nullptr, site);
+}
+
+void require_shared(const void* address, std::size_t bytes, const Site& site) {
+  const std::ptrdiff_t offset = static_cast<const std::byte*>(address) - identity.shared;
+  if (offset < 0 || offset + bytes > shared_size || offset % bytes != 0)
+    fault("an address is misaligned or outside shared memory", site);
+}
+
+void start_copy(std::byte* shared, const std::byte* global, int bytes, int valid,
+                const Site& site) {
+  require_shared(shared, bytes, site);
+  if (valid < 0 || valid > bytes) fault("a copy has more bytes than its size", site);
+  if (valid > 0) require_global(global, valid, bytes, site);
+  // The old bytes may be gone at once, and the new ones may come at the last moment.
+  std::memset(shared, 0xFF, bytes);
+  running->copies.push_back({shared, global, bytes, valid, running->groups});
+}
+
+void commit_group() { ++running->groups; }
+
+void wait_for_groups(int pending, const Site& site) {
+  if (is_skipped(site)) return;
+  std::erase_if(running->copies, [&](const Copy& copy) {
+    if (copy.group >= running->groups - pending) return false;
+    std::fill(std::copy_n(copy.global, copy.valid, copy.shared), copy.shared + copy.bytes,
+              std::byte{});
+    return true;
+  });
+}
+
+}  // namespace emulated

@@ -1,0 +1,93 @@
+"""What nvcc made of the kernels, and what happens without a driver. None of it needs a GPU."""
+
+import os
+import re
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+ARCHITECTURES = ["sm_80", "sm_89", "sm_90a"]
+# The part of a kernel's mangled name that tells its arithmetic, with its instruction and count.
+INSTRUCTIONS = {
+    "7Float16": (r"HMMA\.16816\.F32 ", 5),
+    "8BFloat16": (r"HMMA\.16816\.F32\.BF16", 5),
+    "4Tf32": (r"HMMA\.1688\.F32\.TF32", 3),
+    "8ByteLoop": (r"IMMA\.16832\.U8\.S8", 3),
+    "7Doubles": (r"DMMA\.(884|8x8x4)", 2),
+    "7Singles": (r"FFMA", 2),
+}
+
+
+def cuobjdump(*arguments):
+    tools = next(Path(sysconfig.get_path("purelib")).glob("nvidia/*/bin/cuobjdump")).parent
+    return subprocess.run(
+        [tools / "cuobjdump", *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
+        env=os.environ | {"NVDISASM_PATH": str(tools)},
+    ).stdout
+
+
+def machine_code(binary, architecture):
+    parts = cuobjdump("-sass", "-arch", architecture, binary).split("Function : ")[1:]
+    return {part.split()[0]: part for part in parts}
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_the_kernels_use_tensor_cores_and_never_spill(architecture):
+    kernels = machine_code(os.environ["TILEMUL_CUDA"], architecture)
+    products = {name: code for name, code in kernels.items() if "multiply_tiles" in name}
+    assert len(products) == sum(count for _, count in INSTRUCTIONS.values())
+    for arithmetic, (instruction, count) in INSTRUCTIONS.items():
+        own = [code for name, code in products.items() if arithmetic in name]
+        assert len(own) == count
+        for code in own:
+            assert re.search(instruction, code)
+            assert "LDGSTS" in code
+            assert ("LDSM" in code) == (arithmetic not in ("7Doubles", "7Singles"))
+            assert ("MMA" in code.replace("HFMA2.MMA", "")) == (arithmetic != "7Singles")
+    assert [name for name, code in kernels.items() if re.search(r"\b(STL|LDL)\b", code)] == []
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_tile_kernels_use_tensor_cores_and_never_spill(architecture):
+    kernels = machine_code(os.environ["TILE_KERNELS"], architecture)
+    products = [code for name, code in kernels.items() if "Multiply" in name]
+    assert len(products) == 5
+    for code in products:
+        assert re.search(r"\b[HI]MMA\.", code)
+        assert not re.search(r"\b(STL|LDL)\b", code)
+
+
+def test_nvcc_takes_float8_tiles_only_from_sm_89(tmp_path):
+    root = Path(__file__).resolve().parents[3]
+    source = tmp_path / "kernel.cu"
+    source.write_text("""
+        #include <tilemul/tile.hpp>
+        using namespace tilemul::tile;
+        __global__ void kernel(Matrix<E4m3> a, Matrix<E5m2> b, Matrix<float> c) {
+          auto sums = zeros<float, 16, 8>();
+          mma(load<Role::a, 16, 32>(a, 0, 0), load<Role::b, 32, 8>(b, 0, 0), sums);
+          store(c, 0, 0, sums);
+        }""")
+
+    def compiled(architecture):
+        flags = ["-std=c++20", "-cubin", f"-arch={architecture}", f"-I{root}/include"]
+        command = [os.environ["NVCC"], *flags, source, "-o", tmp_path / "kernel.cubin"]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    assert "only from sm_89 on" in compiled("sm_80").stderr
+    assert compiled("sm_89").returncode == 0
+    assert "QMMA.16832.F32.E4M3.E5M2" in cuobjdump("-sass", tmp_path / "kernel.cubin")
+
+
+def test_the_back_end_loads_without_a_driver_and_says_what_is_missing():
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    command = os.environ["TILEMUL"]
+    info = subprocess.run([command, "info"], capture_output=True, text=True, env=hidden, check=True)
+    assert re.search(r"not available: (NVIDIA's driver is missing|.*no CUDA-capable)", info.stdout)
+    needed = subprocess.run(["ldd", command], capture_output=True, text=True, check=True).stdout
+    assert "cuda" not in needed
