@@ -57,15 +57,31 @@ const std::byte* pool_of(Type type) {
   return pool.get();
 }
 
-/// The last row of a matrix on the device.
-std::vector<double> last_row(const tilemul::View& c) {
-  const Index n = c.shape()[1];
-  std::vector<std::byte> row(c.byte_strides()[0]);
-  bench::require(cudaMemcpy(row.data(),
-                            static_cast<std::byte*>(c.data()) + ((c.shape()[0] - 1) * row.size()),
-                            row.size(), cudaMemcpyDefault));
-  std::vector<double> values(n);
-  tilemul::convert(tilemul::ConstView(row.data(), c.type(), {n}), tilemul::view(values, {n}));
+constexpr Index sampled = 5;
+
+/// Some rows of a matrix on the device, from the first to the last.
+std::vector<double> sampled_rows(const tilemul::ConstView& matrix) {
+  const Index columns = matrix.shape()[1];
+  const Index row_bytes = matrix.byte_strides()[0];
+  std::vector<std::byte> rows(sampled * row_bytes);
+  for (Index sample = 0; sample < sampled; ++sample) {
+    const Index row = sample * (matrix.shape()[0] - 1) / (sampled - 1);
+    bench::require(cudaMemcpy(&rows[sample * row_bytes],
+                              static_cast<const std::byte*>(matrix.data()) + (row * row_bytes),
+                              row_bytes, cudaMemcpyDefault));
+  }
+  std::vector<double> values(sampled * columns);
+  tilemul::convert(tilemul::ConstView(rows.data(), matrix.type(), {values.size()}),
+                   tilemul::view(values, {values.size()}));
+  return values;
+}
+
+/// Those rows of a product, from the CPU.
+std::vector<double> sampled_product(const tilemul::ConstView& a, const tilemul::Packed& b) {
+  const std::vector<double> rows = sampled_rows(a);
+  std::vector<double> values(sampled * b.shape()[1]);
+  tilemul::matmul(tilemul::view(rows, {sampled, a.shape()[1]}), b.to(tilemul::Device::cpu()),
+                  tilemul::view(values, {sampled, b.shape()[1]}));
   return values;
 }
 
@@ -93,11 +109,13 @@ class Race {
     tilemul::Options options{.precision = shape.precision, .device = gpu, .stream = stream_};
     if (against_own) options.schedule = tilemul::Schedule::stream_k;
     const tilemul::Plan plan(a, packed.empty() ? b : packed[0], c, options);
+    spoil(c);
     const bench::Replay ours(stream_, calls, [&](int call) {
       plan.run(
           {pool, packed.empty() ? b_for(call) : packed[call % packed.size()].data(), c.data()});
     });
-    const std::vector<double> our_row = last_row(c);
+    const std::vector<double> our_rows = sampled_rows(c);
+    spoil(c);
 
     options.schedule = tilemul::Schedule::data_parallel;
     const tilemul::Plan plain(a, b, c, options);
@@ -108,14 +126,13 @@ class Race {
     if (!peer) return std::nan("");
     const bench::Replay theirs(stream_, calls,
                                [&](int call) { peer(pool, b_for(call), c.data()); });
-    // The elements' usual size is the root of K, and the quantized weights are other numbers.
-    const bool agrees =
-        !packed.empty() || std::ranges::equal(our_row, last_row(c), [&](double x, double y) {
-          return std::fabs(x - y) <=
-                 (is_integer(shape.type)
-                      ? 0
-                      : 0.02 * (std::fabs(y) + std::sqrt(static_cast<double>(shape.k))));
-        });
+    const std::vector<double> expected =
+        packed.empty() ? sampled_rows(c) : sampled_product(a, packed[0]);
+    // The elements' usual size is the root of K.
+    const bool agrees = std::ranges::equal(our_rows, expected, [&](double x, double y) {
+      const double size = std::fabs(y) + std::sqrt(static_cast<double>(shape.k));
+      return std::fabs(x - y) <= (is_integer(shape.type) ? 0 : 0.02 * size);
+    });
 
     std::vector<std::pair<double, double>> rounds(7);
     for (auto& [ratio, seconds] : rounds) {
@@ -158,6 +175,11 @@ class Race {
   bool all_agree = true;
 
  private:
+  void spoil(const tilemul::View& c) const {
+    bench::require(
+        cudaMemsetAsync(c.data(), 0xFF, tilemul::storage_bytes(c.type(), c.shape()), stream_));
+  }
+
   static std::vector<tilemul::Packed> packed_copies(const Case& shape) {
     if (shape.weights == nullptr) return {};
     std::vector<float> column(shape.k + shape.n);

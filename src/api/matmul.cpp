@@ -33,6 +33,8 @@ class PackedCheck {
     }
   }
 
+  [[nodiscard]] bool is_needed() const { return planned_.has_value(); }
+
   void require_alike(const char* name, const void* data) const {
     if (planned_ && data != nullptr && contents_before(data) != *planned_) {
       fail(name,
@@ -163,8 +165,8 @@ struct __attribute__((visibility("hidden"))) Plan::State {
   }
 
   [[gnu::noinline]] void run_on_device(const Tensors& tensors, std::byte* workspace) const {
-    if (on_device->is_on_host(tensors.a)) a.require_alike("a", tensors.a);
-    if (on_device->is_on_host(tensors.b)) b.require_alike("b", tensors.b);
+    if (a.is_needed() && on_device->is_on_host(tensors.a)) a.require_alike("a", tensors.a);
+    if (b.is_needed() && on_device->is_on_host(tensors.b)) b.require_alike("b", tensors.b);
     on_device->run(tensors, workspace);
   }
 };

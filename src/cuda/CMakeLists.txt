@@ -6,7 +6,10 @@ target_include_directories(tilemul_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ..
 target_compile_definitions(tilemul_cuda PRIVATE TILEMUL_VERSION="${PROJECT_VERSION}")
 # The scheduler is constexpr code of the host's. The epilogue's roundings are each its own.
 target_compile_options(tilemul_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--fmad=false;-Xfatbin=-compress-all>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--fmad=false;-Xfatbin=-compress-all;--threads=0>")
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+  target_compile_options(tilemul_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--compress-mode=size>)
+endif()
 set_source_files_properties(${tilemul_cuda_kernel_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(tilemul_cuda PRIVATE CUDA::cudart_static)
 target_link_options(tilemul_cuda PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)

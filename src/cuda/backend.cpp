@@ -11,6 +11,15 @@ bool is_aligned(const std::byte* pointer) {
   return reinterpret_cast<std::uintptr_t>(pointer) % piece_bytes == 0;
 }
 
+/// It waits for any kernel that still reads the memory. A garbage collector may call it at any
+/// time, which must not spoil a capture.
+void free_memory(std::byte* memory) {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  static_cast<void>(cudaThreadExchangeStreamCaptureMode(&mode));
+  static_cast<void>(cudaFree(memory));
+  static_cast<void>(cudaThreadExchangeStreamCaptureMode(&mode));
+}
+
 class CudaPlan final : public DevicePlan {
  public:
   CudaPlan(const Problem& problem, const DeviceRequest& request)
@@ -87,9 +96,7 @@ class CudaBackend final : public Backend {
     void* memory = nullptr;
     require_success(cudaMalloc(&memory, static_cast<std::size_t>(std::max<Index>(bytes, 1))),
                     "allocate ", bytes, " bytes");
-    // Freeing waits for any kernel that still reads it.
-    return {static_cast<std::byte*>(memory),
-            [](std::byte* data) { static_cast<void>(cudaFree(data)); }};
+    return {static_cast<std::byte*>(memory), &free_memory};
   }
 
   void copy(int device, void* target, const void* source, Index bytes) const override {

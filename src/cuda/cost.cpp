@@ -49,7 +49,8 @@ double cycles_of_product(const Gpu& gpu, const LoadedKernel& kernel, const Load&
 
   const auto cycles_of = [&](Index blocks, Index depth) {
     const double sharing = real(ceil_div(blocks, gpu.multiprocessors));
-    const double per_k = std::max(sharing * busy, memory_latency / kernel.depth_in_flight);
+    const double per_k =
+        std::max(sharing * busy, memory_latency / ((kernel.stages - 1) * kernel.depth));
     return (real(depth) * per_k) + (2 * memory_latency) + (sharing * stores);
   };
   double cycles = real(split.whole_tiles / split.workers) * cycles_of(split.workers, load.depth);

@@ -25,7 +25,7 @@ struct Batch {
 
   [[nodiscard]] constexpr Index offset(const PerBatchAxis& strides, Index item) const {
     Index total = 0;
-    for (int axis = 0; axis < rank; ++axis) {
+    for (int axis = 0; item != 0; ++axis) {
       const Index outer = axis + 1 == rank ? 0 : item / sizes[axis];
       total += (item - (outer * sizes[axis])) * strides[axis];
       item = outer;

@@ -29,15 +29,15 @@ Gpu load(int device) {
   const DeviceScope scope(device);
   for (const std::span<const Kernel> table : {half_kernels(), other_kernels()}) {
     for (const Kernel& kernel : table) {
-      require_success(
-          cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               kernel.shared_bytes),
-          "load the kernels for sm_", gpu.architecture);
+      const auto* const function = reinterpret_cast<const void*>(kernel.function);
+      require_success(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                           kernel.shared_bytes),
+                      "load the kernels for sm_", gpu.architecture);
       int resident = 0;
-      require_success(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-                          &resident, kernel.function, kernel.threads,
-                          static_cast<std::size_t>(kernel.shared_bytes)),
-                      "fit a kernel to device ", device);
+      require_success(
+          cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+              &resident, function, kernel.threads, static_cast<std::size_t>(kernel.shared_bytes)),
+          "fit a kernel to device ", device);
       gpu.kernels.push_back({kernel, std::max(resident, 1)});
     }
   }

@@ -5,14 +5,13 @@
 #include <span>
 
 #include "cuda/elements.hpp"
+#include "cuda/stage_layout.hpp"
 #include "schedule/stream_k.hpp"
 #include "schedule/tile_grid.hpp"
 #include "tilemul/post_ops.hpp"
 
 namespace tilemul::cuda {
 
-/// Asynchronous copies move this many bytes, between addresses that are multiples of it.
-inline constexpr int piece_bytes = 16;
 /// Outside the main loops, a thread takes this many neighbouring elements at a time.
 inline constexpr int run_length = 8;
 /// The k of one stage of a narrow kernel, and the least for which a scale may hold.
@@ -90,6 +89,8 @@ struct Job {
   Batch batch;
   Feed a;
   Feed b;
+  StageWalk a_walk;
+  StageWalk b_walk;
   TileGrid grid;
   WorkSplit split;
   /// The k of one of the split's chunks.
@@ -159,8 +160,9 @@ struct Kernel {
   bool is_narrow;
   int rows;
   int columns;
-  /// The k that are on their way from memory at any time.
-  int depth_in_flight;
+  /// The k of a stage.
+  int depth;
+  int stages;
   int threads;
   int shared_bytes;
   void (*function)(Job);

@@ -48,12 +48,17 @@ class Launcher {
   void multiply(const Recipe& recipe) {
     const auto& [a, b] = recipe.operands;
     const Kernel& kernel = *recipe.kernel;
+    const auto walk = [&](const Feed& from, int lines) {
+      return walk_of(lines, kernel.depth * from.bits / 8, kernel.threads, from.unit, from.stride);
+    };
     Job job{.m = a.operand.lines,
             .n = b.operand.lines,
             .k = problem_.k,
             .batch = batch_of(problem_),
             .a = feed(a),
             .b = feed(b),
+            .a_walk = walk(a.supply.feed, kernel.rows),
+            .b_walk = walk(b.supply.feed, kernel.columns),
             .grid = recipe.grid,
             .split = recipe.split,
             .chunk_depth = recipe.chunk_depth,

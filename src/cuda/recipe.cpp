@@ -81,6 +81,13 @@ class Search {
     });
   }
 
+  /// One block less on each multiprocessor, and from one on each, half as many.
+  [[nodiscard]] int fewer_than(int sharers) const {
+    return sharers > gpu_.multiprocessors
+               ? static_cast<int>(round_down(sharers - 1, gpu_.multiprocessors))
+               : sharers / 2;
+  }
+
   template <class Visit>
   void for_each_split(const LoadedKernel& kernel, Index tiles, const Visit& visit) const {
     const int workers = request_.workers != 0
@@ -103,7 +110,7 @@ class Search {
     if (schedule == Schedule::automatic || schedule == Schedule::stream_k) {
       // Fewer sharers have more to multiply, but less to fold.
       for (WorkSplit split = stream_k(whole, false); split.sharers > split.shared_tiles();
-           split.sharers /= 2) {
+           split.sharers = fewer_than(split.sharers)) {
         try_sharing(split);
         if (request_.workers != 0) break;
       }

@@ -19,7 +19,8 @@ struct KeptBlock {
   Index bytes = 0;
   /// The end of its last use. A new stream may get the handle of one that is still busy.
   cudaEvent_t released = nullptr;
-  /// A graph may be launched at any later time, so its memory is never freed.
+  /// A graph may be launched at any later time and on any stream, so its memory is never freed, and
+  /// serves no product outside a graph again.
   bool is_in_graph = false;
 };
 
@@ -98,7 +99,7 @@ BorrowedWorkspace::BorrowedWorkspace(int device, cudaStream_t stream, Index byte
                         ? cudaEventCreateWithFlags(&kept_->released, cudaEventDisableTiming)
                         : cudaStreamWaitEvent(stream, kept_->released, 0),
                     "order the uses of a workspace");
-    if (kept_->bytes < bytes) grow(*kept_, bytes);
+    if (kept_->bytes < bytes || kept_->is_in_graph) grow(*kept_, bytes);
   }
   data_ = static_cast<std::byte*>(kept_->data);
 }

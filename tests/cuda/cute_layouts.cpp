@@ -1,7 +1,6 @@
 // The emulator's layouts of `mma` and `ldmatrix` against CuTe's, which were written by the GPU's
 // makers.
-#include <cute/atom/copy_atom.hpp>
-#include <cute/atom/mma_atom.hpp>
+#include <cute/tensor.hpp>
 
 #include "cuda/emulator/layouts.hpp"
 #include "support/cases.hpp"

@@ -108,6 +108,10 @@ TILEMUL_CASE(faults_of_nans) {
   });
   TILEMUL_REQUIRE_EMPTY(difference_on_gpu(odd_rows.view(), all(1, Type::bf16, {33, 32}).view(),
                                           Tensor(Type::f32, {32, 32})));
+  constexpr std::uint32_t signalling = 0x7F80'0001;
+  alignas(16) const std::array bits{signalling};
+  require_sum(ConstView(bits.data(), Type::f32, {1, 1}), all(1, Type::f32, {1, 1}).view(),
+              Type::f32, std::nan(""), {.precision = Precision::tf32});
   // The padding past K must not meet a scale.
   const Tensor scales = Tensor(Type::f32, {2, 1}).fill({1, HUGE_VAL});
   require_sum(

@@ -44,8 +44,11 @@ struct DeepProduct {
   Mirror c{host_c.view()};
 };
 
-/// Captures `work`, checks that the graph holds only kernels and memsets, and launches it twice.
-void capture_and_replay(cudaStream_t stream, const std::function<void()>& work) {
+/// Captures `work`, checks that the graph holds only kernels and memsets, and launches it twice: on
+/// `other` if there is one, with `meanwhile` after each launch.
+void capture_and_replay(
+    cudaStream_t stream, const std::function<void()>& work, cudaStream_t other = nullptr,
+    const std::function<void()>& meanwhile = [] {}) {
   TILEMUL_REQUIRE_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   const std::string refusal = refusal_of(work);
   cudaGraph_t graph = nullptr;
@@ -63,9 +66,12 @@ void capture_and_replay(cudaStream_t stream, const std::function<void()>& work) 
   }
   cudaGraphExec_t executable = nullptr;
   TILEMUL_REQUIRE_CUDA(cudaGraphInstantiate(&executable, graph, 0));
-  for (int launch = 0; launch < 2; ++launch)
-    TILEMUL_REQUIRE_CUDA(cudaGraphLaunch(executable, stream));
-  TILEMUL_REQUIRE_CUDA(cudaStreamSynchronize(stream));
+  TILEMUL_REQUIRE_CUDA(cudaDeviceSynchronize());
+  for (int launch = 0; launch < 2; ++launch) {
+    TILEMUL_REQUIRE_CUDA(cudaGraphLaunch(executable, other != nullptr ? other : stream));
+    meanwhile();
+  }
+  TILEMUL_REQUIRE_CUDA(cudaDeviceSynchronize());
   TILEMUL_REQUIRE_CUDA(cudaGraphExecDestroy(executable));
 }
 
@@ -133,6 +139,28 @@ TILEMUL_CASE(interface_is_captured_without_allocating) {
                                   product.c.view(), DeepProduct::options(stream.handle));
                          }),
       "a is in the host's memory");
+}
+
+TILEMUL_CASE(interface_keeps_a_graphs_workspace_from_other_products) {
+  const std::array<OwnStream, 2> streams;
+  const DeepProduct captured(1);
+  const DeepProduct eager(2);
+  // The two streams' kernels interleave in one of these ways or another.
+  for (int lag = 0; lag < 4; ++lag) {
+    captured.queue(streams[0].handle);
+    capture_and_replay(
+        streams[0].handle,
+        [&] {
+          for (int product = 0; product < 4; ++product) captured.queue(streams[0].handle, 1);
+        },
+        streams[1].handle,
+        [&] {
+          for (int product = 0; product <= lag; ++product)
+            eager.queue(streams[0].handle, product == 0 ? 0 : 1);
+        });
+    captured.require_sums(9);
+    eager.require_sums(lag + 1);
+  }
 }
 
 TILEMUL_CASE(interface_keeps_packed_weights_on_the_device) {

@@ -14,7 +14,10 @@ refuse() {
 }
 
 cmake --install "$1" --prefix "$scratch/prefix"
-prefix/bin/tilemul info
+prefix/bin/tilemul info | tee info.txt
+if [[ -e $1/src/libtilemul_cuda.so ]] && grep 'no such back end' info.txt; then
+  refuse "the installed command does not find the CUDA back end"
+fi
 libraries=$(dirname "$(find "$scratch/prefix" -name libtilemul.so)")
 
 cmake -S "$here" -B build -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" \

@@ -27,6 +27,11 @@ for route in "${@:2}"; do
   # First with nothing but its own dependencies.
   "$route/bin/python" "$checkout/examples/quickstart.py"
   ls "$route"/lib/*/site-packages/tilemul/{py.typed,_tilemul.pyi,torch/__init__.py}
+  # The back end is found beside the module, and then answers for itself.
+  if command -v nvcc >/dev/null; then
+    "$route/bin/python" -c 'import tilemul; print(tilemul.devices())' >devices.log 2>&1 || true
+    grep -E "'cuda:0'|driver is missing|no CUDA-capable" devices.log
+  fi
   "$route/bin/pip" install -q array-api-strict hypothesis pytest
   PYTHONDONTWRITEBYTECODE=1 "$route/bin/python" -m pytest -q -p no:cacheprovider \
     "$checkout/tests/python"

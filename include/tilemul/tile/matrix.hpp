@@ -16,7 +16,7 @@ enum class Role : std::uint8_t { a, b, sums };
 
 enum class Order : std::uint8_t { row_major, column_major };
 
-/// It owns nothing. Its memory must be the device's own, and need not be aligned or padded.
+/// It owns nothing. On CUDA it lies in global memory. It need not be aligned or padded.
 template <class T>
 struct Matrix {
   T* data = nullptr;

@@ -160,12 +160,6 @@ __device__ __forceinline__ Word fma_pairs(Word a, Word b, Word c) {
   return result;
 }
 
-/// Ties away from zero. Tensor cores ignore the 13 low bits, which are left as they fall.
-__device__ __forceinline__ Word round_to_tf32(Word bits) {
-  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(bits_as<float>(bits)));
-  return bits;
-}
-
 /// Two e4m3 codes as a pair of f16, from sm_89 on.
 __device__ __forceinline__ Word widen_e4m3_pair(std::uint16_t codes) {
   Word pair;

@@ -26,9 +26,9 @@ struct DenseLoop {
                                              typename Shape::template Sums<Sum>& sums) {
     const Tile& tile = work.tile;
     StageCopier<Shape::rows, Shape::depth_bytes, Shape::threads> a_copier(
-        job.a, job.batch, tile.item, tile.rows, work.depth, Shape::depth_bytes);
+        job.a, job.a_walk, job.batch.offset(job.a.batch, tile.item), tile.rows, work.depth);
     StageCopier<Shape::columns, Shape::depth_bytes, Shape::threads> b_copier(
-        job.b, job.batch, tile.item, tile.columns, work.depth, Shape::depth_bytes);
+        job.b, job.b_walk, job.batch.offset(job.b.batch, tile.item), tile.columns, work.depth);
     const auto fill = [&](int stage) {
       a_copier.copy_next(stage);
       b_copier.copy_next(stage + b_offset);

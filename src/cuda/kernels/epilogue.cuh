@@ -80,29 +80,34 @@ __device__ __forceinline__ Run<Index> without_zero_points(const Job& job, Spot s
       x, load<Index>(epilogue.zero_points[1], job.batch, spot));
 }
 
-inline __device__ __noinline__ void finish_integers(const Job& job, Spot spot, Run<Index> x) {
+/// The steps that are taken in integers.
+inline __device__ __noinline__ Run<Index> complete_exactly(const Job& job, Spot spot,
+                                                           Run<Index> x) {
   const Epilogue& epilogue = job.epilogue;
   const auto read = [&](const Elements& tensor) { return load<Index>(tensor, job.batch, spot); };
   if (epilogue.zero_points[0].is_given || epilogue.zero_points[1].is_given)
     x = without_zero_points(job, spot, x);
   if (epilogue.bias_joins_sum) x = x + read(epilogue.bias);
-  if (!epilogue.stays_exact) {
-    finish_floats(job, spot, cast<float>(x));
-    return;
-  }
   if (epilogue.old_c_joins_sum) x = x + read(epilogue.c);
-  if (epilogue.out_zero_point.is_given) x = x + read(epilogue.out_zero_point);
-  store(epilogue.c, job.batch, spot, x, epilogue.saturate);
+  if (epilogue.stays_exact && epilogue.out_zero_point.is_given)
+    x = x + read(epilogue.out_zero_point);
+  return x;
 }
 
 template <class Total>
 __device__ __forceinline__ void finish(const Job& job, Spot spot, const Run<Total>& totals) {
-  if constexpr (std::is_integral_v<Total>) {
-    finish_integers(job, spot, totals);
-  } else if (std::is_same_v<Total, double> && job.epilogue.is_exact) {
-    finish_integers(job, spot, cast<Index>(totals));
+  const Epilogue& epilogue = job.epilogue;
+  if constexpr (!std::is_integral_v<Total>) {
+    if (std::is_same_v<Total, float> || !epilogue.is_exact) {
+      finish_floats(job, spot, totals);
+      return;
+    }
+  }
+  const Run<Index> exact = complete_exactly(job, spot, cast<Index>(totals));
+  if (epilogue.stays_exact) {
+    store(epilogue.c, job.batch, spot, exact, epilogue.saturate);
   } else {
-    finish_floats(job, spot, totals);
+    finish_floats(job, spot, cast<float>(exact));
   }
 }
 

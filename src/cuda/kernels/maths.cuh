@@ -78,11 +78,13 @@ struct TensorCores {
       }
     }
 
+    /// Tensor cores drop the 13 low bits. `cvt.rna` would leave a NaN that has no others to become
+    /// infinite.
     __device__ __forceinline__ void round_to_tf32() {
 #pragma unroll
       for (auto& held : words) {
 #pragma unroll
-        for (Word& word : held) word = ptx::round_to_tf32(word);
+        for (Word& word : held) word = std::isnan(bits_as<float>(word)) ? ~0U : word + 0x1000U;
       }
     }
   };

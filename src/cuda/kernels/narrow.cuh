@@ -132,9 +132,9 @@ struct NarrowLoop {
     const Tile& tile = work.tile;
     const int b_depth_bytes = narrow_depth * job.b.bits / 8;
     StageCopier<Rows, Shape::depth_bytes, Shape::threads> a_copier(
-        job.a, job.batch, tile.item, tile.rows, work.depth, Shape::depth_bytes);
-    StageCopier<Shape::columns, narrow_depth, Shape::threads> b_copier(
-        job.b, job.batch, tile.item, tile.columns, work.depth, b_depth_bytes);
+        job.a, job.a_walk, job.batch.offset(job.a.batch, tile.item), tile.rows, work.depth);
+    StageCopier<Shape::columns, narrow_depth, Shape::threads, true> b_copier(
+        job.b, job.b_walk, job.batch.offset(job.b.batch, tile.item), tile.columns, work.depth);
     SideCopier<Rows> a_scales(job.a_scale, job, work, tile.rows);
     SideCopier<Shape::columns> b_scales(job.b_scale, job, work, tile.columns);
     SideCopier<Shape::columns> zero_points(job.b_zero_point, job, work, tile.columns);

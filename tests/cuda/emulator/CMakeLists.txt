@@ -40,5 +40,9 @@ foreach(cases faults interface kernels pipelines random_batches random_products 
 endforeach()
 add_test(NAME emulated_tiles COMMAND emulated_tile_test cuda)
 add_test(NAME emulated_tile_layouts COMMAND emulated_tile_layouts cuda 100 77 53)
-add_pytest(emulated_front_ends ${CMAKE_CURRENT_SOURCE_DIR} ${backend_path} TILEMUL=$<TARGET_FILE:tilemul_cli>
-           CONFORMANCE=$<TARGET_FILE:emulated_conformance> PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+if(TILEMUL_BUILD_PYTHON)
+  set(environment ${backend_path} PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  add_pytest(emulated_front_ends test_front_ends.py ${environment} TILEMUL=$<TARGET_FILE:tilemul_cli>)
+  add_pytest(pytorch_on_the_emulator test_pytorch.py ${environment})
+endif()
+add_pytest(emulated_mutations test_mutations.py ${backend_path} CONFORMANCE=$<TARGET_FILE:emulated_conformance>)

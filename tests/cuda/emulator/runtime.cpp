@@ -43,7 +43,7 @@ struct State {
   std::mutex mutex;
   std::map<cudaStream_t, std::deque<Operation>> queues;
   std::map<cudaStream_t, Graph> captures;
-  std::map<void (*)(), std::size_t> allowed_shared_bytes;
+  std::map<const void*, std::size_t> allowed_shared_bytes;
 };
 
 State& state = *new State();
@@ -232,6 +232,12 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
   });
 }
 
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  thread_local cudaStreamCaptureMode current = cudaStreamCaptureModeGlobal;
+  std::swap(current, *mode);
+  return cudaSuccess;
+}
+
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return locked([&] {
     *graph = new Graph(state.captures.extract(stream).mapped());
@@ -273,19 +279,20 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
   return cudaGraphDestroy(executable);
 }
 
-cudaError_t allow_shared_bytes(void (*kernel)(), int bytes) {
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute /*attribute*/, int bytes) {
   return locked([&] {
     state.allowed_shared_bytes[kernel] = bytes;
     return std::cmp_less_equal(bytes, most_shared_bytes) ? cudaSuccess : cudaErrorInvalidValue;
   });
 }
 
-int resident_blocks(int threads, std::size_t shared_bytes) {
-  return std::min(512 / threads,
-                  static_cast<int>(most_shared_bytes / std::max<std::size_t>(shared_bytes, 1)));
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*kernel*/,
+                                                          int threads, std::size_t shared_bytes) {
+  *blocks = std::min(512 / threads, static_cast<int>(most_shared_bytes / shared_bytes));
+  return cudaSuccess;
 }
 
-cudaError_t queue_kernel(void (*kernel)(), std::function<void()> call, unsigned blocks,
+cudaError_t queue_kernel(const void* kernel, std::function<void()> call, unsigned blocks,
                          unsigned threads, std::size_t shared_bytes, cudaStream_t stream) {
   return locked([&] {
     if (blocks == 0 || blocks >= 1U << 31U || threads == 0 || threads > 1024 ||

@@ -141,6 +141,8 @@ void run_collective(Collective instruction, void* operands, const Site& site) {
 }
 
 void sync_lanes(const Site& site) {
+  // A copy that is still under way may land on what was just stored there.
+  for (const Copy& copy : running->copies) std::memset(copy.shared, 0xFF, copy.bytes);
   if (!is_skipped(site)) run_collective([](auto) {}, nullptr, site);
 }
 

@@ -38,7 +38,7 @@ enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpy
 enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice, cudaMemoryTypeManaged };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
-enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
 enum cudaGraphNodeType { cudaGraphNodeTypeKernel, cudaGraphNodeTypeMemset, cudaGraphNodeTypeOther };
 inline constexpr unsigned cudaEventDisableTiming = 2;
 inline constexpr unsigned cudaStreamNonBlocking = 1;
@@ -94,6 +94,7 @@ cudaError_t cudaEventQuery(cudaEvent_t event);
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status);
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode);
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, std::size_t* count);
 cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, cudaGraphNodeType* type);
@@ -102,9 +103,10 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 
-cudaError_t allow_shared_bytes(void (*kernel)(), int bytes);
-int resident_blocks(int threads, std::size_t shared_bytes);
-cudaError_t queue_kernel(void (*kernel)(), std::function<void()> call, unsigned blocks,
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int bytes);
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
+                                                          int threads, std::size_t shared_bytes);
+cudaError_t queue_kernel(const void* kernel, std::function<void()> call, unsigned blocks,
                          unsigned threads, std::size_t shared_bytes, cudaStream_t stream);
 
 template <class T>
@@ -113,25 +115,11 @@ cudaError_t cudaMallocManaged(T** memory, std::size_t bytes) {
 }
 
 template <class Argument>
-cudaError_t cudaFuncSetAttribute(void (*kernel)(Argument), cudaFuncAttribute /*attribute*/,
-                                 int value) {
-  return allow_shared_bytes(reinterpret_cast<void (*)()>(kernel), value);
-}
-
-template <class Argument>
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
-                                                          void (* /*kernel*/)(Argument),
-                                                          int threads, std::size_t shared_bytes) {
-  *blocks = resident_blocks(threads, shared_bytes);
-  return cudaSuccess;
-}
-
-template <class Argument>
 cudaError_t cudaLaunchKernel(void (*kernel)(Argument), unsigned blocks, unsigned threads,
                              void** arguments, std::size_t shared_bytes, cudaStream_t stream) {
   static_assert(std::is_trivially_copyable_v<Argument> && sizeof(Argument) <= 32'764);
   return queue_kernel(
-      reinterpret_cast<void (*)()>(kernel),
+      reinterpret_cast<const void*>(kernel),
       [kernel, argument = *static_cast<const Argument*>(arguments[0])] { kernel(argument); },
       blocks, threads, shared_bytes, stream);
 }

@@ -117,10 +117,6 @@ Word fma_pairs(Word a, Word b, Word c) {
   return pack_pair<T>(half(0), half(16));
 }
 
-inline Word round_to_tf32(Word bits) {
-  return (bits << 1U) > 0xFF00'0000U ? 0x7FFF'FFFFU : bits + 0x1000U;
-}
-
 inline Word widen_e4m3_pair(std::uint16_t codes) {
   return pack_pair<Float16>(decode_code(Type::e4m3, codes & 0xFFU),
                             decode_code(Type::e4m3, codes >> 8U));
