@@ -49,7 +49,8 @@ inline void add_product_flags(CLI::App& command, ProductFlags& flags) {
                   "full (default); tf32, also called hf32; or int8, which quantizes a float A")
       ->type_name("MODE");
   command
-      .add_option("--determinism", flags.determinism, "repeatable (a GPU's default), invariant (the CPU's) or portable")
+      .add_option("--determinism", flags.determinism,
+                  "repeatable (a GPU's default), invariant (the CPU's) or portable")
       ->type_name("MODE");
   command
       .add_option("--schedule", flags.schedule,

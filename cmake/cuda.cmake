@@ -5,9 +5,11 @@ if(NOT TILEMUL_BUILD_CUDA OR TILEMUL_SANITIZE OR CMAKE_CROSSCOMPILING)
 endif()
 
 # Machine code for Ampere, Ada and Hopper, and PTX, which the driver compiles for any later device.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 80 89-real 90a-real)
+set(architectures 80 89-real 90a-real)
+if(DEFINED ENV{CUDAARCHS})
+  set(architectures $ENV{CUDAARCHS})
 endif()
+set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The GPUs to compile for")
 include(CheckLanguage)
 check_language(CUDA)
 find_package(CUDAToolkit 12.1 QUIET)

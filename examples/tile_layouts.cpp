@@ -56,9 +56,10 @@ double worst_error(const example::TileMatmul& kernel) {
   for (Index row = kernel.c.rows - 1; row >= 0; row -= 13) {
     for (Index column = 0; column < kernel.c.columns; ++column) {
       double sum = 0;
-      for (Index k = 0; k < kernel.a.columns; ++k)
+      for (Index k = 0; k < kernel.a.columns; ++k) {
         sum +=
             double{tile::value_of(*kernel.a.at(row, k))} * tile::value_of(*kernel.b.at(k, column));
+      }
       const double error = std::fabs(*kernel.c.at(row, column) - sum);
       if (std::isnan(error) || error > worst) worst = error;
     }

@@ -134,12 +134,14 @@ TILEMUL_VERB void store(const Matrix<T>& matrix, Index row, Index column,
                 "floats are stored as floats and integers as integers; map converts between them");
   using Held = decltype(tile.storage);
   const bool is_inside = matrix.holds(row, column, Rows, Columns);
+  wait_for_other_holders();
   TILEMUL_EACH_HELD
   for (int index = 0; index < Held::held; ++index) {
     const Index r = row + Held::row_of(index);
     const Index c = column + Held::column_of(index);
     if (is_inside || matrix.holds(r, c)) *matrix.at(r, c) = element_of<T>(tile.storage.get(index));
   }
+  wait_for_other_holders();
 }
 
 }  // namespace tilemul::tile::inline TILEMUL_TILE_TARGET

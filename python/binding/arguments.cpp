@@ -146,6 +146,7 @@ View Arguments::output(nb::handle given, const char* name) {
   }
   const Array array = hold(Array::read_output(target, name), name);
   if (array.family == Family::torch) written_tensor_ = array.owner;
+  has_output_on_gpu_ = !array.device.is_cpu();
   return type ? array.view_as(*type, name) : array.view(name);
 }
 

@@ -46,6 +46,7 @@ class Arguments {
   [[nodiscard]] nb::handle tensor_on_gpu() const { return tensor_on_gpu_; }
   /// Whether another library's array is on a GPU. Its streams are unknown.
   [[nodiscard]] bool has_foreign_on_gpu() const { return has_foreign_on_gpu_; }
+  [[nodiscard]] bool has_output_on_gpu() const { return has_output_on_gpu_; }
 
  private:
   void note_device(Device device, const char* name);
@@ -71,6 +72,7 @@ class Arguments {
   Device device_;
   nb::handle tensor_on_gpu_;
   bool has_foreign_on_gpu_ = false;
+  bool has_output_on_gpu_ = false;
 };
 
 /// Runs `work` without the GIL, unless it is too little to be worth taking that back: beside a busy

@@ -99,7 +99,7 @@ class Call {
     const double operations = element_count(shape) * static_cast<double>(depth + 1);
     if (output_) {
       require_shape(*output_, shape);
-      if (arguments_.device().is_cpu()) {
+      if (!arguments_.has_output_on_gpu()) {
         without_gil(operations,
                     [&] { through_copy_on_overlap(*output_, multiply, options_.executor); });
       } else {
@@ -139,7 +139,7 @@ class Call {
       options_.stream = PyLong_AsVoidPtr(helper("current_stream")(tensor).ptr());
   }
 
-  /// `out` may be on a GPU, where only its own library can copy it.
+  /// `out` is on a GPU, where only its own library can copy it.
   template <class Multiply>
   void into_output_or_its_clone(double operations, const Multiply& multiply) {
     try {

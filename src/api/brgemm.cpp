@@ -170,7 +170,7 @@ void BlockProduct::run(Index count, const BlockPlaces& a, const BlockPlaces& b, 
 }
 
 void BlockProduct::finish(const void* c, const Tensors& tensors) const {
-  if (!epilogue_) fail("there is no epilogue; give an output when the kernel is made");
+  if (!epilogue_ || !output_) fail("there is no epilogue; give an output when the kernel is made");
   const Problem& problem = *epilogue_;
   if (problem.empty()) return;
   if (c == nullptr) fail("c is a null pointer; pass its data");

@@ -34,9 +34,10 @@ const Backend* load_cuda() {
   }
   const auto entry = reinterpret_cast<BackendEntry>(dlsym(library, backend_entry_name));
   const Backend* const backend = entry != nullptr ? entry(TILEMUL_VERSION) : nullptr;
-  if (backend == nullptr)
+  if (backend == nullptr) {
     fail(path.string(),
          " is not the back end of tilemul " TILEMUL_VERSION "; install the two together");
+  }
   return backend;
 }
 

@@ -32,9 +32,10 @@ class CudaPlan final : public DevicePlan {
     auto* const stream = static_cast<cudaStream_t>(handle);
     const DeviceScope scope(request_.device);
     if (workspace != nullptr && workspace_bytes() > 0 &&
-        owner_of(workspace, request_.device) != request_.device)
+        owner_of(workspace, request_.device) != request_.device) {
       fail("workspace is not in the memory of cuda:", request_.device,
            "; allocate it there, or pass none");
+    }
     const HostCopies copies(problem_, request_, given, stream);
     const BoundTensors& tensors = copies.tensors();
     // Pointers are nearly always aligned, so the plan counts on it.
@@ -69,9 +70,9 @@ class CudaPlan final : public DevicePlan {
 class CudaBackend final : public Backend {
  public:
   [[nodiscard]] std::vector<std::string> devices() const override {
-    std::vector<std::string> descriptions;
-    for (int device = 0; device < device_count(); ++device)
-      descriptions.push_back(description_of(device));
+    std::vector<std::string> descriptions(device_count());
+    for (int device = 0; device < std::ssize(descriptions); ++device)
+      descriptions[device] = description_of(device);
     return descriptions;
   }
 

@@ -12,7 +12,7 @@ namespace {
 
 SideFeed side_feed(const Elements& elements, int batch_rank) {
   Index misalignment =
-      2 * reinterpret_cast<Index>(elements.data) | elements.rows.outer | elements.columns.outer;
+      (2 * reinterpret_cast<Index>(elements.data)) | elements.rows.outer | elements.columns.outer;
   for (int axis = 0; axis < batch_rank; ++axis) misalignment |= 2 * elements.batch[axis];
   return {elements, elements.data != nullptr && elements.bits <= 32 &&
                         elements.columns.shift == 0 && misalignment % (elements.bits / 4) == 0};

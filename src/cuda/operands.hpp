@@ -12,7 +12,7 @@ namespace tilemul::cuda {
 
 /// A or B, as lines along K.
 struct Operand {
-  Operand(const Problem& problem, Role role, bool pointer_is_aligned);
+  Operand(const Problem& problem, Role of, bool pointer_is_aligned);
 
   Role role;
   MatrixLayout matrix;

@@ -129,9 +129,10 @@ class Search {
 void lay_out_workspace(Recipe& recipe, const Problem& problem, const DeviceRequest& request) {
   Index end = 0;
   const auto place = [&](Index count, Index bytes) {
-    if (real(count) * real(bytes) > 0x1p56)
+    if (real(count) * real(bytes) > 0x1p56) {
       fail("an operand would take ", real(count) * real(bytes),
            " bytes once it is staged; multiply it in parts");
+    }
     return std::exchange(end, round_up(end + (count * bytes), workspace_alignment));
   };
   place(1, request.activations ? request.activations->bytes : 0);

@@ -39,7 +39,7 @@ void drop_an_idle_block(std::list<std::shared_ptr<KeptBlock>>& blocks, int devic
            (block->released == nullptr || cudaEventQuery(block->released) == cudaSuccess);
   });
   if (idle == blocks.end()) return;
-  const std::shared_ptr<KeptBlock> block = *idle;
+  const std::shared_ptr<KeptBlock> block = std::move(*idle);
   blocks.erase(idle);
   if (block->data != nullptr)
     require_success(cudaFreeAsync(block->data, stream), "free a workspace");

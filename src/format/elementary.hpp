@@ -36,9 +36,8 @@ struct Elementary {
     return Simd::splat(static_cast<Scalar>(value));
   }
   TILEMUL_ANYWHERE static Vector fma(Vector a, Vector b, Vector c) { return Simd::fma(a, b, c); }
-  TILEMUL_ANYWHERE static Whole is_nan(Vector x) {
-    return x != x;
-  }  // NOLINT(misc-redundant-expression)
+  // NOLINTNEXTLINE(misc-redundant-expression)
+  TILEMUL_ANYWHERE static Whole is_nan(Vector x) { return x != x; }
   TILEMUL_ANYWHERE static Vector abs(Vector x) { return Vector(Whole(x) & ~Whole(constant(-0.0))); }
   TILEMUL_ANYWHERE static Vector with_sign(Vector magnitude, Vector x) {
     return Vector(Whole(magnitude) | (Whole(x) & Whole(constant(-0.0))));

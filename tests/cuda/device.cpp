@@ -27,9 +27,10 @@ Mirror::Mirror(const ConstView& tensor) : host_(tensor), bytes_(extent_of(tensor
   const auto* const start = static_cast<const std::byte*>(tensor.data());
   // A packed operand's scales follow its codes.
   for_each_tensor(tensor, "", [&](auto, const ConstView& part) {
-    if (is_packed(tensor.layout()))
+    if (is_packed(tensor.layout())) {
       bytes_.end = std::max(
           bytes_.end, static_cast<const std::byte*>(part.data()) - start + extent_of(part).end);
+    }
   });
   const Index misalignment = reinterpret_cast<Index>(start + bytes_.begin) % 16;
   memory_ = device_memory(misalignment + bytes_.size());

@@ -9,9 +9,10 @@ namespace {
 Tensor all(double value, Type type, const Dims& shape) { return Tensor(type, shape).fill(value); }
 
 void require_all(const Tensor& c, double value) {
-  for (const double element : c.values())
+  for (const double element : c.values()) {
     TILEMUL_REQUIRE(element == value || (std::isnan(element) && std::isnan(value)),
                     text(element, ", not ", value));
+  }
 }
 
 void require_sum(const ConstView& a, const ConstView& b, Type type, double value,
@@ -97,12 +98,14 @@ TILEMUL_CASE(faults_of_empty_sizes) {
 
 TILEMUL_CASE(faults_of_nans) {
   // A new tensor is full of NaN, which beta = 0 must not read.
-  for (const Index k : {5, 1000})
+  for (const Index k : {5, 1000}) {
     require_sum(all(1, Type::f16, {17, k}).view(), all(1, Type::f16, {k, 19}).view(), Type::f32,
                 real(k), {.schedule = Schedule::split_k, .threads = 4});
-  for (const Index m : {1, 7, 64, 513})
+  }
+  for (const Index m : {1, 7, 64, 513}) {
     require_sum(all(0, Type::bf16, {m, 1}).view(), all(HUGE_VAL, Type::bf16, {1, 2}).view(),
                 Type::f32, std::nan(""));
+  }
   const Tensor odd_rows = Tensor(Type::bf16, {32, 33}, {{80, 2}, Guard::before}).fill([](Index at) {
     return at / 33 % 2 == 1 ? std::nan("") : 1;
   });

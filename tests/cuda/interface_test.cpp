@@ -89,7 +89,7 @@ TILEMUL_CASE(interface_serves_many_threads_and_short_lived_streams) {
   std::deque<DeepProduct> products;
   for (int value = 1; value <= 4; ++value) products.emplace_back(value);
   {
-    std::vector<std::jthread> threads;
+    std::deque<std::jthread> threads;
     for (const DeepProduct& product : products) {
       threads.emplace_back([&] {
         for (int round = 0; round < 10; ++round) product.queue(shared.handle, 1);
@@ -246,9 +246,10 @@ TILEMUL_CASE(interface_names_what_it_refuses) {
   std::vector<std::byte> on_host(plan.workspace_bytes());
   TILEMUL_REQUIRE_REFUSAL(plan.run({a.data(), a.data(), c.data()}, on_host),
                           "workspace is not in the memory of cuda:0");
-  if (devices(Device::Kind::cuda).size() > 1)
+  if (devices(Device::Kind::cuda).size() > 1) {
     TILEMUL_REQUIRE_REFUSAL(matmul(a, a.transposed(), c, {.device = Device::cuda(1)}),
                             "a is on cuda:0");
+  }
   product.require_sums(0);
 }
 

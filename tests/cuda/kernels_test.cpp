@@ -119,9 +119,10 @@ TILEMUL_CASE(kernels_decode_every_narrow_type_with_its_scales) {
 Tensor all_codes(Type type) {
   const Index count = Index{1} << traits(type).bits;
   const Tensor row(type, {1, count});
-  for (Index code = 0; code < count; ++code)
+  for (Index code = 0; code < count; ++code) {
     std::memcpy(static_cast<std::byte*>(row.view().data()) + (code * size_of(type)), &code,
                 size_of(type));
+  }
   return row;
 }
 
@@ -161,9 +162,10 @@ TILEMUL_CASE(kernels_round_once_to_every_type) {
     for (const Type type : {Type::f32, Type::f64}) {
       const Tensor a = Tensor(type, {2, 1}).fill({1, -1});
       const Tensor b = Tensor(type, {1, values.size()}).fill([&](Index at) { return values[at]; });
-      for (const bool saturate : {true, false})
+      for (const bool saturate : {true, false}) {
         TILEMUL_REQUIRE_EMPTY(difference_on_gpu(a.view(), b.view(), Tensor(out, {2, values.size()}),
                                                 {.saturate = saturate}));
+      }
     }
   }
 }

@@ -29,9 +29,10 @@ inline constexpr int skipped = 77;
 
 inline void require_at(bool holds, const char* file, int line, const char* condition,
                        const std::string& details) {
-  if (!holds)
+  if (!holds) {
     throw std::logic_error(std::string(file) + ":" + std::to_string(line) + ": " + condition +
                            "; " + details);
+  }
 }
 
 /// The message of what `action` throws; empty if it does not.

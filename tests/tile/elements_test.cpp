@@ -24,10 +24,11 @@ void expect_same_codec(Type type) {
   // Every tie has at most 12 bits of fraction.
   for (std::uint32_t top = 0; top < 1U << 20U; ++top) {
     const auto value = tile::bits_as<float>((top << 12U) + (top % 3) - 1);
-    for (const float tried : {value, tile::bits_as<float>(top << 12U)})
+    for (const float tried : {value, tile::bits_as<float>(top << 12U)}) {
       ASSERT_TRUE(same_number(Format::decode(Format::encode(tried, false)),
                               decode(type, encode(type, tried))))
           << tried;
+    }
   }
 }
 

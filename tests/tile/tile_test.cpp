@@ -9,8 +9,8 @@
 
 #include "support/cases.hpp"
 
-// Kernels must have linkage for nvcc.
 namespace tilemul::tile::test {
+namespace {
 
 Device device;
 
@@ -40,9 +40,10 @@ struct Owned {
 
   template <class Function>
   void each(const Function& function) const {
-    for (Index at = 0; at < matrix.rows * matrix.columns; ++at)
+    for (Index at = 0; at < matrix.rows * matrix.columns; ++at) {
       function(*matrix.at(at / matrix.columns, at % matrix.columns), at / matrix.columns,
                at % matrix.columns);
+    }
   }
 
   /// Whole numbers that every type holds; for bytes, their whole range.
@@ -173,6 +174,34 @@ TILEMUL_CASE(fill_map_and_batches) {
   });
 }
 
+/// x = (x x) (x x), with the square passing through x itself.
+struct FourthPower {
+  Matrix<Float16> x;
+
+  TILEMUL_ANYWHERE void operator()(Position /*at*/) const {
+    for (int round = 0; round < 2; ++round) {
+      auto sums = zeros<float, 16, 16>();
+      mma(load<Role::a, 16, 16>(x, 0, 0), load<Role::b, 16, 16>(x, 0, 0), sums);
+      store(x, 0, 0, sums);
+    }
+  }
+};
+
+TILEMUL_CASE(a_kernel_loads_what_it_has_stored) {
+  const Owned<Float16> x(16, 16, Order::row_major, 0);
+  const auto shift_by = [](Index places, Index row, Index column) {
+    return (row + places) % 16 == column ? 1.0F : 0.0F;
+  };
+  x.each([&](Float16& element, Index row, Index column) {
+    element = element_of<Float16>(shift_by(1, row, column));
+  });
+  launch({16, 16}, FourthPower{x.matrix}, {.device = device});
+  finish();
+  x.each([&](Float16 element, Index row, Index column) {
+    TILEMUL_REQUIRE(value_of(element) == shift_by(4, row, column), "");
+  });
+}
+
 /// Copies a matrix through operand tiles.
 template <class From, class As>
 struct Copy {
@@ -194,8 +223,8 @@ void require_every_code(const Bits& bits_of_code) {
   launch({256, 256, 16, 32}, Copy<T, As>{codes.matrix, values.matrix}, {.device = device});
   finish();
   values.each([&](float value, Index row, Index column) {
-    float wanted = value_of(*codes.matrix.at(row, column));
-    if constexpr (std::is_same_v<As, Tf32>) wanted = value_of(element_of<Tf32>(wanted));
+    const float given = value_of(*codes.matrix.at(row, column));
+    const float wanted = std::is_same_v<As, Tf32> ? value_of(element_of<Tf32>(given)) : given;
     TILEMUL_REQUIRE(value == wanted || (std::isnan(value) && std::isnan(wanted)),
                     std::to_string(wanted));
   });
@@ -222,6 +251,7 @@ TILEMUL_CASE(bad_grids_are_refused) {
                           "local_size is -1");
 }
 
+}  // namespace
 }  // namespace tilemul::tile::test
 
 int main(int argc, char** argv) {

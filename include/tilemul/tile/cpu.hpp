@@ -8,6 +8,9 @@
 
 namespace tilemul::tile::inline TILEMUL_TILE_TARGET {
 
+/// There are none.
+inline void wait_for_other_holders() {}
+
 template <Role Of, class Element, int Rows, int Columns>
 class Storage {
  public:

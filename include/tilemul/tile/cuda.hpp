@@ -12,6 +12,9 @@
 
 namespace tilemul::tile::inline TILEMUL_TILE_TARGET {
 
+/// An element that one lane stores may be loaded by another, before or after.
+__device__ __forceinline__ void wait_for_other_holders() { ptx::sync_warp(); }
+
 /// An operand.
 template <Role Of, class Element, int Rows, int Columns>
 class Storage {

@@ -101,8 +101,10 @@ View output_of(const tilemul_tensor* tensor, const char* name) {
   return ViewInternals::writable(plain_view(required(tensor, name), name));
 }
 
+namespace {
+
 /// A caller's struct, which is `least` bytes long in the first release. Members that it lacks are
-/// zero.
+/// zero. A later header's may be longer, if all that it adds is zero.
 template <class Struct>
 Struct whole_struct(const Struct* given, std::size_t least, const char* name) {
   constexpr std::size_t known = sizeof(Struct);
@@ -121,6 +123,8 @@ Struct whole_struct(const Struct* given, std::size_t least, const char* name) {
   std::memcpy(&whole, given, std::min(known, size));
   return whole;
 }
+
+}  // namespace
 
 Tensors tensors_of_run(const tilemul_run* given) {
   const tilemul_run whole =

@@ -40,7 +40,7 @@ class Operand {
 
 View output_of(const tilemul_tensor* tensor, const char* name);
 Options options_of(const tilemul_options* given);
-Tensors tensors_of_run(const tilemul_run* run);
+Tensors tensors_of_run(const tilemul_run* given);
 tilemul_tensor tensor_of(Type type, const Dims& shape);
 
 }  // namespace tilemul::c_api

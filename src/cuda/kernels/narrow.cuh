@@ -176,9 +176,10 @@ struct NarrowLoop {
     }
     // With scales, all of it has been added already.
 #pragma unroll
-    for (int index = 0; index < Rows / 4 * across; ++index)
+    for (int index = 0; index < Rows / 4 * across; ++index) {
       sums[index / 4 / across][index / 4 % across][index % 4] +=
           period[index / 4 / across][index / 4 % across][index % 4];
+    }
   }
 };
 

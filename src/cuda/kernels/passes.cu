@@ -42,9 +42,10 @@ __device__ __forceinline__ void copy_values(const StagingJob& job, Spot spot) {
         },
         values);
   }
-  if (job.zero_point.is_given)
+  if (job.zero_point.is_given) {
     values = each([](Float x, Float zero) { return x - zero; }, values,
                   load<Float>(job.zero_point, job.batch, spot));
+  }
   if (job.scale.is_given) values = values * load<Float>(job.scale, job.batch, spot);
   // The lines are padded to whole runs.
   spot.count = run_length;
@@ -102,7 +103,7 @@ __global__ void __launch_bounds__(Passes::threads, 2)
     quantize(const __grid_constant__ QuantizingJob job) {
   int team = 1;
   while (team < fragment::warp_size && team * run_length < job.group) team *= 2;
-  const Index groups = blocks_in(job.depth, job.group);
+  const Index groups = ((job.depth - 1) / job.group) + 1;
   const Index all = job.batch.count() * job.lines * groups;
   for (Index thread = thread_in_grid(); (thread - fragment::lane()) / team < all;
        thread += threads_in_grid()) {

@@ -20,8 +20,8 @@ class StageCopier {
                                          Index batch_offset, Range lines, Range depth)
       : walk_(walk) {
     const int row_bytes = 1 << walk.row_shift;
-    const int row = ptx::thread_index() * piece_bytes >> walk.row_shift;
-    const int byte = ptx::thread_index() * piece_bytes & (row_bytes - 1);
+    const int row = (ptx::thread_index() * piece_bytes) >> walk.row_shift;
+    const int byte = (ptx::thread_index() * piece_bytes) & (row_bytes - 1);
     target_ = swizzled(row, byte, row_bytes);
 
     const Index first_byte = depth.begin * feed.bits / 8;

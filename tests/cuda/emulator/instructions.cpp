@@ -32,10 +32,31 @@ const std::vector<double>& table_of(Type type) {
   return table;
 }
 
-float truncated(double value) {
-  const auto nearest = static_cast<float>(value);
-  const bool went_up = std::isfinite(nearest) && std::fabs(nearest) > std::fabs(value);
-  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(nearest) - (went_up ? 1 : 0));
+template <class Code>
+struct Reader {
+  explicit Reader(Type type) : table(sizeof(Code) <= 2 ? table_of(type).data() : nullptr) {}
+
+  double operator()(const void* held, int index) const {
+    const auto code = element_at<Code>(held, index);
+    if constexpr (sizeof(Code) == 8) return code;
+    if constexpr (sizeof(Code) == 4)
+      return std::bit_cast<float>(code & ~tilemul::tf32_dropped_bits);
+    if constexpr (sizeof(Code) <= 2) return table[code];
+  }
+
+  const double* table;
+};
+
+/// Integers wrap around, and f32 is truncated.
+template <class Sum>
+Sum kept_as(double sum) {
+  if constexpr (std::is_integral_v<Sum>) return static_cast<Sum>(static_cast<std::int64_t>(sum));
+  const auto nearest = static_cast<Sum>(sum);
+  if constexpr (std::is_same_v<Sum, float>) {
+    if (std::isfinite(nearest) && std::fabs(nearest) > std::fabs(sum))
+      return std::nextafter(nearest, 0.0F);
+  }
+  return nearest;
 }
 
 template <class Code, class Sum>
@@ -46,17 +67,8 @@ void multiply(std::span<void* const, warp_size> lanes) {
   const auto of = [&](int lane) -> const MmaOperands& {
     return *static_cast<MmaOperands*>(lanes[lane]);
   };
-  const auto reader = [](Type type) {
-    return [table = bytes <= 2 ? table_of(type).data() : nullptr](const void* held,
-                                                                  int index) -> double {
-      const auto code = element_at<Code>(held, index);
-      if constexpr (bytes == 8) return code;
-      if constexpr (bytes == 4) return std::bit_cast<float>(code & ~tilemul::tf32_dropped_bits);
-      if constexpr (bytes <= 2) return table[code];
-    };
-  };
-  const auto read_a = reader(of(0).a_type);
-  const auto read_b = reader(of(0).b_type);
+  const Reader<Code> read_a(of(0).a_type);
+  const Reader<Code> read_b(of(0).b_type);
   double a[rows][depth];
   double b[depth][8];
   for (int lane = 0; lane < warp_size; ++lane) {
@@ -74,13 +86,11 @@ void multiply(std::span<void* const, warp_size> lanes) {
     for (int index = 0; index < rows / 4; ++index) {
       const auto [row, column] = cell_of_sums(lane, index);
       double sum = sums[index];
-      for (int k = 0; k < depth; ++k)
+      for (int k = 0; k < depth; ++k) {
         sum =
             bytes == 8 ? std::fma(a[row][k], b[k][column], sum) : sum + (a[row][k] * b[k][column]);
-      if constexpr (std::is_same_v<Sum, float>) sums[index] = truncated(sum);
-      if constexpr (std::is_same_v<Sum, double>) sums[index] = sum;
-      if constexpr (std::is_integral_v<Sum>)
-        sums[index] = static_cast<Sum>(static_cast<std::int64_t>(sum));
+      }
+      sums[index] = kept_as<Sum>(sum);
     }
   }
 }

@@ -80,6 +80,9 @@ def test_packed_weights_stay_on_their_device(tmp_path):
     x = A.astype(ml_dtypes.bfloat16)
     assert "cuda bf16 narrow" in tm.explain(x, there)
     assert tm.check(tm.matmul(x, there), x, host, device="cuda").passed
+    both = np.ones((5, 600), np.float32)
+    expected = tm.matmul(both, there)
+    assert np.array_equal(tm.matmul(both, there, out=both[:, :40]), expected)
     there.save(tmp_path / "weights")
     for copy in (tm.load(tmp_path / "weights"), pickle.loads(pickle.dumps(there)), there.to("cpu")):
         assert np.array_equal(copy.to_bytes(), host.to_bytes())

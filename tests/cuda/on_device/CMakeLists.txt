@@ -28,9 +28,10 @@ add_test(NAME gpu_conformance COMMAND cuda_conformance)
 add_test(NAME gpu_tiles COMMAND cuda_tile_test cuda)
 add_test(NAME tiles_on_the_cpu_by_nvcc COMMAND cuda_tile_test cpu)
 set_tests_properties(gpu_conformance gpu_tiles PROPERTIES SKIP_RETURN_CODE 77)
+string(REPLACE ";" "," architectures "${CMAKE_CUDA_ARCHITECTURES}")
 add_pytest(cuda_machine_code ${CMAKE_CURRENT_SOURCE_DIR} TILEMUL=$<TARGET_FILE:tilemul_cli>
            TILEMUL_CUDA=$<TARGET_FILE:tilemul_cuda> TILE_KERNELS=$<TARGET_FILE:cuda_tile_test>
-           NVCC=${CMAKE_CUDA_COMPILER})
+           ARCHITECTURES=${architectures} NVCC=${CMAKE_CUDA_COMPILER})
 
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import sysconfig; print(sysconfig.get_path('purelib'))"
                 OUTPUT_VARIABLE packages OUTPUT_STRIP_TRAILING_WHITESPACE)

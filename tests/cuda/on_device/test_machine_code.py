@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-ARCHITECTURES = ["sm_80", "sm_89", "sm_90a"]
+ARCHITECTURES = [
+    f"sm_{name.removesuffix('-real')}" for name in os.environ["ARCHITECTURES"].split(",")
+]
 # The part of a kernel's mangled name that tells its arithmetic, with its instruction and count.
 INSTRUCTIONS = {
     "7Float16": (r"HMMA\.16816\.F32 ", 5),

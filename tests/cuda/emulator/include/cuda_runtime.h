@@ -17,7 +17,7 @@
 #define __forceinline__ inline
 #define __noinline__
 
-#define CUDART_VERSION 13000
+inline constexpr int CUDART_VERSION = 13000;
 
 #pragma GCC visibility push(default)
 

@@ -93,9 +93,10 @@ inline void mma(double& first, double& second, double a, double b) {
 inline Word pick_bytes(Word low, Word high, Word selector) {
   const std::uint64_t bytes = (std::uint64_t{high} << 32U) | low;
   Word result = 0;
-  for (int byte = 0; byte < 4; ++byte)
+  for (int byte = 0; byte < 4; ++byte) {
     result |= static_cast<Word>((bytes >> (8 * ((selector >> (4 * byte)) & 7U))) & 0xFFU)
               << (8 * byte);
+  }
   return result;
 }
 
