@@ -49,10 +49,11 @@ const std::byte* pool_of(Type type) {
   tilemul::convert(tilemul::view(values, {values.size()}),
                    tilemul::View(block.data(), type, {values.size()}));
   pool = bench::device_memory(2 * pool_bytes);
-  for (Index at = 0; at < 2 * pool_bytes; at += std::ssize(block))
+  for (Index at = 0; at < 2 * pool_bytes; at += std::ssize(block)) {
     bench::require(cudaMemcpy(pool.get() + at, block.data(),
                               std::min(std::ssize(block), (2 * pool_bytes) - at),
                               cudaMemcpyDefault));
+  }
   bench::require(cudaDeviceSynchronize());
   return pool.get();
 }

@@ -215,7 +215,7 @@ Array Arguments::make(Type type, const Dims& shape) const {
 }
 
 nb::object Arguments::deliver(const Array& made, Type type) const {
-  const nb::object array = made.family == Family::dlpack ? nb::object(made.owner[0]) : made.owner;
+  nb::object array = made.family == Family::dlpack ? nb::object(made.owner[0]) : made.owner;
   if (type == Type::hif8)
     return nb::module_::import_("tilemul").attr("Quantized")(array, nb::arg("dtype") = "hif8");
   if (like_family_ == Family::dlpack && made.device.is_cpu())

@@ -87,9 +87,9 @@ std::string explain(nb::handle left, nb::handle right, const nb::tuple& keywords
   const ConstView b = call.operand(right, "b");
   const Type type = call.prepare(a, b);
   const View c = call.output().value_or(View(nullptr, type, result_shape(a.shape(), b.shape())));
-  const std::string plan = joined(name_of(a.type()), to_string(a.shape()), " x ", name_of(b.type()),
-                                  to_string(b.shape()), " -> ", name_of(type), to_string(c.shape()),
-                                  "\n", Plan(a, b, c, call.options()).summary());
+  std::string plan = joined(name_of(a.type()), to_string(a.shape()), " x ", name_of(b.type()),
+                            to_string(b.shape()), " -> ", name_of(type), to_string(c.shape()), "\n",
+                            Plan(a, b, c, call.options()).summary());
   if (!call.options().device.is_cpu()) return plan;
   const Explanation why = tilemul::explain(a, b, c, call.options());
   return joined(plan, "\nkernel: ", why.kernel_reason,

@@ -14,9 +14,10 @@ void require_same_mma(int bytes) {
   constexpr int rows = cute::get<0>(typename Traits::Shape_MNK{});
   const auto each_held = [](auto layout, const auto& index_of) {
     for (int lane = 0; lane < 32; ++lane) {
-      for (int index = 0; index < cute::size<1>(layout); ++index)
+      for (int index = 0; index < cute::size<1>(layout); ++index) {
         TILEMUL_REQUIRE(layout(lane, index) == index_of(lane, index),
                         std::to_string(lane) + ", " + std::to_string(index));
+      }
     }
   };
   each_held(typename Traits::ALayout{}, [&](int lane, int index) {

@@ -28,7 +28,7 @@ struct Owned {
     matrix.leading += gap;
     const Index lines = order == Order::row_major ? rows : columns;
     count = (gap % 2) + std::max<Index>((lines * matrix.leading) - gap, 1);
-    memory.reset(new T[count]);
+    memory = std::make_shared<T[]>(count);
 #ifdef __CUDACC__
     if (T* managed = nullptr;
         !device.is_cpu() && cudaMallocManaged(&managed, count * sizeof(T)) == cudaSuccess)

@@ -32,6 +32,7 @@ consteval Family family() {
 
 template <class Simd, Heights Shapes, Duty For>
 inline constexpr Family short_family =
+    // NOLINTNEXTLINE(modernize-avoid-c-style-cast): it mistakes the enumerator for one
     family<Simd, Access::rows, native_encoding<Simd>, Shapes, For>();
 
 /// Small blocks of f64 are too rare to be worth the code, and take the general kernels.
