@@ -33,7 +33,8 @@ inline void add_saturate(CLI::App& command, bool& saturate) {
 }
 
 inline void add_device(CLI::App& command, std::string& device) {
-  command.add_option("--device", device, "cpu (default), cuda or cuda:N")->type_name("DEVICE");
+  command.add_option("--device", device, "cpu (default), cuda[:N] or opencl[:N]")
+      ->type_name("DEVICE");
 }
 
 inline void add_product_flags(CLI::App& command, ProductFlags& flags) {

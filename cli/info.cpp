@@ -15,11 +15,13 @@ void print_info() {
   fmt::print("isa:          {} ({})\n", found.isa, found.isa_reason);
   fmt::print("threads:      {} ({})\n", found.threads, found.threads_reason);
   fmt::print("determinism:  {}\n", name_of(found.determinism));
-  try {
-    for (const DeviceInfo& gpu : devices(Device::Kind::cuda))
-      fmt::print("{:<14}{}\n", to_string(gpu.device) + ":", gpu.description);
-  } catch (const Error& error) {
-    fmt::print("cuda:         {}\n", error.what());
+  for (const Device kind : {Device::cuda(), Device::opencl()}) {
+    try {
+      for (const DeviceInfo& gpu : devices(kind.kind))
+        fmt::print("{:<14}{}\n", to_string(gpu.device) + ":", gpu.description);
+    } catch (const Error& error) {
+      fmt::print("{:<14}{}\n", to_string(kind) + ":", error.what());
+    }
   }
   fmt::print("kernels:      (instruction set, type of the sums, way of reading B, type of B)\n");
   for (const std::string& kernel : found.kernels) fmt::print("              {}\n", kernel);

@@ -21,6 +21,7 @@ add_library(tilemul_objects OBJECT
   api/brgemm.cpp
   api/c/arguments.cpp
   api/c/brgemm.cpp
+  api/c/memory.cpp
   api/c/packed.cpp
   api/c/products.cpp
   api/c/status.cpp
@@ -31,8 +32,10 @@ add_library(tilemul_objects OBJECT
   api/info.cpp
   api/joined_blocks.cpp
   api/matmul.cpp
+  api/memory.cpp
   api/packed.cpp
   api/packed_file.cpp
+  api/packed_product.cpp
   api/product.cpp
   api/quantize.cpp
   api/quantized_activations.cpp

@@ -12,9 +12,10 @@ namespace tilemul {
 
 struct Device {
   /// More may be added.
-  enum class Kind : std::uint8_t { cpu, cuda };
+  enum class Kind : std::uint8_t { cpu, cuda, opencl };
 
-  /// For CUDA, the calling thread's current device.
+  /// For CUDA, the calling thread's current device. For OpenCL, the device of the stream, or
+  /// without one the first.
   static constexpr int current = -1;
 
   Kind kind = Kind::cpu;
@@ -22,13 +23,14 @@ struct Device {
 
   static constexpr Device cpu() { return {}; }
   static constexpr Device cuda(int number = current) { return {Kind::cuda, number}; }
+  static constexpr Device opencl(int number = current) { return {Kind::opencl, number}; }
 
   [[nodiscard]] constexpr bool is_cpu() const { return kind == Kind::cpu; }
 
   friend bool operator==(const Device&, const Device&) = default;
 };
 
-/// Reads "cpu", "cuda" or "cuda:N", in any letter case.
+/// Reads "cpu", "cuda[:N]" or "opencl[:N]", in any letter case.
 TILEMUL_API Device parse_device(std::string_view name);
 TILEMUL_API std::string to_string(Device device);
 
@@ -38,7 +40,8 @@ struct DeviceInfo {
   std::string description;
 };
 
-/// The GPUs of one kind. It loads their back end, and throws `Error`, saying why, if there is none.
+/// The devices of one kind. It loads their back end, and throws `Error`, saying why, if there is
+/// none.
 TILEMUL_API std::vector<DeviceInfo> devices(Device::Kind kind);
 
 /// Waits for the products that were queued on a stream, and throws if one of them failed.

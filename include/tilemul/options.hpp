@@ -60,7 +60,7 @@ struct Options {
   /// Must outlive the call, or the `Plan`. Null is the default executor.
   Executor* executor = nullptr;
   /// On a GPU each tensor may be in its memory or the host's. If all are in its own, the product is
-  /// only queued on `stream`, which is a `cudaStream_t`.
+  /// only queued on `stream`, which is a `cudaStream_t` or a `cl_command_queue`.
   Device device = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
   void* stream = nullptr;
 };

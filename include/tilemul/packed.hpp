@@ -10,6 +10,7 @@
 
 #include "tilemul/device.hpp"
 #include "tilemul/executor.hpp"
+#include "tilemul/options.hpp"
 #include "tilemul/types.hpp"
 #include "tilemul/view.hpp"
 
@@ -17,6 +18,9 @@ namespace tilemul {
 
 /// How much of a packed file is compared with its checksums when it is opened.
 enum class Verify : std::uint8_t { everything, header };
+
+/// Which operand of a later product.
+enum class PackAs : std::uint8_t { left, right };
 
 /// An immutable copy of a matrix or a batch, in its own type, with its scales and zero points.
 /// Copies share the storage. It can be passed wherever an operand's view is expected.
@@ -40,6 +44,10 @@ class TILEMUL_API Packed {
   /// Hands the file's bytes to `sink`, in a few pieces.
   void write(const std::function<void(std::span<const std::byte>)>& sink) const;
 
+  /// The same as `pack_product`.
+  [[nodiscard]] static Packed of_product(const ConstView& a, const ConstView& b, Type type,
+                                         PackAs as, const Options& options);
+
   [[nodiscard]] Type type() const noexcept { return view_.type(); }
   [[nodiscard]] const Dims& shape() const noexcept { return view_.shape(); }
   /// The pointer that `Plan::run` takes for this operand.
@@ -52,8 +60,9 @@ class TILEMUL_API Packed {
   /// The last two axes exchanged; nothing is copied.
   [[nodiscard]] Packed transposed() const;
 
-  /// A copy in that device's memory, or this operand if it is there already.
-  [[nodiscard]] Packed to(Device device) const;
+  /// A copy in that device's memory, or this operand if it is there already. For OpenCL, `stream`
+  /// chooses the context.
+  [[nodiscard]] Packed to(Device device, void* stream = nullptr) const;
   [[nodiscard]] Device device() const noexcept;
 
   operator const ConstView&() const noexcept { return view_; }
@@ -69,5 +78,12 @@ class TILEMUL_API Packed {
 /// Packs `b`, of shape [..., K, N], as a right operand.
 /// A packed left operand is `pack(a.transposed()).transposed()`.
 inline Packed pack(const ConstView& b, Executor* executor = nullptr) { return Packed(b, executor); }
+
+/// The result of `matmul`, of `type`, packed in the memory of `options.device`. OpenCL writes the
+/// panels directly, and only queues the product; other devices pack a temporary C.
+inline Packed pack_product(const ConstView& a, const ConstView& b, Type type, PackAs as,
+                           const Options& options = {}) {
+  return Packed::of_product(a, b, type, as, options);
+}
 
 }  // namespace tilemul

@@ -151,7 +151,7 @@ typedef struct tilemul_options {
   /* Zero. It takes the place of padding, which a later member could not rely on. */
   int32_t reserved;
   tilemul_executor* executor;
-  /* "cuda" or "cuda:N"; null is "cpu". `stream` is a cudaStream_t. */
+  /* "cuda[:N]" or "opencl[:N]"; null is "cpu". `stream` is a cudaStream_t or a cl_command_queue. */
   const char* device;
   void* stream;
 } tilemul_options;
@@ -185,6 +185,22 @@ TILEMUL_C_API tilemul_status tilemul_convert(const tilemul_tensor* source,
 
 /* Waits for the products that were queued on a device's stream. */
 TILEMUL_C_API tilemul_status tilemul_synchronize(const char* device, void* stream);
+
+/* ---- Memory on a device ---- */
+
+typedef struct tilemul_memory tilemul_memory;
+
+/* For OpenCL it belongs to the context of `stream`. */
+TILEMUL_C_API tilemul_status tilemul_memory_create(const char* device, size_t bytes, void* stream,
+                                                   tilemul_memory** memory);
+/* Retains a cl_mem of yours, and gives it an address. */
+TILEMUL_C_API tilemul_status tilemul_memory_of_opencl(void* buffer, tilemul_memory** memory);
+TILEMUL_C_API void tilemul_memory_destroy(tilemul_memory* memory);
+/* A tensor's `data`, at any offset. Only on the CPU can it be dereferenced. Null gives null. */
+TILEMUL_C_API void* tilemul_memory_data(const tilemul_memory* memory);
+/* From or to the memory of `device` or the host. It returns when the copy is complete. */
+TILEMUL_C_API tilemul_status tilemul_copy_memory(const char* device, void* target,
+                                                 const void* source, size_t bytes, void* stream);
 
 /* ---- Plans ---- */
 
@@ -258,6 +274,7 @@ TILEMUL_C_API tilemul_status tilemul_brgemm_finish(const tilemul_brgemm* kernel,
 /* ---- Packed operands ---- */
 
 enum { TILEMUL_VERIFY_EVERYTHING, TILEMUL_VERIFY_HEADER };
+enum { TILEMUL_PACK_AS_LEFT, TILEMUL_PACK_AS_RIGHT };
 
 /* `b` is [..., K, N]. For a left operand, pack its transpose and transpose the result. */
 TILEMUL_C_API tilemul_status tilemul_pack(const tilemul_tensor* b, tilemul_executor* executor,
@@ -268,9 +285,15 @@ TILEMUL_C_API tilemul_status tilemul_quantize_and_pack(const tilemul_tensor* b, 
                                                        int64_t block_rows, int64_t block_columns,
                                                        tilemul_executor* executor,
                                                        tilemul_packed** packed);
-/* A new handle, to the same operand in that device's memory. */
+/* A new handle, to the same operand in that device's memory. For OpenCL, `stream` chooses the
+   context. */
 TILEMUL_C_API tilemul_status tilemul_packed_to(const tilemul_packed* packed, const char* device,
-                                               tilemul_packed** moved);
+                                               void* stream, tilemul_packed** moved);
+/* The result of tilemul_matmul(), packed on its device as an operand of the next product. */
+TILEMUL_C_API tilemul_status tilemul_pack_product(const tilemul_tensor* a, const tilemul_tensor* b,
+                                                  tilemul_type type, int as,
+                                                  const tilemul_options* options,
+                                                  tilemul_packed** packed);
 TILEMUL_C_API void tilemul_packed_destroy(tilemul_packed* packed);
 
 TILEMUL_C_API tilemul_status tilemul_packed_save(const tilemul_packed* packed, const char* path);

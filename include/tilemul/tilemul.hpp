@@ -11,6 +11,7 @@
 #include "tilemul/explain.hpp"
 #include "tilemul/info.hpp"
 #include "tilemul/matmul.hpp"
+#include "tilemul/memory.hpp"
 #include "tilemul/options.hpp"
 #include "tilemul/packed.hpp"
 #include "tilemul/parameter.hpp"

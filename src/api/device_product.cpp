@@ -13,7 +13,7 @@ Determinism determinism_on_device(const ConstView& a, const ConstView& b, const 
   if (options.device.is_cpu()) require_cpu("a product whose device is cpu", a, b, options);
   const Determinism determinism =
       options.determinism.value_or(settings().stated_determinism.value_or(Determinism::repeatable));
-  if (determinism == Determinism::portable) {
+  if (determinism == Determinism::portable && options.device.kind == Device::Kind::cuda) {
     fail("determinism is portable, which ", to_string(options.device),
          " cannot give, since tensor cores round in their own way; use invariant, or the cpu");
   }
@@ -38,7 +38,7 @@ DeviceProduct::DeviceProduct(const ConstView& a, const ConstView& b, const View&
       activations_(activations_for(a, b, options, request_for(options, settings()))),
       problem_(describe(activations_ ? activations_->view() : a, b, c, options,
                         {.a_was_float = activations_.has_value()})),
-      accelerator_(accelerator_for(options.device)),
+      accelerator_(accelerator_for(options.device, options.stream)),
       plan_(accelerator_.backend.plan(
           problem_, {accelerator_.device.index, options.threads, options.schedule, determinism_,
                      activations_ ? std::optional(activations_->for_device()) : std::nullopt})),

@@ -72,6 +72,13 @@ PackedContents contents_of(const ConstView& b, const Quantization& quantization,
   return contents;
 }
 
+/// Writes the description, and gives the address of the payload.
+std::byte* after_header(const cpu::Pages& pages, const PackedContents& contents) {
+  std::byte* const payload = pages.data() + sizeof(PackedHeader);
+  std::memcpy(payload - sizeof contents, &contents, sizeof contents);
+  return payload;
+}
+
 void fill_panels(const ConstView& b, const View& panels, Executor* executor) {
   const cpu::Matrices size(b.shape());
   if (size.empty()) return;
@@ -103,9 +110,7 @@ std::shared_ptr<const Packed::State> Packed::State::make(const ConstView& b, Exe
   const PackedContents contents = contents_of(b, given, executor);
   const auto pages = std::make_shared<const cpu::Pages>(Index{sizeof(PackedHeader)} +
                                                         views_of(contents, nullptr).payload_bytes);
-  std::byte* const payload = pages->data() + sizeof(PackedHeader);
-  std::memcpy(payload - sizeof contents, &contents, sizeof contents);
-  auto state = std::make_shared<const State>(payload, pages);
+  auto state = std::make_shared<const State>(after_header(*pages, contents), pages);
 
   fill_panels(b, ViewInternals::writable(state->views.codes), executor);
   for (const auto member : packed_parameters) {
@@ -129,26 +134,26 @@ Packed::Packed(std::shared_ptr<const State> state)
 
 Device Packed::device() const noexcept { return state_->device; }
 
-Packed Packed::to(Device device) const {
-  if (!device.is_cpu()) device = accelerator_for(device).device;
-  if (device.is_cpu() ? state_->device.is_cpu() : device == state_->device) return *this;
-  if (!device.is_cpu() && !state_->device.is_cpu()) return to(Device::cpu()).to(device);
-  // The header goes along, and keeps the panels aligned.
-  constexpr Index header = sizeof(PackedHeader);
-  const auto bytes = static_cast<Index>(file_bytes());
+Packed Packed::to(Device device, void* stream) const {
+  if (!device.is_cpu()) device = accelerator_for(device, stream).device;
+  const bool may_change_context = device.kind == Device::Kind::opencl && stream != nullptr;
+  if (device.is_cpu() ? state_->device.is_cpu() : device == state_->device && !may_change_context)
+    return *this;
+  if (!device.is_cpu() && !state_->device.is_cpu()) return to(Device::cpu()).to(device, stream);
   const Accelerator gpu = accelerator_for(device.is_cpu() ? state_->device : device);
+  const Index bytes = state_->views.payload_bytes;
   const auto copy_to = [&](std::byte* target) {
-    gpu.backend.copy(gpu.device.index, target, static_cast<const std::byte*>(data()) - header,
-                     bytes);
-    return target + header;
+    if (bytes > 0) gpu.backend.copy(gpu.device.index, target, data(), bytes, stream);
+    return target;
   };
+  const PackedContents& contents = state_->contents;
   std::shared_ptr<const State> state;
   if (device.is_cpu()) {
-    const auto pages = std::make_shared<const cpu::Pages>(bytes);
-    state = std::make_shared<const State>(copy_to(pages->data()), pages);
+    const auto pages = std::make_shared<const cpu::Pages>(static_cast<Index>(file_bytes()));
+    state = std::make_shared<const State>(copy_to(after_header(*pages, contents)), pages);
   } else {
-    const std::shared_ptr<std::byte> memory = gpu.backend.allocate(device.index, bytes);
-    state = std::make_shared<const State>(*state_, copy_to(memory.get()), memory, device);
+    const std::shared_ptr<std::byte> memory = gpu.backend.allocate(device.index, bytes, stream);
+    state = std::make_shared<const State>(contents, copy_to(memory.get()), memory, device);
   }
   const Packed moved(std::move(state));
   return view_.layout() == Layout::row_panels ? moved.transposed() : moved;

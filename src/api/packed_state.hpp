@@ -12,17 +12,19 @@ namespace tilemul {
 struct __attribute__((visibility("hidden"))) Packed::State {
   /// `payload` follows a header, and `owner` keeps both alive.
   State(const std::byte* payload, std::shared_ptr<const void> owner)
-      : views(views_of(contents_before(payload), payload)), storage(std::move(owner)) {}
+      : State(contents_before(payload), payload, std::move(owner), Device::cpu()) {}
 
-  /// The same contents in a GPU's memory, where the header cannot be read.
-  State(const State& host, const std::byte* payload, std::shared_ptr<const void> owner,
-        Device place)
-      : views(views_of(contents_before(host.views.codes.data()), payload)),
+  /// In a GPU's memory there is no header.
+  State(const PackedContents& described, const std::byte* payload,
+        std::shared_ptr<const void> owner, Device place)
+      : contents(described),
+        views(views_of(described, payload)),
         storage(std::move(owner)),
         device(place) {}
 
   static std::shared_ptr<const State> make(const ConstView& b, Executor* executor);
 
+  PackedContents contents;
   PackedViews views;
   std::shared_ptr<const void> storage;
   Device device;

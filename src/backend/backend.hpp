@@ -10,6 +10,7 @@
 
 #include "problem/problem.hpp"
 #include "tilemul/device.hpp"
+#include "tilemul/tile/source_kernel.hpp"
 
 namespace tilemul {
 
@@ -71,16 +72,31 @@ class Backend {
   /// One description for each index.
   [[nodiscard]] virtual std::vector<std::string> devices() const = 0;
   /// Checks an index, and replaces `Device::current`.
-  [[nodiscard]] virtual int resolve(int index) const = 0;
+  [[nodiscard]] virtual int resolve(int index, void* stream) const = 0;
   /// `problem` must outlive the result.
   [[nodiscard]] virtual std::unique_ptr<DevicePlan> plan(const Problem& problem,
                                                          const DeviceRequest& request) const = 0;
 
   [[nodiscard]] virtual bool is_on_host(const void* pointer) const = 0;
-  [[nodiscard]] virtual std::shared_ptr<std::byte> allocate(int device, Index bytes) const = 0;
-  /// Between any two memories. It returns when the copy is complete.
-  virtual void copy(int device, void* target, const void* source, Index bytes) const = 0;
+  [[nodiscard]] virtual std::shared_ptr<std::byte> allocate(int device, Index bytes,
+                                                            void* stream) const = 0;
+  /// Between any two memories, after the stream's work. It returns when the copy is complete.
+  virtual void copy(int device, void* target, const void* source, Index bytes,
+                    void* stream) const = 0;
   virtual void synchronize(int device, void* stream) const = 0;
+};
+
+/// What only OpenCL needs: its buffers have no addresses, and its kernels come as text.
+class OpenClBackend : public Backend {
+ public:
+  struct Adopted {
+    std::shared_ptr<std::byte> data;
+    Index bytes;
+  };
+
+  [[nodiscard]] virtual Adopted adopt(void* buffer) const = 0;
+  virtual void launch(int device, const tile::Grid& grid, const tile::SourceKernel& kernel,
+                      const tile::LaunchOptions& options) const = 0;
 };
 
 /// The one function that a back end exports. It gives null unless `version` is its own.

@@ -25,12 +25,15 @@ std::filesystem::path path_of(const char* file) {
   return file;
 }
 
-const Backend* load_cuda() {
-  const std::filesystem::path path = path_of("libtilemul_cuda.so");
+const Backend* load_backend(const char* file, const char* needs) {
+  const std::filesystem::path path = path_of(file);
   void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): each thread has its own message
-    fail("this tilemul has no such back end (", dlerror(), "); build it where nvcc is found");
+    const std::string_view reason = dlerror();
+    if (reason.find(file) == std::string_view::npos)
+      fail("its back end cannot be loaded (", reason, "); install that library, and a driver");
+    fail("this tilemul has no such back end (", reason, "); build it where ", needs, " is found");
   }
   const auto entry = reinterpret_cast<BackendEntry>(dlsym(library, backend_entry_name));
   const Backend* const backend = entry != nullptr ? entry(TILEMUL_VERSION) : nullptr;
@@ -41,14 +44,23 @@ const Backend* load_cuda() {
   return backend;
 }
 
+const Backend* load_cuda() { return load_backend("libtilemul_cuda.so", "nvcc"); }
+const Backend* load_opencl() { return load_backend("libtilemul_opencl.so", "OpenCL"); }
+
 }  // namespace
 
-Accelerator accelerator_for(Device device) try {
-  if (device.kind != Device::Kind::cuda) fail("it is no GPU");
-  const Backend& backend = *lazy<load_cuda>();
-  return {backend, {device.kind, backend.resolve(device.index)}};
+Accelerator accelerator_for(Device device, void* stream) try {
+  if (device.kind != Device::Kind::cuda && device.kind != Device::Kind::opencl)
+    fail("it is no GPU");
+  const Backend& backend =
+      device.kind == Device::Kind::cuda ? *lazy<load_cuda>() : *lazy<load_opencl>();
+  return {backend, {device.kind, backend.resolve(device.index, stream)}};
 } catch (const Error& error) {
   fail("device ", to_string(device), " is not available: ", error.what());
+}
+
+const OpenClBackend& opencl_backend() {
+  return static_cast<const OpenClBackend&>(accelerator_for(Device::opencl()).backend);
 }
 
 Device parse_device(std::string_view name) {
@@ -62,15 +74,14 @@ Device parse_device(std::string_view name) {
   }
   if (is_valid && spells(kind, "cpu") && index <= 0) return Device::cpu();
   if (is_valid && spells(kind, "cuda")) return Device::cuda(index);
-  fail("device '", name,
-       spells(kind, "opencl") ? "' is not available: this tilemul has no such back end"
-                              : "' is unknown",
-       "; use cpu, cuda or cuda:N");
+  if (is_valid && spells(kind, "opencl")) return Device::opencl(index);
+  fail("device '", name, "' is unknown; use cpu, cuda, cuda:N, opencl or opencl:N");
 }
 
 std::string to_string(Device device) {
   if (device.is_cpu()) return "cpu";
-  return device.index == Device::current ? "cuda" : text("cuda:", device.index);
+  const char* const kind = device.kind == Device::Kind::cuda ? "cuda" : "opencl";
+  return device.index == Device::current ? kind : text(kind, ":", device.index);
 }
 
 std::vector<DeviceInfo> devices(Device::Kind kind) {
@@ -82,7 +93,7 @@ std::vector<DeviceInfo> devices(Device::Kind kind) {
 
 void synchronize(Device device, void* stream) {
   if (device.is_cpu()) return;
-  const Accelerator accelerator = accelerator_for(device);
+  const Accelerator accelerator = accelerator_for(device, stream);
   accelerator.backend.synchronize(accelerator.device.index, stream);
 }
 

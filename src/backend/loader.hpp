@@ -12,6 +12,9 @@ struct Accelerator {
 };
 
 /// Loads the back end on first use. Throws, saying why, if it or the device is missing.
-Accelerator accelerator_for(Device device);
+Accelerator accelerator_for(Device device, void* stream = nullptr);
+
+/// The same, for what only this back end does.
+const OpenClBackend& opencl_backend();
 
 }  // namespace tilemul

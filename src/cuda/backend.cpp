@@ -76,7 +76,7 @@ class CudaBackend final : public Backend {
     return descriptions;
   }
 
-  [[nodiscard]] int resolve(int index) const override {
+  [[nodiscard]] int resolve(int index, void* /*stream*/) const override {
     const int count = device_count();
     if (index == Device::current) require_success(cudaGetDevice(&index), "name the current device");
     if (index < 0 || index >= count) fail("this machine has ", count, "; use an index below that");
@@ -92,7 +92,8 @@ class CudaBackend final : public Backend {
     return owner_of(pointer, 0) < 0;
   }
 
-  [[nodiscard]] std::shared_ptr<std::byte> allocate(int device, Index bytes) const override {
+  [[nodiscard]] std::shared_ptr<std::byte> allocate(int device, Index bytes,
+                                                    void* /*stream*/) const override {
     const DeviceScope scope(device);
     void* memory = nullptr;
     require_success(cudaMalloc(&memory, static_cast<std::size_t>(std::max<Index>(bytes, 1))),
@@ -100,12 +101,13 @@ class CudaBackend final : public Backend {
     return {static_cast<std::byte*>(memory), &free_memory};
   }
 
-  void copy(int device, void* target, const void* source, Index bytes) const override {
+  void copy(int device, void* target, const void* source, Index bytes,
+            void* stream) const override {
     const DeviceScope scope(device);
     require_success(cudaMemcpyAsync(target, source, static_cast<std::size_t>(bytes),
-                                    cudaMemcpyDefault, nullptr),
+                                    cudaMemcpyDefault, static_cast<cudaStream_t>(stream)),
                     "copy ", bytes, " bytes");
-    synchronize(device, nullptr);
+    synchronize(device, stream);
   }
 
   void synchronize(int device, void* stream) const override {

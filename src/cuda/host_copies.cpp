@@ -4,30 +4,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cuda/tensors.hpp"
+#include "backend/tensors.hpp"
 
 namespace tilemul::cuda {
 namespace {
 
 Index bytes_of(Extent extent) { return extent.end - extent.begin; }
-
-/// A lone number needs no copy, and so no wait.
-std::optional<double> lone_number(const Tensor& tensor, const std::byte* data) {
-  const auto read = [&]<class T>(T value) -> double {
-    std::memcpy(&value, data, sizeof value);
-    return value;
-  };
-  if (bytes_of(tensor.extent) != size_of(tensor.type)) return std::nullopt;
-  if (tensor.type == Type::f64) return read(double{});
-  if (tensor.type == Type::f32) return read(float{});
-  if (tensor.type == Type::i32) return read(std::int32_t{});
-  return std::nullopt;
-}
-
-bool reads_old_c(const Problem& problem) {
-  return problem.beta != 0 || (problem.extended && std::ranges::count(problem.extension.steps(),
-                                                                      Op::sum, &Step::op) > 0);
-}
 
 /// Writes the elements of C and nothing between them, which may be another thread's.
 void scatter(const Problem& problem, const std::byte* from, std::byte* to) {

@@ -4,11 +4,10 @@
 #include <array>
 #include <span>
 
-#include "cuda/elements.hpp"
+#include "backend/epilogue.hpp"
 #include "cuda/stage_layout.hpp"
 #include "schedule/stream_k.hpp"
 #include "schedule/tile_grid.hpp"
-#include "tilemul/post_ops.hpp"
 
 namespace tilemul::cuda {
 
@@ -37,49 +36,6 @@ struct SideFeed {
   Elements elements;
   /// Whether its elements are aligned, of up to 32 bits, and evenly spaced along K.
   bool is_regular;
-};
-
-/// The sums of an integer operand's lines.
-struct LineSums {
-  const Index* data;
-  PerBatchAxis batch;
-};
-
-struct EpilogueStep {
-  Op op;
-  Type old_type;
-  /// Indices into `Epilogue::tensors`; if negative, `number` and `alpha` stand in.
-  int operand;
-  int condition;
-  double number;
-  double alpha;
-  double beta;
-};
-
-/// All of its tensors lie over C.
-struct Epilogue {
-  Elements c;
-  double alpha;
-  double beta;
-  bool is_exact;
-  /// These four are `Extension`'s.
-  bool saturate;
-  bool stays_exact;
-  bool bias_joins_sum;
-  bool old_c_joins_sum;
-  /// Whether C's rows are contiguous and aligned, and its only steps are `alpha` and a row of bias.
-  bool is_direct;
-  int step_count;
-  Elements bias;
-  /// A's, then B's.
-  std::array<Elements, 2> scales;
-  std::array<Elements, 2> global_scales;
-  std::array<Elements, 2> zero_points;
-  std::array<LineSums, 2> line_sums;
-  Elements out_scale;
-  Elements out_zero_point;
-  std::array<EpilogueStep, max_post_ops> steps;
-  std::array<Elements, max_post_op_tensors> tensors;
 };
 
 struct Job {

@@ -3,9 +3,8 @@
 
 #include <algorithm>
 
-#include "cuda/epilogue.hpp"
+#include "backend/tensors.hpp"
 #include "cuda/status.hpp"
-#include "cuda/tensors.hpp"
 
 namespace tilemul::cuda {
 namespace {
@@ -16,6 +15,12 @@ SideFeed side_feed(const Elements& elements, int batch_rank) {
   for (int axis = 0; axis < batch_rank; ++axis) misalignment |= 2 * elements.batch[axis];
   return {elements, elements.data != nullptr && elements.bits <= 32 &&
                         elements.columns.shift == 0 && misalignment % (elements.bits / 4) == 0};
+}
+
+bool has_aligned_rows(const Elements& c, const Problem& problem, Index rows) {
+  Index misalignment = reinterpret_cast<Index>(c.data) | (rows == 1 ? 0 : c.rows.outer / 2);
+  for (int axis = 0; axis < problem.batch_rank; ++axis) misalignment |= c.batch[axis];
+  return misalignment % piece_bytes == 0 && c.rows.shift == 0 && c.columns.is_contiguous(c.bits);
 }
 
 class Launcher {
@@ -70,7 +75,11 @@ class Launcher {
             .b_scale = early_scale(b.operand),
             .b_zero_point = side_feed(side(b.operand, &Scaling::zero_point), problem_.batch_rank),
             .epilogue = {}};
-    describe_epilogue(job.epilogue, problem_, recipe, tensors_);
+    describe_epilogue(job.epilogue, problem_, a.operand, b.operand, kernel.math == Math::bytes,
+                      tensors_);
+    job.epilogue.is_direct = problem_.k <= span_depth && problem_.c.type != Type::f64 &&
+                             only_scales_and_adds_a_row(job.epilogue, job.m) &&
+                             has_aligned_rows(job.epilogue.c, problem_, job.m);
     job.epilogue.line_sums = {line_sums(a), line_sums(b)};
     queue(kernel.function, job, recipe.split.workers, kernel.threads, kernel.shared_bytes);
     if (recipe.split.sharers > 0) fold(job, kernel);
@@ -119,15 +128,10 @@ class Launcher {
         problem_.batch_rank);
   }
 
-  [[nodiscard]] Elements codes_of(const Operand& operand) const {
-    return elements_of(operand.matrix, operand.role == Role::a ? tensors_.a : tensors_.b,
-                       operand.batch_strides);
-  }
-
   /// Queues the operand's staging, if it needs any.
   Feed feed(const KernelOperand& own) {
     const auto& [operand, supply, staged, sums] = own;
-    const Elements codes = codes_of(operand);
+    const Elements codes = codes_of(operand, tensors_);
     Feed result = supply.feed;
     result.data = supply.is_staged ? workspace_ + staged : codes.data;
     if (!supply.is_staged) return result;
@@ -156,7 +160,7 @@ class Launcher {
   LineSums line_sums(const KernelOperand& own) {
     if (own.line_sums < 0) return {};
     const Operand& operand = own.operand;
-    SummingJob job{operand.distinct, operand.lines, problem_.k, codes_of(operand),
+    SummingJob job{operand.distinct, operand.lines, problem_.k, codes_of(operand, tensors_),
                    reinterpret_cast<Index*>(workspace_ + own.line_sums)};
     const Index lines = job.batch.count() * job.lines;
     require_success(

@@ -7,12 +7,6 @@
 
 namespace tilemul::cuda {
 
-/// A product's tensors, all in the device's memory.
-struct BoundTensors : DeviceTensors {
-  /// In place of a bias of one element.
-  std::optional<double> bias_number;
-};
-
 /// It neither allocates nor waits.
 void launch(const Problem& problem, const DeviceRequest& request, const Gpu& gpu,
             const Recipe& recipe, const BoundTensors& tensors, std::byte* workspace,

@@ -74,24 +74,10 @@ std::optional<Feed> feed_in_place(const Operand& operand, Index depth) {
 }  // namespace
 
 Operand::Operand(const Problem& problem, Role of, bool pointer_is_aligned)
-    : role(of),
-      matrix(of == Role::a ? MatrixLayout(problem.a) : problem.b.transposed()),
-      lines(of == Role::a ? problem.m : problem.n),
-      scaling(of == Role::a ? &problem.a_scaling() : &problem.b_scaling()),
-      is_aligned(pointer_is_aligned) {
-  distinct.rank = problem.batch_rank;
-  for (int axis = 0; axis < problem.batch_rank; ++axis) {
-    const auto& [size, strides] = problem.batch_axes[axis];
-    const auto differs = [&](const Argument& argument) {
-      return argument.is_side() && problem.extension.side(argument).batch_strides[axis] != 0;
-    };
-    batch_strides[axis] = of == Role::a ? strides.a : strides.b;
-    const bool varies = batch_strides[axis] != 0 || differs(scaling->zero_point) ||
-                        (scaling->scale_varies && differs(scaling->scale));
-    distinct.sizes[axis] = varies ? size : 1;
-    is_aligned = is_aligned && batch_strides[axis] % piece_bytes == 0;
-  }
-}
+    : Lines(problem, of),
+      is_aligned(pointer_is_aligned && std::ranges::all_of(batch_strides, [](Index stride) {
+                   return stride % piece_bytes == 0;
+                 })) {}
 
 Arithmetic choose_arithmetic(const Problem& problem, const Operands& operands,
                              Determinism determinism) {

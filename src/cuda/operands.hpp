@@ -5,22 +5,14 @@
 #include <array>
 #include <optional>
 
+#include "backend/description.hpp"
 #include "cuda/jobs.hpp"
-#include "problem/problem.hpp"
 
 namespace tilemul::cuda {
 
-/// A or B, as lines along K.
-struct Operand {
+struct Operand : Lines {
   Operand(const Problem& problem, Role of, bool pointer_is_aligned);
 
-  Role role;
-  MatrixLayout matrix;
-  Index lines;
-  const Scaling* scaling;
-  PerBatchAxis batch_strides{};
-  /// The batch axes along which its codes, scales or zero points differ; the others have size 1.
-  Batch distinct{};
   /// Whether each of its matrices starts at a multiple of 16 bytes.
   bool is_aligned;
 };

@@ -1,8 +1,8 @@
 # The back end's sources, which the tests also build against their emulator.
 set(tilemul_cuda_host_sources
+  ../backend/description.cpp
   backend.cpp
   cost.cpp
-  epilogue.cpp
   gpu.cpp
   host_copies.cpp
   launch.cpp

@@ -192,7 +192,7 @@ bool ranges_meet(const ConstView& first, const ConstView& second) {
 
 bool detail::search_self_overlap(const Problem& problem) {
   // Such a view can only be made contiguous.
-  if (is_fractal(problem.c.layout)) return false;
+  if (is_fractal(problem.c.layout) || is_packed(problem.c.layout)) return false;
   const TensorAxes axes = output_axes(problem);
   const Index element = size_of(problem.c.type);
   if (nested(axes.terms(), element)) return false;

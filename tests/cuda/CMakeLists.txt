@@ -1,14 +1,11 @@
 # The CUDA back end and the tile API: on a device, which needs only the toolkit, and on the emulator.
 set(tests ${PROJECT_SOURCE_DIR}/tests)
-set(conformance_sources device.cpp faults_test.cpp interface_test.cpp kernels_test.cpp random_test.cpp
-                        ../support/drawer.cpp ../support/tensor.cpp)
+set(conformance_sources device.cpp interface_test.cpp kernels_test.cpp)
 list(TRANSFORM conformance_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
 function(add_conformance name runtime)
   add_executable(${name} ${conformance_sources})
-  target_include_directories(${name} PRIVATE ${tests})
-  target_compile_options(${name} PRIVATE -O1)
-  target_link_libraries(${name} PRIVATE tilemul_internals ${runtime})
+  target_link_libraries(${name} PRIVATE device_suite ${runtime})
 endfunction()
 
 if(tilemul_has_cuda)

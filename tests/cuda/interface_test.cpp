@@ -208,7 +208,7 @@ TILEMUL_CASE(interface_in_c) {
     TILEMUL_REQUIRE(status == TILEMUL_OK, tilemul_last_error());
   };
   require_ok(tilemul_pack(&host_b, nullptr, &host));
-  require_ok(tilemul_packed_to(host, "cuda", &there));
+  require_ok(tilemul_packed_to(host, "cuda", nullptr, &there));
   const tilemul_tensor b = tilemul_packed_tensor(there);
   require_ok(tilemul_matmul(&a, &b, &c, &options));
   require_ok(tilemul_plan_create(&a, &b, &c, &options, &plan));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "tilemul/device.hpp"
 #include "tilemul/executor.hpp"
@@ -88,13 +89,16 @@ struct Grid {
 
 struct LaunchOptions {
   Device device = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
-  /// A `cudaStream_t`.
+  /// A `cudaStream_t`, or a `cl_command_queue`.
   void* stream = nullptr;
-  /// How many tiles are computed side by side: the CPU's threads, or the warps of a CUDA block.
-  /// Zero lets `launch` choose.
+  /// How many tiles are computed side by side: the CPU's threads, the warps of a CUDA block, or
+  /// the teams of an OpenCL work-group. Zero lets `launch` choose.
   int local_size = 0;
   /// Runs the CPU's share instead of threads that are started for this launch.
   Executor* executor = nullptr;
+  /// For OpenCL, the text of the kernel's file. If it is empty, the file is read from where it was
+  /// when the program was compiled.
+  std::string_view source = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
 };
 
 }  // namespace tilemul::tile

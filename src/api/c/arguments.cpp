@@ -23,10 +23,6 @@ Enum enumerator(std::int32_t given, int first, int last, const char* name, const
   return static_cast<Enum>(given - first);
 }
 
-Type type_from(tilemul_type type, const char* name) {
-  return enumerator<Type>(type, TILEMUL_F64, TILEMUL_U4, name, ".type");
-}
-
 /// Without its scales, and not yet transposed.
 ConstView stored_view(const tilemul_tensor& tensor, const char* name) {
   if (tensor.layout == TILEMUL_PACKED) {
@@ -83,6 +79,10 @@ PostOp post_op_of(const tilemul_post_op& given) {
 }
 
 }  // namespace
+
+Type type_from(tilemul_type type, const char* name) {
+  return enumerator<Type>(type, TILEMUL_F64, TILEMUL_U4, name, ".type");
+}
 
 Operand::Operand(const tilemul_tensor* tensor, const char* name)
     : view_(stored_view(required(tensor, name), name)) {

@@ -38,6 +38,7 @@ class Operand {
   ConstView view_;
 };
 
+Type type_from(tilemul_type type, const char* name);
 View output_of(const tilemul_tensor* tensor, const char* name);
 Options options_of(const tilemul_options* given);
 Tensors tensors_of_run(const tilemul_run* given);

@@ -34,10 +34,22 @@ tilemul_status tilemul_quantize_and_pack(const tilemul_tensor* b, const char* fo
   });
 }
 
-tilemul_status tilemul_packed_to(const tilemul_packed* packed, const char* device,
+tilemul_status tilemul_packed_to(const tilemul_packed* packed, const char* device, void* stream,
                                  tilemul_packed** moved) {
   return create(moved, "moved", [&] {
-    return required(packed, "packed").packed.to(parse_device(&required(device, "device")));
+    return required(packed, "packed").packed.to(parse_device(&required(device, "device")), stream);
+  });
+}
+
+tilemul_status tilemul_pack_product(const tilemul_tensor* a, const tilemul_tensor* b,
+                                    tilemul_type type, int as, const tilemul_options* options,
+                                    tilemul_packed** packed) {
+  return create(packed, "packed", [&] {
+    if (as != TILEMUL_PACK_AS_LEFT && as != TILEMUL_PACK_AS_RIGHT)
+      fail("as is ", as, "; use TILEMUL_PACK_AS_LEFT or TILEMUL_PACK_AS_RIGHT");
+    return pack_product(Operand(a, "a").view(), Operand(b, "b").view(),
+                        type_from(type, "the product"), static_cast<PackAs>(as),
+                        options_of(options));
   });
 }
 

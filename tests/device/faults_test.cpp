@@ -1,7 +1,7 @@
 // Kinds of fault that other matrix libraries have shipped, on the device.
 #include <cmath>
 
-#include "cuda/device.hpp"
+#include "device/device.hpp"
 
 namespace tilemul::test {
 namespace {

@@ -8,7 +8,7 @@
 #include "tilemul/dims.hpp"
 #include "tilemul/types.hpp"
 
-namespace tilemul::cuda {
+namespace tilemul {
 
 /// One number for each batch axis, innermost first.
 using PerBatchAxis = std::array<Index, max_rank - 2>;
@@ -74,4 +74,4 @@ struct Elements {
   }
 };
 
-}  // namespace tilemul::cuda
+}  // namespace tilemul

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "backend/backend.hpp"
-#include "cuda/elements.hpp"
+#include "backend/elements.hpp"
 
-namespace tilemul::cuda {
+namespace tilemul {
 
 inline Elements number(double value, bool is_given) {
   Elements elements{};
@@ -75,4 +75,4 @@ inline Elements elements_of(const Problem& problem, const Argument& argument,
   return elements;
 }
 
-}  // namespace tilemul::cuda
+}  // namespace tilemul

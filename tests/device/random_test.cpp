@@ -1,5 +1,5 @@
 // Products drawn at random over types, scales, layouts, batches, epilogues and schedules.
-#include "cuda/device.hpp"
+#include "device/device.hpp"
 #include "format/matrix.hpp"
 
 namespace tilemul::test {

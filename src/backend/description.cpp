@@ -1,23 +1,18 @@
-// The epilogue's tensors, turned as the kernel sees C.
-#include "cuda/epilogue.hpp"
+// The part of describing a product that does not depend on the device.
+#include "backend/description.hpp"
 
 #include <algorithm>
+#include <cstring>
 
-#include "cuda/tensors.hpp"
+#include "backend/tensors.hpp"
 
-namespace tilemul::cuda {
+namespace tilemul {
 namespace {
 
 /// A side that does not vary along K, as one value for each row of C or for each column.
 Elements over_output(Elements side, std::size_t operand) {
   side.columns = {};
   return operand == 0 ? side : transposed(side);
-}
-
-bool has_aligned_rows(const Elements& c, const Problem& problem, Index rows) {
-  Index misalignment = reinterpret_cast<Index>(c.data) | (rows == 1 ? 0 : c.rows.outer / 2);
-  for (int axis = 0; axis < problem.batch_rank; ++axis) misalignment |= c.batch[axis];
-  return misalignment % piece_bytes == 0 && c.rows.shift == 0 && c.columns.is_contiguous(c.bits);
 }
 
 /// Scales that are numbers join alpha, rounded as the kernel would round them.
@@ -34,37 +29,59 @@ void fold_numbers_into_alpha(Epilogue& epilogue) {
   epilogue.scales = epilogue.global_scales = {number(1, false), number(1, false)};
 }
 
-bool is_direct(const Epilogue& epilogue, const Problem& problem, const Recipe& recipe) {
-  const auto is_given = [](const Elements& tensor) { return tensor.is_given; };
-  if (problem.k > span_depth || problem.beta != 0 || epilogue.step_count > 0 ||
-      epilogue.out_scale.is_given || epilogue.out_zero_point.is_given ||
-      std::ranges::any_of(epilogue.scales, is_given) ||
-      std::ranges::any_of(epilogue.global_scales, is_given) ||
-      !has_aligned_rows(epilogue.c, problem, recipe.operands[0].operand.lines)) {
-    return false;
-  }
-  const Type type = problem.c.type;
-  if (!epilogue.is_exact) {
-    return is_wide_float(type) && type != Type::f64 &&
-           (recipe.operands[0].operand.lines == 1 || epilogue.bias.rows.is_broadcast());
-  }
-  return epilogue.stays_exact && type == Type::i32 && !problem.has_bias &&
-         std::ranges::none_of(epilogue.zero_points, is_given);
-}
-
 }  // namespace
 
-Elements side_of(const Problem& problem, const Operand& operand, Argument Scaling::* which,
+std::optional<double> lone_number(const Tensor& tensor, const std::byte* data) {
+  const auto read = [&]<class T>(T value) -> double {
+    std::memcpy(&value, data, sizeof value);
+    return value;
+  };
+  if (tensor.extent.end - tensor.extent.begin != size_of(tensor.type)) return std::nullopt;
+  if (tensor.type == Type::f64) return read(double{});
+  if (tensor.type == Type::f32) return read(float{});
+  if (tensor.type == Type::i32) return read(std::int32_t{});
+  return std::nullopt;
+}
+
+bool reads_old_c(const Problem& problem) {
+  return problem.beta != 0 || (problem.extended && std::ranges::count(problem.extension.steps(),
+                                                                      Op::sum, &Step::op) > 0);
+}
+
+Lines::Lines(const Problem& problem, Role of)
+    : role(of),
+      matrix(of == Role::a ? MatrixLayout(problem.a) : problem.b.transposed()),
+      lines(of == Role::a ? problem.m : problem.n),
+      scaling(of == Role::a ? &problem.a_scaling() : &problem.b_scaling()) {
+  distinct.rank = problem.batch_rank;
+  for (int axis = 0; axis < problem.batch_rank; ++axis) {
+    const auto& [size, strides] = problem.batch_axes[axis];
+    const auto differs = [&](const Argument& argument) {
+      return argument.is_side() && problem.extension.side(argument).batch_strides[axis] != 0;
+    };
+    batch_strides[axis] = of == Role::a ? strides.a : strides.b;
+    const bool varies = batch_strides[axis] != 0 || differs(scaling->zero_point) ||
+                        (scaling->scale_varies && differs(scaling->scale));
+    distinct.sizes[axis] = varies ? size : 1;
+  }
+}
+
+Elements codes_of(const Lines& operand, const DeviceTensors& tensors) {
+  return elements_of(operand.matrix, operand.role == Role::a ? tensors.a : tensors.b,
+                     operand.batch_strides);
+}
+
+Elements side_of(const Problem& problem, const Lines& operand, Argument Scaling::* which,
                  const DeviceTensors& tensors) {
   const Elements side =
       elements_of(problem, operand.scaling->*which, tensors, which == &Scaling::zero_point ? 0 : 1);
   return operand.role == Role::a ? side : transposed(side);
 }
 
-void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Recipe& recipe,
-                       const BoundTensors& tensors) {
+void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& left,
+                       const Lines& right, bool compensates, const BoundTensors& tensors) {
   const auto turned = [&](const Elements& elements) {
-    return recipe.is_swapped() ? transposed(elements) : elements;
+    return left.role == Role::b ? transposed(elements) : elements;
   };
   const auto over_c = [&](const Argument& argument) {
     return turned(elements_of(problem, argument, tensors, 0));
@@ -85,15 +102,14 @@ void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Recipe&
                                            batch_strides_of(problem, &Offsets::bias)))
                       : number(tensors.bias_number.value_or(0), problem.has_bias);
   for (std::size_t index = 0; index < 2; ++index) {
-    const Operand& operand = recipe.operands[index].operand;
+    const Lines& operand = index == 0 ? left : right;
     const auto late = [&](Argument Scaling::* which) {
       return over_output(side_of(problem, operand, which, tensors), index);
     };
     epilogue.scales[index] =
         operand.scaling->scale_varies ? number(1, false) : late(&Scaling::scale);
     epilogue.global_scales[index] = late(&Scaling::global_scale);
-    epilogue.zero_points[index] =
-        recipe.kernel->math == Math::bytes ? late(&Scaling::zero_point) : number(0, false);
+    epilogue.zero_points[index] = compensates ? late(&Scaling::zero_point) : number(0, false);
   }
   if (problem.accumulator == Type::f32) fold_numbers_into_alpha(epilogue);
   epilogue.out_scale = over_c(extended ? extension.out_scale : Argument{});
@@ -116,7 +132,20 @@ void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Recipe&
         step.op == Op::select ? step.condition.number : step.alpha,
         step.beta};
   }
-  epilogue.is_direct = is_direct(epilogue, problem, recipe);
 }
 
-}  // namespace tilemul::cuda
+bool only_scales_and_adds_a_row(const Epilogue& epilogue, Index rows) {
+  const auto is_given = [](const Elements& tensor) { return tensor.is_given; };
+  if (epilogue.beta != 0 || epilogue.step_count > 0 || epilogue.out_scale.is_given ||
+      epilogue.out_zero_point.is_given || std::ranges::any_of(epilogue.scales, is_given) ||
+      std::ranges::any_of(epilogue.global_scales, is_given)) {
+    return false;
+  }
+  const Type type = epilogue.c.type;
+  if (!epilogue.is_exact)
+    return is_wide_float(type) && (rows == 1 || epilogue.bias.rows.is_broadcast());
+  return epilogue.stays_exact && type == Type::i32 && !epilogue.bias.is_given &&
+         std::ranges::none_of(epilogue.zero_points, is_given);
+}
+
+}  // namespace tilemul

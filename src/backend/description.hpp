@@ -1,0 +1,51 @@
+// A problem's operands and epilogue, turned as a GPU's kernels see them. Each back end compiles
+// this.
+#pragma once
+
+#include <optional>
+
+#include "backend/backend.hpp"
+#include "backend/epilogue.hpp"
+
+namespace tilemul {
+
+struct BoundTensors : DeviceTensors {
+  /// In place of a bias of one element.
+  std::optional<double> bias_number;
+};
+
+/// The value of a tensor in the host's memory, if it has only one. That needs no copy, and so no
+/// wait.
+std::optional<double> lone_number(const Tensor& tensor, const std::byte* data);
+
+bool reads_old_c(const Problem& problem);
+
+/// A or B, as lines along K.
+struct Lines {
+  Lines(const Problem& problem, Role of);
+
+  Role role;
+  MatrixLayout matrix;
+  Index lines;
+  const Scaling* scaling;
+  PerBatchAxis batch_strides{};
+  /// The batch axes along which its codes, scales or zero points differ; the others have size 1.
+  Batch distinct{};
+};
+
+Elements codes_of(const Lines& operand, const DeviceTensors& tensors);
+
+/// A scale or zero point of an operand, as lines along K.
+Elements side_of(const Problem& problem, const Lines& operand, Argument Scaling::* which,
+                 const DeviceTensors& tensors);
+
+/// All but the line sums and `is_direct`; entries past the steps and their tensors are left as they
+/// are. With `compensates`, the operands' zero points are the epilogue's to take out.
+void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& left,
+                       const Lines& right, bool compensates, const BoundTensors& tensors);
+
+/// Whether the only steps are `alpha` and a bias that is the same for all `rows`, and C is a wide
+/// float or an exact sum's i32.
+bool only_scales_and_adds_a_row(const Epilogue& epilogue, Index rows);
+
+}  // namespace tilemul
