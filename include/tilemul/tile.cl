@@ -94,4 +94,10 @@
   } while (0)
 
 #endif
+
+/// The default layout: row-major, without gaps.
+TILE_FUNCTION tile_layout tile_dense(tile_index rows, tile_index columns) {
+  return tile_row_major(rows, columns, columns);
+}
+
 #endif

@@ -1,4 +1,4 @@
-add_executable(opencl_conformance device.cpp)
+add_executable(opencl_conformance device.cpp frugal_test.cpp interface_test.cpp kernels_test.cpp)
 target_link_libraries(opencl_conformance PRIVATE device_suite tilemul_khronos)
 add_dependencies(opencl_conformance tilemul_opencl)
 set_target_properties(opencl_conformance PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR}/src)

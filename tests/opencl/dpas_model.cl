@@ -21,46 +21,44 @@ MODEL size_t model_group(void) { return get_group_id(0) / model_sub_groups(); }
 #define MODEL_SIGNED MODEL_JOIN(MODEL_PART, 8)
 #define MODEL_UNSIGNED MODEL_JOIN(u, MODEL_SIGNED)
 
-MODEL __global const uchar* model_share(MODEL_SIGNED a) {
+MODEL __global const uint8* model_share(MODEL_SIGNED a) {
   __global MODEL_PART* const rows = (__global MODEL_PART*)(MODEL_EXCHANGE + 256 * get_group_id(0));
   barrier(CLK_GLOBAL_MEM_FENCE);
   for (int row = 0; row < 8; ++row)
     rows[row * TILE_SUB_GROUP + model_lane()] = ((MODEL_PART*)&a)[row];
   barrier(CLK_GLOBAL_MEM_FENCE);
-  return (__global const uchar*)rows;
+  return (__global const uint8*)rows;
 }
 
-MODEL float model_f16(ushort bits) { return vload_half(0, (const half*)&bits); }
-MODEL float model_bf16(ushort bits) { return as_float((uint)bits << 16); }
+// The 256 bits of a row or a column, as the values of k in order.
+MODEL float16 model_f16(uint8 bits) { return vload_half16(0, (const half*)&bits); }
+MODEL float16 model_bf16(uint8 bits) { return as_float16(convert_uint16(as_ushort16(bits)) << 16); }
+MODEL int16 model_i8(uint4 bits) { return convert_int16(as_char16(bits)); }
+MODEL int16 model_u8(uint4 bits) { return convert_int16(as_uchar16(bits)); }
+#define MODEL_PRODUCTS_16(a_values, a, b_values, b) a_values(a) * b_values(b)
+#define MODEL_PRODUCTS_32(a_values, a, b_values, b) \
+  a_values((a).lo) * b_values((b).lo) + a_values((a).hi) * b_values((b).hi)
 
 // A work-item passes one column of B, with the lowest k in the lowest bits, and gets that column of
 // the result.
-#define MODEL_MAD(name, Sum, A, B, depth, AElement, a_value, BElement, b_value)            \
-  static __attribute__((noinline)) void model_##name(__global const uchar* rows,           \
-                                                     const void* column, Sum* sums) {      \
-    _Pragma("nounroll") for (int row = 0; row < 8; ++row) {                                \
-      _Pragma("nounroll") for (int k = 0; k < depth; ++k) {                                \
-        const AElement left = as_##AElement(MODEL_BITS_##depth(rows, row * depth + k));    \
-        const BElement right = as_##BElement(MODEL_BITS_##depth((const uchar*)column, k)); \
-        sums[row] += a_value(left) * b_value(right);                                       \
-      }                                                                                    \
-    }                                                                                      \
-  }                                                                                        \
-  MODEL Sum##8 intel_sub_group_##name(A a, B b, Sum##8 sums) {                             \
-    model_##name(model_share(MODEL_JOIN(as_, MODEL_SIGNED)(a)), &b, (Sum*)&sums);          \
-    return sums;                                                                           \
+#define MODEL_MAD(a_type, b_type, depth, Sum, A, B)                                               \
+  MODEL Sum##8 intel_sub_group_##a_type##_##b_type##_matrix_mad_k##depth(A a, B b, Sum##8 sums) { \
+    __global const uint8* const rows = model_share(MODEL_JOIN(as_, MODEL_SIGNED)(a));             \
+    for (int row = 0; row < 8; ++row) {                                                           \
+      const Sum##16 products =                                                                    \
+          MODEL_PRODUCTS_##depth(model_##a_type, rows[row], model_##b_type, as_uint8(b));         \
+      const Sum##4 four = products.lo.lo + products.lo.hi + products.hi.lo + products.hi.hi;      \
+      ((Sum*)&sums)[row] += four.x + four.y + four.z + four.w;                                    \
+    }                                                                                             \
+    return sums;                                                                                  \
   }
-#define MODEL_BITS_16(bytes, index) upsample((bytes)[2 * (index) + 1], (bytes)[2 * (index)])
-#define MODEL_BITS_32(bytes, index) (bytes)[index]
 
-MODEL_MAD(f16_f16_matrix_mad_k16, float, MODEL_SIGNED, int8, 16, ushort, model_f16, ushort,
-          model_f16)
-MODEL_MAD(bf16_bf16_matrix_mad_k16, float, MODEL_SIGNED, int8, 16, ushort, model_bf16, ushort,
-          model_bf16)
-MODEL_MAD(i8_i8_matrix_mad_k32, int, MODEL_SIGNED, int8, 32, char, (int), char, (int))
-MODEL_MAD(i8_u8_matrix_mad_k32, int, MODEL_SIGNED, uint8, 32, char, (int), uchar, (int))
-MODEL_MAD(u8_i8_matrix_mad_k32, int, MODEL_UNSIGNED, int8, 32, uchar, (int), char, (int))
-MODEL_MAD(u8_u8_matrix_mad_k32, int, MODEL_UNSIGNED, uint8, 32, uchar, (int), uchar, (int))
+MODEL_MAD(f16, f16, 16, float, MODEL_SIGNED, int8)
+MODEL_MAD(bf16, bf16, 16, float, MODEL_SIGNED, int8)
+MODEL_MAD(i8, i8, 32, int, MODEL_SIGNED, int8)
+MODEL_MAD(i8, u8, 32, int, MODEL_SIGNED, uint8)
+MODEL_MAD(u8, i8, 32, int, MODEL_UNSIGNED, int8)
+MODEL_MAD(u8, u8, 32, int, MODEL_UNSIGNED, uint8)
 
 // A block read is strided by the size of the sub-group. At a misaligned address it gives rubbish.
 #define MODEL_READ(name, Element)                                               \
@@ -70,11 +68,14 @@ MODEL_MAD(u8_u8_matrix_mad_k32, int, MODEL_UNSIGNED, uint8, 32, uchar, (int), uc
       ((Element*)&values)[index] = from[index * TILE_SUB_GROUP + model_lane()]; \
     return (size_t)from % 4 == 0 ? values : ~values;                            \
   }
-MODEL_READ(intel_sub_group_block_read8, uint)
-MODEL_READ(intel_sub_group_block_read_us8, ushort)
+MODEL_READ(model_read_ints, uint)
+MODEL_READ(model_read_shorts, ushort)
 
 #undef get_sub_group_id
 #undef get_sub_group_local_id
+#define sub_group_barrier(flags) barrier(flags)
+#define intel_sub_group_block_read8 model_read_ints
+#define intel_sub_group_block_read_us8 model_read_shorts
 #define get_sub_group_id() model_sub_group()
 #define get_sub_group_local_id() model_lane()
 #define get_local_id(axis) (model_sub_group() * TILE_SUB_GROUP + model_lane())

@@ -1,34 +1,33 @@
-// Preloaded, it makes a CPU's OpenCL device pass for another. TILEMUL_TEST_PERSONA has these words:
+// Preloaded, it makes an OpenCL device pass for another. TILEMUL_TEST_PERSONA has these words:
 //
 //   gpu            a GPU of 8 cores
-//   dpas8, dpas16  with DPAS in sub-groups of that size, computed by dpas_model.cl
+//   dpas8, dpas16  with DPAS in sub-groups of that size, computed by dpas_model.cl (on Oclgrind:
+//                  PoCL takes minutes to compile its barriers)
 //   frugal         without f64 or subnormals, and with allocations of up to 32 MiB
-//   lanes8         a CPU whose vectors have that many floats; also lanes4
+//   lanes8         a CPU whose vectors have that many floats; also lanes4 and lanes16
 //   broken         with a compiler that refuses everything
 //
 // With TILEMUL_TEST_DUMP, each program's source and options are also written into that folder.
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
 #include <dlfcn.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <fstream>
-#include <iterator>
 #include <string>
-#include <vector>
 
 #include "base/environment.hpp"
+#include "opencl/bindings.hpp"
 
 namespace {
 
 #define DRIVERS(function) reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))
 
 constexpr cl_ulong frugal_bytes = cl_ulong{32} << 20;
-/// Fixed, so that the driver's cache of programs still serves.
-constexpr std::uintptr_t exchange_address = 0x2000'0000'0000;
+/// 256 bytes for each work-group of the model.
+constexpr std::size_t exchange_bytes = std::size_t{1} << 20;
+
+constexpr std::string_view end_of_prelude = "// The program's own text follows.\n";
 
 bool is(std::string_view word) {
   return tilemul::environment("TILEMUL_TEST_PERSONA").find(word) != std::string_view::npos;
@@ -39,44 +38,41 @@ std::size_t sub_group() {
   return is("dpas16") ? 16 : 0;
 }
 
-std::string source_of(cl_program program) {
-  std::size_t size = 0;
-  clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, nullptr, &size);
-  std::string source(size, '\0');
-  clGetProgramInfo(program, CL_PROGRAM_SOURCE, size, source.data(), nullptr);
-  return source.substr(0, source.find('\0'));
+/// Where kernels see a new buffer. The model's functions are given no pointer, so they must know
+/// it.
+cl_ulong address_of_new_buffer(cl_context context) {
+  const char* source = "__kernel void tell(__global ulong* to) { *to = (ulong)to; }";
+  const cl::Program program(
+      DRIVERS(clCreateProgramWithSource)(context, 1, &source, nullptr, nullptr));
+  DRIVERS(clBuildProgram)(program(), 0, nullptr, "", nullptr, nullptr);
+  const cl::Context owner(context, true);
+  const auto* const kept = new cl::Buffer(owner, CL_MEM_READ_WRITE, exchange_bytes);
+  cl::Kernel kernel(program, "tell");
+  kernel.setArg(0, *kept);
+  const cl::CommandQueue queue(owner, owner.getInfo<CL_CONTEXT_DEVICES>().front());
+  queue.enqueueNDRangeKernel(kernel, cl::NullRange, 1);
+  cl_ulong address = 0;
+  queue.enqueueReadBuffer(*kept, CL_TRUE, 0, sizeof address, &address);
+  return address;
 }
 
-const std::string& prelude() {
-  static const std::string text = [] {
-    std::string lines =
-        is("frugal") ? "#undef cl_khr_fp64\n#define double the_device_has_no_f64\n" : "";
-    if (is("broken")) lines += "#error this compiler is broken\n";
-    if (sub_group() == 0) return lines;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernels know this address
-    void* const exchange =
-        mmap(reinterpret_cast<void*>(exchange_address), 1 << 28, PROT_READ | PROT_WRITE,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
-    if (exchange == MAP_FAILED) std::abort();
+std::string prelude(cl_context context) {
+  std::string lines =
+      is("frugal") ? "#undef cl_khr_fp64\n#define double the_device_has_no_f64\n" : "";
+  if (is("broken")) lines += "#error this compiler is broken\n";
+  if (sub_group() != 0) {
+    static const cl_ulong exchange = address_of_new_buffer(context);
     std::ifstream model(DPAS_MODEL);
-    return lines + "#define MODEL_EXCHANGE " + std::to_string(exchange_address) + "UL\n" +
-           std::string(std::istreambuf_iterator<char>(model), {});
-  }();
-  return text;
+    lines += tilemul::text("#define MODEL_EXCHANGE ", exchange, "UL\n", model.rdbuf());
+  }
+  return lines + std::string(end_of_prelude);
 }
 
-bool uses_sub_groups(cl_kernel kernel, cl_command_queue queue) {
-  cl_program program = nullptr;
-  cl_device_id device = nullptr;
-  std::array<char, 1024> options{};
-  // NOLINTBEGIN(bugprone-sizeof-expression, bugprone-multi-level-implicit-pointer-conversion):
-  // handles
-  clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof program, &program, nullptr);
-  clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, nullptr);
-  // NOLINTEND(bugprone-sizeof-expression, bugprone-multi-level-implicit-pointer-conversion)
-  clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_OPTIONS, options.size(), options.data(),
-                        nullptr);
-  return std::string_view(options.data()).find("TILE_SUB_GROUP") != std::string_view::npos;
+bool uses_sub_groups(cl_kernel kernel) {
+  const auto options = cl::Kernel(kernel, true)
+                           .getInfo<CL_KERNEL_PROGRAM>()
+                           .getBuildInfo<CL_PROGRAM_BUILD_OPTIONS>();
+  return options.front().second.find("TILE_SUB_GROUP") != std::string::npos;
 }
 
 }  // namespace
@@ -94,14 +90,17 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, size_t room, v
   };
   constexpr cl_device_info sub_group_sizes = 0x4108;
   if (query == CL_DEVICE_TYPE && is("gpu")) return answer(cl_device_type{CL_DEVICE_TYPE_GPU});
+  if (query == CL_DEVICE_TYPE && is("lanes")) return answer(cl_device_type{CL_DEVICE_TYPE_CPU});
   if (query == CL_DEVICE_MAX_COMPUTE_UNITS && is("gpu")) return answer(cl_uint{8});
   if (query == CL_DEVICE_VENDOR_ID && is("gpu")) return answer(cl_uint{0});
   if (query == CL_DEVICE_EXTENSIONS && sub_group() != 0)
     return answer("cl_intel_subgroup_matrix_multiply_accumulate");
   if (query == sub_group_sizes && sub_group() != 0)
     return answer(std::array<std::size_t, 2>{sub_group(), 32});
-  if (query == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT && is("lanes"))
-    return answer(cl_uint{is("lanes8") ? 8U : 4U});
+  for (const cl_uint lanes : {4, 8, 16}) {
+    if (query == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT && is(tilemul::text("lanes", lanes)))
+      return answer(lanes);
+  }
   if (query == CL_DEVICE_DOUBLE_FP_CONFIG && is("frugal")) return answer(cl_device_fp_config{0});
   if (query == CL_DEVICE_SINGLE_FP_CONFIG && is("frugal"))
     return answer(cl_device_fp_config{CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST});
@@ -111,7 +110,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, size_t room, v
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** parts,
                                      const size_t* sizes, cl_int* status) {
-  std::string source = prelude();
+  std::string source = prelude(context);
   for (cl_uint part = 0; part < count; ++part) source.append(parts[part], sizes[part]);
   const char* whole = source.c_str();
   return DRIVERS(clCreateProgramWithSource)(context, 1, &whole, nullptr, status);
@@ -120,7 +119,8 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
                       const char* options, void (*notify)(cl_program, void*), void* data) {
   if (const std::string_view folder = tilemul::environment("TILEMUL_TEST_DUMP"); !folder.empty()) {
-    const std::string source = source_of(program).substr(prelude().size());
+    std::string source = cl::Program(program, true).getInfo<CL_PROGRAM_SOURCE>();
+    source.erase(0, source.find(end_of_prelude));
     const std::string name =
         std::string(folder) + "/" + std::to_string(std::hash<std::string>()(source + options));
     std::ofstream(name + ".cl") << source;
@@ -134,7 +134,7 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* dev
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                               const size_t* offset, const size_t* items, const size_t* group,
                               cl_uint waits, const cl_event* events, cl_event* event) {
-  if (sub_group() == 0 || !uses_sub_groups(kernel, queue))
+  if (sub_group() == 0 || !uses_sub_groups(kernel))
     return DRIVERS(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, items, group, waits, events,
                                            event);
   if (rank != 1 || *group % sub_group() != 0 || *items % *group != 0)

@@ -30,6 +30,18 @@ inline int usable_cpus() {
   return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
 }
 
+inline void require_valid(const Grid& grid, const LaunchOptions& options) {
+  using std::to_string;
+  if (std::min({grid.rows, grid.columns, grid.batch}) < 0 ||
+      std::min(grid.tile_rows, grid.tile_columns) < 1) {
+    throw Error("the grid is " + to_string(grid.batch) + " of " + to_string(grid.rows) + " x " +
+                to_string(grid.columns) + " in tiles of " + to_string(grid.tile_rows) + " x " +
+                to_string(grid.tile_columns) + "; no size may be negative, and no tile empty");
+  }
+  if (options.local_size < 0)
+    throw Error("local_size is " + to_string(options.local_size) + "; use 0 or more");
+}
+
 template <class Kernel>
 void launch_threads(const Grid& grid, const Kernel& kernel, const LaunchOptions& options) {
   int workers = options.local_size;
@@ -116,20 +128,15 @@ inline namespace without_cuda {
 /// stream.
 template <class Kernel>
 void launch(const Grid& grid, const Kernel& kernel, const LaunchOptions& options = {}) {
-  using std::to_string;
-  if (std::min({grid.rows, grid.columns, grid.batch}) < 0 ||
-      std::min(grid.tile_rows, grid.tile_columns) < 1) {
-    throw Error("the grid is " + to_string(grid.batch) + " of " + to_string(grid.rows) + " x " +
-                to_string(grid.columns) + " in tiles of " + to_string(grid.tile_rows) + " x " +
-                to_string(grid.tile_columns) + "; no size may be negative, and no tile empty");
-  }
-  if (options.local_size < 0)
-    throw Error("local_size is " + to_string(options.local_size) + "; use 0 or more");
+  detail::require_valid(grid, options);
   if (grid.tiles() == 0) return;
   if (options.device.is_cpu()) {
     detail::launch_threads(grid, kernel, options);
     return;
   }
+  if (options.device.kind == Device::Kind::opencl)
+    throw Error(
+        "the device is opencl, which cannot run C++; write the kernel with tilemul/tile.cl");
 #ifdef __CUDACC__
   detail::launch_warps(grid, kernel, options);
 #else

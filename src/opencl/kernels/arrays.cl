@@ -78,7 +78,7 @@ TILE_INLINE Buffer run_in(Matrix matrix, Index row, Index column, int count) {
           : walk->inner == 2 * size && ((int)column & (group - 1)) + TILE_VECTOR <= group;
   if (count < TILE_VECTOR || size == 0 || walk->block != 1 || !are_neighbours) return 0;
   const Buffer first =
-      matrix.data + (nibbles_along(&matrix.array->rows, row) + nibbles_along(walk, column) >> 1);
+      matrix.data + ((nibbles_along(&matrix.array->rows, row) + nibbles_along(walk, column)) >> 1);
   return ((size_t)first & (size - 1)) == 0 ? first : 0;
 }
 
@@ -112,7 +112,7 @@ TILE_OUT_OF_LINE void scatter_bits(const tile_ulongs* bits, Matrix matrix, Index
   TILE_ROLLED
   for (int lane = 0; lane < count; ++lane) {
     const Buffer to =
-        matrix.data + (first + nibbles_along(&matrix.array->columns, column + lane) >> 1);
+        matrix.data + ((first + nibbles_along(&matrix.array->columns, column + lane)) >> 1);
     const ulong code = TILE_LANE(ulong, *bits, lane);
     if (((size_t)to & (size - 1)) == 0) {
       tile_write_one(size, to, code);
@@ -147,7 +147,8 @@ TILE_INLINE Floats from_double_bits(tile_ulongs bits) {
   const tile_ints exponent = TILE_CONVERT(int, bits >> 52 & 0x7FFUL);
   const tile_ulongs fraction = bits & 0xFFFFFFFFFFFFFUL;
   const Floats size = ldexp(TILE_CONVERT(float, fraction | 1UL << 52), exponent - 1075);
-  const tile_ints is_nan = exponent == 0x7FF && TILE_CONVERT(int, min(fraction, 1UL)) != 0;
+  const tile_ints is_nan =
+      exponent == 0x7FF && TILE_CONVERT(int, min(fraction, (tile_ulongs)1)) != 0;
   return copysign(is_nan ? NAN : size, TILE_AS(float, TILE_CONVERT(uint, bits >> 32)));
 #endif
 }

@@ -49,7 +49,7 @@ TILE_INLINE void finish_wholes(Place at, tile_longs x) {
   const Matrix c = matrix_at(at, &job->c);
   if (type == tile_type_i32) {
     write_bits(c, at.row, at.column, at.count,
-               TILE_AS(ulong, clamp(x, (long)INT_MIN, (long)INT_MAX)));
+               TILE_AS(ulong, clamp(x, (tile_longs)INT_MIN, (tile_longs)INT_MAX)));
     return;
   }
 #ifdef cl_khr_fp64
@@ -60,8 +60,8 @@ TILE_INLINE void finish_wholes(Place at, tile_longs x) {
 #endif
   tile_floats single = TILE_CONVERT(float, x);
   if (type != tile_type_f32)
-    single =
-        rounded_to_odd(single, TILE_CONVERT(int, clamp(x - TILE_CONVERT(long, single), -1L, 1L)));
+    single = rounded_to_odd(single, TILE_CONVERT(int, clamp(x - TILE_CONVERT(long, single),
+                                                            (tile_longs)-1, (tile_longs)1)));
   write_floats(c, at.row, at.column, at.count, TILE_CONVERT(Float, single), job->saturates);
 }
 

@@ -27,6 +27,9 @@
 
 /// One strip of a block: a vector wide.
 typedef WITH_EXPANDED(TILE_SUMS, TOTAL_NAME, ROWS, TILE_WIDTH) Totals;
+typedef WITH_EXPANDED(TILE_SUMS, TOTAL_NAME, 1, TILE_WIDTH) RowOfTotals;
+/// What a work-item holds of one row of them.
+typedef TILE_WIDE(TOTAL_SCALAR) Vector;
 typedef __global const MultiplyJob* Job;
 
 /// One tile's part of one span of K.
@@ -54,68 +57,76 @@ TILE_INLINE Index first_column_read(Job job, Index column) {
 #include "opencl/kernels/vector_loop.cl"
 #endif
 
-/// With contiguous rows, and no steps but alpha and a row of bias.
-TILE_INLINE void store_directly(const Work* work, Totals* totals, Index row, Index column, int up,
-                                int back) {
+/// With contiguous rows, and no steps but alpha and a row of bias. `row` and `column` are the
+/// strip's own, and it was read `up` and `back` from there.
+TILE_INLINE void store_directly(const Work* work, const Vector* totals, Index row, Index column,
+                                int up, int back) {
   const Job job = work->job;
-  const Matrix c = matrix_of(&job->c, work->buffers, &job->tiling.batch, work->corner.item);
+  __global const BatchShape* const batch = &job->tiling.batch;
   const int size = job->c.bits / 8;
-  const Buffer first = c.data + row * (job->c.rows.outer / 2) + column * size;
-  const tile_layout layout =
-      tile_row_major(job->tiling.m - row, job->tiling.n - column, job->c.rows.outer / (2 * size));
+  const Buffer first =
+      matrix_of(&job->c, work->buffers, batch, work->corner.item).data + column * size;
+  const tile_layout layout = tile_row_major(1, job->tiling.n - column, 0);
 #if !IS_EXACT
   const Index own = column + back + tile_item() * TILE_VECTOR;
   const int count = count_from(own, job->tiling.n);
   const Floats bias =
-      count == 0
-          ? 0
-          : read_floats(matrix_of(&job->bias, work->buffers, &job->tiling.batch, work->corner.item),
-                        0, own, count);
-  const Float alpha = number_of(&job->alpha);
-  TILE_UNROLL
-  for (int next = 0; next < ROWS; ++next)
-    ((Floats*)totals->held)[next] = ((Floats*)totals->held)[next] * alpha + bias;
+      count == 0 ? 0
+                 : read_floats(matrix_of(&job->bias, work->buffers, batch, work->corner.item), 0,
+                               own, count);
+#endif
+  ROLLED_ON_A_CPU
+  for (int next = 0; next < ROWS; ++next) {
+    if (up + next < 0 || row + up + next >= job->tiling.m) continue;
+    const Buffer to = first + (row + up + next) * (job->c.rows.outer / 2);
+    RowOfTotals one;
+#if IS_EXACT
+    *(Vector*)one.held = totals[next];
+#else
+    *(Vector*)one.held = totals[next] * number_of(&job->alpha) + bias;
 #endif
 #if !IS_EXACT && !IS_DOUBLE
-  if (job->c.type == tile_type_f16)
-    tile_store((__global tile_f16*)first, layout, up, back, *totals);
-  if (job->c.type == tile_type_bf16)
-    tile_store((__global tile_bf16*)first, layout, up, back, *totals);
+    if (job->c.type == tile_type_f16) tile_store((__global tile_f16*)to, layout, 0, back, one);
+    if (job->c.type == tile_type_bf16) tile_store((__global tile_bf16*)to, layout, 0, back, one);
 #endif
-  if (job->c.type == TYPE_CODE(TOTAL_NAME))
-    tile_store((__global ELEMENT(TOTAL_NAME)*)first, layout, up, back, *totals);
+    if (job->c.type == TYPE_CODE(TOTAL_NAME))
+      tile_store((__global ELEMENT(TOTAL_NAME)*)to, layout, 0, back, one);
+  }
 }
 
 /// Adds a strip's chains to those before them. `row` and `column` count from the tile's corner.
-TILE_INLINE void deliver(const Work* work, Totals* totals, int row, int column, bool is_first,
+TILE_INLINE void deliver(const Work* work, Vector* totals, int row, int column, bool is_first,
                          bool is_last) {
   const Job job = work->job;
   const Index own_row = work->corner.row + row;
   const Index own_column = work->corner.column + column;
   const int up = first_row_read(job, own_row) - own_row;
   const int back = first_column_read(job, own_column) - own_column;
+  // Until the last chain the strip lies in its slot as it was read, wherever that was.
   const Index pitch = job->tiling.tile_columns;
-  __global ELEMENT(TOTAL_NAME)* const slot =
-      (__global ELEMENT(TOTAL_NAME)*)work -> slot + row * pitch + column;
-  const tile_layout layout = tile_row_major(ROWS, TILE_WIDTH, pitch);
+  __global TOTAL_SCALAR* const slot = (__global TOTAL_SCALAR*)work->slot + row * pitch + column;
   if (!is_first) {
-    Totals earlier;
-    if (up == 0 && back == 0) {
-      tile_load_inside(earlier, slot, layout);
-    } else {
-      tile_load(earlier, slot, layout, up, back);
-    }
-    typedef TILE_WIDE(TOTAL_SCALAR) Vector;
     TILE_UNROLL
     for (int next = 0; next < ROWS; ++next)
-      ((Vector*)totals->held)[next] += ((Vector*)earlier.held)[next];
+      totals[next] += ((__global Vector*)(slot + next * pitch))[tile_item()];
   }
   if (is_last && work->is_direct) {
     store_directly(work, totals, own_row, own_column, up, back);
-  } else if (up == 0 && back == 0) {
-    tile_store(slot, layout, 0, 0, *totals);
+  } else if (!is_last || (up == 0 && back == 0)) {
+    TILE_UNROLL
+    for (int next = 0; next < ROWS; ++next)
+      ((__global Vector*)(slot + next * pitch))[tile_item()] = totals[next];
   } else {
-    tile_store(slot, layout, up, back, *totals);
+#if TILE_SUB_GROUP
+    // Its work-items are about to write where their neighbours have just read.
+    sub_group_barrier(CLK_GLOBAL_MEM_FENCE);
+#endif
+    ROLLED_ON_A_CPU
+    for (int next = 0; next < ROWS; ++next) {
+      RowOfTotals one;
+      *(Vector*)one.held = totals[next];
+      tile_store(slot, tile_row_major(ROWS, TILE_WIDTH, pitch), up + next, back, one);
+    }
   }
 }
 
@@ -140,7 +151,7 @@ TILE_INLINE void multiply_part(const Work* work, Index begin, Index end) {
       ROLLED_ON_A_CPU
       for (int strip = 0; strip < STRIPS; ++strip) {
         if (column + strip * TILE_WIDTH < columns)
-          deliver(work, totals + strip, row, column + strip * TILE_WIDTH, k == begin,
+          deliver(work, (Vector*)totals[strip].held, row, column + strip * TILE_WIDTH, k == begin,
                   k + depth == end);
       }
     }

@@ -175,7 +175,7 @@ TILE_INLINE void multiply_block(const Work* work, Totals* totals, Index row, Ind
   for (int strip = 0; strip < STRIPS; ++strip) {
     TILE_UNROLL
     for (int next = 0; next < ROWS; ++next)
-      ((TILE_WIDE(TOTAL_SCALAR)*)totals[strip].held)[next] =
+      ((Vector*)totals[strip].held)[next] =
           TILE_CONVERT(TOTAL_SCALAR, ((Floats*)chains[strip].held)[next]);
   }
 }

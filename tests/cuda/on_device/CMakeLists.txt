@@ -5,13 +5,15 @@ set_target_properties(cuda_conformance PROPERTIES BUILD_RPATH ${PROJECT_BINARY_D
 
 # The tile kernels are the CPU's own sources, with none of the back end's flags.
 add_executable(cuda_tile_test ${tests}/tile/tile_test.cpp)
-add_executable(cuda_tile_layouts ${PROJECT_SOURCE_DIR}/examples/tile_layouts.cpp)
-foreach(program cuda_tile_test cuda_tile_layouts)
+add_executable(cuda_hat_tests ${PROJECT_SOURCE_DIR}/examples/hat_tests.cpp)
+foreach(program cuda_tile_test cuda_hat_tests)
   get_target_property(source ${program} SOURCES)
   set_source_files_properties(${source} PROPERTIES LANGUAGE CUDA)
   set_target_properties(${program} PROPERTIES UNITY_BUILD OFF)
   target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/include ${tests})
 endforeach()
+target_link_libraries(cuda_hat_tests PRIVATE tilemul::tilemul)
+add_dependencies(cuda_hat_tests tilemul_cuda)
 # 8-bit floats compile only if no target is older than sm_89.
 if(NOT CMAKE_CUDA_ARCHITECTURES MATCHES "(^|;)8[0-8]")
   target_compile_definitions(cuda_tile_test PRIVATE TILEMUL_TEST_FLOAT8)

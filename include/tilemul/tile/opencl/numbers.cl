@@ -1,4 +1,5 @@
 // Every number format, to and from vectors of f32. No step needs half arithmetic.
+// The limits of integer min, max and clamp are vectors, because Oclgrind misreads scalar ones.
 #ifndef TILEMUL_TILE_OPENCL_NUMBERS_CL
 #define TILEMUL_TILE_OPENCL_NUMBERS_CL
 
@@ -60,7 +61,7 @@ TILE_INLINE tile_floats tile_decode_hif8(tile_uints codes) {
   const tile_ints least = code >= 0x60   ? 8
                           : code >= 0x40 ? 4
                                          : code >> 4 & (code >= 0x20 ? 2 : (tile_ints)1);
-  const tile_ints size = least + (code >> kept & max(least - 1, 0));
+  const tile_ints size = least + (code >> kept & max(least - 1, (tile_ints)0));
   const tile_ints exponent = (code >> kept & least) != 0 ? -size : size;
   tile_ints bits = (exponent + 127) << 23 | (code << (23 - kept) & 0x7FFFFF);
   bits = code < 8 ? (code + 127 - 23) << 23 : code == 0x6F ? 0x7F800000 : bits;
@@ -104,9 +105,10 @@ TILE_INLINE tile_uints tile_encode_float8(tile_floats x, int fraction_bits, uint
       (bits + (1u << (dropped - 1)) - 1u + (bits >> dropped & 1u)) >> dropped;
   // Adding this rounds to the subnormals' step, and leaves their code in the low bits.
   const uint shifter = (127 + dropped + 1 - bias) << 23;
-  const tile_uints code = bits < (uint)(128 - bias) << 23
-                              ? TILE_AS(uint, fabs(x) + as_float(shifter)) - shifter
-                              : min(rounded - (uint)((127 - bias) << fraction_bits), overflow);
+  const tile_uints code =
+      bits < (uint)(128 - bias) << 23
+          ? TILE_AS(uint, fabs(x) + as_float(shifter)) - shifter
+          : min(rounded - (uint)((127 - bias) << fraction_bits), (tile_uints)overflow);
   return (bits > 0x7F800000u ? overflow | 1u << (fraction_bits - 1) : code) |
          (TILE_AS(uint, x) >> 24 & 0x80u);
 }
@@ -119,17 +121,17 @@ TILE_INLINE tile_ints tile_hif8_fraction_bits(tile_ints exponent) {
 /// Ties go away from zero.
 TILE_INLINE tile_uints tile_encode_hif8(tile_floats x) {
   const tile_ints given = TILE_AS(int, x) & 0x7FFFFFFF;
-  const tile_ints bits = min(given, as_int(40960.0f));
+  const tile_ints bits = min(given, (tile_ints)as_int(40960.0f));
   const tile_ints dropped = 23 - tile_hif8_fraction_bits((bits >> 23) - 127);
   const tile_ints rounded = ((bits >> (dropped - 1)) + 1) >> 1 << dropped;
   const tile_ints exponent = (rounded >> 23) - 127;
   const tile_ints size = max(exponent, -exponent);
   const tile_ints kept = tile_hif8_fraction_bits(exponent);
   const tile_ints least = size >= 8 ? 8 : size >= 4 ? 4 : size >= 2 ? 2 : size;
-  const tile_ints prefix = size >= 8 ? 0x60 : max(least << 4, 8);
+  const tile_ints prefix = size >= 8 ? 0x60 : max(least << 4, (tile_ints)8);
   tile_ints code = prefix + ((exponent < 0 ? size : size - least) << kept) +
                    ((rounded & 0x7FFFFF) >> (23 - kept));
-  code = exponent < -15 ? max(exponent + 23, 1) : code;
+  code = exponent < -15 ? max(exponent + 23, (tile_ints)1) : code;
   code = bits < as_int(0x1p-23f) ? 0 : code | (TILE_AS(int, x) >> 24 & 0x80);
   return TILE_AS(uint, given > 0x7F800000 ? 0x80 : code);
 }
@@ -140,8 +142,8 @@ TILE_INLINE tile_floats tile_limit(tile_floats x, float largest) {
 }
 
 TILE_INLINE tile_uints tile_encode_integer(int type, tile_ints x) {
-  if (type == tile_type_i8) x = clamp(x, -128, 127);
-  if (type == tile_type_u8) x = clamp(x, 0, 255);
+  if (type == tile_type_i8) x = clamp(x, (tile_ints)-128, (tile_ints)127);
+  if (type == tile_type_u8) x = clamp(x, (tile_ints)0, (tile_ints)255);
   return TILE_AS(uint, x);
 }
 
