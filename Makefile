@@ -32,7 +32,7 @@ demo:
 	build/release/tilemul bench 1024x1024x1024
 
 test:
-	@scripts/install-deps build test $(CUDA)
+	@scripts/install-deps build test opencl $(CUDA)
 	$(call compile,test)
 	ctest --preset test -j $(JOBS)
 
@@ -65,16 +65,16 @@ test-all: test test-arm test-onednn test-torch test-wheel
 	scripts/without-aslr ctest --preset tsan -j $(JOBS)
 
 lint:
-	@scripts/install-deps build test arm torch bench lint $(CUDA)
+	@scripts/install-deps build test arm torch bench lint opencl $(CUDA)
 	scripts/lint $(PEERS)
 
 format:
 	@scripts/install-deps lint
-	git ls-files -co --exclude-standard '*.[ch]' '*.[ch]pp' '*.cu' '*.cuh' | xargs clang-format-19 -i
+	git ls-files -co --exclude-standard '*.[ch]' '*.[ch]pp' '*.cu' '*.cuh' '*.cl' | xargs clang-format-19 -i
 	$(PYTHON) -m ruff format
 
 bench:
-	@scripts/install-deps build bench
+	@scripts/install-deps build bench opencl
 	cd bench && $(PYTHON) -m race.peers $(PEERS)
 	$(call compile,bench,-DTILEMUL_PEERS_DIR=$(PEERS))
 	PYTHONPATH=bench $(PYTHON) -m race --build build/bench --peers $(PEERS) --out build/results $(RACE)

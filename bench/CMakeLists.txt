@@ -21,6 +21,14 @@ endforeach()
 
 target_compile_options(tile_kernel PRIVATE -march=native)
 
+find_library(CLBLAST_LIBRARY clblast)
+if(tilemul_has_opencl AND CLBLAST_LIBRARY)
+  add_executable(opencl_race opencl/race.cpp)
+  target_include_directories(opencl_race PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(opencl_race PRIVATE tilemul::tilemul tilemul_khronos ${CLBLAST_LIBRARY})
+  add_dependencies(opencl_race tilemul_opencl)
+endif()
+
 # Each contender is a program of its own, so that no two libraries share a process.
 add_library(harness STATIC contenders/harness.cpp)
 target_include_directories(harness PUBLIC .)

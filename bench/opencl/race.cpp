@@ -1,13 +1,13 @@
 // The OpenCL back end against CLBlast, on one queue and the same buffers. Usage: opencl_race
 // [opencl:N]
-#include <clblast_c.h>
-
-#include <cmath>
 #include <random>
 #include <tilemul/tilemul.hpp>
 
 #include "compare.hpp"
 #include "opencl/bindings.hpp"
+
+// It must follow the bindings, which choose the version of OpenCL.
+#include <clblast_c.h>
 
 namespace {
 

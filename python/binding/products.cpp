@@ -55,6 +55,20 @@ nb::object multiply(nb::handle left, nb::handle right, const nb::tuple& keywords
   });
 }
 
+Packed multiply_into_panels(nb::handle left, nb::handle right, bool as_left,
+                            const nb::tuple& keywords) {
+  Call call(keywords, /*takes_gpus=*/true);
+  const ConstView a = call.operand(left, "a");
+  const ConstView b = call.operand(right, "b");
+  const Type type = call.prepare(a, b);
+  call.arguments().require_no_gradient();
+  const Options& options = call.options();
+  const nb::gil_scoped_release released;
+  if (call.arguments().has_foreign_on_gpu() && options.stream != nullptr)
+    synchronize(options.device);
+  return pack_product(a, b, type, as_left ? PackAs::left : PackAs::right, options);
+}
+
 nb::object multiply_groups(nb::handle left, nb::handle right,
                            const std::vector<std::int64_t>& offsets, const nb::tuple& keywords) {
   Call call(keywords);
@@ -101,6 +115,7 @@ std::string explain(nb::handle left, nb::handle right, const nb::tuple& keywords
 void define_products(nb::module_& module) {
   const auto any = [] { return nb::arg().none(); };
   module.def("matmul", &multiply, any(), any(), nb::arg());
+  module.def("pack_product", &multiply_into_panels, any(), any(), nb::arg(), nb::arg());
   module.def("grouped_matmul", &multiply_groups, any(), any(), nb::arg(), nb::arg());
   module.def("explain", &explain, any(), any(), nb::arg());
   module.def("result_type", [](nb::handle a, nb::handle b) {

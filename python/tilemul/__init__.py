@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from . import _tilemul
 from ._machine import devices, get_num_threads, info, set_num_threads
 from ._packed import Packed, load, pack
-from ._products import explain, grouped_matmul, matmul
+from ._products import explain, grouped_matmul, matmul, pack_product
 from ._quantized import Quantized, cast, quantize
 from ._verification import CheckedElement, CheckReport, check, exact_matmul
 
@@ -37,6 +37,7 @@ __all__ = [
     "load",
     "matmul",
     "pack",
+    "pack_product",
     "quantize",
     "set_num_threads",
 ]

@@ -14,7 +14,7 @@ _chosen = 0
 
 
 def devices(kind: str = "cuda") -> dict[str, str]:
-    """Each GPU of that kind by name, with a description. Without any, a ValueError says why."""
+    """Each "cuda" or "opencl" device by name, described. Without any, a ValueError says why."""
     return _tilemul.devices(kind)
 
 

@@ -72,14 +72,14 @@ class Packed(Operand):
         self._parts.save(os.fspath(path))
 
     def to(self, device: object) -> Packed:
-        """This operand in the memory of "cpu", "cuda" or "cuda:N". It is saved like any other."""
+        """This operand in the memory of "cpu", "cuda[:N]" or "opencl[:N]". It can still be saved."""
         return (
             self if self._parts.is_on(str(device)) else self._holding(self._parts.to(str(device)))
         )
 
     @property
     def device(self) -> str:
-        """Where it lies: "cpu" or "cuda:N"."""
+        """Where it lies: "cpu", "cuda:N" or "opencl:N"."""
         return self._parts.device
 
     @property

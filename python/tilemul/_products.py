@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 from . import _tilemul
+from ._packed import Packed
 from ._types import Array, DType, Options, PostOp
 
 if TYPE_CHECKING:
@@ -56,8 +57,9 @@ def matmul(
             and packing; "portable" also on any CPU; "repeatable" only from run to run.
         schedule: "auto", "data_parallel", "split_k" or "stream_k".
         threads: The number of workers scheduled. By default the size of the job decides.
-        device: "cpu", "cuda" or "cuda:N". By default, where the operands live. Arrays in the host's
-            memory are copied to a GPU and back. There the default determinism is "repeatable".
+        device: "cpu", "cuda[:N]" or "opencl[:N]". By default, where the operands live. Arrays in
+            the host's memory are copied there and back. Off the CPU the default determinism is
+            "repeatable".
 
     Returns:
         `out` if given; otherwise a tensor if an operand is one, and else a NumPy array.
@@ -78,6 +80,21 @@ def in_order(function: str, options: Options) -> tuple[object, ...]:
     for name in options.keys() - defaults.keys():
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
     return tuple({**defaults, **options}.values())
+
+
+def pack_product(a: Array, b: Array, *, side: str = "left", **options: Unpack[Options]) -> Packed:
+    """The result of `matmul`, packed on its device as the "left" or "right" operand of the next.
+
+    On OpenCL it never leaves the device, and is written packed. `options` are the keywords of
+    `matmul`, except `out`.
+    """
+    if side not in ("left", "right"):
+        raise ValueError(f"side is {side!r}; use 'left' or 'right'")
+    if options.get("out") is not None:
+        raise TypeError("pack_product() takes no out; it returns a new Packed")
+    return Packed._holding(
+        _tilemul.pack_product(a, b, side == "left", in_order("pack_product", options))
+    )
 
 
 def end_rows(offsets: Array) -> list[int]:

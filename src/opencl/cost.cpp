@@ -70,11 +70,11 @@ double gpu_cycles(const Candidate& candidate, double down, double across) {
     const double block = ((rows + decoding(candidate)) * columns) + loads;
     return std::max(down * across * block / gpu_lanes * groups_per_gpu_core, gpu_latency);
   }
-  // Block reads bring a cache line each cycle, and scattered reads much less.
+  // A copy is read 256 bytes at a time, and an operand in place a row or less at a time.
   const double size = left.array.bits / 8.0;
-  double right_reads = right.interleave() > 1 ? 1.5 : 6;
+  double right_reads = right.interleave() > 1 || right.is_along_k ? 3 : 6;
   if (right.is_copied()) right_reads = 1;
-  const double reads = ((rows * (left.is_copied() ? 1 : 2)) + (columns * right_reads)) * size / 64;
+  const double reads = ((rows * (left.is_copied() ? 1 : 3)) + (columns * right_reads)) * size / 64;
   const double block = std::max(rows * columns * size / 2048, reads);
   return std::max(down * across * block * groups_per_gpu_core, gpu_latency * size / 32);
 }

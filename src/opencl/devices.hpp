@@ -9,6 +9,9 @@
 
 namespace tilemul::opencl {
 
+/// Every device with DPAS has this option, which halves its threads. Without it large tiles spill.
+inline constexpr std::string_view more_registers = "-cl-intel-256-GRF-per-thread";
+
 struct Target {
   cl::Device device;
   int index;

@@ -28,7 +28,7 @@ cl::Kernel& KernelCall::prepared(int sub_group) {
   define("FLOAT_BITS", traits(real_type_).bits);
   define(sub_group != 0 ? "TILE_SUB_GROUP" : "TILE_VECTOR",
          sub_group != 0 ? sub_group : target.lanes_of(real_type_));
-  if (target.divides_exactly) options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
+  if (target.divides_exactly) add_option("-cl-fp32-correctly-rounded-divide-sqrt");
   // Some drivers print their warnings on the caller's standard error.
   cl::Kernel& kernel =
       queue_.kernel({text("#include \"opencl/kernels/", name_, ".cl\"\n"), "-w" + options_}, name_,

@@ -31,6 +31,8 @@ class KernelCall {
     options_ += text(" -D", macro, "=", value);
   }
 
+  void add_option(std::string_view option) { options_ += text(" ", option); }
+
   /// For a kernel that shares out `tasks` among any number of work-items.
   void spread(Index tasks);
   /// With groups of up to `teams`, each a sub-group of that size or, if it is zero, one work-item.

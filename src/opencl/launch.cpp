@@ -208,6 +208,8 @@ class Launcher {
     if (arithmetic_.systolic) {
       call.define("A_IS_COPIED", int{a.is_copied()});
       call.define("B_IS_COPIED", int{b.is_copied()});
+      call.define("B_ALONG_K", int{b.is_along_k});
+      if (recipe_.shape.rows > 8) call.add_option(more_registers);
     } else {
       call.define("A_ALONG_K", int{a.is_along_k});
       call.define("B_IS_SCALED", int{scales_b});

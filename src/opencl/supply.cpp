@@ -67,16 +67,21 @@ std::optional<Supply> supply_in_place(const TaskOperand& operand, const Consumer
   const bool is_along = lines.shift == 0 && is_contiguous(depth, codes.bits);
   Supply supply{codes, in_panels ? round_up(operand.lines, panel_lines) : operand.lines, consumer.k,
                 0, false};
-  // A CPU takes a whole vector of A's lines.
-  const Index least_across =
-      consumer.is_left && !consumer.target.is_cpu ? consumer.shape.rows : consumer.shape.width;
-  if (consumer.is_left && is_along && supply.lines >= consumer.shape.rows) {
+  const Shape& shape = consumer.shape;
+  if (is_along && (consumer.is_left || is_systolic) &&
+      supply.lines >= (consumer.is_left ? shape.rows : shape.width)) {
     supply.is_along_k = true;
-  } else if (supply.lines < least_across ||
-             (consumer.is_left ? is_systolic || !is_across : !is_across && !in_words)) {
-    return std::nullopt;
+  } else if (consumer.is_left) {
+    // A CPU takes a whole vector of A's lines.
+    if (is_systolic || !is_across ||
+        supply.lines < (consumer.target.is_cpu ? shape.width : shape.rows))
+      return std::nullopt;
+  } else {
+    // A block read starts at a whole word, also where the last strip is moved back.
+    const bool can_read = !is_systolic || (codes.bits == 16 && supply.lines % 2 == 0);
+    if (supply.lines < shape.width || (!in_words && !(is_across && can_read))) return std::nullopt;
   }
-  const Index unit = in_words || (is_systolic && consumer.is_left) ? 4 : codes.bits / 8;
+  const Index unit = in_words || is_systolic ? 4 : codes.bits / 8;
   const Index strides =
       (supply.is_along_k ? lines.outer : depth.outer) | (in_panels ? lines.outer : 0);
   if (strides % (2 * unit) != 0 || !placer.is_aligned(codes, unit)) return std::nullopt;

@@ -41,7 +41,8 @@ struct Team {
 };
 
 Team team_on(const Target& target) {
-  if (target.sub_group != 0) return {target.sub_group, text("-DTILE_SUB_GROUP=", target.sub_group)};
+  if (target.sub_group != 0)
+    return {target.sub_group, text("-DTILE_SUB_GROUP=", target.sub_group, " ", more_registers)};
   if (target.is_cpu) return {1, text("-DTILE_VECTOR=", target.lanes)};
   return {16, "-DTILE_VECTOR=4 -DTILE_ITEMS_DOWN=4 -DTILE_ITEMS_ACROSS=4"};
 }

@@ -15,9 +15,12 @@ refuse() {
 
 cmake --install "$1" --prefix "$scratch/prefix"
 prefix/bin/tilemul info | tee info.txt
-if [[ -e $1/src/libtilemul_cuda.so ]] && grep 'no such back end' info.txt; then
-  refuse "the installed command does not find the CUDA back end"
-fi
+for device in cuda opencl; do
+  if [[ -e $1/src/libtilemul_$device.so ]] && grep "^$device:.*no such back end" info.txt; then
+    refuse "the installed command does not find the $device back end"
+  fi
+done
+ls prefix/include/tilemul/tile.cl
 libraries=$(dirname "$(find "$scratch/prefix" -name libtilemul.so)")
 
 cmake -S "$here" -B build -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" \

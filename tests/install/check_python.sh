@@ -32,6 +32,10 @@ for route in "${@:2}"; do
     "$route/bin/python" -c 'import tilemul; print(tilemul.devices())' >devices.log 2>&1 || true
     grep -E "'cuda:0'|driver is missing|no CUDA-capable" devices.log
   fi
+  if [[ -e /usr/include/CL/opencl.hpp ]]; then
+    "$route/bin/python" -c 'import tilemul; print(tilemul.devices("opencl"))' >devices.log 2>&1 || true
+    grep -E "'opencl:0'|no OpenCL driver" devices.log
+  fi
   "$route/bin/pip" install -q array-api-strict hypothesis pytest
   PYTHONDONTWRITEBYTECODE=1 "$route/bin/python" -m pytest -q -p no:cacheprovider \
     "$checkout/tests/python"

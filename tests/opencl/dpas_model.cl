@@ -61,21 +61,26 @@ MODEL_MAD(u8, i8, 32, int, MODEL_UNSIGNED, int8)
 MODEL_MAD(u8, u8, 32, int, MODEL_UNSIGNED, uint8)
 
 // A block read is strided by the size of the sub-group. At a misaligned address it gives rubbish.
-#define MODEL_READ(name, Element)                                               \
-  MODEL Element##8 name(__global const Element* from) {                         \
-    Element##8 values;                                                          \
-    for (int index = 0; index < 8; ++index)                                     \
-      ((Element*)&values)[index] = from[index * TILE_SUB_GROUP + model_lane()]; \
-    return (size_t)from % 4 == 0 ? values : ~values;                            \
+#define MODEL_READ(name, Element)                                       \
+  MODEL Element name(__global const Element* from) {                    \
+    return (size_t)from % 4 == 0 ? from[model_lane()] : 0x7777;         \
+  }                                                                     \
+  MODEL Element##8 name##8(__global const Element* from) {              \
+    Element##8 values;                                                  \
+    for (int index = 0; index < 8; ++index)                             \
+      ((Element*)&values)[index] = name(from + index * TILE_SUB_GROUP); \
+    return values;                                                      \
   }
-MODEL_READ(model_read_ints, uint)
-MODEL_READ(model_read_shorts, ushort)
+MODEL_READ(model_read, uint)
+MODEL_READ(model_read_us, ushort)
 
 #undef get_sub_group_id
 #undef get_sub_group_local_id
 #define sub_group_barrier(flags) barrier(flags)
-#define intel_sub_group_block_read8 model_read_ints
-#define intel_sub_group_block_read_us8 model_read_shorts
+#define intel_sub_group_block_read model_read
+#define intel_sub_group_block_read8 model_read8
+#define intel_sub_group_block_read_us model_read_us
+#define intel_sub_group_block_read_us8 model_read_us8
 #define get_sub_group_id() model_sub_group()
 #define get_sub_group_local_id() model_lane()
 #define get_local_id(axis) (model_sub_group() * TILE_SUB_GROUP + model_lane())

@@ -21,7 +21,8 @@ TILEMUL_CASE(small_products_in_place_and_copied) {
     Form b_form;
   };
   for (const auto& [a, b, sizes, a_form, b_form] : {
-           Product{Type::f16, Type::f16, {19, 21, 64}, Form::rows, Form::rows},
+           Product{Type::f16, Type::f16, {19, 22, 64}, Form::rows, Form::rows},
+           Product{Type::f16, Type::f16, {19, 21, 64}, Form::rows, Form::columns},
            Product{Type::bf16, Type::bf16, {19, 21, 64}, Form::rows, Form::packed},
            Product{Type::u8, Type::i8, {19, 21, 64}, Form::rows, Form::packed},
            Product{Type::i8, Type::u8, {19, 21, 37}, Form::columns, Form::columns},

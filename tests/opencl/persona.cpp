@@ -5,6 +5,7 @@
 //                  PoCL takes minutes to compile its barriers)
 //   frugal         without f64 or subnormals, and with allocations of up to 32 MiB
 //   lanes8         a CPU whose vectors have that many floats; also lanes4 and lanes16
+//   twins          on which pairs of work-groups have one number, and so race
 //   broken         with a compiler that refuses everything
 //
 // With TILEMUL_TEST_DUMP, each program's source and options are also written into that folder.
@@ -14,6 +15,7 @@
 #include <array>
 #include <cstring>
 #include <fstream>
+#include <regex>
 #include <string>
 
 #include "base/environment.hpp"
@@ -59,6 +61,7 @@ cl_ulong address_of_new_buffer(cl_context context) {
 std::string prelude(cl_context context) {
   std::string lines =
       is("frugal") ? "#undef cl_khr_fp64\n#define double the_device_has_no_f64\n" : "";
+  if (is("twins")) lines += "#define get_group_id(axis) (get_group_id(axis) / 2)\n";
   if (is("broken")) lines += "#error this compiler is broken\n";
   if (sub_group() != 0) {
     static const cl_ulong exchange = address_of_new_buffer(context);
@@ -126,7 +129,9 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* dev
     std::ofstream(name + ".cl") << source;
     std::ofstream(name + ".options") << options;
   }
-  return DRIVERS(clBuildProgram)(program, count, devices, options, notify, data);
+  // Only Intel's compiler has its options.
+  const std::string known = std::regex_replace(options, std::regex(R"(-cl-intel\S*)"), "");
+  return DRIVERS(clBuildProgram)(program, count, devices, known.c_str(), notify, data);
 }
 
 /// Each sub-group becomes a work-group, so that the model's barriers concern it alone. The second

@@ -108,7 +108,7 @@ def test_matmul_refuses(error, message, arguments):
         (ValueError, "NaN", lambda: tm.quantize(A * np.nan, "int8")),
         (TypeError, "group_size is 1.5", lambda: tm.quantize(A, "int8", group_size=1.5)),
         (ValueError, "needs", lambda: tm.pack(A[0])),
-        (ValueError, "no such back end", lambda: tm.pack(A).to("opencl")),
+        (ValueError, "opencl:99 is not available", lambda: tm.pack(A).to("opencl:99")),
         (ValueError, "offsets", lambda: tm.grouped_matmul(A, [A, A], [2, 1])),
         (TypeError, "offsets", lambda: tm.grouped_matmul(A, [A], [2.0])),
         (ValueError, "weights is empty", lambda: tm.grouped_matmul(A, [], [])),

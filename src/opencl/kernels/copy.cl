@@ -2,22 +2,6 @@
 // the sums of its lines.
 #include "opencl/kernels/arrays.cl"
 
-TILE_INLINE void transpose(Floats* square) {
-  TILE_UNROLL
-  for (int stage = 1; stage < TILE_VECTOR; stage *= 2) {
-    Floats next[TILE_VECTOR];
-    TILE_UNROLL
-    for (int pair = 0; pair < TILE_VECTOR / 2; ++pair) {
-      const Floats first = square[2 * pair];
-      const Floats second = square[2 * pair + 1];
-      next[pair] = (Floats)(first.even, second.even);
-      next[pair + TILE_VECTOR / 2] = (Floats)(first.odd, second.odd);
-    }
-    TILE_UNROLL
-    for (int row = 0; row < TILE_VECTOR; ++row) square[row] = next[row];
-  }
-}
-
 /// The bytes from a row to the next if all the rows of a square are aligned runs, and else zero.
 TILE_INLINE Index even_pitch(Matrix matrix, Buffer first_run) {
   const Index pitch = matrix.array->rows.outer / 2;
@@ -76,7 +60,7 @@ TILE_INLINE void write_square(const Floats* square, Matrix target, Index top, In
 
 /// Each of the square's rows holds one k of some lines, or some k of one line.
 TILE_INLINE Floats sums_of_lines(Floats* square, bool lines_are_rows) {
-  if (lines_are_rows) transpose(square);
+  if (lines_are_rows) tile_transpose(square);
   Floats sums = 0;
   for (int row = 0; row < TILE_VECTOR; ++row) sums += square[row];
   return sums;
@@ -109,7 +93,7 @@ __kernel void copy(__global const CopyJob* restrict job, BUFFER_PARAMETERS) {
           for (int next = 0; next < TILE_VECTOR; ++next)
             square[next] = values_at(job, codes, zero_point, scale, row + next, column);
         }
-        if (job->transposes) transpose(square);
+        if (job->transposes) tile_transpose(square);
         if (job->target.is_given)
           write_square(square, target, job->transposes ? column : row,
                        job->transposes ? row : column);

@@ -18,11 +18,11 @@
 #define TOTAL_NAME FLOAT_NAME
 #define TOTAL_SCALAR Float
 #endif
-// A CPU indexes its stack for free, and a GPU cannot index its registers at all.
+// A GPU would keep every row's address in registers, which the main loop needs.
 #if IS_CPU
-#define ROLLED_ON_A_CPU TILE_ROLLED
+#define UNROLLED_ON_A_CPU TILE_UNROLL
 #else
-#define ROLLED_ON_A_CPU TILE_UNROLL
+#define UNROLLED_ON_A_CPU TILE_ROLLED
 #endif
 
 /// One strip of a block: a vector wide.
@@ -75,7 +75,7 @@ TILE_INLINE void store_directly(const Work* work, const Vector* totals, Index ro
                  : read_floats(matrix_of(&job->bias, work->buffers, batch, work->corner.item), 0,
                                own, count);
 #endif
-  ROLLED_ON_A_CPU
+  TILE_ROLLED
   for (int next = 0; next < ROWS; ++next) {
     if (up + next < 0 || row + up + next >= job->tiling.m) continue;
     const Buffer to = first + (row + up + next) * (job->c.rows.outer / 2);
@@ -106,14 +106,14 @@ TILE_INLINE void deliver(const Work* work, Vector* totals, int row, int column, 
   const Index pitch = job->tiling.tile_columns;
   __global TOTAL_SCALAR* const slot = (__global TOTAL_SCALAR*)work->slot + row * pitch + column;
   if (!is_first) {
-    TILE_UNROLL
+    UNROLLED_ON_A_CPU
     for (int next = 0; next < ROWS; ++next)
       totals[next] += ((__global Vector*)(slot + next * pitch))[tile_item()];
   }
   if (is_last && work->is_direct) {
     store_directly(work, totals, own_row, own_column, up, back);
   } else if (!is_last || (up == 0 && back == 0)) {
-    TILE_UNROLL
+    UNROLLED_ON_A_CPU
     for (int next = 0; next < ROWS; ++next)
       ((__global Vector*)(slot + next * pitch))[tile_item()] = totals[next];
   } else {
@@ -121,7 +121,7 @@ TILE_INLINE void deliver(const Work* work, Vector* totals, int row, int column, 
     // Its work-items are about to write where their neighbours have just read.
     sub_group_barrier(CLK_GLOBAL_MEM_FENCE);
 #endif
-    ROLLED_ON_A_CPU
+    TILE_ROLLED
     for (int next = 0; next < ROWS; ++next) {
       RowOfTotals one;
       *(Vector*)one.held = totals[next];
@@ -148,7 +148,7 @@ TILE_INLINE void multiply_part(const Work* work, Index begin, Index end) {
       multiply_block(work, totals, work->corner.row + row, work->corner.column + column, k, depth,
                      row != staged_row);
       staged_row = row;
-      ROLLED_ON_A_CPU
+      TILE_ROLLED
       for (int strip = 0; strip < STRIPS; ++strip) {
         if (column + strip * TILE_WIDTH < columns)
           deliver(work, (Vector*)totals[strip].held, row, column + strip * TILE_WIDTH, k == begin,

@@ -12,7 +12,7 @@ typedef WITH_EXPANDED(TILE_A, FLOAT_NAME, ROWS, 1) Left;
 typedef WITH_EXPANDED(TILE_B, FLOAT_NAME, 1, TILE_WIDTH) Right;
 
 #define B_BITS (B_INTERLEAVE > 1 ? 32 / B_INTERLEAVE : 8 * TILE_SIZE(TYPE_CODE(B_TYPE)))
-#define UNROLLED_DEPTH (B_INTERLEAVE > 4 ? B_INTERLEAVE : 4)
+#define UNROLLED_DEPTH (IS_CPU && B_INTERLEAVE < 4 ? 4 : B_INTERLEAVE)
 
 TILE_INLINE Index line_offset(__global const Source* source, Index line, int unit) {
   return line / panel_lines * source->line_stride + line % panel_lines * unit;
@@ -102,40 +102,60 @@ typedef struct {
   Floats zero_points[STRIPS];
 } Columns;
 
-/// Adds the products of the k that is `ahead` of where the operands stand.
+// Unrolled by the preprocessor, since Intel's compiler ignores the pragma once any register spills.
+#define FOR_STRIP(number, statement) \
+  if (number < STRIPS) {             \
+    const int strip = number;        \
+    statement;                       \
+  }
+#define FOR_EACH_STRIP(statement)                                               \
+  do {                                                                          \
+    FOR_STRIP(0, statement)                                                     \
+    FOR_STRIP(1, statement)                                                     \
+    FOR_STRIP(2, statement) FOR_STRIP(3, statement) FOR_STRIP(4, statement)     \
+        FOR_STRIP(5, statement) FOR_STRIP(6, statement) FOR_STRIP(7, statement) \
+  } while (0)
+
+/// Adds the products of the k that is `ahead` of where B stands.
+TILE_INLINE void add_to_strip(Chains* chains, const Left* left, const Columns* b, int strip,
+                              int ahead) {
+  const Buffer from = b->data + ahead / B_INTERLEAVE * b->stride + b->strips[strip];
+  Floats x =
+      B_INTERLEAVE == 1
+          ? floats_from(TYPE_CODE(B_TYPE), from)
+          : TILE_CONVERT(Float, tile_decode(TYPE_CODE(B_TYPE), tile_read_codes(4, from) >>
+                                                                   ahead % B_INTERLEAVE * B_BITS));
+  if (B_IS_SCALED) x = (x - b->zero_points[strip]) * b->scales[strip];
+  Right right;
+  *(Floats*)right.held = x;
+  tile_mma(*left, right, chains[strip]);
+}
+
 TILE_INLINE void add_products(Chains* chains, __global const ELEMENT(A_TYPE) * a,
                               tile_layout a_layout, const Columns* b, int ahead) {
   Left left;
   tile_load_inside(left, a, a_layout);
-  TILE_UNROLL
-  for (int strip = 0; strip < STRIPS; ++strip) {
-    const Buffer from = b->data + ahead / B_INTERLEAVE * b->stride + b->strips[strip];
-    Floats x = B_INTERLEAVE == 1
-                   ? floats_from(TYPE_CODE(B_TYPE), from)
-                   : TILE_CONVERT(
-                         Float, tile_decode(TYPE_CODE(B_TYPE), tile_read_codes(4, from) >>
-                                                                   ahead % B_INTERLEAVE * B_BITS));
-    if (B_IS_SCALED) x = (x - b->zero_points[strip]) * b->scales[strip];
-    Right right;
-    *(Floats*)right.held = x;
-    tile_mma(left, right, chains[strip]);
-  }
+  FOR_EACH_STRIP(add_to_strip(chains, &left, b, strip, ahead));
 }
 
-TILE_INLINE void read_scales(Columns* b, const Work* work, Index column, Index k) {
+/// The scales or the zero points of one strip.
+TILE_INLINE Floats sides_of(ArrayPointer array, const Work* work, Index column, Index k) {
   const Job job = work->job;
-  const Matrix scale =
-      matrix_of(&job->b_scale, work->buffers, &job->tiling.batch, work->corner.item);
-  const Matrix zero_point =
-      matrix_of(&job->b_zero_point, work->buffers, &job->tiling.batch, work->corner.item);
+  // Padding has none, so it takes the last line's.
+  const Index first = min(first_column_read(job, column), job->tiling.n - 1);
+  return read_floats(matrix_of(array, work->buffers, &job->tiling.batch, work->corner.item), k,
+                     first, count_from(first, job->tiling.n));
+}
+
+TILE_INLINE void clear(Chains* chains) {
   TILE_UNROLL
-  for (int strip = 0; strip < STRIPS; ++strip) {
-    // Padding has no scales, so it takes the last line's.
-    const Index first = min(first_column_read(job, column + strip * TILE_WIDTH), job->tiling.n - 1);
-    const int count = count_from(first, job->tiling.n);
-    b->scales[strip] = read_floats(scale, k, first, count);
-    b->zero_points[strip] = read_floats(zero_point, k, first, count);
-  }
+  for (int row = 0; row < ROWS; ++row) ((Floats*)chains->held)[row] = 0;
+}
+
+TILE_INLINE void convert_chains(Totals* totals, const Chains* chains) {
+  TILE_UNROLL
+  for (int row = 0; row < ROWS; ++row)
+    ((Vector*)totals->held)[row] = TILE_CONVERT(TOTAL_SCALAR, ((const Floats*)chains->held)[row]);
 }
 
 /// `is_new` says that the team's last block had other rows.
@@ -149,15 +169,18 @@ TILE_INLINE void multiply_block(const Work* work, Totals* totals, Index row, Ind
   b.stride = job->b.k_stride;
   b.data = work->b + k / B_INTERLEAVE * b.stride;
   Chains chains[STRIPS];
-  TILE_UNROLL
-  for (int strip = 0; strip < STRIPS; ++strip) {
-    b.strips[strip] = line_offset(&job->b, first_column_read(job, column + strip * TILE_WIDTH),
-                                  B_INTERLEAVE * B_BITS / 8);
-    tile_fill(chains[strip], 0);
-  }
+  FOR_EACH_STRIP(b.strips[strip] =
+                     line_offset(&job->b, first_column_read(job, column + strip * TILE_WIDTH),
+                                 B_INTERLEAVE * B_BITS / 8));
+  FOR_EACH_STRIP(clear(chains + strip));
   const int period = B_IS_SCALED ? job->period : depth;
   for (int done = 0; done < depth; done += period) {
-    if (B_IS_SCALED) read_scales(&b, work, column, k + done);
+    if (B_IS_SCALED) {
+      FOR_EACH_STRIP(b.scales[strip] =
+                         sides_of(&job->b_scale, work, column + strip * TILE_WIDTH, k + done));
+      FOR_EACH_STRIP(b.zero_points[strip] =
+                         sides_of(&job->b_zero_point, work, column + strip * TILE_WIDTH, k + done));
+    }
     int left = min(period, depth - done);
     TILE_ROLLED
     for (; left >= UNROLLED_DEPTH; left -= UNROLLED_DEPTH) {
@@ -171,11 +194,5 @@ TILE_INLINE void multiply_block(const Work* work, Totals* totals, Index row, Ind
     for (int ahead = 0; ahead < left; ++ahead)
       add_products(chains, a + ahead * a_step, a_layout, &b, ahead);
   }
-  TILE_UNROLL
-  for (int strip = 0; strip < STRIPS; ++strip) {
-    TILE_UNROLL
-    for (int next = 0; next < ROWS; ++next)
-      ((Vector*)totals[strip].held)[next] =
-          TILE_CONVERT(TOTAL_SCALAR, ((Floats*)chains[strip].held)[next]);
-  }
+  FOR_EACH_STRIP(convert_chains(totals + strip, chains + strip));
 }

@@ -136,6 +136,7 @@ TILE_OVERLOAD int8 tile_dpas(int a_type, const uchar* a, int b_type, const uchar
              : intel_sub_group_u8_u8_matrix_mad_k32(rows, *(const uint8*)b, sums);
 }
 
+// Sums that are one sub-group wide lie as the instruction takes them, and are not moved.
 #define TILE_DEFINE_PRODUCT(Sum)                                                                 \
   TILE_OVERLOAD void tile_add_product(const uchar* a, tile_shape a_shape, const uchar* b,        \
                                       tile_shape b_shape, Sum* sums) {                           \
@@ -148,13 +149,17 @@ TILE_OVERLOAD int8 tile_dpas(int a_type, const uchar* a, int b_type, const uchar
         TILE_UNROLL                                                                              \
         for (int top = 0; top < a_shape.rows; top += 8) {                                        \
           Sum* const first = sums + top * across + column;                                       \
-          Sum##8 eight = (Sum##8)(first[0], first[across], first[2 * across], first[3 * across], \
-                                  first[4 * across], first[5 * across], first[6 * across],       \
-                                  first[7 * across]);                                            \
+          Sum##8 eight;                                                                          \
+          if (across == 1) eight = *(Sum##8 *)first;                                             \
+          TILE_UNROLL                                                                            \
+          for (int row = 0; across > 1 && row < 8; ++row)                                        \
+            TILE_LANE(Sum, eight, row) = first[row * across];                                    \
           eight = tile_dpas(a_shape.type, a + (step * a_shape.rows + top) * TILE_SHARE_BYTES,    \
                             b_shape.type, b + (column * steps + step) * TILE_STEP_BYTES, eight); \
+          if (across == 1) *(Sum##8 *)first = eight;                                             \
           TILE_UNROLL                                                                            \
-          for (int row = 0; row < 8; ++row) first[row * across] = TILE_LANE(Sum, eight, row);    \
+          for (int row = 0; across > 1 && row < 8; ++row)                                        \
+            first[row * across] = TILE_LANE(Sum, eight, row);                                    \
         }                                                                                        \
       }                                                                                          \
     }                                                                                            \

@@ -44,6 +44,15 @@
 #define TILE_UNROLL _Pragma("unroll")
 #define TILE_ROLLED _Pragma("nounroll")
 
+// A work-item that holds a whole tile is a CPU's. It indexes its stack for free, and so is spared
+// the compiling of unrolled loops. A GPU cannot index its registers at all.
+#define TILE_IS_ALONE (TILE_ITEMS == 1 && TILE_VECTOR > 1)
+#if TILE_IS_ALONE
+#define TILE_ROLLED_IF_ALONE TILE_ROLLED
+#else
+#define TILE_ROLLED_IF_ALONE TILE_UNROLL
+#endif
+
 #define TILE_JOIN_NOW(first, second) first##second
 #define TILE_JOIN(first, second) TILE_JOIN_NOW(first, second)
 /// A type or a built-in, with the width of the vectors.
@@ -65,7 +74,9 @@ typedef TILE_WIDE(ulong) tile_ulongs;
 /// Which team of the launch this work-item belongs to, and its place in that team.
 TILE_INLINE long tile_team(void) {
 #if TILE_SUB_GROUP
-  return (get_global_id(0) - get_local_id(0)) / TILE_ITEMS + get_sub_group_id();
+  // Spelled so that the compiler sees that the whole sub-group agrees.
+  return (get_global_offset(0) + get_group_id(0) * get_local_size(0)) / TILE_ITEMS +
+         get_sub_group_id();
 #else
   return get_global_id(0) / TILE_ITEMS;
 #endif

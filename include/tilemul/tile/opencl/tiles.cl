@@ -104,7 +104,7 @@ typedef int tile_operand_i8, tile_operand_u8;
                    "for DPAS, K is a multiple of 16, or for bytes of 32");                     \
     Held held[TILE_HELD_COUNT(role, type, rows, columns) *                                     \
               (TILE_IS_SYSTOLIC(type) ? TILE_SIZE(type) : 1)]                                  \
-        __attribute__((aligned(TILE_IS_SYSTOLIC(type) ? 32 : sizeof(Held) * TILE_VECTOR)));    \
+        __attribute__((aligned(TILE_SUB_GROUP ? 32 : sizeof(Held) * TILE_VECTOR)));            \
     char (*role_tag)[role + 1];                                                                \
     char (*type_tag)[type + 1];                                                                \
     char (*shape_tag)[rows][columns];                                                          \
