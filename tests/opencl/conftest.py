@@ -13,7 +13,15 @@ def interpret():
     def run(persona, *command, **environment):
         preloading = ["sh", "-c", 'LD_PRELOAD="$PERSONA:$LD_PRELOAD" exec "$@"', "sh"]
         result = subprocess.run(
-            ["oclgrind", "--data-races", "--max-errors", "3", *preloading, *map(str, command)],
+            [
+                "oclgrind",
+                "--data-races",
+                "--uniform-writes",
+                "--max-errors",
+                "3",
+                *preloading,
+                *map(str, command),
+            ],
             env={**os.environ, "TILEMUL_TEST_PERSONA": persona, **environment},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

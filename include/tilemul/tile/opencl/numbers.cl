@@ -1,5 +1,6 @@
 // Every number format, to and from vectors of f32. No step needs half arithmetic.
-// The limits of integer min, max and clamp are vectors, because Oclgrind misreads scalar ones.
+// The limits of integer min, max and clamp are vectors, because Oclgrind misreads scalar ones. It
+// also miscomputes chains of ?: between constants, so hif8 uses arithmetic instead.
 #ifndef TILEMUL_TILE_OPENCL_NUMBERS_CL
 #define TILEMUL_TILE_OPENCL_NUMBERS_CL
 
@@ -57,10 +58,8 @@ TILE_INLINE tile_floats tile_decode_f16(tile_uints codes) {
 /// prefix, the second half are the negatives of the first.
 TILE_INLINE tile_floats tile_decode_hif8(tile_uints codes) {
   const tile_ints code = TILE_AS(int, codes & 0x7Fu);
-  const tile_ints kept = code >= 0x60 ? 1 : code >= 0x40 ? 2 : (tile_ints)3;
-  const tile_ints least = code >= 0x60   ? 8
-                          : code >= 0x40 ? 4
-                                         : code >> 4 & (code >= 0x20 ? 2 : (tile_ints)1);
+  const tile_ints kept = min(4 - (code >> 5), (tile_ints)3);
+  const tile_ints least = code >= 0x20 ? (tile_ints)1 << (code >> 5) : code >> 4;
   const tile_ints size = least + (code >> kept & max(least - 1, (tile_ints)0));
   const tile_ints exponent = (code >> kept & least) != 0 ? -size : size;
   tile_ints bits = (exponent + 127) << 23 | (code << (23 - kept) & 0x7FFFFF);
@@ -115,7 +114,7 @@ TILE_INLINE tile_uints tile_encode_float8(tile_floats x, int fraction_bits, uint
 
 TILE_INLINE tile_ints tile_hif8_fraction_bits(tile_ints exponent) {
   const tile_ints size = max(exponent, -exponent);
-  return exponent < -15 ? 0 : size >= 8 ? 1 : size >= 4 ? 2 : (tile_ints)3;
+  return exponent < -15 ? 0 : 3 - min(size >> 2, (tile_ints)2);
 }
 
 /// Ties go away from zero.
@@ -127,8 +126,8 @@ TILE_INLINE tile_uints tile_encode_hif8(tile_floats x) {
   const tile_ints exponent = (rounded >> 23) - 127;
   const tile_ints size = max(exponent, -exponent);
   const tile_ints kept = tile_hif8_fraction_bits(exponent);
-  const tile_ints least = size >= 8 ? 8 : size >= 4 ? 4 : size >= 2 ? 2 : size;
-  const tile_ints prefix = size >= 8 ? 0x60 : max(least << 4, (tile_ints)8);
+  const tile_ints least = size >= 4 ? (tile_ints)16 >> kept : min(size, (tile_ints)2);
+  const tile_ints prefix = clamp(least << 4, (tile_ints)8, (tile_ints)0x60);
   tile_ints code = prefix + ((exponent < 0 ? size : size - least) << kept) +
                    ((rounded & 0x7FFFFF) >> (23 - kept));
   code = exponent < -15 ? max(exponent + 23, (tile_ints)1) : code;
