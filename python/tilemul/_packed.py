@@ -72,7 +72,7 @@ class Packed(Operand):
         self._parts.save(os.fspath(path))
 
     def to(self, device: object) -> Packed:
-        """This operand in the memory of "cpu", "cuda[:N]" or "opencl[:N]". It can still be saved."""
+        """This operand in the memory of "cpu", "cuda[:N]" or "opencl[:N]". It can be saved."""
         return (
             self if self._parts.is_on(str(device)) else self._holding(self._parts.to(str(device)))
         )
