@@ -2,16 +2,16 @@
 // file is OpenCL C, C++ and CUDA.
 #include <tilemul/tile.cl>
 
-#define SIDE 16
+enum { side = 16 };  // NOLINT(performance-enum-size): this is also C
 
 TILE_FUNCTION void multiply_tile(tile_position at, TILE_GLOBAL const tile_f16* a,
                                  tile_layout a_layout, TILE_GLOBAL const tile_f16* b,
                                  tile_layout b_layout, TILE_GLOBAL float* c, tile_layout c_layout) {
-  TILE_A(f16, SIDE, SIDE) left;
-  TILE_B(f16, SIDE, SIDE) right;
-  TILE_SUMS(f32, SIDE, SIDE) sums;
+  TILE_A(f16, side, side) left;
+  TILE_B(f16, side, side) right;
+  TILE_SUMS(f32, side, side) sums;
   tile_fill(sums, 0);
-  for (tile_index step = 0; step < a_layout.columns; step += SIDE) {
+  for (tile_index step = 0; step < a_layout.columns; step += side) {
     tile_load(left, a, a_layout, at.row, step);
     tile_load(right, b, b_layout, step, at.column);
     tile_mma(left, right, sums);

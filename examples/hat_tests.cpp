@@ -41,9 +41,10 @@ class Product {
     std::ranges::fill(c_, std::nanf(""));
     copy_memory(options_.device, device_c_.data(), c_.data(), device_c_.size_bytes());
     const tile_f16* const operands = device_operands_.data<tile_f16>();
-    for (int launch = 0; launch < launches; ++launch)
-      tile::launch({m_, n_, SIDE, SIDE}, kernel, options_, operands, operands + (m_ * k_),
+    for (int launch = 0; launch < launches; ++launch) {
+      tile::launch({m_, n_, side, side}, kernel, options_, operands, operands + (m_ * k_),
                    device_c_.data<float>(), m_, n_, k_);
+    }
     copy_memory(options_.device, c_.data(), device_c_.data(), device_c_.size_bytes());
     const double error =
         worst_error({operands_.data(), m_, k_, a}, {operands_.data() + (m_ * k_), k_, n_, b_and_c},

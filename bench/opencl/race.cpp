@@ -41,8 +41,8 @@ cl::Device device_at(int index) {
       try {
         tilemul::synchronize(tilemul::Device::opencl(index), queue());
         return device;
-      } catch (
-          const tilemul::Error&) {  // NOLINT(bugprone-empty-catch): it is another device's queue
+      } catch (const tilemul::Error&) {
+        continue;  // It is the queue of another device.
       }
     }
   }

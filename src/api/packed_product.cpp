@@ -11,15 +11,18 @@ namespace tilemul {
 
 Packed Packed::of_product(const ConstView& a, const ConstView& b, Type type, PackAs as,
                           const Options& options) {
-  if (a.rank() < 2 || b.rank() < 2)
+  if (a.rank() < 2 || b.rank() < 2) {
     fail(a.rank() < 2 ? "a" : "b",
          " is a vector, but a packed product is a matrix; give it two axes");
-  if (bits_of(type) < 8 || !can_be_operand(type))
+  }
+  if (bits_of(type) < 8 || !can_be_operand(type)) {
     fail("type is ", name_of(type),
          ", which a packed product cannot be; use a float of 8 bits or more, i8 or u8");
-  if (reads_old_output(options))
+  }
+  if (reads_old_output(options)) {
     fail(options.beta == 0 ? "post-op sum" : "beta",
          " reads the old C, which a packed product lacks; pass it as a bias");
+  }
   const Dims shape = result_shape(a.shape(), b.shape());
   const auto turned = [&](const auto& matrix) {
     return as == PackAs::left ? matrix.transposed() : matrix;

@@ -30,9 +30,10 @@ void require_portable(const Problem& problem, const Target& target) {
   if (!target.is_ieee) reason = "it lacks f32 subnormals, or exact FMA, division or roots";
   if (problem.summation == Summation::scaled_blocks)
     reason = "it sums integers with group scales as floats";
-  if (reason != nullptr)
+  if (reason != nullptr) {
     fail("determinism is portable, which opencl:", target.index, " cannot give, since ", reason,
          "; use invariant, or the cpu");
+  }
 }
 
 }  // namespace

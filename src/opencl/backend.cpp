@@ -23,10 +23,11 @@ class Implementation final : public OpenClBackend {
     return guarded([&] {
       const Index count = std::ssize(targets());
       if (index == Device::current && stream == nullptr) return 0;
-      if (index == Device::current)
+      if (index == Device::current) {
         return target_of(cl::CommandQueue(static_cast<cl_command_queue>(stream), true)
                              .getInfo<CL_QUEUE_DEVICE>())
             .index;
+      }
       if (index < 0 || index >= count)
         fail("this machine has ", count, "; use an index below that");
       return index;

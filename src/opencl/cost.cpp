@@ -114,9 +114,10 @@ double cycles_of(const Candidate& candidate) {
                                                  : gpu_cycles(candidate, down, across));
   const WorkSplit& split = recipe.split;
   double depth = real(ceil_div(split.whole_tiles, split.workers)) * real(k + 16);
-  if (split.sharers > 0)
+  if (split.sharers > 0) {
     depth += real(std::min(
         ceil_div(split.shared_tiles() * split.chunks, split.sharers) * recipe.chunk_depth, k));
+  }
   cycles += depth * per_k * std::max(real(split.workers) / resident_groups(target), 1.0);
 
   const Index slots = (recipe.is_direct ? split.shared_tiles() : split.tiles) + (split.sharers / 4);

@@ -12,7 +12,7 @@ namespace tilemul::opencl {
 /// Every device with DPAS has this option, which halves its threads. Without it large tiles spill.
 inline constexpr std::string_view more_registers = "-cl-intel-256-GRF-per-thread";
 
-struct Target {
+struct Target {  // NOLINT(bugprone-exception-escape): the bindings' moves are not noexcept
   cl::Device device;
   int index;
   std::string description;

@@ -36,9 +36,10 @@ cl::Kernel& KernelCall::prepared(int sub_group) {
   job_buffer_ = cl::Buffer(queue_.context(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, job_.size(),
                            job_.data());
   kernel.setArg(0, job_buffer_);
-  for (std::size_t index = 0; index < count; ++index)
+  for (std::size_t index = 0; index < count; ++index) {
     kernel.setArg(static_cast<cl_uint>(index + 1),
                   index < buffers_.size() ? placer_.buffer(buffers_[index]) : cl::Buffer());
+  }
   return kernel;
 }
 

@@ -69,9 +69,10 @@ class Launcher {
     const TaskOperand& operand = task_.operands[side];
     const Supply& supply = recipe_.supplies[side];
     if (!supply.is_copied() && !operand.needs_line_sums) return;
-    if (operand.needs_line_sums)
+    if (operand.needs_line_sums) {
       queue_.clear(workspace_ + recipe_.line_sums[side],
                    operand.distinct.count() * operand.lines * 4);
+    }
 
     KernelCall call(queue_, placer_, "copy", arithmetic_.real_type);
     const bool reads_along_k = runs_along_k(operand.codes);

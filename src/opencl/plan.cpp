@@ -75,9 +75,10 @@ class OpenClPlan final : public DevicePlan {
                     given.sides[index], side);
     }
     if (workspace == nullptr) return;
-    if (!allocation_at(workspace))
+    if (!allocation_at(workspace)) {
       fail("workspace is not in the memory of opencl:", target_.index,
            "; allocate it there, or pass none");
+    }
     require_reachable("workspace", workspace, {0, workspace_bytes()}, context, {true, true});
   }
 

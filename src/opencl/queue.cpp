@@ -45,9 +45,10 @@ std::shared_ptr<Queue> Queue::of(const Target& target, void* stream) {
   const std::scoped_lock lock(known.mutex);
   std::shared_ptr<Queue>& own = known.own[target.index];
   if (stream == nullptr || (own && own->commands_() == stream)) {
-    if (!own)
+    if (!own) {
       own = std::make_shared<Queue>(
           target, cl::CommandQueue(cl::Context(target.device), target.device), nullptr);
+    }
     return own;
   }
   auto& foreign = known.foreign;
@@ -65,9 +66,10 @@ std::shared_ptr<Queue> Queue::of(const Target& target, void* stream) {
     found = foreign.insert(foreign.end(), std::move(made));
   }
   std::rotate(foreign.begin(), found, found + 1);
-  if (const int index = foreign.front()->target_.index; index != target.index)
+  if (const int index = foreign.front()->target_.index; index != target.index) {
     fail("stream is a queue of opencl:", index, " but the device is opencl:", target.index,
          "; use a queue of that device");
+  }
   return foreign.front();
 }
 

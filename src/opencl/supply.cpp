@@ -38,6 +38,43 @@ bool takes_type(const TaskOperand& operand, const Consumer& consumer) {
   return (type == arithmetic.real_type || widens) && !operand.is_scaled();
 }
 
+/// How an operand's lines lie.
+struct Form {
+  explicit Form(const Array& codes) {
+    const Walk& lines = codes.rows;
+    const Walk& depth = codes.columns;
+    const int bits_together = codes.bits << depth.shift;
+    in_panels = (1 << lines.shift) == panel_lines && 4 * lines.inner == bits_together;
+    in_words = in_panels && depth.shift > 0 && bits_together == 32;
+    is_across =
+        depth.shift == 0 && codes.bits >= 8 && (in_panels || is_contiguous(lines, codes.bits));
+    is_along = lines.shift == 0 && is_contiguous(depth, codes.bits);
+  }
+
+  bool in_panels;
+  /// In panels, with several k of a line in each word.
+  bool in_words;
+  /// Whether each k of 16 lines is contiguous, and whether each line is.
+  bool is_across;
+  bool is_along;
+};
+
+bool reads_along_k(const Form& form, Index lines, const Consumer& consumer) {
+  if (consumer.is_left) return form.is_along && lines >= consumer.shape.rows;
+  return form.is_along && consumer.arithmetic.systolic && lines >= consumer.shape.width;
+}
+
+bool reads_across_k(const Form& form, int bits, Index lines, const Consumer& consumer) {
+  const bool is_systolic = consumer.arithmetic.systolic.has_value();
+  // A CPU takes a whole vector of A's lines.
+  const int least =
+      consumer.is_left && !consumer.target.is_cpu ? consumer.shape.rows : consumer.shape.width;
+  if (lines < least) return false;
+  if (consumer.is_left) return form.is_across && !is_systolic;
+  // A block read starts at a whole word, also where the last strip is moved back.
+  return form.in_words || (form.is_across && (!is_systolic || (bits == 16 && lines % 2 == 0)));
+}
+
 }  // namespace
 
 bool runs_along_k(const Array& lines) {
@@ -52,40 +89,20 @@ Index period_of(const TaskOperand& operand, const Arithmetic& arithmetic) {
 std::optional<Supply> supply_in_place(const TaskOperand& operand, const Consumer& consumer,
                                       const Placer& placer) {
   const Array& codes = operand.codes;
-  const Walk& lines = codes.rows;
-  const Walk& depth = codes.columns;
   const bool is_systolic = consumer.arithmetic.systolic.has_value();
   if (!takes_type(operand, consumer) ||
       (is_systolic && consumer.k * codes.bits / 8 % step_bytes != 0))
     return std::nullopt;
 
-  const bool in_panels = (1 << lines.shift) == panel_lines && 4 * lines.inner == codes.bits
-                                                                                     << depth.shift;
-  const bool in_words = in_panels && depth.shift > 0 && codes.bits << depth.shift == 32;
-  const bool is_across =
-      depth.shift == 0 && codes.bits >= 8 && (in_panels || is_contiguous(lines, codes.bits));
-  const bool is_along = lines.shift == 0 && is_contiguous(depth, codes.bits);
-  Supply supply{codes, in_panels ? round_up(operand.lines, panel_lines) : operand.lines, consumer.k,
-                0, false};
-  const Shape& shape = consumer.shape;
-  if (is_along && (consumer.is_left || is_systolic) &&
-      supply.lines >= (consumer.is_left ? shape.rows : shape.width)) {
-    supply.is_along_k = true;
-  } else if (consumer.is_left) {
-    // A CPU takes a whole vector of A's lines.
-    if (is_systolic || !is_across ||
-        supply.lines < (consumer.target.is_cpu ? shape.width : shape.rows))
-      return std::nullopt;
-  } else {
-    // A block read starts at a whole word, also where the last strip is moved back.
-    const bool can_read = !is_systolic || (codes.bits == 16 && supply.lines % 2 == 0);
-    if (supply.lines < shape.width || (!in_words && !(is_across && can_read))) return std::nullopt;
-  }
-  const Index unit = in_words || is_systolic ? 4 : codes.bits / 8;
-  const Index strides =
-      (supply.is_along_k ? lines.outer : depth.outer) | (in_panels ? lines.outer : 0);
+  const Form form(codes);
+  const Index readable = form.in_panels ? round_up(operand.lines, panel_lines) : operand.lines;
+  const bool is_along_k = reads_along_k(form, readable, consumer);
+  if (!is_along_k && !reads_across_k(form, codes.bits, readable, consumer)) return std::nullopt;
+  const Index unit = form.in_words || is_systolic ? 4 : codes.bits / 8;
+  const Index strides = (is_along_k ? codes.rows.outer : codes.columns.outer) |
+                        (form.in_panels ? codes.rows.outer : 0);
   if (strides % (2 * unit) != 0 || !placer.is_aligned(codes, unit)) return std::nullopt;
-  return supply;
+  return Supply{codes, readable, consumer.k, 0, is_along_k};
 }
 
 Supply supply_by_copy(const TaskOperand& operand, const Consumer& consumer) {

@@ -12,9 +12,10 @@ constexpr const char* entry_name = "tile_entry";
 std::string source_of(const tile::SourceKernel& kernel, std::string_view given) {
   if (!given.empty()) return std::string(given);
   std::ifstream file(kernel.file);
-  if (!file)
+  if (!file) {
     fail("kernel ", kernel.name, " was in ", kernel.file,
          ", which cannot be read; pass its text as source");
+  }
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
@@ -59,9 +60,10 @@ void set_arguments(cl::Kernel& entry, const tile::SourceKernel& kernel, cl_conte
     const std::shared_ptr<const Allocation> allocation = allocation_at(argument.value);
     if (argument.value != nullptr && !allocation)
       fail(name, " is not in the device's memory; point it into a DeviceMemory");
-    if (allocation && allocation->context != context)
+    if (allocation && allocation->context != context) {
       fail(name,
            " is a buffer of another OpenCL context; pass a queue of that context as the stream");
+    }
     entry.setArg(next++, allocation ? allocation->buffer : cl::Buffer());
     entry.setArg(next++, cl_long{allocation ? static_cast<const std::byte*>(argument.value) -
                                                   allocation->start

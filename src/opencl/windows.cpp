@@ -153,9 +153,10 @@ void clear_padding(const Window& window, Index padded_rows, Index padded_columns
   for (Index line = 0; line < window.batch.count() * padded_rows; ++line) {
     const Index row = line % padded_rows;
     const Index first = c.row_offset(window.batch, line / padded_rows, row);
-    for (Index column = row < window.rows ? window.columns : 0; column < padded_columns; ++column)
+    for (Index column = row < window.rows ? window.columns : 0; column < padded_columns; ++column) {
       std::memset(const_cast<std::byte*>(c.data) + ((first + c.columns.offset(column)) / 2), 0,
                   c.bits / 8U);
+    }
   }
 }
 

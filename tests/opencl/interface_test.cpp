@@ -161,6 +161,7 @@ TILEMUL_CASE(interface_serves_many_threads_and_queues) {
   std::array<std::string, 24> faults;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(faults.size());
     for (std::size_t index = 0; index < faults.size(); ++index) {
       threads.emplace_back([&, index, queue = new_queue()] {
         for (int round = 0; round < 5; ++round) {

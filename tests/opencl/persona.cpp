@@ -35,6 +35,11 @@ bool is(std::string_view word) {
   return tilemul::environment("TILEMUL_TEST_PERSONA").find(word) != std::string_view::npos;
 }
 
+cl_uint lanes() {
+  if (is("lanes4")) return 4;
+  return is("lanes8") ? 8 : 16;
+}
+
 std::size_t sub_group() {
   if (is("dpas8")) return 8;
   return is("dpas16") ? 16 : 0;
@@ -65,7 +70,7 @@ std::string prelude(cl_context context) {
   if (is("broken")) lines += "#error this compiler is broken\n";
   if (sub_group() != 0) {
     static const cl_ulong exchange = address_of_new_buffer(context);
-    std::ifstream model(DPAS_MODEL);
+    const std::ifstream model(DPAS_MODEL);
     lines += tilemul::text("#define MODEL_EXCHANGE ", exchange, "UL\n", model.rdbuf());
   }
   return lines + std::string(end_of_prelude);
@@ -92,18 +97,17 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, size_t room, v
     return CL_SUCCESS;
   };
   constexpr cl_device_info sub_group_sizes = 0x4108;
-  if (query == CL_DEVICE_TYPE && is("gpu")) return answer(cl_device_type{CL_DEVICE_TYPE_GPU});
   if (query == CL_DEVICE_TYPE && is("lanes")) return answer(cl_device_type{CL_DEVICE_TYPE_CPU});
-  if (query == CL_DEVICE_MAX_COMPUTE_UNITS && is("gpu")) return answer(cl_uint{8});
-  if (query == CL_DEVICE_VENDOR_ID && is("gpu")) return answer(cl_uint{0});
+  if (is("gpu")) {
+    if (query == CL_DEVICE_TYPE) return answer(cl_device_type{CL_DEVICE_TYPE_GPU});
+    if (query == CL_DEVICE_MAX_COMPUTE_UNITS) return answer(cl_uint{8});
+    if (query == CL_DEVICE_VENDOR_ID) return answer(cl_uint{0});
+  }
   if (query == CL_DEVICE_EXTENSIONS && sub_group() != 0)
     return answer("cl_intel_subgroup_matrix_multiply_accumulate");
   if (query == sub_group_sizes && sub_group() != 0)
     return answer(std::array<std::size_t, 2>{sub_group(), 32});
-  for (const cl_uint lanes : {4, 8, 16}) {
-    if (query == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT && is(tilemul::text("lanes", lanes)))
-      return answer(lanes);
-  }
+  if (query == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT && is("lanes")) return answer(lanes());
   if (query == CL_DEVICE_DOUBLE_FP_CONFIG && is("frugal")) return answer(cl_device_fp_config{0});
   if (query == CL_DEVICE_SINGLE_FP_CONFIG && is("frugal"))
     return answer(cl_device_fp_config{CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST});
@@ -139,14 +143,15 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* dev
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                               const size_t* offset, const size_t* items, const size_t* group,
                               cl_uint waits, const cl_event* events, cl_event* event) {
-  if (sub_group() == 0 || !uses_sub_groups(kernel))
+  const std::size_t size = sub_group();
+  if (size == 0 || !uses_sub_groups(kernel)) {
     return DRIVERS(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, items, group, waits, events,
                                            event);
-  if (rank != 1 || *group % sub_group() != 0 || *items % *group != 0)
-    return CL_INVALID_WORK_GROUP_SIZE;
-  const std::array<std::size_t, 2> offsets{*offset, *group / sub_group()};
+  }
+  if (rank != 1 || *group % size != 0 || *items % *group != 0) return CL_INVALID_WORK_GROUP_SIZE;
+  const std::array<std::size_t, 2> offsets{*offset, *group / size};
   const std::array<std::size_t, 2> all{*items, 1};
-  const std::array<std::size_t, 2> one{sub_group(), 1};
+  const std::array<std::size_t, 2> one{size, 1};
   return DRIVERS(clEnqueueNDRangeKernel)(queue, kernel, 2, offsets.data(), all.data(), one.data(),
                                          waits, events, event);
 }

@@ -10,12 +10,12 @@
     TILE_B(b_type, depth, 32) right;                                                            \
     TILE_SUMS(sum_type, 16, 32) sums;                                                           \
     tile_fill(sums, 1);                                                                         \
-    for (int step = 0; step < k; step += depth) {                                               \
-      tile_load(left, a + at.item * m * k, tile_dense(m, k), at.row, step);                     \
+    for (int step = 0; step < k; step += (depth)) {                                             \
+      tile_load(left, a + (at.item * m * k), tile_dense(m, k), at.row, step);                   \
       tile_load(right, b, tile_column_major(k, n, k), step, at.column);                         \
       tile_mma(left, right, sums);                                                              \
     }                                                                                           \
-    tile_store(c + at.item * m * n, tile_dense(m, n), at.row, at.column, sums);                 \
+    tile_store(c + (at.item * m * n), tile_dense(m, n), at.row, at.column, sums);               \
   }
 
 PRODUCT_KERNEL(of_bf16, bf16, bf16, bf16, bf16, f32, 32)

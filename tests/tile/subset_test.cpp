@@ -18,9 +18,10 @@ class Numbers {
  public:
   explicit Numbers(Index count) : host_(count), memory_(device, count * sizeof(T)) {
     std::mt19937 random(static_cast<unsigned>(count));
-    for (T& element : host_)
+    for (T& element : host_) {
       element = element_of<T>(static_cast<ValueOf<T>>(static_cast<int>(random() % 9) - 4) *
                               (Byte<T> ? 60 : 1));
+    }
     copy_memory(device, data(), host_.data(), memory_.size_bytes());
   }
 

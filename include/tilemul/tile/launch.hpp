@@ -134,9 +134,10 @@ void launch(const Grid& grid, const Kernel& kernel, const LaunchOptions& options
     detail::launch_threads(grid, kernel, options);
     return;
   }
-  if (options.device.kind == Device::Kind::opencl)
+  if (options.device.kind == Device::Kind::opencl) {
     throw Error(
         "the device is opencl, which cannot run C++; write the kernel with tilemul/tile.cl");
+  }
 #ifdef __CUDACC__
   detail::launch_warps(grid, kernel, options);
 #else
