@@ -66,7 +66,11 @@ Packed multiply_into_panels(nb::handle left, nb::handle right, bool as_left,
   const nb::gil_scoped_release released;
   if (call.arguments().has_foreign_on_gpu() && options.stream != nullptr)
     synchronize(options.device);
-  return pack_product(a, b, type, as_left ? PackAs::left : PackAs::right, options);
+  const Packed product = pack_product(a, b, type, as_left ? PackAs::left : PackAs::right, options);
+  // Python has no other way to wait, and a driver that is still at work when the process ends may
+  // crash.
+  synchronize(options.device, options.stream);
+  return product;
 }
 
 nb::object multiply_groups(nb::handle left, nb::handle right,

@@ -135,10 +135,13 @@ Packed::Packed(std::shared_ptr<const State> state)
 Device Packed::device() const noexcept { return state_->device; }
 
 Packed Packed::to(Device device, void* stream) const {
-  if (!device.is_cpu()) device = accelerator_for(device, stream).device;
-  const bool may_change_context = device.kind == Device::Kind::opencl && stream != nullptr;
-  if (device.is_cpu() ? state_->device.is_cpu() : device == state_->device && !may_change_context)
-    return *this;
+  if (device.is_cpu() && state_->device.is_cpu()) return *this;
+  if (!device.is_cpu()) {
+    const Accelerator target = accelerator_for(device, stream);
+    device = target.device;
+    if (device == state_->device && target.backend.reaches(device.index, stream, data()))
+      return *this;
+  }
   if (!device.is_cpu() && !state_->device.is_cpu()) return to(Device::cpu()).to(device, stream);
   const Accelerator gpu = accelerator_for(device.is_cpu() ? state_->device : device);
   const Index bytes = state_->views.payload_bytes;

@@ -78,6 +78,11 @@ class Backend {
                                                          const DeviceRequest& request) const = 0;
 
   [[nodiscard]] virtual bool is_on_host(const void* pointer) const = 0;
+  /// Whether the work of `stream` can use this memory, which is the same device's.
+  [[nodiscard]] virtual bool reaches(int /*device*/, void* /*stream*/,
+                                     const void* /*memory*/) const {
+    return true;
+  }
   [[nodiscard]] virtual std::shared_ptr<std::byte> allocate(int device, Index bytes,
                                                             void* stream) const = 0;
   /// Between any two memories, after the stream's work. It returns when the copy is complete.

@@ -79,7 +79,7 @@ Elements side_of(const Problem& problem, const Lines& operand, Argument Scaling:
 }
 
 void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& left,
-                       const Lines& right, bool compensates, const BoundTensors& tensors) {
+                       const Lines& right, MainLoop loop, const BoundTensors& tensors) {
   const auto turned = [&](const Elements& elements) {
     return left.role == Role::b ? transposed(elements) : elements;
   };
@@ -106,10 +106,12 @@ void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& 
     const auto late = [&](Argument Scaling::* which) {
       return over_output(side_of(problem, operand, which, tensors), index);
     };
-    epilogue.scales[index] =
-        operand.scaling->scale_varies ? number(1, false) : late(&Scaling::scale);
+    epilogue.scales[index] = operand.scaling->scale_varies || loop.applies_both_scales
+                                 ? number(1, false)
+                                 : late(&Scaling::scale);
     epilogue.global_scales[index] = late(&Scaling::global_scale);
-    epilogue.zero_points[index] = compensates ? late(&Scaling::zero_point) : number(0, false);
+    epilogue.zero_points[index] =
+        loop.leaves_zero_points ? late(&Scaling::zero_point) : number(0, false);
   }
   if (problem.accumulator == Type::f32) fold_numbers_into_alpha(epilogue);
   epilogue.out_scale = over_c(extended ? extension.out_scale : Argument{});

@@ -39,10 +39,17 @@ Elements codes_of(const Lines& operand, const DeviceTensors& tensors);
 Elements side_of(const Problem& problem, const Lines& operand, Argument Scaling::* which,
                  const DeviceTensors& tensors);
 
+/// What a back end's main loop does otherwise than for floats.
+struct MainLoop {
+  bool leaves_zero_points;
+  /// Also one that does not vary along K.
+  bool applies_both_scales = false;
+};
+
 /// All but the line sums and `is_direct`; entries past the steps and their tensors are left as they
-/// are. With `compensates`, the operands' zero points are the epilogue's to take out.
+/// are.
 void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& left,
-                       const Lines& right, bool compensates, const BoundTensors& tensors);
+                       const Lines& right, MainLoop loop, const BoundTensors& tensors);
 
 /// Whether the only steps are `alpha` and a bias that is the same for all `rows`, and C is a wide
 /// float or an exact sum's i32.

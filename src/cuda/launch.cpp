@@ -75,7 +75,7 @@ class Launcher {
             .b_scale = early_scale(b.operand),
             .b_zero_point = side_feed(side(b.operand, &Scaling::zero_point), problem_.batch_rank),
             .epilogue = {}};
-    describe_epilogue(job.epilogue, problem_, a.operand, b.operand, kernel.math == Math::bytes,
+    describe_epilogue(job.epilogue, problem_, a.operand, b.operand, {kernel.math == Math::bytes},
                       tensors_);
     job.epilogue.is_direct = problem_.k <= span_depth && problem_.c.type != Type::f64 &&
                              only_scales_and_adds_a_row(job.epilogue, job.m) &&

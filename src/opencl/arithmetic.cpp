@@ -28,8 +28,15 @@ std::optional<std::array<Type, 2>> systolic_types(const Problem& problem, Determ
 void require_portable(const Problem& problem, const Target& target) {
   const char* reason = nullptr;
   if (!target.is_ieee) reason = "it lacks f32 subnormals, or exact FMA, division or roots";
-  if (problem.summation == Summation::scaled_blocks)
-    reason = "it sums integers with group scales as floats";
+  // f32 holds the sum of any 64 products of differences, and of any 256 products of codes.
+  const Scaling& a = problem.a_scaling();
+  const Scaling& b = problem.b_scaling();
+  const auto is_shallow = [](const Scaling& scaling) {
+    return scaling.group() != 0 && scaling.group() <= 64;
+  };
+  if (problem.summation == Summation::scaled_blocks && (a.zero_point || b.zero_point) &&
+      !is_shallow(a) && !is_shallow(b))
+    reason = "f32 may round the sum of a group of over 64 integers with zero points";
   if (reason != nullptr) {
     fail("determinism is portable, which opencl:", target.index, " cannot give, since ", reason,
          "; use invariant, or the cpu");
@@ -45,9 +52,12 @@ Arithmetic choose_arithmetic(const Problem& problem, Determinism determinism,
          " is f64, which opencl:", target.index, " lacks; use f32, or another device");
   }
   if (determinism == Determinism::portable) require_portable(problem, target);
-  Arithmetic arithmetic{problem.accumulator, problem.summation == Summation::exact,
+  Arithmetic arithmetic{problem.accumulator,
+                        problem.summation == Summation::exact,
+                        problem.summation == Summation::scaled_blocks,
                         target.sub_group != 0 ? systolic_types(problem, determinism) : std::nullopt,
-                        chunk_depth, span_depth};
+                        chunk_depth,
+                        span_depth};
   if (arithmetic.systolic) {
     arithmetic.chain_depth = span_depth;
   } else if (arithmetic.is_exact &&

@@ -14,6 +14,8 @@ struct Arithmetic {
   /// Of the sums, or of the epilogue after an exact sum.
   Type real_type;
   bool is_exact;
+  /// Whether exact sums of blocks are scaled, and then form the chains.
+  bool sums_blocks;
   /// What DPAS takes A and B as; empty for vector code.
   std::optional<std::array<Type, 2>> systolic;
   /// The k of one chain, and of one slot of sums.

@@ -43,6 +43,11 @@ class Implementation final : public OpenClBackend {
     return !allocation_at(pointer);
   }
 
+  [[nodiscard]] bool reaches(int device, void* stream, const void* memory) const override {
+    return guarded(
+        [&] { return allocation_at(memory)->context == queue_of(device, stream)->context()(); });
+  }
+
   [[nodiscard]] std::shared_ptr<std::byte> allocate(int device, Index bytes,
                                                     void* stream) const override {
     return guarded([&] { return allocate_buffer(queue_of(device, stream)->commands(), bytes); });

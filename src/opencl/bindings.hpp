@@ -20,6 +20,8 @@ inline const char* meaning_of(cl_int status) {
       return "stream is not a cl_command_queue";
     case CL_INVALID_MEM_OBJECT:
       return "a buffer is not a cl_mem";
+    case CL_MEM_COPY_OVERLAP:
+      return "the source and the target overlap";
     case CL_INVALID_ARG_SIZE:
     case CL_INVALID_KERNEL_ARGS:
       return "the arguments do not suit the kernel";

@@ -33,8 +33,7 @@ double decoding(const Candidate& candidate) {
   if (is_narrow(type)) operations = traits(type).is_integer() ? 3 : 8;
   if (type == Type::hif8) operations = 24;
   const TaskOperand& operand = *candidate.operands[1];
-  return operations +
-         (operand.is_scaled() ? 2 + (160 / real(period_of(operand, candidate.arithmetic))) : 0);
+  return operations + (operand.is_scaled() ? 2 + (160 / real(operand.period)) : 0);
 }
 
 /// Rows that are far apart defeat a CPU's prefetcher, and at a multiple of 1 KiB also its caches.
@@ -94,8 +93,9 @@ double cycles_of(const Candidate& candidate) {
     const Supply& supply = recipe.supplies[side];
     if (!supply.is_copied()) continue;
     const TaskOperand& operand = *operands[side];
-    const double slowness =
-        is_wide_float(type_of_array(operand.codes)) && !operand.is_scaled() ? 1 : 4;
+    double slowness = is_wide_float(type_of_array(operand.codes)) && !operand.is_scaled() ? 1 : 4;
+    // Such a copy goes out to a CPU's memory, and comes back from there.
+    if (target.is_cpu && supply.copy_bytes > 8 * mebibyte) slowness += 2;
     cycles += rates.launch + (real(supply.copy_bytes) * 8 / supply.array.bits * rates.copy *
                               slowness / vectors_at_once);
   }

@@ -60,9 +60,7 @@ class Launcher {
         queue_(queue),
         placer_(placer),
         lanes_(queue.target().lanes_of(arithmetic.real_type)),
-        workspace_(workspace +
-                   (-(reinterpret_cast<Index>(workspace) + allocation_at(workspace)->misalignment) &
-                    (workspace_alignment - 1))),
+        workspace_(workspace + (-reinterpret_cast<Index>(workspace) & (workspace_alignment - 1))),
         shares_(recipe, task.k, arithmetic.span_depth) {}
 
   void copy(int side) {
@@ -108,24 +106,32 @@ class Launcher {
 
   void multiply() {
     KernelCall call(queue_, placer_, "multiply", arithmetic_.real_type);
+    const TaskOperand& a = task_.operands[0];
     const TaskOperand& b = task_.operands[1];
+    const auto group_of = [](const TaskOperand& operand) {
+      return operand.group != 0 ? operand.group : INT64_MAX;
+    };
     const bool scales_b = b.is_scaled() && !recipe_.supplies[1].is_copied();
     const Array none = constant(0, false);
     const Tiling tiles = tiling(call);
-    call.append(MultiplyJob{.tiling = tiles,
-                            .k = task_.k,
-                            .workers = recipe_.split.workers,
-                            .span_depth = arithmetic_.span_depth,
-                            .chain_depth = arithmetic_.chain_depth,
-                            .period = period_of(b, arithmetic_),
-                            .strips = tiles.slots - recipe_.slots + recipe_.strips,
-                            .a = source_of(call.use(supplied(0)), recipe_.supplies[0]),
-                            .b = source_of(call.use(supplied(1)), recipe_.supplies[1]),
-                            .b_scale = scales_b ? call.use(transposed(b.scale)) : none,
-                            .b_zero_point = scales_b ? call.use(transposed(b.zero_point)) : none,
-                            .alpha = task_.finish.alpha,
-                            .bias = recipe_.is_direct ? call.use(task_.finish.bias) : none,
-                            .c = recipe_.is_direct ? call.use(task_.finish.c) : none});
+    call.append(MultiplyJob{
+        .tiling = tiles,
+        .k = task_.k,
+        .workers = recipe_.split.workers,
+        .span_depth = arithmetic_.span_depth,
+        .chain_depth = arithmetic_.chain_depth,
+        .period = b.period,
+        .strips = tiles.slots - recipe_.slots + recipe_.strips,
+        .a = source_of(call.use(supplied(0)), recipe_.supplies[0]),
+        .b = source_of(call.use(supplied(1)), recipe_.supplies[1]),
+        .b_scale = scales_b ? call.use(transposed(b.scale)) : none,
+        .b_zero_point = scales_b ? call.use(transposed(b.zero_point)) : none,
+        .block_scales = {call.use(transposed(a.block_scale)), call.use(transposed(b.block_scale))},
+        .groups = {group_of(a), group_of(b)},
+        .k_origin = task_.k_origin,
+        .alpha = task_.finish.alpha,
+        .bias = recipe_.is_direct ? call.use(task_.finish.bias) : none,
+        .c = recipe_.is_direct ? call.use(task_.finish.c) : none});
     for (const Index first : shares_.first_of_worker) call.append(first);
     for (const Share& share : shares_.list) call.append(share);
     define_main_loop(call, scales_b);
@@ -213,6 +219,7 @@ class Launcher {
       if (recipe_.shape.rows > 8) call.add_option(more_registers);
     } else {
       call.define("A_ALONG_K", int{a.is_along_k});
+      call.define("SUMS_BLOCKS", int{arithmetic_.sums_blocks});
       call.define("B_IS_SCALED", int{scales_b});
     }
   }

@@ -22,21 +22,25 @@ void quantize_activations(const FloatActivations& activations, Index k, const st
 
   const ProductBlock whole = whole_block(batch, rows, 0, k);
   const Index size = std::max<Index>(size_of(source.type), 4);
-  for_each_block(whole, first_block(whole, 0, size, queue.target().buffer_budget),
-                 [&](const ProductBlock& block) {
-                   const auto window = [&](const Elements& elements) {
-                     return Window(elements, batch.rank, block.items, block.rows, block.depth);
-                   };
-                   Placer placer(&queue);
-                   KernelCall call(queue, placer, "quantize", Type::f32);
-                   const Batch items = batch_in(block.items, batch.rank);
-                   call.append(QuantizeJob{shape_of(items), block.rows.size(), k, activations.group,
-                                           call.use(placer.input(window(source))),
-                                           call.use(placer.output(window(codes), false)),
-                                           call.use(placer.output(window(scales), false))});
-                   call.spread(items.count() * block.rows.size() * groups);
-                   placer.write_back();
-                 });
+  const Index budget = queue.target().buffer_budget / 2;
+  ProductBlock first = first_block(whole, 0, size, budget);
+  // Plain rows may be taken fewer at a time than those of a product.
+  if (source.rows.shift == 0)
+    first.rows.end = std::clamp<Index>(budget / (k * size), 1, first.rows.end);
+  for_each_block(whole, first, [&](const ProductBlock& block) {
+    const auto window = [&](const Elements& elements) {
+      return Window(elements, batch.rank, block.items, block.rows, block.depth);
+    };
+    Placer placer(&queue);
+    KernelCall call(queue, placer, "quantize", Type::f32);
+    const Batch items = batch_in(block.items, batch.rank);
+    call.append(QuantizeJob{shape_of(items), block.rows.size(), k, activations.group,
+                            call.use(placer.input(window(source))),
+                            call.use(placer.output(window(codes), false)),
+                            call.use(placer.output(window(scales), false))});
+    call.spread(items.count() * block.rows.size() * groups);
+    placer.write_back();
+  });
 }
 
 void clear_padding_of(const Problem& problem, std::byte* c, Queue& queue) {

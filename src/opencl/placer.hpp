@@ -35,6 +35,8 @@ class Placer {
   /// elements.
   void write_back() const;
 
+  [[nodiscard]] bool has_copied() const { return next_scratch_ > for_copies; }
+
   /// Whether each of its matrices starts at a multiple of `bytes`.
   [[nodiscard]] bool is_aligned(const Array& array, Index bytes) const;
   [[nodiscard]] const cl::Buffer& buffer(int number) const { return held_[number]->buffer; }

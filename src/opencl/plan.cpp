@@ -34,6 +34,8 @@ class OpenClPlan final : public DevicePlan {
       const std::shared_ptr<Queue> queue = Queue::of(target_, stream);
       require_all_reachable(given, workspace, queue->context()());
       const auto lock = queue->lock();
+      // Where such a buffer really lies is the driver's secret.
+      if (workspace != nullptr && allocation_at(workspace)->misalignment != 0) workspace = nullptr;
       run_blocks(given, workspace, *queue);
       queue->commands().flush();
       queue->trim_scratch();
@@ -103,6 +105,7 @@ class OpenClPlan final : public DevicePlan {
     const std::byte* const carry =
         first_.depth.end < problem_.k ? queue.scratch(for_carry, 8 * totals) : nullptr;
 
+    bool has_copied = request_.activations && !allocation_at(given.a);
     for_each_block(whole_, first_, [&](const ProductBlock& block) {
       Placer placer(&queue);
       Task task = task_for(problem_, arithmetic_, tensors, block, carry, placer);
@@ -113,8 +116,10 @@ class OpenClPlan final : public DevicePlan {
              fits ? workspace : queue.scratch(for_workspace, recipe.workspace_bytes), queue,
              placer);
       placer.write_back();
+      has_copied = has_copied || placer.has_copied();
     });
     if (problem_.c.layout != Layout::strided) clear_padding_of(problem_, given.c, queue);
+    if (has_copied) queue.commands().finish();
   }
 
   const Problem& problem_;

@@ -3,7 +3,6 @@
 
 #include <bit>
 #include <cstdlib>
-#include <numeric>
 
 #include "backend/tensors.hpp"
 
@@ -32,7 +31,7 @@ bool takes_type(const TaskOperand& operand, const Consumer& consumer) {
   if (operand.rounds_to_tf32) return false;
   if (arithmetic.systolic)
     return type == systolic_type(operand, *arithmetic.systolic) && !operand.is_scaled();
-  if (!consumer.is_left) return period_of(operand, arithmetic) >= least_period;
+  if (!consumer.is_left) return operand.period >= least_period;
   const bool widens =
       traits(type).bits == 16 && (consumer.target.is_cpu || arithmetic.real_type == Type::f32);
   return (type == arithmetic.real_type || widens) && !operand.is_scaled();
@@ -80,10 +79,6 @@ bool reads_across_k(const Form& form, int bits, Index lines, const Consumer& con
 bool runs_along_k(const Array& lines) {
   if (lines.rows.shift > 0 || lines.columns.shift > 0) return lines.rows.shift == 0;
   return std::abs(lines.columns.outer) <= std::abs(lines.rows.outer) && lines.columns.outer != 0;
-}
-
-Index period_of(const TaskOperand& operand, const Arithmetic& arithmetic) {
-  return std::gcd(operand.group, arithmetic.chain_depth);
 }
 
 std::optional<Supply> supply_in_place(const TaskOperand& operand, const Consumer& consumer,

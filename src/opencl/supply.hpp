@@ -43,9 +43,6 @@ struct Consumer {
 /// Whether neighbours along K are nearer in memory than neighbouring lines are.
 bool runs_along_k(const Array& lines);
 
-/// No scale or zero point of the operand changes within this many k.
-Index period_of(const TaskOperand& operand, const Arithmetic& arithmetic);
-
 std::optional<Supply> supply_in_place(const TaskOperand& operand, const Consumer& consumer,
                                       const Placer& placer);
 Supply supply_by_copy(const TaskOperand& operand, const Consumer& consumer);

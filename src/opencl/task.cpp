@@ -1,6 +1,8 @@
 // From a problem's description to the arrays of one block.
 #include "opencl/task.hpp"
 
+#include <numeric>
+
 #include "backend/tensors.hpp"
 
 namespace tilemul::opencl {
@@ -35,8 +37,13 @@ class TaskMaker {
             .zero_point = along_k(side_of(problem_, own, &Scaling::zero_point, tensors_),
                                   !arithmetic_.compensates(), 0),
             .scale = along_k(side_of(problem_, own, &Scaling::scale, tensors_),
-                             own.scaling->scale_varies, 1),
+                             own.scaling->scale_varies && !arithmetic_.sums_blocks, 1),
+            .block_scale = along_k(side_of(problem_, own, &Scaling::scale, tensors_),
+                                   arithmetic_.sums_blocks, 1),
             .group = own.scaling->group(),
+            .period = std::gcd(std::gcd(own.scaling->group(),
+                                        arithmetic_.sums_blocks ? other.scaling->group() : 0),
+                               arithmetic_.chain_depth),
             .rounds_to_tf32 = problem_.precision == Precision::tf32 && own.matrix.type == Type::f32,
             .needs_line_sums =
                 arithmetic_.compensates() && other.scaling->zero_point && problem_.k > 0};
@@ -134,14 +141,17 @@ Task task_for(const Problem& problem, const Arithmetic& arithmetic, const BoundT
   TaskMaker maker(problem, arithmetic, tensors, block, placer);
   Task task{batch_in(block.items, block.batch_rank),
             block.depth.size(),
+            block.depth.begin,
             {maker.operand(a, b), maker.operand(b, a)},
             {},
             {}};
   Epilogue epilogue;
-  describe_epilogue(epilogue, problem, a, b, arithmetic.compensates(), tensors);
+  describe_epilogue(epilogue, problem, a, b, {arithmetic.compensates(), arithmetic.sums_blocks},
+                    tensors);
   maker.describe(task.finish, epilogue, carry);
   task.may_be_direct[0] = maker.may_be_direct(epilogue, task.finish.c, block.rows.size());
-  describe_epilogue(epilogue, problem, b, a, arithmetic.compensates(), tensors);
+  describe_epilogue(epilogue, problem, b, a, {arithmetic.compensates(), arithmetic.sums_blocks},
+                    tensors);
   task.may_be_direct[1] =
       maker.may_be_direct(epilogue, transposed(task.finish.c), block.columns.size());
   return task;

@@ -18,8 +18,12 @@ struct TaskOperand {
   /// What is applied before the sum.
   Array zero_point;
   Array scale;
+  /// What is applied to the sum of each block instead.
+  Array block_scale;
   /// How many k share those; zero if all do.
   Index group;
+  /// The main loop may stop at any multiple of this.
+  Index period;
   bool rounds_to_tf32;
   bool needs_line_sums;
 
@@ -29,6 +33,8 @@ struct TaskOperand {
 struct Task {
   Batch batch;
   Index k;
+  /// The k of earlier blocks.
+  Index k_origin;
   std::array<TaskOperand, 2> operands;
   /// All but the tiling and the line sums.
   FinishJob finish;

@@ -49,6 +49,11 @@ TILEMUL_CASE(frugal_device_keeps_integers_exact) {
   const Tensor b = Tensor(Type::i8, {200'000, 3}).randomize(random);
   require_blocked(Quantized(a.view(), {.zero_point = 1}), Quantized(b.view(), {.zero_point = -100}),
                   Tensor(Type::f32, {2, 3}));
+  const Tensor deep = Tensor(Type::f32, {64, 140'000}).fill([](Index at) { return real(at % 31); });
+  const Tensor scales = Tensor(Type::f32, {ceil_div(140'000, 48), 1}).randomize(random);
+  const Tensor codes = Tensor(Type::i8, {140'000, 1}).randomize(random);
+  require_blocked(deep.view(), Quantized(codes.view(), {.scale = scales.view(), .block = {48, 1}}),
+                  Tensor(Type::f32, {64, 1}), {.precision = Precision::int8});
   // The codes alone are above the largest allocation.
   const Tensor floats =
       Tensor(Type::bf16, {33'000, 1024}).fill([](Index at) { return real((at * 7) % 31); });

@@ -103,6 +103,8 @@ TILEMUL_CASE(interface_keeps_packed_operands_on_the_device) {
   const Tensor c(Type::f32, {side, side});
   matmul(x.view(), there, c, {.device = gpu, .stream = queue()});
   TILEMUL_REQUIRE_EMPTY(c.difference_from(expected_product(x.view(), w, c)));
+  TILEMUL_REQUIRE(there.to(gpu, queue()).data() == there.data(), "");
+  matmul(x.view(), there.to(gpu), c, {.device = gpu});
   TILEMUL_REQUIRE_REFUSAL(matmul(x.view(), there, c), "b is packed in a GPU's memory");
   TILEMUL_REQUIRE(values_of(there.to(Device::cpu())) == values_of(w), "");
 }

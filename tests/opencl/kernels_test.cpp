@@ -93,6 +93,29 @@ TILEMUL_CASE(medium_products_take_the_widest_blocks) {
   }
 }
 
+TILEMUL_CASE(portable_blocks_of_integers_equal_the_reference) {
+  Random random(7);
+  for (const auto& [a_group, b_group] : {std::pair<Index, Index>{32, 64}, {600, 48}, {7, 600}}) {
+    const Tensor a = Tensor(Type::u8, {19, 600}).randomize(random);
+    const Tensor b = Tensor(Type::i4, {600, 21}).randomize(random);
+    // Neither operand's values would fit f32.
+    const Tensor a_scales = Tensor(Type::f32, {19, ceil_div(600, a_group)}).fill([](Index at) {
+      return 1e37 + (real(at) * 1e33);
+    });
+    const Tensor b_scales = Tensor(Type::f32, {ceil_div(600, b_group), 21}).fill([](Index at) {
+      return 1e-30 * real(at + 1);
+    });
+    const Quantized left(a.view(),
+                         {.scale = a_scales.view(), .zero_point = 3, .block = {1, a_group}});
+    const Quantized right(b.view(),
+                          {.scale = b_scales.view(), .zero_point = -1, .block = {b_group, 1}});
+    const Tensor c(Type::f32, {19, 21});
+    const std::string plan =
+        multiply_on_gpu(left, pack(right), c, {.determinism = Determinism::portable});
+    TILEMUL_REQUIRE(c.difference_from(expected_product(left, right, c)).empty(), plan);
+  }
+}
+
 TILEMUL_CASE(portable_products_equal_the_reference) {
   Random random(6);
   for (const Type type : {Type::f32, Type::f64}) {

@@ -155,6 +155,11 @@ typedef struct MultiplyJob {
   /// Over K and N.
   Array b_scale;
   Array b_zero_point;
+  /// For integers in scaled blocks: A's scales over K and M, and B's over K and N. Each operand's
+  /// blocks are `groups` deep, and count from `k_origin` before the first k.
+  Array block_scales[2];
+  Index groups[2];
+  Index k_origin;
   /// For a direct store.
   Array alpha;
   Array bias;

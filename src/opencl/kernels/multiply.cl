@@ -7,7 +7,7 @@
 #include "opencl/kernels/tiling.cl"
 
 #define COLUMNS (STRIPS * TILE_WIDTH)
-#define WITH_EXPANDED(macro, ...) macro(__VA_ARGS__)
+#define WITH_EXPANDED(macro, element, rows, columns) macro(element, rows, columns)
 #define TYPE_CODE(name) TILE_JOIN(tile_type_, name)
 #define ELEMENT(name) TILE_JOIN(tile_, name)
 #define FLOAT_NAME TILE_JOIN(f, FLOAT_BITS)

@@ -6,6 +6,7 @@
 //   B_TYPE        any type; each k of a panel is contiguous, or
 //   B_INTERLEAVE  this many k of a line share a word
 //   B_IS_SCALED   whether B has a zero point, or a scale that varies along K
+//   SUMS_BLOCKS   whether both are integers, whose exact sum over each block meets their two scales
 
 typedef WITH_EXPANDED(TILE_SUMS, FLOAT_NAME, ROWS, TILE_WIDTH) Chains;
 typedef WITH_EXPANDED(TILE_A, FLOAT_NAME, ROWS, 1) Left;
@@ -108,12 +109,14 @@ typedef struct {
     const int strip = number;        \
     statement;                       \
   }
-#define FOR_EACH_STRIP(statement)                                               \
-  do {                                                                          \
-    FOR_STRIP(0, statement)                                                     \
-    FOR_STRIP(1, statement)                                                     \
-    FOR_STRIP(2, statement) FOR_STRIP(3, statement) FOR_STRIP(4, statement)     \
-        FOR_STRIP(5, statement) FOR_STRIP(6, statement) FOR_STRIP(7, statement) \
+#define FOR_EACH_STRIP(statement)                                           \
+  do {                                                                      \
+    FOR_STRIP(0, statement)                                                 \
+    FOR_STRIP(1, statement)                                                 \
+    FOR_STRIP(2, statement)                                                 \
+    FOR_STRIP(3, statement)                                                 \
+    FOR_STRIP(4, statement) FOR_STRIP(5, statement) FOR_STRIP(6, statement) \
+        FOR_STRIP(7, statement)                                             \
   } while (0)
 
 /// Adds the products of the k that is `ahead` of where B stands.
@@ -158,6 +161,39 @@ TILE_INLINE void convert_chains(Totals* totals, const Chains* chains) {
     ((Vector*)totals->held)[row] = TILE_CONVERT(TOTAL_SCALAR, ((const Floats*)chains->held)[row]);
 }
 
+/// The k from here to the next border of either operand's blocks.
+TILE_INLINE Index rest_of_block(Job job, Index k) {
+  k += job->k_origin;
+  return min(job->groups[0] - k % job->groups[0], job->groups[1] - k % job->groups[1]);
+}
+
+#if SUMS_BLOCKS
+TILE_INLINE void add_block(Totals* totals, Chains* block, const Float* a_scales, Floats b_scales) {
+  TILE_UNROLL
+  for (int row = 0; row < ROWS; ++row) {
+    Floats* const total = (Floats*)totals->held + row;
+    *total = fma(((Floats*)block->held)[row], a_scales[row] * b_scales, *total);
+  }
+  clear(block);
+}
+
+TILE_INLINE void add_blocks(const Work* work, Totals* totals, Chains* blocks, Index row,
+                            Index column, Index k) {
+  const Job job = work->job;
+  const Matrix of_a =
+      matrix_of(job->block_scales, work->buffers, &job->tiling.batch, work->corner.item);
+  Floats a_scales[(ROWS + TILE_VECTOR - 1) / TILE_VECTOR];
+  TILE_UNROLL
+  for (int next = 0; next < ROWS; next += TILE_VECTOR) {
+    const Index first = min(first_row_read(job, row) + next, job->tiling.m - 1);
+    a_scales[next / TILE_VECTOR] =
+        read_floats(of_a, k, first, min(count_from(first, job->tiling.m), ROWS));
+  }
+  FOR_EACH_STRIP(add_block(totals + strip, blocks + strip, (const Float*)a_scales,
+                           sides_of(job->block_scales + 1, work, column + strip * TILE_WIDTH, k)));
+}
+#endif
+
 /// `is_new` says that the team's last block had other rows.
 TILE_INLINE void multiply_block(const Work* work, Totals* totals, Index row, Index column, Index k,
                                 int depth, bool is_new) {
@@ -173,15 +209,19 @@ TILE_INLINE void multiply_block(const Work* work, Totals* totals, Index row, Ind
                      line_offset(&job->b, first_column_read(job, column + strip * TILE_WIDTH),
                                  B_INTERLEAVE * B_BITS / 8));
   FOR_EACH_STRIP(clear(chains + strip));
-  const int period = B_IS_SCALED ? job->period : depth;
-  for (int done = 0; done < depth; done += period) {
+  if (SUMS_BLOCKS) FOR_EACH_STRIP(convert_chains(totals + strip, chains + strip));
+  for (int done = 0, period = 0; done < depth; done += period) {
+    period = min(SUMS_BLOCKS   ? rest_of_block(job, k + done)
+                 : B_IS_SCALED ? job->period
+                               : depth,
+                 (Index)(depth - done));
     if (B_IS_SCALED) {
       FOR_EACH_STRIP(b.scales[strip] =
                          sides_of(&job->b_scale, work, column + strip * TILE_WIDTH, k + done));
       FOR_EACH_STRIP(b.zero_points[strip] =
                          sides_of(&job->b_zero_point, work, column + strip * TILE_WIDTH, k + done));
     }
-    int left = min(period, depth - done);
+    int left = period;
     TILE_ROLLED
     for (; left >= UNROLLED_DEPTH; left -= UNROLLED_DEPTH) {
       TILE_UNROLL
@@ -193,6 +233,12 @@ TILE_INLINE void multiply_block(const Work* work, Totals* totals, Index row, Ind
     TILE_ROLLED
     for (int ahead = 0; ahead < left; ++ahead)
       add_products(chains, a + ahead * a_step, a_layout, &b, ahead);
+#if SUMS_BLOCKS
+    // Only a B that is not interleaved has borders that leave some k over.
+    a += left * a_step;
+    b.data += left * b.stride;
+    add_blocks(work, totals, chains, row, column, k + done);
+#endif
   }
-  FOR_EACH_STRIP(convert_chains(totals + strip, chains + strip));
+  if (!SUMS_BLOCKS) FOR_EACH_STRIP(convert_chains(totals + strip, chains + strip));
 }
