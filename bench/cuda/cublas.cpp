@@ -24,6 +24,8 @@ cudaDataType data_type(Type type) {
       return CUDA_R_16F;
     case Type::bf16:
       return CUDA_R_16BF;
+    case Type::e4m3:
+      return CUDA_R_8F_E4M3;
     case Type::i8:
       return CUDA_R_8I;
     case Type::i32:

@@ -98,8 +98,9 @@ class Race {
     const tilemul::ConstView b =
         shape.turned ? tilemul::ConstView(pool, shape.type, {shape.n, shape.k}).transposed()
                      : tilemul::ConstView(pool, shape.type, {shape.k, shape.n});
-    const tilemul::View c(output_.get(), tilemul::result_type(shape.type, shape.type),
-                          {shape.m, shape.n});
+    const Type c_type =
+        shape.type == Type::e4m3 ? Type::bf16 : tilemul::result_type(shape.type, shape.type);
+    const tilemul::View c(output_.get(), c_type, {shape.m, shape.n});
     const auto b_bytes = static_cast<Index>(tilemul::storage_bytes(shape.type, b.shape()));
     const double flops = 2.0 * static_cast<double>(shape.m * shape.n * shape.k);
     const int calls = shape.is_cold ? 32 : static_cast<int>(std::clamp(2e11 / flops, 2.0, 32.0));
@@ -202,11 +203,19 @@ std::vector<Case> square_cases() {
   std::vector<Case> cases;
   for (const Index side : {1024, 4096, 8192}) {
     cases.push_back({Type::bf16, side, side, side, false});
-    for (const Type type : {Type::bf16, Type::f16, Type::i8})
+    for (const Type type : {Type::bf16, Type::f16, Type::i8, Type::e4m3})
       cases.push_back({type, side, side, side});
     cases.push_back({Type::f32, side, side, side, true, tilemul::Precision::tf32});
   }
   for (const Type type : {Type::f32, Type::f64}) cases.push_back({type, 4096, 4096, 4096, false});
+  return cases;
+}
+
+std::vector<Case> hopper_cases() {
+  std::vector<Case> cases;
+  for (const Index side : {4096, 8192}) {
+    for (const Type type : {Type::bf16, Type::e4m3}) cases.push_back({type, side, side, side});
+  }
   return cases;
 }
 
@@ -234,7 +243,10 @@ std::vector<Case> sampled_cases(int count) {
 
 int main(int argc, char** argv) try {
   const std::string card = tilemul::devices(gpu.kind).at(0).description;
-  const double target = card.find("sm_8") != std::string::npos ? 0.9 : 0.6;
+  const tilemul::ConstView large(nullptr, Type::bf16, {4096, 4096});
+  const tilemul::Plan probe(large, large, {nullptr, Type::bf16, {4096, 4096}}, {.device = gpu});
+  const bool uses_hopper = probe.summary().find("hopper") != std::string::npos;
+  const double target = uses_hopper || card.find("sm_8") != std::string::npos ? 0.9 : 0.6;
   std::printf(
       "# tilemul on %s\n\nRatios are our speed over that of cuBLASLt %s, unless a title says "
       "otherwise.\n",
@@ -245,13 +257,14 @@ int main(int argc, char** argv) try {
                                {Type::f16, 256, 512, 16'384, false},
                                {Type::f16, 384, 384, 8192}};
   Race race;
+  if (uses_hopper) race.group("Large bf16 and fp8", hopper_cases(), 1.0);
   race.group("Square", square_cases(), target);
   race.group("Decode", decode_cases(nullptr), target);
   race.group("Decode with int4 weights, against cuBLASLt's bf16", decode_cases("int4"), 2.5);
   race.group("Deep", deep, target);
   race.group("Stream-K against our own data-parallel", deep, 1.5, true);
   race.group("The Stream-K paper's range", sampled_cases(argc > 1 ? std::stoi(argv[1]) : 200),
-             target);
+             uses_hopper ? 1.13 : target);
   return race.all_agree ? 0 : 1;
 } catch (const std::exception& error) {
   static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));

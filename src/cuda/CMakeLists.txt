@@ -2,14 +2,25 @@
 include(sources.cmake)
 
 add_library(tilemul_cuda MODULE ${tilemul_cuda_host_sources} ${tilemul_cuda_kernel_sources})
-target_include_directories(tilemul_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ..)
-target_compile_definitions(tilemul_cuda PRIVATE TILEMUL_VERSION="${PROJECT_VERSION}")
-# The scheduler is constexpr code of the host's. The epilogue's roundings are each its own.
-target_compile_options(tilemul_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--fmad=false;-Xfatbin=-compress-all;--threads=0>")
-if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
-  target_compile_options(tilemul_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--compress-mode=size>)
+set(targets tilemul_cuda)
+# No other architecture has these kernels' instructions.
+if(CMAKE_CUDA_ARCHITECTURES MATCHES "90a")
+  add_library(tilemul_hopper OBJECT ${tilemul_cuda_hopper_source})
+  set_target_properties(tilemul_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real UNITY_BUILD OFF)
+  target_link_libraries(tilemul_cuda PRIVATE tilemul_hopper)
+  target_compile_definitions(tilemul_cuda PRIVATE TILEMUL_HAS_HOPPER)
+  list(APPEND targets tilemul_hopper)
 endif()
+foreach(target ${targets})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ..)
+  target_compile_definitions(${target} PRIVATE TILEMUL_VERSION="${PROJECT_VERSION}")
+  # The scheduler is constexpr code of the host's. The epilogue's roundings are each its own.
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--fmad=false;-Xfatbin=-compress-all;--threads=0>")
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--compress-mode=size>)
+  endif()
+endforeach()
 set_source_files_properties(${tilemul_cuda_kernel_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(tilemul_cuda PRIVATE CUDA::cudart_static)
 target_link_options(tilemul_cuda PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)

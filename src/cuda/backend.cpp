@@ -7,8 +7,8 @@
 namespace tilemul::cuda {
 namespace {
 
-bool is_aligned(const std::byte* pointer) {
-  return reinterpret_cast<std::uintptr_t>(pointer) % piece_bytes == 0;
+bool is_aligned(const std::byte* pointer, std::size_t bytes = piece_bytes) {
+  return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
 }
 
 /// It waits for any kernel that still reads the memory. A garbage collector may call it at any
@@ -39,7 +39,13 @@ class CudaPlan final : public DevicePlan {
     const HostCopies copies(problem_, request_, given, stream);
     const BoundTensors& tensors = copies.tensors();
     // Pointers are nearly always aligned, so the plan counts on it.
-    const std::array aligned{request_.activations || is_aligned(tensors.a), is_aligned(tensors.b)};
+    const auto has_aligned_scales = [&](const Scaling& scaling) {
+      return !scaling.scale_varies || problem_.extension.side(scaling.scale).type != Type::f32 ||
+             is_aligned(tensors.sides[scaling.scale.side], 4);
+    };
+    const std::array aligned{
+        request_.activations || (is_aligned(tensors.a) && has_aligned_scales(problem_.a_scaling())),
+        is_aligned(tensors.b) && has_aligned_scales(problem_.b_scaling())};
     const Recipe recipe =
         aligned[0] && aligned[1] ? *recipe_ : choose_recipe(problem_, request_, gpu_, aligned);
     {
@@ -54,7 +60,9 @@ class CudaPlan final : public DevicePlan {
   [[nodiscard]] Index workspace_bytes() const override {
     return recipe_ ? recipe_->workspace_bytes : 0;
   }
-  [[nodiscard]] int workers() const override { return recipe_ ? recipe_->split.workers : 1; }
+  [[nodiscard]] int workers() const override {
+    return recipe_ ? recipe_->split.workers * recipe_->kernel->cluster : 1;
+  }
   [[nodiscard]] std::string summary() const override {
     return recipe_ ? recipe_->summary() : "cuda; nothing to do";
   }

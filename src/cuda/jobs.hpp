@@ -6,6 +6,7 @@
 
 #include "backend/epilogue.hpp"
 #include "cuda/stage_layout.hpp"
+#include "cuda/tensor_map.hpp"
 #include "schedule/stream_k.hpp"
 #include "schedule/tile_grid.hpp"
 
@@ -39,6 +40,11 @@ struct SideFeed {
 };
 
 struct Job {
+  /// For a Hopper kernel: A's and B's. The feeds' batch strides then count the maps' third axis.
+  std::array<TensorMap, 2> maps;
+  int cluster;
+  /// It also has a slot for each worker, after those of the sharers.
+  Index first_own_slot;
   Index m;
   Index n;
   Index k;
@@ -107,13 +113,21 @@ struct PaddingJob {
 };
 
 /// What the products are computed in.
-enum class Math : std::uint8_t { f16, bf16, tf32, f32, f64, bytes };
+enum class Math : std::uint8_t { f16, bf16, tf32, f32, f64, bytes, float8 };
+
+/// How a kernel gets its operands.
+enum class Reader : std::uint8_t {
+  dense,
+  /// B's codes are of 8 or 4 bits, and are decoded and scaled in registers.
+  narrow,
+  tma,
+};
 
 /// One row of the kernel table.
 struct Kernel {
   Math math;
-  /// Whether B's codes are of 8 or 4 bits, and are decoded and scaled in registers.
-  bool is_narrow;
+  Reader reader;
+  /// Of one worker's tile.
   int rows;
   int columns;
   /// The k of a stage.
@@ -122,10 +136,13 @@ struct Kernel {
   int threads;
   int shared_bytes;
   void (*function)(Job);
+  /// The blocks of one worker.
+  int cluster = 1;
 };
 
 std::span<const Kernel> half_kernels();
 std::span<const Kernel> other_kernels();
+std::span<const Kernel> hopper_kernels();
 
 /// The kernels around the product. Any number of blocks will do, except for the fold, which takes
 /// the same number for each shared tile.

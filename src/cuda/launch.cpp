@@ -5,6 +5,7 @@
 
 #include "backend/tensors.hpp"
 #include "cuda/status.hpp"
+#include "cuda/tma.hpp"
 
 namespace tilemul::cuda {
 namespace {
@@ -54,9 +55,13 @@ class Launcher {
     const auto& [a, b] = recipe.operands;
     const Kernel& kernel = *recipe.kernel;
     const auto walk = [&](const Feed& from, int lines) {
+      if (kernel.reader == Reader::tma) return StageWalk{};
       return walk_of(lines, kernel.depth * from.bits / 8, kernel.threads, from.unit, from.stride);
     };
-    Job job{.m = a.operand.lines,
+    Job job{.maps = {},
+            .cluster = kernel.cluster,
+            .first_own_slot = recipe.split.sharers * recipe.slots,
+            .m = a.operand.lines,
             .n = b.operand.lines,
             .k = problem_.k,
             .batch = batch_of(problem_),
@@ -81,7 +86,15 @@ class Launcher {
                              only_scales_and_adds_a_row(job.epilogue, job.m) &&
                              has_aligned_rows(job.epilogue.c, problem_, job.m);
     job.epilogue.line_sums = {line_sums(a), line_sums(b)};
-    queue(kernel.function, job, recipe.split.workers, kernel.threads, kernel.shared_bytes);
+    if (kernel.reader == Reader::tma) {
+      job.maps = {map_for(job.a, a.operand.distinct, job.m, job.k),
+                  map_for(job.b, b.operand.distinct, job.n, job.k)};
+      const ClusterLaunch clusters(kernel, recipe.split.workers, stream_);
+      require_success(cudaLaunchKernelEx(&clusters.config, kernel.function, job),
+                      "launch a kernel");
+    } else {
+      queue(kernel.function, job, recipe.split.workers, kernel.threads, kernel.shared_bytes);
+    }
     if (recipe.split.sharers > 0) fold(job, kernel);
   }
 

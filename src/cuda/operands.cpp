@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cuda/tma.hpp"
+
 namespace tilemul::cuda {
 namespace {
 
@@ -39,6 +41,7 @@ std::optional<Math> common_half(const Problem& problem, const Operands& operands
 }
 
 Type type_for(Math math, Type codes) {
+  if (math == Math::float8) return codes;
   if (math == Math::bytes) return codes == Type::u8 ? Type::u8 : Type::i8;
   constexpr std::array types{Type::f16, Type::bf16, Type::f32, Type::f32, Type::f64};
   return types[static_cast<std::size_t>(math)];
@@ -69,6 +72,21 @@ std::optional<Feed> feed_in_place(const Operand& operand, Index depth) {
   }
   if (!operand.is_aligned || feed.stride % piece_bytes != 0) return std::nullopt;
   return feed;
+}
+
+/// Whether any scales that vary along K are aligned, evenly spaced f32, each of which holds for
+/// whole stages, and for `lines` lines together.
+bool has_scales_for_tma(const Problem& problem, const Operand& operand, Index lines) {
+  if (!operand.scaling->scale_varies) return true;
+  const Side& side = problem.extension.side(operand.scaling->scale);
+  const bool is_a = operand.role == Role::a;
+  const bool is_shared = (is_a ? side.row_stride : side.column_stride) == 0 ||
+                         (is_a ? side.block_rows : side.block_columns) % lines == 0;
+  const bool is_even = side.layout == Layout::strided || cuts_columns(side.layout) != is_a;
+  Index low_bits = side.row_stride | side.column_stride;
+  for (int axis = 0; axis < problem.batch_rank; ++axis) low_bits |= side.batch_strides[axis];
+  return side.type == Type::f32 && operand.is_aligned && low_bits % 4 == 0 && is_even &&
+         is_shared && operand.scaling->group() % box_row_bytes == 0;
 }
 
 }  // namespace
@@ -102,7 +120,27 @@ Arithmetic choose_arithmetic(const Problem& problem, const Operands& operands,
   return {fits_tf32 && !scales_vary ? Math::tf32 : Math::f32};
 }
 
-Supply choose_supply(const Problem& problem, const Operand& operand, Math math, bool stays_narrow) {
+std::optional<Math> math_for_tma(const Problem& problem, const Operand& left, const Operand& right,
+                                 const Arithmetic& usual, Determinism determinism, int columns) {
+  if (problem.k == 0 ||
+      std::max({problem.m, problem.n, problem.k, problem.batch}) > largest_map_axis)
+    return std::nullopt;
+  if (usual.math == Math::bytes) return Math::bytes;
+  // The bits of floats would depend on whether TMA can address the operands.
+  if (determinism == Determinism::invariant || usual.math == Math::f64) return std::nullopt;
+  const auto is_float8 = [](const Operand& operand) {
+    return (operand.matrix.type == Type::e4m3 || operand.matrix.type == Type::e5m2) &&
+           !operand.scaling->zero_point;
+  };
+  if (is_float8(left) && is_float8(right) && has_scales_for_tma(problem, left, 1) &&
+      has_scales_for_tma(problem, right, columns)) {
+    return Math::float8;
+  }
+  return usual.math == Math::f32 || usual.needs_narrow ? std::nullopt : std::optional(usual.math);
+}
+
+Supply choose_supply(const Problem& problem, const Operand& operand, Math math, Reader reader) {
+  const bool stays_narrow = reader == Reader::narrow;
   const Type codes = operand.matrix.type;
   const Type type = stays_narrow ? codes : type_for(math, codes);
   const bool is_wide = math == Math::f32 || math == Math::f64;
@@ -111,10 +149,13 @@ Supply choose_supply(const Problem& problem, const Operand& operand, Math math, 
       .is_staged = false,
       .subtracts_zero_point = operand.scaling->zero_point && math != Math::bytes && !stays_narrow,
       .applies_scale = operand.scaling->scale_varies && is_wide,
-      .rounds_to_tf32 = problem.precision == Precision::tf32 && codes == Type::f32 && is_wide};
+      .rounds_to_tf32 = problem.precision == Precision::tf32 && codes == Type::f32 &&
+                        (is_wide || reader == Reader::tma)};
   const bool changes =
       type != codes || supply.subtracts_zero_point || supply.applies_scale || supply.rounds_to_tf32;
-  if (const auto feed = changes ? std::nullopt : feed_in_place(operand, problem.k)) {
+  const auto feed = changes ? std::nullopt : feed_in_place(operand, problem.k);
+  if (feed && (reader != Reader::tma ||
+               tma_can_address(*feed, operand.distinct, operand.lines, problem.k))) {
     supply.feed = *feed;
     return supply;
   }

@@ -13,7 +13,7 @@ namespace tilemul::cuda {
 struct Operand : Lines {
   Operand(const Problem& problem, Role of, bool pointer_is_aligned);
 
-  /// Whether each of its matrices starts at a multiple of 16 bytes.
+  /// Whether each of its matrices starts at a multiple of 16 bytes, and its scales at one of 4.
   bool is_aligned;
 };
 
@@ -32,6 +32,10 @@ struct Arithmetic {
 Arithmetic choose_arithmetic(const Problem& problem, const Operands& operands,
                              Determinism determinism);
 
+/// What a Hopper kernel with tiles of `columns` would compute in, if it may take the product.
+std::optional<Math> math_for_tma(const Problem& problem, const Operand& left, const Operand& right,
+                                 const Arithmetic& usual, Determinism determinism, int columns);
+
 struct Supply {
   /// Without its data, and for a staged operand without its batch.
   Feed feed;
@@ -42,7 +46,7 @@ struct Supply {
   bool rounds_to_tf32;
 };
 
-/// With `stays_narrow`, the kernel decodes the operand itself.
-Supply choose_supply(const Problem& problem, const Operand& operand, Math math, bool stays_narrow);
+/// `reader` is how the kernel takes this operand.
+Supply choose_supply(const Problem& problem, const Operand& operand, Math math, Reader reader);
 
 }  // namespace tilemul::cuda

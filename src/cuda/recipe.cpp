@@ -14,7 +14,8 @@ namespace {
 
 /// A schedule that would need more for its partial sums shares nothing instead.
 constexpr Index partials_budget = 256 * mebibyte;
-/// This many rows of tiles run side by side, and share their columns of B in L2.
+/// The tiles of this many rows, and at least eight, run side by side, and share their columns of B
+/// in L2.
 constexpr Index band_rows = 1024;
 
 Index slot_bytes(const Kernel& kernel) {
@@ -38,22 +39,32 @@ class Search {
         chunk_depth_(request.determinism == Determinism::invariant ? span_depth : chunk_depth) {}
 
   void consider(const Arithmetic& arithmetic, const Operand& a, const Operand& b) {
-    for (const bool narrow : {false, true}) {
-      if (narrow ? !arithmetic.allows_narrow || !is_narrow(b.matrix.type) : arithmetic.needs_narrow)
-        continue;
-      const std::array operands{
-          KernelOperand{a, choose_supply(problem_, a, arithmetic.math, false)},
-          KernelOperand{b, choose_supply(problem_, b, arithmetic.math, narrow)}};
-      for (const LoadedKernel& kernel : gpu_.kernels) {
-        if (kernel.math == arithmetic.math && kernel.is_narrow == narrow)
-          consider(kernel, operands, arithmetic.period);
-      }
+    for (const LoadedKernel& kernel : gpu_.kernels) {
+      if (!takes(kernel, arithmetic, a, b)) continue;
+      const Reader of_a = kernel.reader == Reader::narrow ? Reader::dense : kernel.reader;
+      consider(kernel,
+               {KernelOperand{a, choose_supply(problem_, a, kernel.math, of_a)},
+                KernelOperand{b, choose_supply(problem_, b, kernel.math, kernel.reader)}},
+               arithmetic.period);
     }
   }
 
   [[nodiscard]] const std::optional<Recipe>& best() const { return best_; }
 
  private:
+  [[nodiscard]] bool takes(const Kernel& kernel, const Arithmetic& arithmetic, const Operand& a,
+                           const Operand& b) const {
+    if (kernel.cluster > 1 &&
+        (request_.workers % kernel.cluster != 0 || a.lines <= kernel.rows / kernel.cluster))
+      return false;
+    if (kernel.reader == Reader::tma)
+      return kernel.math ==
+             math_for_tma(problem_, a, b, arithmetic, request_.determinism, kernel.columns);
+    return kernel.math == arithmetic.math &&
+           (kernel.reader == Reader::narrow ? arithmetic.allows_narrow && is_narrow(b.matrix.type)
+                                            : !arithmetic.needs_narrow);
+  }
+
   void consider(const LoadedKernel& kernel, const std::array<KernelOperand, 2>& operands,
                 int period) {
     const auto& [a, b] = operands;
@@ -61,7 +72,8 @@ class Search {
       return AxisCut{size, side, ceil_div(size, side)};
     };
     const TileGrid grid{problem_.batch, cut(a.operand.lines, kernel.rows),
-                        cut(b.operand.lines, kernel.columns), band_rows / kernel.rows};
+                        cut(b.operand.lines, kernel.columns),
+                        std::max<Index>(band_rows / kernel.rows, 8)};
     const MatrixLayout c =
         a.operand.role == Role::a ? MatrixLayout(problem_.c) : problem_.c.transposed();
     const Load load{a.operand.lines,          b.operand.lines,          problem_.k,
@@ -72,7 +84,8 @@ class Search {
       if (given.supply.is_staged) staging += cycles_of_staging(gpu_, lines * real(problem_.k));
     }
     for_each_split(kernel, grid.count(), [&](WorkSplit split) {
-      const double cycles = staging + cycles_of_product(gpu_, kernel, load, split, chunk_depth_);
+      double cycles = staging + cycles_of_product(gpu_, kernel, load, split, chunk_depth_);
+      if (gpu_.prefers_tma && kernel.reader != Reader::tma) cycles *= 1e6;
       if (cycles >= least_cycles_) return;
       least_cycles_ = cycles;
       if (request_.workers == 0 && split.whole_tiles < split.workers)
@@ -90,9 +103,8 @@ class Search {
 
   template <class Visit>
   void for_each_split(const LoadedKernel& kernel, Index tiles, const Visit& visit) const {
-    const int workers = request_.workers != 0
-                            ? request_.workers
-                            : std::min(kernel.resident * gpu_.multiprocessors, max_threads);
+    const int workers = request_.workers != 0 ? request_.workers / kernel.cluster
+                                              : std::min(kernel.workers, max_threads);
     const WorkSplit whole =
         data_parallel(tiles, std::max<Index>(ceil_div(problem_.k, chunk_depth_), 1), workers,
                       span_depth / chunk_depth_, false);
@@ -146,7 +158,8 @@ void lay_out_workspace(Recipe& recipe, const Problem& problem, const DeviceReque
   }
   const WorkSplit& split = recipe.split;
   recipe.slots = slots_for(split);
-  recipe.partials = place(split.sharers * recipe.slots, slot_bytes(*recipe.kernel));
+  const Index own_slots = recipe.kernel->reader == Reader::tma ? split.workers : 0;
+  recipe.partials = place((split.sharers * recipe.slots) + own_slots, slot_bytes(*recipe.kernel));
   // Integers' totals have twice the bits of their sums.
   recipe.totals = place(problem.k > span_depth ? split.workers : 0,
                         slot_bytes(*recipe.kernel) * (recipe.kernel->math == Math::bytes ? 2 : 1));
@@ -170,10 +183,11 @@ Recipe choose_recipe(const Problem& problem, const DeviceRequest& request, const
 }
 
 std::string Recipe::summary() const {
-  constexpr std::array<std::string_view, 6> maths{"f16", "bf16", "tf32", "f32", "f64", "i8"};
+  constexpr std::array<std::string_view, 7> maths{"f16", "bf16", "tf32", "f32", "f64", "i8", "fp8"};
+  constexpr std::array<std::string_view, 3> readers{" ", " narrow ", " hopper "};
   std::string line = text("cuda ", maths[static_cast<std::size_t>(kernel->math)],
-                          kernel->is_narrow ? " narrow " : " ", kernel->rows, "x", kernel->columns,
-                          is_swapped() ? ", operands exchanged" : "");
+                          readers[static_cast<std::size_t>(kernel->reader)], kernel->rows, "x",
+                          kernel->columns, is_swapped() ? ", operands exchanged" : "");
   for (const KernelOperand& own : operands) {
     line += text(own.operand.role == Role::a ? ", a " : ", b ",
                  own.supply.is_staged ? text("staged as ", traits(own.supply.feed.type).names[0])
@@ -182,7 +196,7 @@ std::string Recipe::summary() const {
   line += text("; ", split.tiles, " tiles");
   if (split.sharers > 0)
     line += text(" (", split.shared_tiles(), " shared by ", split.sharers, ")");
-  return text(line, " on ", split.workers, " blocks");
+  return text(line, " on ", split.workers, kernel->cluster > 1 ? " pairs of blocks" : " blocks");
 }
 
 }  // namespace tilemul::cuda

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/environment.hpp"
 #include "base/text.hpp"
 #include "reference/elements.hpp"
 #include "reference/reference.hpp"
@@ -20,6 +21,19 @@ int scales_of(const ConstView& operand) {
 /// n u / (1 - n u), which bounds what n roundings in a row can add.
 double compounded(double roundings, double unit) {
   return roundings * unit < 1 ? roundings * unit / (1 - (roundings * unit)) : infinity;
+}
+
+/// Hopper's kernels add up 128 products of 8-bit floats with 13 fraction bits.
+double error_of_hopper_sums(const Job& job) {
+  const auto is_taken = [](const ConstView& operand) {
+    return operand.type() == Type::e4m3 || operand.type() == Type::e5m2;
+  };
+  const std::string_view setting = environment("TILEMUL_CUDA_HOPPER");
+  const bool may_run = job.options().device.kind == Device::Kind::cuda && !setting.empty() &&
+                       setting != "0" && job.options().determinism != Determinism::invariant;
+  return may_run && is_taken(job.a()) && is_taken(job.b())
+             ? real(std::min<Index>(job.k(), 128)) * 0x1p-13
+             : 0;
 }
 
 }  // namespace
@@ -75,6 +89,7 @@ Bound::Bound(const Job& job, const CheckOptions& kernel)
                    ? 0
                    : reference::error_factor(Type::f64, std::min(job.k(), block_depth)) +
                          compounded(own_steps, 0x1p-53);
+  short_sums_ = error_of_hopper_sums(job);
 }
 
 double Bound::radius(const Terms& terms, double old, Luck luck) const {
@@ -93,7 +108,8 @@ double Bound::radius(const Terms& terms, double old, Luck luck) const {
   const double scale = std::fabs(terms.factor);
   const double underflow =
       (additions_ + 1) * 2 * half_spacing(accumulator_, 0) * std::max(scale, 1.0);
-  const double result = ((1 + growth_) * adding) + ((growth_ + own_error_) * all) + underflow;
+  const double result =
+      ((1 + growth_) * adding) + ((growth_ + own_error_ + short_sums_) * all) + underflow;
   const double alpha = std::fabs(job_.options().alpha);
   const double unscaled =
       alpha > 0 && alpha < 1 ? (((products + std::fabs(terms.sum)) / 2) + result) / alpha : 0;

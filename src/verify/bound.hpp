@@ -71,6 +71,8 @@ class Bound {
   double growth_;
   /// Of the f64 product that stands in for the exact one, as a multiple of the magnitudes.
   double own_error_;
+  /// Likewise, of instructions whose sums are shorter than the accumulator.
+  double short_sums_;
 };
 
 }  // namespace tilemul::verify

@@ -1,8 +1,9 @@
-// The emulator's layouts of `mma` and `ldmatrix` against CuTe's, which were written by the GPU's
-// makers.
+// The emulator's layouts, and the kernels' descriptors, against CuTe's, which were written by the
+// GPU's makers.
 #include <cute/tensor.hpp>
 
 #include "cuda/emulator/layouts.hpp"
+#include "cuda/tensor_map.hpp"
 #include "support/cases.hpp"
 
 namespace {
@@ -61,6 +62,55 @@ TILEMUL_CASE(mma) {
 TILEMUL_CASE(ldmatrix) {
   require_same_load<cute::SM75_U32x4_LDSM_N>(false);
   require_same_load<cute::SM75_U16x8_LDSM_T>(true);
+}
+
+TILEMUL_CASE(wgmma_sums) {
+  constexpr cute::GMMA::CLayout_64x256 layout;
+  for (int thread = 0; thread < 128; ++thread) {
+    for (int index = 0; index < 128; ++index) {
+      const emulated::Cell cell = emulated::cell_of_group_sums(thread, index);
+      TILEMUL_REQUIRE(layout(thread, index) == cell.row + (64 * cell.column),
+                      std::to_string(thread) + ", " + std::to_string(index));
+    }
+  }
+}
+
+/// For four boxes: where TMA puts each element, where `wgmma` looks for it, and the descriptor.
+template <class T, cute::GMMA::Major Major>
+void require_same_boxes() {
+  using namespace tilemul::cuda;
+  constexpr bool is_across_k = Major == cute::GMMA::Major::MN;
+  constexpr int size = sizeof(T);
+  constexpr int depth = box_row_bytes / size;
+  constexpr int step_depth = depth / box_steps;
+  const auto layout = cute::tile_to_shape(cute::GMMA::Layout_SW128_Atom<T, Major>{},
+                                          cute::Shape<cute::_256, cute::Int<depth>>{},
+                                          cute::Step<cute::_2, cute::_1>{});
+  alignas(swizzle_bytes) static T memory[256 * depth];
+  const auto boxes = cute::make_tensor(cute::make_smem_ptr(memory), layout);
+  for (int line = 0; line < 256; ++line) {
+    for (int k = 0; k < depth; ++k) {
+      const auto theirs = (&boxes(line, k) - memory) * size;
+      const int in_box = is_across_k ? (k * box_row_bytes) + (line % box_lines * size)
+                                     : (line % box_lines * box_row_bytes) + (k * size);
+      const std::uint64_t descriptor = descriptor_of(0, is_across_k, k / step_depth);
+      TILEMUL_REQUIRE(
+          theirs == emulated::swizzled_by_128((line / box_lines * box_bytes) + in_box) &&
+              theirs == emulated::address_of(descriptor, is_across_k, size, line, k % step_depth),
+          std::to_string(line) + ", " + std::to_string(k));
+    }
+  }
+  // On the host CuTe takes every address for zero, and says so.
+  const std::uint64_t theirs = cute::GMMA::make_gmma_desc<Major>(cute::local_tile(
+      boxes, cute::Shape<cute::_256, cute::Int<step_depth>>{}, cute::make_coord(0, 0)));
+  TILEMUL_REQUIRE(theirs == descriptor_of(0, is_across_k, 0), std::to_string(theirs));
+}
+
+TILEMUL_CASE(wgmma_operands) {
+  require_same_boxes<std::uint8_t, cute::GMMA::Major::K>();
+  require_same_boxes<std::uint16_t, cute::GMMA::Major::K>();
+  require_same_boxes<std::uint32_t, cute::GMMA::Major::K>();
+  require_same_boxes<std::uint16_t, cute::GMMA::Major::MN>();
 }
 
 }  // namespace

@@ -73,11 +73,27 @@ __device__ __forceinline__ void store_directly(const Job& job, const StripShare<
   }
 }
 
+/// One run of a whole tile's sums over one span, `within` elements into the tile. It joins the
+/// worker's running total, and after the last span goes through the epilogue.
+template <class Sum>
+__device__ __forceinline__ void add_span(const Job& job, const Work& work, int worker, Index within,
+                                         const Spot& spot, const Run<Sum>& sums) {
+  using Total = TotalOf<Sum>;
+  const Index area = job.grid.rows.granule * job.grid.columns.granule;
+  std::byte* const kept = job.totals + (((worker * area) + within) * sizeof(Total));
+  Run<Total> totals = cast<Total>(sums);
+  if (work.continues) totals = ptx::read_global<Run<Total>>(kept) + totals;
+  if (work.is_continued) {
+    ptx::write_global(kept, totals);
+  } else {
+    finish(job, spot, totals);
+  }
+}
+
 /// The strip lies at `offset` in shared memory, and starts at `top` and `left` of the tile.
 template <class Sum, int Width>
 __device__ __noinline__ void drain_strip(const Job& job, const Work& work, int offset, int top,
                                          int left) {
-  using Total = TotalOf<Sum>;
   const StripShare<Sum, Width> share(offset);
   const Index column = work.tile.columns.begin + left + share.column;
   Spot spot{work.tile.item, work.tile.rows.begin + top + share.row, column,
@@ -100,14 +116,7 @@ __device__ __noinline__ void drain_strip(const Job& job, const Work& work, int o
                         share.read(down));
       continue;
     }
-    std::byte* const kept = job.totals + (((ptx::block_index() * area) + within) * sizeof(Total));
-    Run<Total> totals = cast<Total>(share.read(down));
-    if (work.continues) totals = ptx::read_global<Run<Total>>(kept) + totals;
-    if (work.is_continued) {
-      ptx::write_global(kept, totals);
-    } else {
-      finish(job, spot, totals);
-    }
+    add_span(job, work, ptx::block_index(), within, spot, share.read(down));
   }
 }
 

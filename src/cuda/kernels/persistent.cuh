@@ -77,8 +77,15 @@ Kernel kernel_of(Math math) {
                         StripShare<typename Loop::Sum, Shape::warp_columns>::bytes <=
                     Shape::stages * Loop::stage_bytes,
                 "the warps' strips of sums must fit in the stages");
-  return {math,          Loop::is_narrow, Shape::rows, Shape::columns,       Loop::depth,
-          Shape::stages, Shape::threads,  bytes,       &multiply_tiles<Loop>};
+  return {math,
+          Loop::is_narrow ? Reader::narrow : Reader::dense,
+          Shape::rows,
+          Shape::columns,
+          Loop::depth,
+          Shape::stages,
+          Shape::threads,
+          bytes,
+          &multiply_tiles<Loop>};
 }
 
 }  // namespace tilemul::cuda

@@ -1,7 +1,7 @@
 # The emulator, and the back end's own sources built against it. It needs no CUDA toolkit.
 find_package(Boost REQUIRED COMPONENTS context)
 
-add_library(cuda_emulator SHARED instructions.cpp memory.cpp runtime.cpp threads.cpp
+add_library(cuda_emulator SHARED hopper.cpp instructions.cpp memory.cpp runtime.cpp threads.cpp
             ${PROJECT_SOURCE_DIR}/src/format/scalar.cpp)
 target_include_directories(cuda_emulator BEFORE PUBLIC include . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(cuda_emulator PRIVATE Boost::context)
@@ -16,9 +16,10 @@ function(compile_as_device target architecture)
 endfunction()
 
 include(${PROJECT_SOURCE_DIR}/src/cuda/sources.cmake)
+list(APPEND tilemul_cuda_kernel_sources ${tilemul_cuda_hopper_source})
 set_source_files_properties(${tilemul_cuda_kernel_sources} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(emulated_backend MODULE ${tilemul_cuda_host_sources} ${tilemul_cuda_kernel_sources})
-target_compile_definitions(emulated_backend PRIVATE TILEMUL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(emulated_backend PRIVATE TILEMUL_VERSION="${PROJECT_VERSION}" TILEMUL_HAS_HOPPER)
 set_target_properties(emulated_backend PROPERTIES OUTPUT_NAME tilemul_cuda)
 compile_as_device(emulated_backend 800)
 
@@ -42,6 +43,11 @@ set(backend_path TILEMUL_BACKEND_PATH=${CMAKE_CURRENT_BINARY_DIR})
 foreach(cases faults interface kernels pipelines random_batches random_products random_shallow random_values)
   add_test(NAME emulated_${cases} COMMAND emulated_conformance ${cases})
   set_property(TEST emulated_${cases} PROPERTY ENVIRONMENT ${backend_path})
+endforeach()
+set(hopper TILEMUL_EMULATOR_SM=90 TILEMUL_CUDA_HOPPER=always TILEMUL_TEST_ROUNDS=30)
+foreach(cases faults hopper random)
+  add_test(NAME emulated_sm90_${cases} COMMAND emulated_conformance ${cases})
+  set_property(TEST emulated_sm90_${cases} PROPERTY ENVIRONMENT ${backend_path} ${hopper})
 endforeach()
 add_test(NAME emulated_tiles COMMAND emulated_tile_test cuda)
 add_test(NAME emulated_hat_tests COMMAND emulated_hat_tests cuda 100 77 53)

@@ -2,6 +2,8 @@
 // kernels have tables of their own, and a test compares these with CuTe's.
 #pragma once
 
+#include <cstdint>
+
 inline namespace emulated {
 
 struct Cell {
@@ -52,6 +54,33 @@ constexpr Cell cell_of_loaded(bool transposed, int lane, int index) {
   const int line = lane / 4;
   const int within = (lane % 4 * 2) + (index % 2);
   return {(index / 2 * 8) + (transposed ? within : line), transposed ? line : within};
+}
+
+/// Sum `index` of a thread of a warpgroup, after `wgmma`.
+constexpr Cell cell_of_group_sums(int thread, int index) {
+  const Cell within = cell_of_sums(thread % 32, index % 4);
+  return {(thread / 32 * 16) + within.row, (index / 4 * 8) + within.column};
+}
+
+/// The swizzle of 128 bytes, which works on the bits of an address in shared memory.
+constexpr std::uint32_t swizzled_by_128(std::uint32_t address) {
+  return address ^ (((address >> 7U) & 7U) << 4U);
+}
+
+/// Where `wgmma` finds an element of `bytes`, given a descriptor with that swizzle.
+constexpr std::uint32_t address_of(std::uint64_t descriptor, bool is_transposed, int bytes,
+                                   int line, int k) {
+  const auto field = [&](unsigned first_bit) {
+    return static_cast<int>((descriptor >> first_bit) & 0x3FFFU) * 16;
+  };
+  const int start = field(0);
+  const int leading = field(16);
+  const int stride = field(32);
+  const int in_row = 128 / bytes;
+  return swizzled_by_128(is_transposed
+                             ? start + (line / in_row * leading) + (k / 8 * stride) +
+                                   (k % 8 * 128) + (line % in_row * bytes)
+                             : start + (line / 8 * stride) + (line % 8 * 128) + (k * bytes));
 }
 
 }  // namespace emulated

@@ -1,6 +1,6 @@
 // Two devices, with streams, events and graphs. Queued work runs only when something waits for it,
 // and the streams then take turns, so a missing wait or a buffer that two streams share gives a
-// wrong result.
+// wrong result. They are sm_80, unless TILEMUL_EMULATOR_SM is 90.
 #include <cuda_runtime.h>
 
 #include <algorithm>
@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "memory.hpp"
 #include "threads.hpp"
 
@@ -37,7 +38,9 @@ namespace {
 
 constexpr int device_count = 2;
 constexpr std::size_t usual_shared_bytes = std::size_t{48} << 10U;
-constexpr std::size_t most_shared_bytes = std::size_t{163} << 10U;
+constexpr int multiprocessors = 4;
+const bool is_hopper = tilemul::environment("TILEMUL_EMULATOR_SM") == "90";
+const std::size_t most_shared_bytes = std::size_t{is_hopper ? 227U : 163U} << 10U;
 
 struct State {
   std::mutex mutex;
@@ -121,7 +124,7 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  *properties = {"Emulator", 8, 0, 4, std::size_t{16} << 30U};
+  *properties = {"Emulator", is_hopper ? 9 : 8, 0, multiprocessors, std::size_t{16} << 30U};
   return cudaSuccess;
 }
 
@@ -292,16 +295,26 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
   return cudaSuccess;
 }
 
-cudaError_t queue_kernel(const void* kernel, std::function<void()> call, unsigned blocks,
-                         unsigned threads, std::size_t shared_bytes, cudaStream_t stream) {
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* /*kernel*/,
+                                           const cudaLaunchConfig_t* config) {
+  *clusters = multiprocessors / static_cast<int>(config->attrs->val.clusterDim.x);
+  return cudaSuccess;
+}
+
+cudaError_t queue_kernel(const void* kernel, std::function<void()> call,
+                         const cudaLaunchConfig_t& config) {
+  const auto blocks = static_cast<int>(config.gridDim.x);
+  const auto threads = static_cast<int>(config.blockDim.x);
+  const int cluster = config.numAttrs == 0 ? 1 : static_cast<int>(config.attrs->val.clusterDim.x);
+  const std::size_t shared_bytes = config.dynamicSmemBytes;
   return locked([&] {
-    if (blocks == 0 || blocks >= 1U << 31U || threads == 0 || threads > 1024 ||
-        threads % warp_size != 0 ||
+    if (blocks <= 0 || threads <= 0 || threads > 1024 || threads % warp_size != 0 ||
+        blocks % cluster != 0 || cluster > (is_hopper ? 2 : 1) ||
         shared_bytes > std::max(usual_shared_bytes, state.allowed_shared_bytes[kernel])) {
       return cudaErrorInvalidConfiguration;
     }
-    return queue(stream, cudaGraphNodeTypeKernel, [=, call = std::move(call)] {
-      run_grid(call, static_cast<int>(blocks), static_cast<int>(threads), shared_bytes);
+    return queue(config.stream, cudaGraphNodeTypeKernel, [=, call = std::move(call)] {
+      run_grid(call, blocks, threads, shared_bytes, cluster);
     });
   });
 }

@@ -138,3 +138,27 @@ def test_dlpack_arrays_on_a_device(emulator):
     for function in (tm.pack, lambda x: tm.cast(x, "bf16"), lambda x: tm.exact_matmul(x, B)):
         with pytest.raises(ValueError, match="is on cuda:1, but only matmul runs there"):
             function(a)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "setting", "words"),
+    [
+        ("90", "", "cuda f16 128x256"),
+        ("90", "1", "cuda f16 hopper 256x256"),
+        ("80", "1", "cuda f16 128x256"),
+        ("90", "yes", "TILEMUL_CUDA_HOPPER is 'yes'"),
+    ],
+)
+def test_hopper_kernels_are_used_only_when_asked_for(architecture, setting, words):
+    program = (
+        "import numpy as np, tilemul as tm; x = np.zeros((4096, 4096), 'f2');"
+        "print(tm.explain(x, x, device='cuda'))"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", program],
+        env=os.environ | {"TILEMUL_EMULATOR_SM": architecture, "TILEMUL_CUDA_HOPPER": setting},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert words in result.stdout + result.stderr

@@ -21,7 +21,14 @@ namespace {
 
 namespace context = boost::context;
 
-enum class State : std::uint8_t { ready, at_collective, at_barrier, done };
+enum class State : std::uint8_t {
+  ready,
+  at_collective,
+  at_barrier,
+  at_cluster_barrier,
+  polling,
+  done
+};
 
 struct Copy {
   std::byte* shared;
@@ -40,15 +47,17 @@ struct Thread {
   void* operands = nullptr;
   std::vector<Copy> copies;
   int groups = 0;
+  const std::function<bool()>* is_over = nullptr;
+};
+
+struct Block {
+  GuardedMemory shared;
+  std::vector<Thread> threads;
 };
 
 Thread* running = nullptr;
+std::span<Block> running_cluster;
 std::size_t shared_size = 0;
-
-bool is_skipped(const Site& site) {
-  static const std::string_view skipped = tilemul::environment("TILEMUL_EMULATOR_SKIP");
-  return !skipped.empty() && tilemul::text(site.file_name(), ":", site.line()).ends_with(skipped);
-}
 
 void pause(State state, const Site& site) {
   Thread& thread = *running;
@@ -63,15 +72,20 @@ void require_together(const Thread& first, const Thread& other) {
     fault("threads that must run this together have diverged", first.site);
 }
 
-void run_until_barrier(std::span<Thread> lanes, int first_thread) {
-  for (;;) {
+/// False if no lane could take a step.
+bool run_until_barrier(std::span<Thread> lanes, int first_thread) {
+  for (bool has_run = false;;) {
     for (int lane = 0; lane < warp_size; ++lane) {
       running = &lanes[lane];
       identity.thread = first_thread + lane;
-      if (running->state == State::ready) running->own = std::move(running->own).resume();
+      if (running->state == State::polling && (*running->is_over)()) running->state = State::ready;
+      if (running->state != State::ready) continue;
+      running->own = std::move(running->own).resume();
+      has_run = true;
     }
     const auto waiting = std::ranges::find(lanes, State::at_collective, &Thread::state);
-    if (waiting == lanes.end()) return;
+    if (waiting == lanes.end() || std::ranges::count(lanes, State::polling, &Thread::state) > 0)
+      return has_run;
     std::array<void*, warp_size> operands{};
     for (int lane = 0; lane < warp_size; ++lane) {
       require_together(*waiting, lanes[lane]);
@@ -82,9 +96,23 @@ void run_until_barrier(std::span<Thread> lanes, int first_thread) {
   }
 }
 
-void run_block(const std::function<void()>& kernel, std::span<Thread> threads) {
+/// Opens a barrier of this kind if every thread of these blocks is at it.
+bool open_barrier(std::span<Block> blocks, State kind) {
+  const Thread& first = blocks.front().threads.front();
+  for (const Block& block : blocks) {
+    if (std::ranges::count(block.threads, kind, &Thread::state) != identity.threads) return false;
+    for (const Thread& thread : block.threads) require_together(first, thread);
+  }
+  for (Block& block : blocks) {
+    for (Thread& thread : block.threads) thread.state = State::ready;
+  }
+  return true;
+}
+
+void start_block(const std::function<void()>& kernel, Block& block) {
   static context::pooled_fixedsize_stack stacks(std::size_t{128} << 10U);
-  for (Thread& thread : threads) {
+  std::memset(block.shared.data(), 0xFF, shared_size);
+  for (Thread& thread : block.threads) {
     thread.state = State::ready;
     thread.copies.clear();
     thread.own = {std::allocator_arg, stacks, [&](context::fiber&& scheduler) {
@@ -94,16 +122,30 @@ void run_block(const std::function<void()>& kernel, std::span<Thread> threads) {
                     return std::move(thread.scheduler);
                   }};
   }
+}
+
+void run_cluster(int first_block) {
   const int warps = identity.threads / warp_size;
-  for (;;) {
-    for (int turn = 0; turn < warps; ++turn) {
-      const int first = warp_size * (identity.block % 2 == 0 ? turn : warps - 1 - turn);
-      run_until_barrier(threads.subspan(first, warp_size), first);
+  const bool is_forwards = first_block / identity.cluster % 2 == 0;
+  for (bool has_moved = true; has_moved;) {
+    has_moved = open_barrier(running_cluster, State::at_cluster_barrier);
+    for (int rank = 0; rank < identity.cluster; ++rank) {
+      Block& block = running_cluster[rank];
+      identity.block = first_block + rank;
+      identity.shared = block.shared.data();
+      has_moved = open_barrier({&block, 1}, State::at_barrier) || has_moved;
+      for (int turn = 0; turn < warps; ++turn) {
+        const int first = warp_size * (is_forwards ? turn : warps - 1 - turn);
+        has_moved = run_until_barrier(std::span(block.threads).subspan(first, warp_size), first) ||
+                    has_moved;
+      }
     }
-    const auto waiting = std::ranges::find(threads, State::at_barrier, &Thread::state);
-    if (waiting == threads.end()) return;
-    for (const Thread& thread : threads) require_together(*waiting, thread);
-    for (Thread& thread : threads) thread.state = State::ready;
+  }
+  for (const Block& block : running_cluster) {
+    for (const Thread& thread : block.threads) {
+      if (thread.state != State::done)
+        fault("threads wait for something that will never come", thread.site);
+    }
   }
 }
 
@@ -117,16 +159,45 @@ void fault(std::string_view what, const Site& site) {
 }
 
 void run_grid(const std::function<void()>& kernel, int blocks, int threads,
-              std::size_t shared_bytes) {
-  const GuardedMemory shared(shared_bytes, 128);
-  std::vector<Thread> block(threads);
+              std::size_t shared_bytes, int cluster) {
+  std::vector<Block> resident;
+  while (std::ssize(resident) < cluster)
+    resident.push_back({{shared_bytes, 128}, std::vector<Thread>(threads)});
+  running_cluster = resident;
   shared_size = shared_bytes;
-  identity = {0, threads, 0, blocks, shared.data()};
-  // One block at a time, and the last first: any that waited for another would never finish.
-  for (identity.block = blocks - 1; identity.block >= 0; --identity.block) {
-    std::memset(shared.data(), 0xFF, shared_bytes);
-    run_block(kernel, block);
+  identity = {0, threads, 0, blocks, nullptr, cluster};
+  // One cluster at a time, and the last first: any that waited for another would never finish.
+  for (int first = blocks - cluster; first >= 0; first -= cluster) {
+    for (Block& block : resident) start_block(kernel, block);
+    run_cluster(first);
   }
+  running_cluster = {};
+}
+
+bool is_skipped(const Site& site) {
+  static const std::string_view skipped = tilemul::environment("TILEMUL_EMULATOR_SKIP");
+  return !skipped.empty() && tilemul::text(site.file_name(), ":", site.line()).ends_with(skipped);
+}
+
+void arrive_at_cluster_barrier(const Site& site) {
+  running->instruction = nullptr;
+  if (!is_skipped(site)) pause(State::at_cluster_barrier, site);
+}
+
+void poll(const std::function<bool()>& is_over, const Site& site) {
+  if (is_skipped(site) || is_over()) return;
+  running->is_over = &is_over;
+  pause(State::polling, site);
+}
+
+std::byte* shared_memory_of(int rank, const Site& site) {
+  if (rank < 0 || rank >= identity.cluster ||
+      std::ranges::all_of(
+          running_cluster[rank].threads,
+          [](const Thread& thread) { return thread.state == State::done; })) {
+    fault("that block of the cluster has ended, or never was", site);
+  }
+  return running_cluster[rank].shared.data();
 }
 
 void arrive_at_barrier(const Site& site) {

@@ -1,4 +1,4 @@
-// A block's threads, as fibers. One warp runs until it meets a barrier, and a copy arrives only
+// A cluster's threads, as fibers. One warp runs until it meets a barrier, and a copy arrives only
 // when a wait forces it to, so a missing barrier or wait gives a wrong result every time.
 //
 // TILEMUL_EMULATOR_SKIP=FILE:LINE deletes the barrier or wait that is called there.
@@ -24,6 +24,8 @@ struct Identity {
   int block;
   int blocks;
   std::byte* shared;
+  /// The blocks of its cluster.
+  int cluster;
 };
 
 /// Of the thread that is running.
@@ -33,9 +35,18 @@ extern Identity identity;
 [[noreturn]] void fault(std::string_view what, const Site& site = Site::current());
 
 void run_grid(const std::function<void()>& kernel, int blocks, int threads,
-              std::size_t shared_bytes);
+              std::size_t shared_bytes, int cluster);
+
+bool is_skipped(const Site& site);
 
 void arrive_at_barrier(const Site& site);
+void arrive_at_cluster_barrier(const Site& site);
+
+/// Lets the others run until `is_over`. It faults if all of them are waiting in vain.
+void poll(const std::function<bool()>& is_over, const Site& site);
+
+/// The shared memory of a block of this cluster. It faults if that block has ended.
+std::byte* shared_memory_of(int rank, const Site& site);
 
 /// Once all the lanes of the warp have called this, runs `instruction` on their `operands`.
 using Collective = void (*)(std::span<void* const, warp_size> operands);

@@ -1,5 +1,6 @@
 """What nvcc made of the kernels, and what happens without a driver. None of it needs a GPU."""
 
+import functools
 import os
 import re
 import subprocess
@@ -33,6 +34,7 @@ def cuobjdump(*arguments):
     ).stdout
 
 
+@functools.cache
 def machine_code(binary, architecture):
     parts = cuobjdump("-sass", "-arch", architecture, binary).split("Function : ")[1:]
     return {part.split()[0]: part for part in parts}
@@ -41,7 +43,7 @@ def machine_code(binary, architecture):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_the_kernels_use_tensor_cores_and_never_spill(architecture):
     kernels = machine_code(os.environ["TILEMUL_CUDA"], architecture)
-    products = {name: code for name, code in kernels.items() if "multiply_tiles" in name}
+    products = {name: code for name, code in kernels.items() if "4cuda14multiply_tiles" in name}
     assert len(products) == sum(count for _, count in INSTRUCTIONS.values())
     for arithmetic, (instruction, count) in INSTRUCTIONS.items():
         own = [code for name, code in products.items() if arithmetic in name]
@@ -52,6 +54,23 @@ def test_the_kernels_use_tensor_cores_and_never_spill(architecture):
             assert ("LDSM" in code) == (arithmetic not in ("7Doubles", "7Singles"))
             assert ("MMA" in code.replace("HFMA2.MMA", "")) == (arithmetic != "7Singles")
     assert [name for name, code in kernels.items() if re.search(r"\b(STL|LDL)\b", code)] == []
+
+
+@pytest.mark.skipif("sm_90a" not in ARCHITECTURES, reason="sm_90a is not built")
+@pytest.mark.parametrize(
+    ("arithmetic", "instruction", "shapes", "loops"),
+    [("6Floats", "HGMMA", 3, 9), ("5Bytes", "IGMMA", 3, 4), ("7Float8s", "QGMMA", 2, 4)],
+)
+def test_hopper_kernels_use_tma_and_overlap_their_wgmma(arithmetic, instruction, shapes, loops):
+    kernels = machine_code(os.environ["TILEMUL_CUDA"], "sm_90a")
+    own = [code for name, code in kernels.items() if "6hopper" in name and arithmetic in name]
+    assert len(own) == shapes
+    for code in own:
+        assert "UTMALDG.3D.MULTICAST" in code
+        assert code.count("USETMAXREG") == 2
+        # Where ptxas warns that it serialises them, it waits for each, and not for every fourth.
+        products = re.findall(rf"\b{instruction}\.64x[^;]*", code)
+        assert ["gsb0" in product for product in products] == [False, False, False, True] * loops
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

@@ -17,7 +17,7 @@
 #define __forceinline__ inline
 #define __noinline__
 
-inline constexpr int CUDART_VERSION = 13000;
+#define CUDART_VERSION 13000  // NOLINT(modernize-macro-to-enum): the preprocessor asks
 
 #pragma GCC visibility push(default)
 
@@ -42,6 +42,7 @@ enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeR
 enum cudaGraphNodeType { cudaGraphNodeTypeKernel, cudaGraphNodeTypeMemset, cudaGraphNodeTypeOther };
 inline constexpr unsigned cudaEventDisableTiming = 2;
 inline constexpr unsigned cudaStreamNonBlocking = 1;
+inline constexpr unsigned cudaEnableDefault = 0;
 
 struct Operation;
 using cudaStream_t = struct Stream*;
@@ -62,6 +63,29 @@ struct cudaDeviceProp {
 struct cudaPointerAttributes {
   cudaMemoryType type;
   int device;
+};
+
+struct dim3 {
+  unsigned x;
+  unsigned y = 1;
+  unsigned z = 1;
+};
+
+enum cudaLaunchAttributeID { cudaLaunchAttributeClusterDimension = 1 };
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  struct {
+    dim3 clusterDim;
+  } val;
+};
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim;
+  dim3 blockDim;
+  std::size_t dynamicSmemBytes;
+  cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
 };
 
 const char* cudaGetErrorString(cudaError_t status);
@@ -106,8 +130,12 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int bytes);
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
                                                           int threads, std::size_t shared_bytes);
-cudaError_t queue_kernel(const void* kernel, std::function<void()> call, unsigned blocks,
-                         unsigned threads, std::size_t shared_bytes, cudaStream_t stream);
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* kernel,
+                                           const cudaLaunchConfig_t* config);
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
+                                             unsigned flags);
+cudaError_t queue_kernel(const void* kernel, std::function<void()> call,
+                         const cudaLaunchConfig_t& config);
 
 template <class T>
 cudaError_t cudaMallocManaged(T** memory, std::size_t bytes) {
@@ -115,13 +143,17 @@ cudaError_t cudaMallocManaged(T** memory, std::size_t bytes) {
 }
 
 template <class Argument>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Argument),
+                               const std::type_identity_t<Argument>& argument) {
+  static_assert(std::is_trivially_copyable_v<Argument> && sizeof(Argument) <= 32'764);
+  return queue_kernel(reinterpret_cast<const void*>(kernel), [=] { kernel(argument); }, *config);
+}
+
+template <class Argument>
 cudaError_t cudaLaunchKernel(void (*kernel)(Argument), unsigned blocks, unsigned threads,
                              void** arguments, std::size_t shared_bytes, cudaStream_t stream) {
-  static_assert(std::is_trivially_copyable_v<Argument> && sizeof(Argument) <= 32'764);
-  return queue_kernel(
-      reinterpret_cast<const void*>(kernel),
-      [kernel, argument = *static_cast<const Argument*>(arguments[0])] { kernel(argument); },
-      blocks, threads, shared_bytes, stream);
+  const cudaLaunchConfig_t config{{blocks}, {threads}, shared_bytes, stream, nullptr, 0};
+  return cudaLaunchKernelEx(&config, kernel, *static_cast<const Argument*>(arguments[0]));
 }
 
 }  // namespace emulated

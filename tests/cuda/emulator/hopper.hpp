@@ -1,0 +1,50 @@
+// `mbarrier`, TMA and `wgmma`, after the PTX manual. A box arrives only when a thread waits at its
+// barrier, and a product reads shared memory only when it is waited for.
+#pragma once
+
+#include <cuda.h>
+
+#include "threads.hpp"
+#include "tilemul/types.hpp"
+
+#pragma GCC visibility push(default)
+
+inline namespace emulated {
+
+/// Dynamic shared memory is promised no more alignment than this.
+inline constexpr std::uint32_t first_shared_address = 128;
+
+struct Mbarrier {
+  std::int32_t awaited_bytes;
+  unsigned arrivals : 12;
+  unsigned awaited_arrivals : 12;
+  unsigned parity : 1;
+  unsigned is_dirty : 1;
+};
+
+/// At the same place in the block of that rank. Negative is this block.
+void arrive_at(Mbarrier& barrier, int rank, int expected_bytes, const Site& site);
+void wait_at(Mbarrier& barrier, int parity, const Site& site);
+
+void start_box(std::uint32_t target, const CUtensorMap& map, std::array<int, 3> corner,
+               Mbarrier& barrier, bool to_both, const Site& site);
+
+struct GroupProduct {
+  /// f32 stands for tf32.
+  std::array<tilemul::Type, 2> types;
+  std::array<bool, 2> is_transposed;
+  std::array<std::uint64_t, 2> descriptors;
+  void* sums;
+  int columns;
+  bool adds;
+  int group = 0;
+};
+
+void fence_products(const Site& site);
+void start_product(const GroupProduct& product, const Site& site);
+void commit_product_group();
+void wait_for_product_groups(int pending, const Site& site);
+
+}  // namespace emulated
+
+#pragma GCC visibility pop

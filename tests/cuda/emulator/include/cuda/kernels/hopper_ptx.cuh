@@ -1,0 +1,71 @@
+// A model of the back end's file of this name, which it replaces by coming first in the include
+// path.
+#pragma once
+
+#include <bit>
+
+#include "cuda/tensor_map.hpp"
+#include "hopper.hpp"
+#include "tilemul/tile/ptx.hpp"
+
+namespace tilemul::tile::ptx {
+
+using Barrier = emulated::Mbarrier;
+
+inline Word shared_address(const void* pointer) {
+  return static_cast<Word>(static_cast<const std::byte*>(pointer) - identity.shared) +
+         first_shared_address;
+}
+
+inline void set_up(Barrier& barrier, int arrivals) {
+  barrier = {0, arrivals & 0xFFFU, arrivals & 0xFFFU, 0, 0};
+}
+inline void publish_barriers() {}
+inline void sync_cluster(const Site& site = Site::current()) { arrive_at_cluster_barrier(site); }
+
+inline void arrive(Barrier& barrier, const Site& site = Site::current()) {
+  arrive_at(barrier, -1, 0, site);
+}
+inline void arrive_in_block(Barrier& barrier, int rank, const Site& site = Site::current()) {
+  arrive_at(barrier, rank, 0, site);
+}
+inline void arrive_expecting(Barrier& barrier, int bytes, const Site& site = Site::current()) {
+  arrive_at(barrier, -1, bytes, site);
+}
+inline void wait_for_phase(Barrier& barrier, int parity, const Site& site = Site::current()) {
+  wait_at(barrier, parity, site);
+}
+
+inline void copy_box(Word target, const cuda::TensorMap& map, int x, int y, int z, Barrier& barrier,
+                     bool to_both, const Site& site = Site::current()) {
+  start_box(target, std::bit_cast<CUtensorMap>(map), {x, y, z}, barrier, to_both, site);
+}
+
+template <int Count>
+void keep_registers() {}
+template <int Count>
+void take_registers() {}
+
+template <class Sum, int Count>
+void begin_products(Sum (& /*sums*/)[Count], const Site& site = Site::current()) {
+  fence_products(site);
+}
+
+inline void commit_products() { commit_product_group(); }
+
+template <int Pending, class Sum, int Count>
+void wait_for_products(Sum (& /*sums*/)[Count], const Site& site = Site::current()) {
+  wait_for_product_groups(Pending, site);
+}
+
+template <class A, class B, bool TurnsA = false, bool TurnsB = false>
+struct Wgmma {};
+
+template <class A, class B, bool TurnsA, bool TurnsB, int Count>
+void wgmma(Wgmma<A, B, TurnsA, TurnsB> /*kind*/, ValueOf<A> (&sums)[Count], std::uint64_t a,
+           std::uint64_t b, bool adds, const Site& site = Site::current()) {
+  start_product({{type_in_mma<A>, type_in_mma<B>}, {TurnsA, TurnsB}, {a, b}, sums, 2 * Count, adds},
+                site);
+}
+
+}  // namespace tilemul::tile::ptx

@@ -1,0 +1,163 @@
+// The kernels for sm_90a. These cases need such a device, and TILEMUL_CUDA_HOPPER=always.
+#include <set>
+
+#include "device/forms.hpp"
+
+namespace tilemul::test {
+namespace {
+
+bool says(const std::string& plan, std::string_view words) {
+  return plan.find(words) != std::string::npos;
+}
+
+Tensor whole_numbers(Random& random, Type type, const Dims& shape,
+                     const Arrangement& arrangement = {}) {
+  return Tensor(type, shape, arrangement).fill([&](Index) { return real(between(random, 0, 3)); });
+}
+
+/// With the CPU's bits, since no sum rounds. Returns the plan.
+std::string require_on_hopper(const ConstView& a, const ConstView& b, const Tensor& c,
+                              const Options& options = {}) {
+  const Tensor expected = c.clone();
+  Options on_cpu = options;
+  on_cpu.determinism = Determinism::portable;
+  matmul(a, b, expected, on_cpu);
+  const std::string plan = multiply_on_gpu(a, b, c, options);
+  TILEMUL_REQUIRE(c.difference_from(expected).empty() && says(plan, "hopper"),
+                  c.difference_from(expected) + "; " + plan);
+  return plan;
+}
+
+TILEMUL_CASE(hopper_takes_every_type_in_every_shape_of_tile) {
+  Random random(1);
+  std::set<std::string> kernels;
+  for (const auto& [a, b] : {std::pair{Type::f16, Type::f16},
+                             {Type::bf16, Type::bf16},
+                             {Type::f32, Type::f32},
+                             {Type::u8, Type::i8},
+                             {Type::e4m3, Type::e5m2}}) {
+    for (const auto& [m, n, blocks] :
+         {std::array{61, 59, 1}, {125, 123, 1}, {123, 248, 1}, {251, 128, 2}, {507, 248, 2}}) {
+      // Each is deeper than its pipeline, and ragged.
+      const Sizes sizes{m, n, (1100 / size_of(a)) + 3};
+      const std::string plan =
+          require_product(random, a, b, sizes, Form::rows, Form::columns,
+                          {.precision = a == Type::f32 ? Precision::tf32 : Precision::full,
+                           .schedule = Schedule::data_parallel,
+                           .threads = blocks});
+      TILEMUL_REQUIRE(says(plan, "staged") == (a == Type::f32), plan);
+      kernels.insert(kernel_in(plan));
+    }
+  }
+  std::string names;
+  for (const std::string& kernel : kernels) names += kernel + "; ";
+  for (const char* name :
+       {"f16 hopper 128x64", "f16 hopper 128x128", "f16 hopper 128x256", "f16 hopper 256x128",
+        "f16 hopper 256x256", "tf32 hopper 256x256", "i8 hopper 128x64", "i8 hopper 256x256",
+        "fp8 hopper 128x64", "fp8 hopper 256x128"})
+    TILEMUL_REQUIRE(says(names, name), text(name, " is not among ", names));
+}
+
+TILEMUL_CASE(hopper_reads_halves_either_way_and_bytes_of_any_sign) {
+  Random random(2);
+  for (const Type type : {Type::f16, Type::bf16}) {
+    for (const Form a_form : {Form::rows, Form::columns}) {
+      for (const Form b_form : {Form::rows, Form::columns}) {
+        const std::string plan =
+            require_product(random, type, type, {251, 248, 139}, a_form, b_form, {.threads = 2});
+        TILEMUL_REQUIRE(says(plan, "hopper 256x256") && !says(plan, "staged"), plan);
+      }
+    }
+  }
+  for (const auto& types : {std::array{Type::i8, Type::u8}, std::array{Type::e4m3, Type::e5m2}}) {
+    for (int pairing = 0; pairing < 4; ++pairing) {
+      const std::string plan = require_product(random, types[pairing / 2], types[pairing % 2],
+                                               {70, 40, 139}, Form::rows, Form::columns, {});
+      TILEMUL_REQUIRE(says(plan, "hopper") && !says(plan, "staged"), plan);
+    }
+  }
+}
+
+TILEMUL_CASE(hopper_takes_any_batch_in_place) {
+  Random random(3);
+  // Heads lie between the rows, and B is shared along one axis.
+  const Tensor a =
+      whole_numbers(random, Type::bf16, {2, 3, 40, 64}, {{40 * 384, 128, 384, 2}, Guard::before});
+  const Tensor b = whole_numbers(random, Type::bf16, {2, 1, 64, 24}, {.guard = Guard::before});
+  const Tensor bias = whole_numbers(random, Type::f32, {3, 1, 24});
+  for (const Type type : {Type::f32, Type::f16, Type::bf16}) {
+    const std::string plan = require_on_hopper(a.view(), b.view(), Tensor(type, {2, 3, 40, 24}),
+                                               {.alpha = 0.5, .bias = bias.view()});
+    TILEMUL_REQUIRE(!says(plan, "staged"), plan);
+  }
+}
+
+TILEMUL_CASE(hopper_applies_block_scales_to_float8) {
+  Random random(4);
+  constexpr Index k = 656;
+  const auto scales = [&](const Dims& shape) {
+    return Tensor(Type::f32, shape).fill([&](Index) { return one_of(random, {0.5, 1.0, 2.0}); });
+  };
+  for (const auto& [m, n] : {std::pair<Index, Index>{5, 300}, {250, 264}}) {
+    const Tensor a = aligned_matrix(random, Type::e4m3, m, k, Form::rows);
+    const Tensor b = aligned_matrix(random, Type::e4m3, k, n, Form::columns);
+    const Tensor a_scales = scales({m, ceil_div(k, 128)});
+    const Tensor b_scales = scales({ceil_div(k, 256), ceil_div(n, 128)});
+    const Quantized left(a.view(), {.scale = a_scales.view(), .block = {1, 128}});
+    const Quantized right(b.view(), {.scale = b_scales.view(), .block = {256, 128}});
+    const Packed packed = pack(right);
+    for (const ConstView& weights : {ConstView(right), ConstView(packed)}) {
+      const std::string plan = require_on_hopper(left, weights, Tensor(Type::f32, {m, n}),
+                                                 {.schedule = Schedule::stream_k, .threads = 4});
+      TILEMUL_REQUIRE(says(plan, "fp8"), plan);
+    }
+  }
+}
+
+TILEMUL_CASE(hopper_promotes_the_sums_of_float8) {
+  // 14 bits would stop growing long before this.
+  const Tensor ones = Tensor(Type::e4m3, {1, 16'384}, {.guard = Guard::before}).fill([](Index at) {
+    return at < 128 ? 16 : 1;
+  });
+  require_on_hopper(ones.view(), ones.view().transposed(), Tensor(Type::f32, {1, 1}),
+                    {.threads = 1});
+
+  Random random(5);
+  const Tensor a = Tensor(Type::e4m3, {9, 400}).randomize(random);
+  const Tensor b = Tensor(Type::e4m3, {400, 20}).randomize(random);
+  const Tensor c(Type::f32, {9, 20});
+  multiply_on_gpu(a.view(), b.view(), c);
+  const CheckReport report = check(c.view(), a.view(), b.view(), {.device = gpu});
+  TILEMUL_REQUIRE(bool{report}, report.summary());
+}
+
+TILEMUL_CASE(hopper_leaves_the_rest_to_the_other_kernels) {
+  const auto plan_of = [](Type type, Options options) {
+    options.device = gpu;
+    const ConstView square(nullptr, type, {512, 512});
+    return Plan(square, square, View(nullptr, result_type(type, type), {512, 512}), options)
+        .summary();
+  };
+  TILEMUL_REQUIRE(!says(plan_of(Type::bf16, {.determinism = Determinism::invariant}), "hopper"),
+                  "");
+  TILEMUL_REQUIRE(says(plan_of(Type::i8, {.determinism = Determinism::invariant}), "hopper"), "");
+  TILEMUL_REQUIRE(!says(plan_of(Type::f32, {}) + plan_of(Type::f64, {}), "hopper"), "");
+}
+
+/// Short, and wrong if any barrier or wait of the kernels is taken away.
+TILEMUL_CASE(hopper_pipelines) {
+  Random random(6);
+  const Tensor bias = whole_numbers(random, Type::f32, {128});
+  const Tensor deep = whole_numbers(random, Type::f16, {250, 512}, {.guard = Guard::before});
+  const Tensor b = whole_numbers(random, Type::f16, {512, 128}, {.guard = Guard::before});
+  const std::string plan = require_on_hopper(deep.view(), b.view(), Tensor(Type::f16, {250, 128}),
+                                             {.bias = bias.view(), .threads = 2});
+  TILEMUL_REQUIRE(says(plan, "pairs of blocks"), plan);
+  // Its producer could run many tiles ahead.
+  const Tensor shallow = whole_numbers(random, Type::e4m3, {5, 20, 16}, {.guard = Guard::before});
+  require_on_hopper(shallow.view(), shallow.view().transposed(), Tensor(Type::f32, {5, 20, 20}),
+                    {.post_ops = {relu()}, .threads = 2});
+}
+
+}  // namespace
+}  // namespace tilemul::test
