@@ -203,19 +203,11 @@ std::vector<Case> square_cases() {
   std::vector<Case> cases;
   for (const Index side : {1024, 4096, 8192}) {
     cases.push_back({Type::bf16, side, side, side, false});
-    for (const Type type : {Type::bf16, Type::f16, Type::i8, Type::e4m3})
+    for (const Type type : {Type::bf16, Type::f16, Type::i8})
       cases.push_back({type, side, side, side});
     cases.push_back({Type::f32, side, side, side, true, tilemul::Precision::tf32});
   }
   for (const Type type : {Type::f32, Type::f64}) cases.push_back({type, 4096, 4096, 4096, false});
-  return cases;
-}
-
-std::vector<Case> hopper_cases() {
-  std::vector<Case> cases;
-  for (const Index side : {4096, 8192}) {
-    for (const Type type : {Type::bf16, Type::e4m3}) cases.push_back({type, side, side, side});
-  }
   return cases;
 }
 
@@ -257,7 +249,12 @@ int main(int argc, char** argv) try {
                                {Type::f16, 256, 512, 16'384, false},
                                {Type::f16, 384, 384, 8192}};
   Race race;
-  if (uses_hopper) race.group("Large bf16 and fp8", hopper_cases(), 1.0);
+  for (const Index side : {4096, 8192}) {
+    for (const Type type : {Type::bf16, Type::e4m3}) {
+      const std::string title = std::string(name_of(type)) + " at " + std::to_string(side) + "³";
+      if (uses_hopper) race.group(title.c_str(), {{type, side, side, side}}, 1.0);
+    }
+  }
   race.group("Square", square_cases(), target);
   race.group("Decode", decode_cases(nullptr), target);
   race.group("Decode with int4 weights, against cuBLASLt's bf16", decode_cases("int4"), 2.5);

@@ -57,9 +57,10 @@ class Search {
     if (kernel.cluster > 1 &&
         (request_.workers % kernel.cluster != 0 || a.lines <= kernel.rows / kernel.cluster))
       return false;
-    if (kernel.reader == Reader::tma)
+    if (kernel.reader == Reader::tma) {
       return kernel.math ==
              math_for_tma(problem_, a, b, arithmetic, request_.determinism, kernel.columns);
+    }
     return kernel.math == arithmetic.math &&
            (kernel.reader == Reader::narrow ? arithmetic.allows_narrow && is_narrow(b.matrix.type)
                                             : !arithmetic.needs_narrow);

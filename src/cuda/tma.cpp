@@ -74,6 +74,10 @@ TensorMap map_for(Feed& feed, const Batch& batch, Index lines, Index k) {
   CUtensorMapDataType type =
       feed.bits == 8 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
   if (feed.bits == 32) type = CU_TENSOR_MAP_DATA_TYPE_UINT32;
+  // The driver needs a current context, which a new thread gets only from this.
+  int device = 0;
+  require_success(cudaGetDevice(&device), "name the current device");
+  require_success(cudaSetDevice(device), "use device ", device);
   TensorMap map{};
   static_assert(sizeof(CUtensorMap) == sizeof map && alignof(CUtensorMap) <= alignof(TensorMap));
   const CUresult status =

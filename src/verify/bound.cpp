@@ -108,8 +108,11 @@ double Bound::radius(const Terms& terms, double old, Luck luck) const {
   const double scale = std::fabs(terms.factor);
   const double underflow =
       (additions_ + 1) * 2 * half_spacing(accumulator_, 0) * std::max(scale, 1.0);
+  const double shortened = luck == Luck::worst || short_sums_ == 0
+                               ? short_sums_
+                               : short_sums_ / std::sqrt(real(job_.k()));
   const double result =
-      ((1 + growth_) * adding) + ((growth_ + own_error_ + short_sums_) * all) + underflow;
+      ((1 + growth_) * adding) + ((growth_ + own_error_ + shortened) * all) + underflow;
   const double alpha = std::fabs(job_.options().alpha);
   const double unscaled =
       alpha > 0 && alpha < 1 ? (((products + std::fabs(terms.sum)) / 2) + result) / alpha : 0;
@@ -120,7 +123,8 @@ bool Bound::is_loose(const Terms& terms) const {
   if (sums_are_exact_) return false;
   const double usual =
       std::max(std::fabs(terms.sum + terms.bias), terms.magnitude / std::sqrt(real(job_.k())));
-  return std::min(additions_ / 2, longest_chain_) * unit_ * terms.magnitude > usual;
+  return ((std::min(additions_ / 2, longest_chain_) * unit_) + short_sums_) * terms.magnitude >
+         usual;
 }
 
 Interval Bound::unrounded(const Terms& terms, Luck luck) const {

@@ -129,6 +129,13 @@ TILEMUL_CASE(hopper_promotes_the_sums_of_float8) {
   multiply_on_gpu(a.view(), b.view(), c);
   const CheckReport report = check(c.view(), a.view(), b.view(), {.device = gpu});
   TILEMUL_REQUIRE(bool{report}, report.summary());
+  const auto without_last_stage = [](const ConstView& lines) {
+    return ConstView(lines.data(), Type::e4m3, {lines.shape()[0], 272},
+                     ByteStrides(lines.byte_strides()));
+  };
+  multiply_on_gpu(without_last_stage(a.view()),
+                  without_last_stage(b.view().transposed()).transposed(), c);
+  TILEMUL_REQUIRE(!check(c.view(), a.view(), b.view(), {.device = gpu}), "");
 }
 
 TILEMUL_CASE(hopper_leaves_the_rest_to_the_other_kernels) {

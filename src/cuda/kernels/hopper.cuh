@@ -110,9 +110,10 @@ __device__ __forceinline__ void copy_operands(const Job& job, const Work& work,
     for (int box = 0; box < consumers; ++box)
       copy(box * box_bytes, 0, top + (box * box_lines), a_item, false);
 #pragma unroll 1
-    for (int box = rank; box < Columns / box_lines; box += job.cluster)
+    for (int box = rank; box < Columns / box_lines; box += job.cluster) {
       copy(pipeline.b_offset + (box * box_bytes), 1, left + (box * box_lines), b_item,
            job.cluster > 1);
+    }
   }
 }
 
@@ -137,14 +138,15 @@ template <class A, class B, bool TurnsA, bool TurnsB, int Columns, class Sum>
 __device__ __forceinline__ void start_stage(ptx::Wgmma<A, B, TurnsA, TurnsB> instruction,
                                             const Pipeline<Columns>& pipeline,
                                             Sum (&sums)[Columns / 2], bool adds) {
-  const Word a = pipeline.stage() + ((ptx::thread_index() / group_threads - 1) * box_bytes);
+  const Word a = pipeline.stage() + (((ptx::thread_index() / group_threads) - 1) * box_bytes);
   const Word b = pipeline.stage() + pipeline.b_offset;
   ptx::wait_for_phase(pipeline.control.full[pipeline.turn.index], pipeline.turn.parity);
   ptx::begin_products(sums);
 #pragma unroll
-  for (int step = 0; step < box_steps; ++step)
+  for (int step = 0; step < box_steps; ++step) {
     ptx::wgmma(instruction, sums, descriptor_of(a, TurnsA, step), descriptor_of(b, TurnsB, step),
                adds || step > 0);
+  }
   ptx::commit_products();
 }
 

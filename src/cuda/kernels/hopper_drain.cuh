@@ -48,7 +48,33 @@ __device__ __forceinline__ void exchange_in_quad(Word (&words)[4]) {
   }
 }
 
-/// Every store fills whole sectors of the cache.
+/// The first `count` runs of a quad's row. `pair_in(run)` is this lane's part of one. Every store
+/// fills whole sectors of the cache.
+template <int Runs, class Stored, class PairIn>
+__device__ __forceinline__ void store_row(Stored* first, int count, const PairIn& pair_in) {
+  const int in_quad = fragment::lane() % 4;
+  if constexpr (sizeof(Stored) == 4) {
+#pragma unroll
+    for (int run = 0; run < Runs; ++run) {
+      if (run < count) ptx::write_global(first + (run * run_length) + (2 * in_quad), pair_in(run));
+    }
+  } else {
+#pragma unroll
+    for (int run = 0; run < Runs; run += 4) {
+      struct alignas(piece_bytes) {
+        Word words[4];
+      } packed;
+#pragma unroll
+      for (int next = 0; next < 4; ++next) {
+        const Pair<float> pair = pair_in(run + next);
+        packed.words[next] = ptx::pack_pair<Stored>(pair.first, pair.second);
+      }
+      exchange_in_quad(packed.words);
+      if (run + in_quad < count) ptx::write_global(first + ((run + in_quad) * run_length), packed);
+    }
+  }
+}
+
 template <class Stored, class Sum, int Count>
 __device__ __forceinline__ void store_as(const Job& job, const Work& work, int top,
                                          const BiasRow& bias, const Sum (&sums)[Count]) {
@@ -73,25 +99,7 @@ __device__ __forceinline__ void store_as(const Job& job, const Work& work, int t
         return {(own[0] * alpha) + added.first, (own[1] * alpha) + added.second};
       }
     };
-#pragma unroll
-    for (int run = 0; run < Count / 4; run += sizeof(Stored) == 4 ? 1 : 4) {
-      if constexpr (sizeof(Stored) == 4) {
-        if (run < stored_runs)
-          ptx::write_global(first + (run * run_length) + place.along, finished(run));
-      } else {
-        struct alignas(piece_bytes) {
-          Word words[4];
-        } packed;
-#pragma unroll
-        for (int next = 0; next < 4; ++next) {
-          const Pair<float> pair = finished(run + next);
-          packed.words[next] = ptx::pack_pair<Stored>(pair.first, pair.second);
-        }
-        exchange_in_quad(packed.words);
-        const int own_run = run + (fragment::lane() % 4);
-        if (own_run < stored_runs) ptx::write_global(first + (own_run * run_length), packed);
-      }
-    }
+    store_row<Count / 4>(first, stored_runs, finished);
   }
 }
 
@@ -135,9 +143,10 @@ __device__ __forceinline__ void drain(const Job& job, const Work& work, int work
 #pragma unroll
   for (int index = 0; index < Count; index += 2) {
     const int row = top + place.line + (index / 2 % 2 * 8);
-    if (index / 4 * run_length < columns)
+    if (index / 4 * run_length < columns) {
       ptx::write_global(slot + (row * width) + (index / 4 * run_length) + place.along,
                         Pair<Sum>{sums[index], sums[index + 1]});
+    }
   }
   if (work.slot >= 0) return;
   ptx::sync_warp();

@@ -45,7 +45,7 @@ foreach(cases faults interface kernels pipelines random_batches random_products 
   set_property(TEST emulated_${cases} PROPERTY ENVIRONMENT ${backend_path})
 endforeach()
 set(hopper TILEMUL_EMULATOR_SM=90 TILEMUL_CUDA_HOPPER=always TILEMUL_TEST_ROUNDS=30)
-foreach(cases faults hopper random)
+foreach(cases faults hopper interface random)
   add_test(NAME emulated_sm90_${cases} COMMAND emulated_conformance ${cases})
   set_property(TEST emulated_sm90_${cases} PROPERTY ENVIRONMENT ${backend_path} ${hopper})
 endforeach()

@@ -20,10 +20,10 @@ namespace {
 using tilemul::Type;
 
 struct Box {
+  CUtensorMap map;
   std::byte* shared;
   Mbarrier* barrier;
   std::uint32_t target;
-  CUtensorMap map;
   std::array<int, 3> corner;
 };
 
@@ -168,7 +168,7 @@ void start_box(std::uint32_t target, const CUtensorMap& map, std::array<int, 3> 
   for (const int rank :
        to_both ? std::vector{0, 1} : std::vector{identity.block % identity.cluster}) {
     boxes.push_back(
-        {shared_memory_of(rank, site), &in_block(barrier, rank, site), target, map, corner});
+        {map, shared_memory_of(rank, site), &in_block(barrier, rank, site), target, corner});
     // The old bytes may be gone at once.
     std::memset(boxes.back().shared + target - first_shared_address, 0xFF, bytes_of(map));
   }

@@ -71,7 +71,7 @@ struct dim3 {
   unsigned z = 1;
 };
 
-enum cudaLaunchAttributeID { cudaLaunchAttributeClusterDimension = 1 };
+enum cudaLaunchAttributeID { cudaLaunchAttributeIgnore, cudaLaunchAttributeClusterDimension };
 struct cudaLaunchAttribute {
   cudaLaunchAttributeID id;
   struct {
