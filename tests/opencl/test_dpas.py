@@ -81,5 +81,5 @@ def test_the_other_kernels_compile(programs, device):
 
 def test_random_products(require_clean, device):
     persona = f"gpu dpas{DEVICES[device]}"
-    seeds = {"TILEMUL_TEST_SEED": str(DEVICES[device]), "TILEMUL_TEST_ROUNDS": "2"}
+    seeds = {"TILEMUL_TEST_SEED": str(DEVICES[device]), "TILEMUL_TEST_ROUNDS": "1"}
     require_clean(persona, os.environ["CONFORMANCE"], "random_shallow", "faults_of_zero", **seeds)

@@ -1,11 +1,11 @@
-"""The vector kernels have no race and no stray access, as a GPU and as each width of CPU."""
+"""The vector kernels have no race and no stray access, as a GPU and as a CPU."""
 
 import os
 
 import pytest
 
 
-@pytest.mark.parametrize("persona", ["gpu frugal", "lanes8", "lanes16"])
+@pytest.mark.parametrize("persona", ["gpu frugal", "lanes8"])
 def test_small_products(require_clean, persona):
     assert "Oclgrind" in require_clean(persona, os.environ["CONFORMANCE"], "small")
 

@@ -105,18 +105,20 @@ typedef struct {
 
 // Unrolled by the preprocessor, since Intel's compiler ignores the pragma once any register spills.
 #define FOR_STRIP(number, statement) \
-  if (number < STRIPS) {             \
+  do {                               \
     const int strip = number;        \
-    statement;                       \
-  }
-#define FOR_EACH_STRIP(statement)                                           \
-  do {                                                                      \
-    FOR_STRIP(0, statement)                                                 \
-    FOR_STRIP(1, statement)                                                 \
-    FOR_STRIP(2, statement)                                                 \
-    FOR_STRIP(3, statement)                                                 \
-    FOR_STRIP(4, statement) FOR_STRIP(5, statement) FOR_STRIP(6, statement) \
-        FOR_STRIP(7, statement)                                             \
+    if (strip < STRIPS) statement;   \
+  } while (0)
+#define FOR_EACH_STRIP(statement) \
+  do {                            \
+    FOR_STRIP(0, statement);      \
+    FOR_STRIP(1, statement);      \
+    FOR_STRIP(2, statement);      \
+    FOR_STRIP(3, statement);      \
+    FOR_STRIP(4, statement);      \
+    FOR_STRIP(5, statement);      \
+    FOR_STRIP(6, statement);      \
+    FOR_STRIP(7, statement);      \
   } while (0)
 
 /// Adds the products of the k that is `ahead` of where B stands.
