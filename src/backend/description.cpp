@@ -29,6 +29,27 @@ void fold_numbers_into_alpha(Epilogue& epilogue) {
   epilogue.scales = epilogue.global_scales = {number(1, false), number(1, false)};
 }
 
+template <class OverC>
+void describe_steps(Epilogue& epilogue, std::span<const Step> steps, const OverC& over_c) {
+  int count = 0;
+  const auto listed = [&](const Argument& argument) {
+    if (!argument.is_side()) return -1;
+    epilogue.tensors[count] = over_c(argument);
+    return count++;
+  };
+  epilogue.step_count = 0;
+  for (const Step& step : steps) {
+    epilogue.steps[epilogue.step_count++] = {
+        step.op,
+        step.old_type,
+        listed(step.operand),
+        listed(step.condition),
+        step.operand.number,
+        step.op == Op::select ? step.condition.number : step.alpha,
+        step.beta};
+  }
+}
+
 }  // namespace
 
 std::optional<double> lone_number(const Tensor& tensor, const std::byte* data) {
@@ -117,23 +138,7 @@ void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& 
   epilogue.out_scale = over_c(extended ? extension.out_scale : Argument{});
   epilogue.out_zero_point = over_c(extended ? extension.out_zero_point : Argument{});
 
-  int count = 0;
-  const auto listed = [&](const Argument& argument) {
-    if (!argument.is_side()) return -1;
-    epilogue.tensors[count] = over_c(argument);
-    return count++;
-  };
-  epilogue.step_count = 0;
-  for (const Step& step : extended ? extension.steps() : std::span<const Step>()) {
-    epilogue.steps[epilogue.step_count++] = {
-        step.op,
-        step.old_type,
-        listed(step.operand),
-        listed(step.condition),
-        step.operand.number,
-        step.op == Op::select ? step.condition.number : step.alpha,
-        step.beta};
-  }
+  describe_steps(epilogue, extended ? extension.steps() : std::span<const Step>(), over_c);
 }
 
 bool only_scales_and_adds_a_row(const Epilogue& epilogue, Index rows) {
