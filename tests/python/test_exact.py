@@ -143,6 +143,15 @@ def test_a_lower_precision_rounds_the_operands_first(normal):
     assert not np.allclose(exact, tm.exact_matmul(a, weights), rtol=1e-4)
 
 
+@pytest.fixture
+def ctrl_c():
+    """A job that a shell starts in the background would ignore it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 def test_progress_rises_to_one_and_ctrl_c_leaves_out_alone(normal):
     a, shares = normal(20, 20), []
     tm.exact_matmul(a, a, progress=shares.append)
