@@ -28,7 +28,7 @@ for route in "${@:2}"; do
   "$route/bin/python" "$checkout/examples/quickstart.py"
   ls "$route"/lib/*/site-packages/tilemul/{py.typed,_tilemul.pyi,torch/__init__.py}
   # The back end is found beside the module, and then answers for itself.
-  if command -v nvcc >/dev/null; then
+  if command -v nvcc >/dev/null && [[ ${CMAKE_ARGS:-} != *TILEMUL_BUILD_CUDA=OFF* ]]; then
     "$route/bin/python" -c 'import tilemul; print(tilemul.devices())' >devices.log 2>&1 || true
     grep -E "'cuda:0'|driver is missing|no CUDA-capable" devices.log
   fi

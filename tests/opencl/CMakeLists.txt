@@ -30,6 +30,8 @@ list(APPEND environment PERSONA=${persona} CONFORMANCE=$<TARGET_FILE:opencl_conf
      PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 add_pytest(opencl_interpreted test_interpreted.py ${environment})
 add_pytest(opencl_dpas test_dpas.py ${environment})
+# The longest start first, so that no core is left idle at the end.
+set_tests_properties(opencl_dpas opencl_interpreted opencl_random PROPERTIES COST 100)
 if(TILEMUL_BUILD_PYTHON)
   add_pytest(opencl_front_ends test_front_ends.py ${environment})
 endif()
