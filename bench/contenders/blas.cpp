@@ -1,4 +1,5 @@
-// OpenBLAS, BLIS or MKL, whichever this program is linked with. MKL also takes 16-bit operands.
+// OpenBLAS, BLIS or MKL, whichever this program is linked with. MKL also takes 16-bit
+// operands and bytes. The variants are "packed", and "batch" for one call in place of a loop.
 // fp8 operands are converted to f32 in every call, as a user of a BLAS has to.
 #include <dlfcn.h>
 
@@ -20,6 +21,7 @@ constexpr int as_stored = 111;
 constexpr int transposed = 112;
 constexpr int prepacked = 151;
 constexpr int b_matrix = 162;
+constexpr int fixed_offset = 173;
 
 int form(bool is_transposed) { return is_transposed ? transposed : as_stored; }
 
@@ -34,10 +36,35 @@ using Gemm = void(int, int, int, int, int, int, Scalar, const void*, int, const 
 
 template <class Scalar>
 Runner calling(Gemm<Scalar>* gemm, const Case& p, int b_form, const std::vector<Buffer>& b) {
-  return looping(b.size(), [=, &p](std::size_t copy) {
-    gemm(row_major, form(p.a_transposed), b_form, p.m, p.n, p.k, 1, p.a.get(), p.lda(),
-         b[copy].get(), p.ldb(), 0, p.c.get(), p.n);
+  return looping_over_batch(p, b, [=, &p](const void* left, const void* right, void* out) {
+    gemm(row_major, form(p.a_transposed), b_form, p.m, p.n, p.k, 1, left, p.lda(), right, p.ldb(),
+         0, out, p.n);
   });
+}
+
+Runner in_one_batch(const Case& p) {
+  auto* const gemm =
+      find<void(int, int, int, int, int, int, float, const void*, int, int, const void*, int, int,
+                float, void*, int, int, int)>("cblas_sgemm_batch_strided");
+  if (gemm == nullptr || p.type != Type::f32 || p.batch == 1) throw Unsupported("-");
+  return looping(1, [=, &p](auto) {
+    gemm(row_major, form(p.a_transposed), form(p.b_transposed), p.m, p.n, p.k, 1, p.a.get(),
+         p.lda(), p.m * p.k, p.b.get(), p.ldb(), p.k * p.n, 0, p.c.get(), p.n, p.m * p.n, p.batch);
+  });
+}
+
+/// In row-major order it is A that is unsigned, whatever the name says.
+Runner multiplying_bytes(const Case& p) {
+  auto* const gemm =
+      find<void(int, int, int, int, int, int, int, float, const void*, int, char, const void*, int,
+                char, float, void*, int, const int*)>("cblas_gemm_s8u8s32");
+  if (gemm == nullptr) throw Unsupported("no routine for bytes");
+  return looping_over_batch(
+      p, p.plain_copies(), [=, &p](const void* left, const void* right, void* out) {
+        constexpr int no_offset = 0;
+        gemm(row_major, form(p.a_transposed), form(p.b_transposed), fixed_offset, p.m, p.n, p.k, 1,
+             left, p.lda(), 0, right, p.ldb(), 0, 0, out, p.n, &no_offset);
+      });
 }
 
 Runner with_packed_b(const Case& p, const std::string& routine) {
@@ -85,7 +112,9 @@ std::string version() {
 }
 
 Runner prepare(const Case& problem, const std::string& variant) {
+  if (variant == "batch") return in_one_batch(problem);
   if (problem.type == Type::e4m3 && variant.empty()) return converting_fp8(problem);
+  if (problem.type == Type::i8 && variant.empty()) return multiplying_bytes(problem);
   if (problem.is_narrow()) throw Unsupported("-");
   const bool wide = problem.type == Type::f64 || problem.type == Type::f32;
   const int b_form = form(problem.b_transposed);

@@ -32,6 +32,10 @@ struct Case {
   int k = 0;
   bool a_transposed = false;
   bool b_transposed = false;
+  /// Only tilemul is given such a case.
+  bool c_transposed = false;
+  /// The matrices of each tensor follow each other. A constant B has only one.
+  int batch = 1;
   /// Whether B is constant, so that the library may prepare it beforehand.
   bool constant_b = false;
   /// How many copies of B the calls must take in turn; many, when it is to come from memory.
@@ -49,7 +53,10 @@ struct Case {
   [[nodiscard]] bool is_narrow() const { return tilemul::bits_of(type) <= 8; }
   [[nodiscard]] int lda() const { return a_transposed ? m : k; }
   [[nodiscard]] int ldb() const { return b_transposed ? k : n; }
-  [[nodiscard]] std::size_t b_bytes() const;
+  /// Of one matrix.
+  [[nodiscard]] std::size_t a_bytes() const { return tilemul::storage_bytes(a_type(), {m, k}); }
+  [[nodiscard]] std::size_t b_bytes() const { return tilemul::storage_bytes(type, {k, n}); }
+  [[nodiscard]] std::size_t c_bytes() const { return tilemul::storage_bytes(c_type(), {m, n}); }
   /// `copies` copies of B as it lies.
   [[nodiscard]] std::vector<Buffer> plain_copies() const;
 };
@@ -69,10 +76,30 @@ Runner looping(std::size_t copies, const Call& call) {
 }
 
 /// A matrix of `rows` x `columns` that may be stored transposed.
-inline tilemul::ConstView matrix(const Buffer& data, tilemul::Type type, int rows, int columns,
-                                 bool transposed) {
-  if (transposed) return tilemul::ConstView(data.get(), type, {columns, rows}).transposed();
+inline tilemul::View matrix(const Buffer& data, tilemul::Type type, int rows, int columns,
+                            bool transposed) {
+  if (transposed) return tilemul::View(data.get(), type, {columns, rows}).transposed();
   return {data.get(), type, {rows, columns}};
+}
+
+/// The same for a batch.
+inline tilemul::View matrices(const Buffer& data, tilemul::Type type, int batch, int rows,
+                              int columns, bool transposed) {
+  if (transposed) return tilemul::View(data.get(), type, {batch, columns, rows}).transposed();
+  return {data.get(), type, {batch, rows, columns}};
+}
+
+/// A runner that calls `call(a, b, c)` on each product of the batch.
+template <class Call>
+Runner looping_over_batch(const Case& p, const std::vector<Buffer>& b, const Call& call) {
+  if (p.batch == 1) {
+    return looping(b.size(), [=, &p](auto copy) { call(p.a.get(), b[copy].get(), p.c.get()); });
+  }
+  return looping(1, [call, &p, a_step = p.a_bytes(), b_step = p.b_bytes(),
+                     c_step = p.c_bytes()](auto) {
+    for (int item = 0; item < p.batch; ++item)
+      call(p.a.get() + (item * a_step), p.b.get() + (item * b_step), p.c.get() + (item * c_step));
+  });
 }
 
 /// B with its scales, if it has any.

@@ -70,6 +70,7 @@ Runner prepare(const Case& problem, const std::string& variant) {
   const bool q4 = problem.type == Type::i4;
   if (!q4 && (problem.is_narrow() || !variant.empty())) throw Unsupported("-");
   if (problem.type == Type::f64) throw Unsupported("no f64");
+  if (problem.batch > 1) throw Unsupported("-");
   if (problem.a_transposed || !problem.b_transposed) throw Unsupported("layout nt only");
   ggml_type type = GGML_TYPE_F32;
   if (problem.a_type() != Type::f32)

@@ -1,4 +1,4 @@
-// oneDNN: a matmul primitive made beforehand, or with the variant "sgemm" its BLAS-style call.
+// oneDNN: a matmul primitive made beforehand, or with the variant "gemm" its BLAS-style calls.
 #include <oneapi/dnnl/dnnl.hpp>
 #include <unordered_map>
 
@@ -10,12 +10,17 @@ namespace {
 using dnnl::memory;
 using tilemul::Type;
 
-memory::desc describe(Type type, int rows, int columns, bool transposed) {
+memory::desc describe(Type type, int batch, int rows, int columns, bool transposed) {
   const std::unordered_map<Type, memory::data_type> types{
       {Type::f64, memory::data_type::f64},      {Type::f32, memory::data_type::f32},
       {Type::f16, memory::data_type::f16},      {Type::bf16, memory::data_type::bf16},
       {Type::e4m3, memory::data_type::f8_e4m3}, {Type::i32, memory::data_type::s32},
       {Type::i8, memory::data_type::s8},        {Type::u8, memory::data_type::u8}};
+  if (batch > 1) {
+    return {{batch, rows, columns},
+            types.at(type),
+            transposed ? memory::format_tag::acb : memory::format_tag::abc};
+  }
   return {{rows, columns},
           types.at(type),
           transposed ? memory::format_tag::ba : memory::format_tag::ab};
@@ -24,9 +29,9 @@ memory::desc describe(Type type, int rows, int columns, bool transposed) {
 Runner primitive(const Case& p) {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   const dnnl::stream stream(engine);
-  const memory a(describe(p.a_type(), p.m, p.k, p.a_transposed), engine, p.a.get());
-  memory b(describe(p.type, p.k, p.n, p.b_transposed), engine, p.b.get());
-  const memory c(describe(p.c_type(), p.m, p.n, false), engine, p.c.get());
+  const memory a(describe(p.a_type(), p.batch, p.m, p.k, p.a_transposed), engine, p.a.get());
+  memory b(describe(p.type, p.batch, p.k, p.n, p.b_transposed), engine, p.b.get());
+  const memory c(describe(p.c_type(), p.batch, p.m, p.n, false), engine, p.c.get());
   const memory::desc any_layout({p.k, p.n}, b.get_desc().get_data_type(), memory::format_tag::any);
   const dnnl::matmul::primitive_desc chosen(engine, a.get_desc(),
                                             p.constant_b ? any_layout : b.get_desc(), c.get_desc(),
@@ -59,12 +64,23 @@ std::string version() {
 
 Runner prepare(const Case& problem, const std::string& variant) {
   if (problem.type == Type::i4) throw Unsupported("-");
-  if (variant != "sgemm") return primitive(problem);
-  if (problem.type != Type::f32 || problem.constant_b) throw Unsupported("-");
-  return looping(1, [&p = problem](auto) {
-    dnnl_sgemm(p.a_transposed ? 'T' : 'N', p.b_transposed ? 'T' : 'N', p.m, p.n, p.k, 1,
-               reinterpret_cast<float*>(p.a.get()), p.lda(), reinterpret_cast<float*>(p.b.get()),
-               p.ldb(), 0, reinterpret_cast<float*>(p.c.get()), p.n);
+  if (variant != "gemm") return primitive(problem);
+  if (problem.constant_b) throw Unsupported("-");
+  const Case& p = problem;
+  const char a_form = p.a_transposed ? 'T' : 'N';
+  const char b_form = p.b_transposed ? 'T' : 'N';
+  if (p.type == Type::i8) {
+    return looping_over_batch(p, {p.b}, [=, &p](void* a, void* b, void* c) {
+      constexpr std::int32_t no_offset = 0;
+      dnnl_gemm_u8s8s32(a_form, b_form, 'F', p.m, p.n, p.k, 1, static_cast<std::uint8_t*>(a),
+                        p.lda(), 0, static_cast<std::int8_t*>(b), p.ldb(), 0, 0,
+                        static_cast<std::int32_t*>(c), p.n, &no_offset);
+    });
+  }
+  if (p.type != Type::f32) throw Unsupported("-");
+  return looping_over_batch(p, {p.b}, [=, &p](void* a, void* b, void* c) {
+    dnnl_sgemm(a_form, b_form, p.m, p.n, p.k, 1, static_cast<float*>(a), p.lda(),
+               static_cast<float*>(b), p.ldb(), 0, static_cast<float*>(c), p.n);
   });
 }
 

@@ -17,6 +17,7 @@ class Case:
     layout: str
     b: str
     threads: int
+    batch: int
 
     def copies(self, b_bytes: int) -> int:
         """How many copies of B the calls must take in turn."""
@@ -47,8 +48,9 @@ def serve(version: str, prepare: Callable[[Case], Runner | None]) -> None:
     for line in sys.stdin:
         command, *fields = line.split()
         if command == "case":
-            m, n, k, threads = map(int, [*fields[1:4], fields[6]])
-            runner = prepare(Case(fields[0], m, n, k, fields[4], fields[5], threads))
+            m, n, k, threads, batch = map(int, fields[1:4] + fields[6:])
+            runner = None  # Its memory goes first.
+            runner = prepare(Case(fields[0], m, n, k, fields[4], fields[5], threads, batch))
             estimate = 0.0
             print("skip -" if runner is None else f"ready {runner.error}", flush=True)
             continue

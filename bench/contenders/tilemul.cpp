@@ -22,9 +22,16 @@ Runner prepare(const Case& problem, const std::string& variant) {
     return matrix(problem.b, problem.type, problem.k, problem.n, problem.b_transposed);
   };
   const auto c = [&problem, type = problem.c_type()] {
-    return tilemul::View(problem.c.get(), type, {problem.m, problem.n});
+    return matrix(problem.c, type, problem.m, problem.n, problem.c_transposed);
   };
 
+  if (problem.batch > 1) {
+    return looping(1, [options, &p = problem](auto) {
+      tilemul::matmul(matrices(p.a, p.a_type(), p.batch, p.m, p.k, p.a_transposed),
+                      matrices(p.b, p.type, p.batch, p.k, p.n, p.b_transposed),
+                      matrices(p.c, p.c_type(), p.batch, p.m, p.n, p.c_transposed), options);
+    });
+  }
   if (variant == "plan") {
     const tilemul::Tensors tensors{problem.a.get(), problem.b.get(), problem.c.get()};
     return looping(1, [plan = tilemul::Plan(a(), b(), c()), tensors](auto) { plan.run(tensors); });

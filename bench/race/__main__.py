@@ -7,12 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from race import cases, chart, method, report
+from race import cases, chart, method, report, sweep
 from race.contender import Entry, environment
 from race.method import Race
 
 BENCH = Path(__file__).resolve().parent.parent
 RACES = ["all-cores", "one-thread", "plan", "numkong", "schedules", "self"]
+SWEEPS = ["sweep", "models"]
+PROGRAMS = ["formats", "cliffs", "libxsmm_brgemm", "tile_kernel", "scaling_model"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,12 +24,23 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--out", type=Path, required=True, help="the folder for the results")
     parser.add_argument("--cases", type=Path, default=BENCH / "cases.csv")
     parser.add_argument("--match", default="", help="only cases whose group or name matches")
-    parser.add_argument("--races", nargs="+", choices=RACES, default=RACES)
+    parser.add_argument("--races", nargs="+", choices=RACES + SWEEPS, default=RACES)
+    parser.add_argument(
+        "--programs", nargs="*", choices=PROGRAMS, help="by default all, unless --races is given"
+    )
+    parser.add_argument("--seed", type=int, default=1, help="of the sweep's random shapes")
+    parser.add_argument("--count", type=int, default=300, help="how many of those")
+    parser.add_argument("--benchdnn", type=Path, nargs="+", default=[], help="the models' shapes")
     parser.add_argument("--rounds", type=int, default=11)
     return parser.parse_args()
 
 
-def plan_races(build: Path, peers_folder: Path, chosen: list[cases.Case]) -> dict[str, Race]:
+def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
+    build, peers_folder = arguments.build, arguments.peers
+
+    def matching(listed: list[cases.Case]) -> list[cases.Case]:
+        return [case for case in listed if re.search(arguments.match, f"{case.group} {case.name}")]
+
     def entry(name: str, program: str, *variant: str) -> Entry:
         return Entry(name, (build / "bench" / f"contender_{program}", *variant))
 
@@ -42,16 +55,39 @@ def plan_races(build: Path, peers_folder: Path, chosen: list[cases.Case]) -> dic
         entry("MKL", "mkl"),
         entry("MKL packed", "mkl", "packed"),
         entry("oneDNN", "onednn"),
-        entry("oneDNN sgemm", "onednn", "sgemm"),
+        entry("oneDNN gemm", "onednn", "gemm"),
         entry("ggml", "ggml"),
         entry("ggml repack", "ggml", "repack"),
         script("PyTorch", "pytorch", "pytorch.py"),
         script("ONNX Runtime", "onnxruntime", "onnx_runtime.py"),
     ]
+    batched = [entry("OpenBLAS batch", "openblas", "batch"), entry("MKL batch", "mkl", "batch")]
     forced = [entry(name, "tilemul", name) for name in ("data_parallel", "split_k", "stream_k")]
     cores = len(os.sched_getaffinity(0))
+    chosen = matching(cases.load(arguments.cases))
     small = [case for case in chosen if case.group == "small"]
+
+    def sweep_of(title: str, listed: list[cases.Case], rivals: list[Entry]) -> Race:
+        return Race(
+            f"{title}, {cores} threads",
+            cores,
+            matching(listed),
+            ours,
+            rivals,
+            sweep.TARGETS,
+            for_matrix_vector=repeatable[0],
+            is_sweep=True,
+        )
+
     return {
+        "sweep": sweep_of(
+            f"Random shapes from seed {arguments.seed}",
+            sweep.random_cases(arguments.count, arguments.seed),
+            peers,
+        ),
+        "models": sweep_of(
+            "Models' shapes", sweep.model_cases(arguments.benchdnn), peers + batched
+        ),
         "all-cores": Race(
             f"{cores} threads", cores, chosen, ours, peers, cases.TARGETS, repeatable
         ),
@@ -114,12 +150,9 @@ def describe_machine(build: Path) -> tuple[str, str]:
 
 def main() -> None:
     arguments = parse_arguments()
-    chosen = [
-        c for c in cases.load(arguments.cases) if re.search(arguments.match, f"{c.group} {c.name}")
-    ]
-    if not chosen:
-        sys.exit(f"no case in {arguments.cases} matches {arguments.match!r}")
-    races = plan_races(arguments.build, arguments.peers, chosen)
+    races = plan_races(arguments)
+    if not any(races[key].cases for key in arguments.races):
+        sys.exit("those races have no case; check --match, --cases and --benchdnn")
     arguments.out.mkdir(parents=True, exist_ok=True)
     cpu, ceilings = describe_machine(arguments.build)
 
@@ -142,7 +175,8 @@ def main() -> None:
         ["Peer", "Version"], ([p, versions[p]] for p in peers if p in versions)
     )
     cores = len(os.sched_getaffinity(0))
-    for program in ["formats", "cliffs", "libxsmm_brgemm", "tile_kernel", "scaling_model"]:
+    usual = PROGRAMS if arguments.races == RACES else []
+    for program in usual if arguments.programs is None else arguments.programs:
         if (path := arguments.build / "bench" / program).exists():
             sections.append(output_of(path, threads=cores).rstrip())
     introduction = (

@@ -35,19 +35,24 @@ class Contender:
     def __init__(self, entry: Entry, threads: int) -> None:
         self.name = entry.name
         self._threads = threads
+        self._command = entry.command
+        self.start()
+
+    def start(self) -> None:
         self._process = subprocess.Popen(
-            entry.command,
+            self._command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=environment(threads),
+            env=environment(self._threads),
         )
         self.version = self._ask(None)
 
     def prepare(self, case: Case) -> float | None:
         """Returns the error of its output, or None if it cannot run the case."""
         fields = (case.type, case.m, case.n, case.k, case.layout, case.b, self._threads)
-        word, _, rest = self._ask("case " + " ".join(map(str, fields))).partition(" ")
+        request = " ".join(map(str, ("case", *fields, case.batch)))
+        word, _, rest = self._ask(request).partition(" ")
         return float(rest) if word == "ready" else None
 
     def time(self, duration: float) -> float:

@@ -11,6 +11,8 @@ from race.cases import Case, Target
 from race.contender import Contender, ContenderError, Entry
 
 ROUND_SECONDS = 0.02
+# In a sweep, a rival drops out if after so many rounds it has taken so many times the best's time.
+HOPELESS = {1: 4.0, 2: 1.6}
 # Far above any rounding error, even of a bf16 output; a wrong product is near 1 / sqrt(K).
 WRONG_ANSWER = {"f64": 1e-12, "f32": 1e-4, "f16": 1e-3, "bf16": 2e-3}
 WRONG_ANSWER |= {"fp8": 1e-4, "int8": 0, "int4": 2e-3}
@@ -27,6 +29,9 @@ class Race:
     rivals: list[Entry]
     targets: dict[str, Target]
     extras: list[Entry] = field(default_factory=list)
+    for_matrix_vector: Entry | None = None
+    """Runs in place of `ours` on those cases."""
+    is_sweep: bool = False
 
 
 @dataclass
@@ -46,7 +51,9 @@ class Outcome:
         return statistics.median(theirs / mine for mine, theirs in rounds)
 
     def correct(self, name: str) -> bool:
-        return self.errors[name] <= WRONG_ANSWER[self.case.type]
+        # PyTorch rounds its output to bf16, and at a small K that error is not averaged out.
+        slack = 2 if self.case.type == "bf16" and name in self.rivals else 1
+        return self.errors[name] <= slack * WRONG_ANSWER[self.case.type]
 
     @property
     def best_rival(self) -> str | None:
@@ -60,12 +67,60 @@ class Outcome:
         return None if best is None else self.speedup(name or self.ours, best)
 
 
+def still_in(outcome: Outcome, hopeless: float) -> list[str]:
+    best = outcome.seconds[outcome.best_rival or outcome.ours]
+    return [
+        name
+        for name, seconds in outcome.seconds.items()
+        if name not in outcome.rivals or min(seconds) < hopeless * min(best)
+    ]
+
+
+def prepare_rival(rival: Contender, case: Case) -> float | None:
+    """No peer is held back by a transposed output. One that crashes misses only this case."""
+    try:
+        return rival.prepare(case.with_row_major_output())
+    except ContenderError as reason:
+        print(reason, file=sys.stderr)
+        rival.close()
+        rival.start()
+        return None
+
+
+def run_case(
+    race: Race, case: Case, contenders: list[Contender], rounds: int, order: random.Random
+) -> Outcome:
+    rivals = [entry.name for entry in race.rivals]
+    ours = (case.is_plain_matrix_vector and race.for_matrix_vector) or race.ours
+    entered = [ours.name, *(entry.name for entry in race.extras), *rivals]
+    errors = {}
+    for contender in contenders:
+        if contender.name not in entered:
+            continue
+        is_rival = contender.name in rivals
+        error = prepare_rival(contender, case) if is_rival else contender.prepare(case)
+        if error is not None:
+            errors[contender.name] = error
+    outcome = Outcome(case, ours.name, rivals, {name: [] for name in errors}, errors)
+    if not outcome.correct(ours.name):
+        raise RuntimeError(f"{ours.name} is wrong on {case.name}: {errors}")
+    for number in range(rounds):
+        if race.is_sweep and number in HOPELESS:
+            names = still_in(outcome, HOPELESS[number])
+            outcome.seconds = {name: outcome.seconds[name] for name in names}
+        running = [contender for contender in contenders if contender.name in outcome.seconds]
+        order.shuffle(running)
+        for contender in running:
+            outcome.seconds[contender.name].append(contender.time(ROUND_SECONDS))
+    return outcome
+
+
 def run(race: Race, rounds: int, versions: dict[str, str]) -> Iterator[Outcome]:
     """Yields each case's outcome, and notes every contender's version."""
     order = random.Random(0)
     with ExitStack() as stack:
         contenders = []
-        for entry in (race.ours, *race.extras, *race.rivals):
+        for entry in filter(None, (race.ours, race.for_matrix_vector, *race.extras, *race.rivals)):
             try:
                 contenders.append(stack.enter_context(closing(Contender(entry, race.threads))))
                 versions[entry.name] = contenders[-1].version
@@ -75,15 +130,4 @@ def run(race: Race, rounds: int, versions: dict[str, str]) -> Iterator[Outcome]:
                 print(f"{entry.name} is missing: {reason}", file=sys.stderr)
                 versions[entry.name] = "**missing**"
         for case in race.cases:
-            errors = {c.name: error for c in contenders if (error := c.prepare(case)) is not None}
-            running = [contender for contender in contenders if contender.name in errors]
-            seconds: dict[str, list[float]] = {contender.name: [] for contender in running}
-            for _ in range(rounds):
-                order.shuffle(running)
-                for contender in running:
-                    seconds[contender.name].append(contender.time(ROUND_SECONDS))
-            rivals = [entry.name for entry in race.rivals]
-            outcome = Outcome(case, race.ours.name, rivals, seconds, errors)
-            if not outcome.correct(race.ours.name):
-                raise RuntimeError(f"{race.ours.name} is wrong on {case.name}: {errors}")
-            yield outcome
+            yield run_case(race, case, contenders, rounds, order)

@@ -38,8 +38,9 @@ def group_table(race: Race, outcomes: list[Outcome]) -> str:
         mean, worst = statistics.geometric_mean(ratios), min(ratios)
         goal = met = "-"
         if target := race.targets.get(group):
-            goal = f"{target.mean}" + (f" ({target.worst})" if target.worst else "")
-            met = "yes" if mean >= target.mean and worst >= (target.worst or 0) else "**no**"
+            goal = f"{target.mean or '-'}" + (f" ({target.worst})" if target.worst else "")
+            reached = mean >= (target.mean or 0) and worst >= (target.worst or 0)
+            met = "yes" if reached else "**no**"
         rows.append([group, number(mean), number(worst), goal, met])
     return table(["Group", "Geometric mean", "Worst", "Target", "Met"], rows)
 
@@ -49,7 +50,7 @@ def case_table(race: Race, outcomes: list[Outcome]) -> str:
     extras = [entry.name for entry in race.extras]
     rows = [
         [
-            outcome.case.name,
+            outcome.case.name + ("" if outcome.ours == race.ours.name else f", {outcome.ours}"),
             speed(outcome, outcome.ours),
             outcome.best_rival or "-",
             speed(outcome, outcome.best_rival or ""),
@@ -68,9 +69,30 @@ def full_table(race: Race, outcomes: list[Outcome]) -> str:
     return table(["Case", *names], rows)
 
 
+def folded(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def sweep_section(race: Race, outcomes: list[Outcome]) -> str:
+    """The losses come first."""
+    ranked = sorted((o for o in outcomes if o.ratio()), key=lambda outcome: outcome.ratio() or 0)
+    ratios = [outcome.ratio() or 0 for outcome in ranked]
+    return "\n\n".join(
+        [
+            f"## {race.title}",
+            group_table(race, outcomes),
+            f"Of {len(ratios)} cases, {sum(ratio >= 1 for ratio in ratios)} are won, and "
+            f"{sum(ratio < 0.85 for ratio in ratios)} are under 0.85. The ten worst:",
+            case_table(race, ranked[:10]),
+            folded("The others, from worst to best", case_table(race, ranked[10:])),
+        ]
+    )
+
+
 def section(race: Race, outcomes: list[Outcome]) -> str:
+    if race.is_sweep:
+        return sweep_section(race, outcomes)
     parts = [f"## {race.title}", group_table(race, outcomes), case_table(race, outcomes)]
     if len(race.rivals) > 1:
-        summary = "<summary>Every contender</summary>"
-        parts.append(f"<details>{summary}\n\n{full_table(race, outcomes)}\n\n</details>")
+        parts.append(folded("Every contender", full_table(race, outcomes)))
     return "\n\n".join(parts)
