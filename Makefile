@@ -5,6 +5,8 @@ PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilemul/peers
 RACE ?=
 # How test-wheel installs the package: any of wheel, folder and git.
 ROUTES ?= wheel
+# How long `make fuzz` spends on each parser.
+FUZZ_SECONDS ?= 600
 
 PYTHON := $(CURDIR)/build/venv/bin/python
 DEMO := build/demo
@@ -14,7 +16,7 @@ CUDA := $(if $(shell command -v nvcc || ls /usr/local/cuda/bin/nvcc 2>/dev/null)
 # $(call compile,PRESET[,CMAKE FLAGS])
 compile = cmake --preset $(1) $(2) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
 
-.PHONY: all demo test test-arm test-onednn test-torch test-wheel test-all lint format bench clean
+.PHONY: all demo test test-arm test-onednn test-torch test-wheel test-all fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -63,6 +65,12 @@ test-all: test test-arm test-onednn test-torch test-wheel
 	scripts/without-aslr ctest --preset asan -j $(JOBS)
 	$(call compile,tsan)
 	scripts/without-aslr ctest --preset tsan -j $(JOBS)
+
+fuzz:
+	@scripts/install-deps build test clang
+	$(call compile,fuzz)
+	TILEMUL_FUZZ_SECONDS=$(FUZZ_SECONDS) scripts/without-aslr \
+	  ctest --test-dir build/fuzz/tests/fuzz --output-on-failure --timeout 86400 -j $(JOBS)
 
 lint:
 	@scripts/install-deps build test arm torch bench lint opencl $(CUDA)

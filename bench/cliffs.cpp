@@ -4,6 +4,7 @@
 #include <array>
 #include <exception>
 #include <iostream>
+#include <numeric>
 #include <string_view>
 #include <vector>
 
@@ -53,8 +54,9 @@ void compare_layouts(const Operands& operands) {
   std::vector<Call> calls;
   for (unsigned layout = 0; layout < 8; ++layout) {
     calls.push_back(operands.product(1024, 1024, 1024, layout));
-    calls.push_back(operands.product(1024, 1024, 1024, layout,
-                                     {.alpha = 2, .beta = 0.5, .bias = operands.bias(1024)}));
+    calls.push_back(operands.product(
+        1024, 1024, 1024, layout,
+        {.alpha = 2, .beta = 0.5, .bias = operands.bias(1024), .post_ops = {tilemul::relu()}}));
   }
   const auto [fastest, slowest] = std::ranges::minmax(best_seconds(calls));
   report_at_most("1024³, 8 layouts with and without an epilogue: slowest ÷ fastest",
@@ -69,7 +71,8 @@ void compare_strides(const Operands& operands, int m, std::string_view name) {
 }
 
 void compare_rows(const Operands& operands, unsigned layout, std::string_view name) {
-  constexpr std::array rows{1, 2, 3, 5, 7, 9, 13, 25, 32};
+  std::array<int, 32> rows{};
+  std::iota(rows.begin(), rows.end(), 1);
   std::vector<Call> calls;
   for (const int m : rows) {
     calls.push_back(operands.product(m, 4096, 4096, layout));

@@ -1,3 +1,4 @@
+# libtilemul_blas.
 # It links the shared core, so a program that also calls tilemul itself has one pool of threads.
 add_library(tilemul_blas SHARED gemm.cpp symbols.cpp)
 add_library(tilemul::tilemul_blas ALIAS tilemul_blas)

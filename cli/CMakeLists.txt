@@ -1,3 +1,4 @@
+# The command.
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
@@ -13,6 +14,7 @@ add_executable(tilemul_cli
   pack.cpp
   pictures.cpp
   run.cpp
+  signals.cpp
   streamk.cpp)
 target_link_libraries(tilemul_cli PRIVATE tilemul_io CLI11::CLI11 nlohmann_json::nlohmann_json)
 # It links the core statically, and these paths lead it to the back ends.

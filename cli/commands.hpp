@@ -12,6 +12,10 @@
 
 namespace tilemul::cli {
 
+// The exit statuses.
+inline constexpr int wrong_result = 1;
+inline constexpr int bad_input = 2;
+
 /// The flags of every command that multiplies.
 struct ProductFlags {
   bool transpose_a = false;

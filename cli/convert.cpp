@@ -3,17 +3,19 @@
 #include "tilemul/convert.hpp"
 
 #include <array>
+#include <deque>
 
 #include "commands.hpp"
 
 namespace tilemul::cli {
 namespace {
 
-void write_converted(io::Output& output, const ConstView& values, Type type, bool saturate) {
+io::OwnedArray converted_for(const io::Output& output, const ConstView& values, Type type,
+                             bool saturate) {
   output.require_shape(values.shape());
-  const io::OwnedArray result(type, values.shape(), output.stated().layout);
+  io::OwnedArray result(type, values.shape(), output.stated().layout);
   convert(values, result.view(), {.saturate = saturate});
-  output.write(result);
+  return result;
 }
 
 /// One tensor of a quantized result, and the argument that names its place.
@@ -32,8 +34,9 @@ void write_quantized(const std::string& argument, const io::Qualifiers& stated,
                          Part{"global_scale", made.global_scale.tensor(), stated.global_scale},
                          Part{"codes", &codes, argument}};
   if (stated.block) io::refuse("{}: give the block with --block", argument);
-  // Every place is tried before any is written.
-  std::vector<std::string> places;
+  // New scales beside old codes would be wrong, so they are written together or not at all.
+  std::deque<io::Output> outputs;
+  std::vector<std::pair<io::Output*, io::OwnedArray>> writes;
   for (const Part& part : parts) {
     if (part.tensor == nullptr && !part.argument) continue;
     if (part.tensor == nullptr)
@@ -42,23 +45,18 @@ void write_quantized(const std::string& argument, const io::Qualifiers& stated,
       io::refuse("{}: the codes mean nothing without their {}; add ,{}=FILE", argument,
                  part.keyword, part.keyword);
     }
-    const io::Output output(*part.argument);
-    output.require_shape(part.tensor->shape());
+    io::Output& output = outputs.emplace_back(*part.argument);
     if (output.stated().type.value_or(part.tensor->type()) != part.tensor->type()) {
       io::refuse("{}: it must hold {}; drop the type", *part.argument,
                  name_of(part.tensor->type()));
     }
-    if (std::ranges::count(places, output.place()) > 0) {
+    if (std::ranges::count(outputs, output.place(), &io::Output::place) > 1) {
       io::refuse("{}: it names {} twice; give each tensor a place of its own", argument,
                  output.place());
     }
-    places.push_back(output.place());
+    writes.emplace_back(&output, converted_for(output, *part.tensor, part.tensor->type(), true));
   }
-  for (const Part& part : parts) {
-    if (part.tensor == nullptr || !part.argument) continue;
-    io::Output output(*part.argument);
-    write_converted(output, *part.tensor, part.tensor->type(), true);
-  }
+  io::Output::write_together(writes);
 }
 
 }  // namespace
@@ -69,8 +67,7 @@ void convert_file(const ConvertArguments& arguments) {
   io::Output output(arguments.output);
   if (arguments.quantize.format && arguments.type)
     io::refuse("--quantize chooses the type; drop --type");
-  const auto quantized =
-      io::naming(arguments.input, [&] { return arguments.quantize.apply(values); });
+  const auto quantized = naming(arguments.input, [&] { return arguments.quantize.apply(values); });
   if (quantized) {
     write_quantized(arguments.output, output.stated(), *quantized);
     return;
@@ -82,8 +79,8 @@ void convert_file(const ConvertArguments& arguments) {
       arguments.type ? std::optional(parse_type(*arguments.type)) : std::nullopt;
   const Type usual =
       values.is_quantized() && values.type() != Type::f64 ? Type::f32 : values.type();
-  write_converted(output, values, requested_type(flagged, output, arguments.output).value_or(usual),
-                  arguments.saturate);
+  const Type type = requested_type(flagged, output, arguments.output).value_or(usual);
+  output.write(converted_for(output, values, type, arguments.saturate));
 }
 
 }  // namespace tilemul::cli

@@ -1,6 +1,5 @@
 // From the flags that several commands share to the library's options.
 #include <algorithm>
-#include <array>
 
 #include "commands.hpp"
 

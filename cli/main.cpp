@@ -1,19 +1,16 @@
 // The tilemul command: its flags, its help, and its exit status.
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <iostream>
 #include <new>
 
 #include "kit_definitions.hpp"
+#include "signals.hpp"
 #include "tilemul/info.hpp"
 
 namespace tilemul::cli {
 namespace {
-
-constexpr int wrong_result = 1;
-constexpr int bad_input = 2;
 
 constexpr const char* run_footer = R"(
 Post-ops: abs exp log sqrt square tanh logistic round mish silu gelu gelu_tanh
@@ -112,9 +109,28 @@ void add_convert(CLI::App& app, ConvertArguments& arguments) {
   command.callback([&] { convert_file(arguments); });
 }
 
+/// A message may quote a file, whose control characters must not reach the terminal.
+std::string printable(std::string_view message) {
+  std::string result;
+  unsigned char previous = 0;
+  for (const unsigned char letter : message) {
+    // In UTF-8, U+0080 to U+009F are controls too.
+    const bool upper = previous == 0xC2 && letter >= 0x80 && letter < 0xA0;
+    if (upper) result.pop_back();
+    const bool controls = upper || (letter < ' ' && letter != '\n') || letter == 0x7F;
+    result +=
+        controls ? fmt::format("\\x{:02x}", letter) : std::string(1, static_cast<char>(letter));
+    previous = letter;
+  }
+  return result;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Fast, reproducible matrix multiplication.", "tilemul");
   app.footer(main_footer);
+  app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
+    return printable(CLI::FailureMessage::simple(failed, error));
+  });
   app.set_version_flag("--version", [] { return "tilemul " + info().version; });
   app.require_subcommand(0, 1);
   RunArguments run_arguments;
@@ -148,14 +164,13 @@ int dispatch(int argc, char** argv) {
 }  // namespace tilemul::cli
 
 int main(int argc, char** argv) {
-  // Passing the file size limit is then an error that we report, not a signal that kills us.
-  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  tilemul::cli::handle_signals();
   try {
     return tilemul::cli::dispatch(argc, argv);
   } catch (const std::bad_alloc&) {
     std::cerr << "tilemul: out of memory\n";
   } catch (const std::exception& error) {
-    std::cerr << "tilemul: " << error.what() << '\n';
+    std::cerr << "tilemul: " << tilemul::cli::printable(error.what()) << '\n';
   }
   return tilemul::cli::bad_input;
 }

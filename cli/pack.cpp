@@ -12,7 +12,7 @@ void pack_file(const PackArguments& arguments) {
     const ConstView operand = quantized ? ConstView(*quantized) : values;
     return arguments.left ? pack(operand.transposed()).transposed() : pack(operand);
   };
-  io::write_packed(arguments.output, [&] { return io::naming(arguments.input, make); });
+  io::write_packed(arguments.output, [&] { return naming(arguments.input, make); });
 }
 
 }  // namespace tilemul::cli

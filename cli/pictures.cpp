@@ -23,13 +23,21 @@ struct Box {
   double height;
 };
 
-/// Nothing that is drawn holds a `<` or an `&`, which XML would need escaped.
+std::string escaped(std::string_view words) {
+  std::string xml;
+  for (const char letter : words) {
+    const bool is_markup = letter == '<' || letter == '>' || letter == '&';
+    xml += is_markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
+  }
+  return xml;
+}
+
 class Canvas {
  public:
   void fill(const Box& box, std::string_view colour, std::string_view tip = "") {
     add(R"(<rect x="{:.2f}" y="{:.2f}" width="{:.2f}" height="{:.2f}" fill="{}")", box.x, box.y,
         box.width, box.height, colour);
-    add("{}\n", tip.empty() ? "/>" : fmt::format("><title>{}</title></rect>", tip));
+    add("{}\n", tip.empty() ? "/>" : fmt::format("><title>{}</title></rect>", escaped(tip)));
   }
 
   void ring(double x, double y) {
@@ -38,7 +46,7 @@ class Canvas {
   }
 
   void label(double x, double y, std::string_view words, std::string_view style = "") {
-    add(R"(<text x="{:.2f}" y="{:.2f}" {}>{}</text>{})", x, y, style, words, '\n');
+    add(R"(<text x="{:.2f}" y="{:.2f}" {}>{}</text>{})", x, y, style, escaped(words), '\n');
   }
 
   /// Returns the y of the line after the last.
@@ -234,7 +242,7 @@ std::string timelines_picture(const Explanation& explanation, const std::string&
 }  // namespace
 
 PictureFile::PictureFile(const std::optional<std::string>& path) : path_(path.value_or("")) {
-  if (path) io::naming(path_, [&] { file_.emplace(path_); });
+  if (path) naming(path_, [&] { file_.emplace(path_); });
 }
 
 void PictureFile::draw(const CheckReport& report) {
@@ -246,7 +254,7 @@ void PictureFile::draw(const Explanation& explanation, const std::string& title)
 }
 
 void PictureFile::write(const std::string& svg) {
-  io::naming(path_, [&] {
+  naming(path_, [&] {
     file_.value().write(std::string_view(svg));
     file_.value().commit();
   });

@@ -27,6 +27,7 @@ add_library(tilemul_objects OBJECT
   api/c/status.cpp
   api/c/threads.cpp
   api/convert.cpp
+  api/device.cpp
   api/device_product.cpp
   api/grouped_matmul.cpp
   api/info.cpp
@@ -39,7 +40,10 @@ add_library(tilemul_objects OBJECT
   api/product.cpp
   api/quantize.cpp
   api/quantized_activations.cpp
+  api/recent_products.cpp
+  backend/device_names.cpp
   backend/loader.cpp
+  base/files.cpp
   cpu/batch_reduce.cpp
   cpu/blocking.cpp
   cpu/convert.cpp
@@ -56,6 +60,7 @@ add_library(tilemul_objects OBJECT
   cpu/pack.cpp
   cpu/pack_halves.cpp
   cpu/pack_words.cpp
+  cpu/pages.cpp
   cpu/panel_blocking.cpp
   cpu/panel_multiplier.cpp
   cpu/panel_staging.cpp
@@ -82,13 +87,13 @@ add_library(tilemul_objects OBJECT
   format/view.cpp
   problem/batch.cpp
   problem/describe_extension.cpp
+  problem/extension.cpp
   problem/option_names.cpp
   problem/overlap.cpp
   problem/post_ops.cpp
   problem/problem.cpp
   problem/quantization.cpp
   problem/shapes.cpp
-  reference/reference.cpp
   verify/bound.cpp
   verify/check.cpp
   verify/diagnose.cpp
@@ -109,7 +114,7 @@ set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/sin
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_DEFINITIONS TILEMUL_UNROLL=
-                              COMPILE_OPTIONS -fno-sanitize=undefined)
+                              COMPILE_OPTIONS -fno-sanitize=undefined$<$<CXX_COMPILER_ID:Clang>:$<COMMA>fuzzer-no-link>)
 else()
   # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32;-ftree-slp-vectorize")
@@ -129,7 +134,9 @@ set_target_properties(tilemul PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 set_target_properties(tilemul_static PROPERTIES OUTPUT_NAME tilemul)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  # The pool's threads run until the process ends, so their code must survive a dlclose.
+  # The pool's threads run until the process ends, and any thread frees its plans as it exits, so
+  # that code must survive a dlclose.
+  target_link_options(tilemul_static INTERFACE LINKER:-z,nodelete)
   target_link_options(tilemul PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
   tilemul_export_only(tilemul exports.map)
 endif()
@@ -143,6 +150,6 @@ foreach(library tilemul tilemul_static)
 endforeach()
 
 # For the tests and the scaling model, which reach below the public interface.
-add_library(tilemul_internals INTERFACE)
-target_include_directories(tilemul_internals INTERFACE .)
-target_link_libraries(tilemul_internals INTERFACE tilemul_static)
+add_library(tilemul_internals STATIC EXCLUDE_FROM_ALL reference/reference.cpp)
+target_include_directories(tilemul_internals PUBLIC .)
+target_link_libraries(tilemul_internals PUBLIC tilemul_static)

@@ -1,3 +1,4 @@
+# The tests of the CPU, the command line, BLAS and Python.
 if(CMAKE_CROSSCOMPILING)
   # Debian has GoogleTest's source, where another architecture's library would need multiarch.
   add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
@@ -20,6 +21,7 @@ add_executable(tilemul_tests
   api/memory_test.cpp
   api/packed_file_test.cpp
   api/quantize_test.cpp
+  api/recent_products_test.cpp
   api/thread_faults_test.cpp
   cpu/bf16_dots_test.cpp
   cpu/codecs_test.cpp
@@ -114,6 +116,7 @@ function(add_pytest name folder)
   set_property(TEST ${name} PROPERTY ENVIRONMENT PYTHONDONTWRITEBYTECODE=1 ${ARGN})
 endfunction()
 add_pytest(command_line cli TILEMUL=$<TARGET_FILE:tilemul_cli> TILEMUL_SANITIZE=${TILEMUL_SANITIZE})
+add_subdirectory(fuzz)
 
 if(TILEMUL_SANITIZE)
   return()

@@ -1,3 +1,5 @@
+// Calling cuBLASLt.
+//
 // cuBLASLt is column-major, so it computes C's transpose: B comes first.
 #include "cuda/cublas.hpp"
 

@@ -2,18 +2,33 @@
 #include "scaling/replay.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "cpu/fold.hpp"
+#include "cpu/set_choice.hpp"
 #include "cpu/tiled_plan.hpp"
+#include "format/packed_format.hpp"
 #include "format/summation.hpp"
+#include "format/view_internals.hpp"
 
 namespace tilemul::scaling {
 namespace {
 
-ConstView matrix(Index rows, Index columns, bool transposed) {
-  if (transposed) return ConstView(nullptr, Type::f32, {columns, rows}).transposed();
-  return {nullptr, Type::f32, {rows, columns}};
+ConstView matrix(Type type, Index rows, Index columns, bool transposed) {
+  if (transposed) return ConstView(nullptr, type, {columns, rows}).transposed();
+  return {nullptr, type, {rows, columns}};
+}
+
+/// Without data, which planning never reads.
+PackedViews packed_b(const Shape& shape) {
+  PackedContents contents{};
+  contents.type = shape.b;
+  contents.rank = 2;
+  contents.shape = {shape.k, shape.n};
+  contents.block = {shape.packed_group, 1};
+  if (shape.packed_group > 1) contents.parameters[0] = {1, Type::f16, 0b11};
+  return views_of(contents, nullptr);
 }
 
 class Replay {
@@ -25,17 +40,35 @@ class Replay {
         rates_(plan.problem, plan.set, plan.blocking) {}
 
   [[nodiscard]] Estimate run() const {
-    double work = shared_staging();
     double overhead = 0;
+    double mean = 0;
+    double longest = 0;
     for (Index round = 0; round < split_.rounds(); ++round) {
-      work += multiply_phase(round);
+      const std::vector<double> busy = multiply_phase(round);
+      mean += std::reduce(busy.begin(), busy.end()) / split_.workers;
+      longest += std::ranges::max(busy);
       overhead += cpu::phase_cycles(split_.workers);
       if (split_.sharers > 0) overhead += fold_phase(round);
     }
-    return {work + overhead, overhead, split_.tiles, split_.shared_tiles(), plan_.workspace.total};
+    const double a = stagings(plan_.blocking.a, tiling_.grid.columns);
+    const double b = stagings(plan_.blocking.b, tiling_.grid.rows);
+    const bool turned = plan_.problem.transposed;
+    return {.cycles = shared_staging() + longest + overhead,
+            .fold_cycles = overhead,
+            .balance = mean / longest,
+            .a_stagings = turned ? b : a,
+            .b_stagings = turned ? a : b,
+            .tiles = split_.tiles,
+            .shared_tiles = split_.shared_tiles(),
+            .workspace_bytes = plan_.workspace.total};
   }
 
  private:
+  static double stagings(cpu::Supply supply, const AxisCut& across) {
+    if (supply == cpu::Supply::in_place) return 0;
+    return supply == cpu::Supply::shared ? 1 : real(across.parts);
+  }
+
   [[nodiscard]] double shared_staging() const {
     if (plan_.blocking.a != cpu::Supply::shared) return 0;
     const Problem& problem = plan_.problem;
@@ -59,7 +92,8 @@ class Replay {
             rates_.partial(tile.rows.size(), tile.columns.size()));
   }
 
-  [[nodiscard]] double multiply_phase(Index round) const {
+  /// Each worker's time.
+  [[nodiscard]] std::vector<double> multiply_phase(Index round) const {
     std::vector<double> busy(static_cast<std::size_t>(split_.workers));
     for (int worker = 0; worker < split_.sharers; ++worker) {
       for (Cursor cursor(split_, worker, round); cursor.next();)
@@ -69,7 +103,7 @@ class Replay {
     for (Index tile = 0; tile < split_.whole_tiles && round == 0; ++tile) {
       *std::ranges::min_element(busy) += whole_tile(tile);
     }
-    return std::ranges::max(busy);
+    return busy;
   }
 
   [[nodiscard]] double fold_cycles(Index number, Index round, Index rows) const {
@@ -108,13 +142,20 @@ class Replay {
 }  // namespace
 
 Estimate replay(const Shape& shape, int workers) {
-  Problem problem = describe(matrix(shape.m, shape.k, shape.a_transposed),
-                             matrix(shape.k, shape.n, shape.b_transposed),
-                             View(nullptr, Type::f32, {shape.m, shape.n}), {});
+  ConstView b = matrix(shape.b, shape.k, shape.n, shape.b_transposed);
+  std::optional<PackedViews> packed;
+  if (shape.packed_group > 0) {
+    b = packed.emplace(packed_b(shape)).codes;
+    if (shape.packed_group > 1) b = ViewInternals::quantized(b, &packed->quantization);
+  }
+  const ConstView a = matrix(shape.a, shape.m, shape.k, shape.a_transposed);
+  const Type usual = result_type(a, b, {});
+  Problem problem = describe(
+      a, b, View(nullptr, bits_of(usual) < 32 ? Type::f32 : usual, {shape.m, shape.n}), {});
   const cpu::Machine& machine = cpu::machine();
-  const cpu::TiledPlan plan(
-      problem, machine.isa->f32,
-      {machine.isa, machine.caches, workers, true, Schedule::automatic, Determinism::invariant});
+  const cpu::Request request{machine.isa, machine.caches,      workers,
+                             true,        Schedule::automatic, Determinism::invariant};
+  const cpu::TiledPlan plan(problem, cpu::set_for(problem, request), request);
   return Replay(plan).run();
 }
 

@@ -8,13 +8,17 @@
 
 namespace tilemul::scaling {
 
-/// An f32 product with a row-major output.
+/// A product with a row-major output.
 struct Shape {
   Index m;
   Index n;
   Index k;
   bool a_transposed;
   bool b_transposed;
+  Type a = Type::f32;
+  Type b = Type::f32;
+  /// If not zero, B is packed. Past 1, it also has an f16 scale for each group of this many k.
+  Index packed_group = 0;
 };
 
 struct Estimate {
@@ -22,6 +26,11 @@ struct Estimate {
   double cycles;
   /// The part of that spent after the last multiplication, or starting phases.
   double fold_cycles;
+  /// The workers' mean time in multiplying, over the longest.
+  double balance;
+  /// How many times each element of an operand is copied into a buffer.
+  double a_stagings;
+  double b_stagings;
   Index tiles;
   Index shared_tiles;
   Index workspace_bytes;

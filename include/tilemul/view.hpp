@@ -40,7 +40,20 @@ struct ByteStrides {
 class TILEMUL_API ConstView {
  public:
   /// Contiguous and row-major. 4-bit codes lie two to a byte, and each row starts a new byte.
-  ConstView(const void* data, Type type, const Dims& shape);
+  [[gnu::always_inline]] ConstView(const void* data, Type type, const Dims& shape)
+      : ConstView(Dims::Unset{shape.rank()}, data, type) {
+    // An ordinary matrix cannot overflow, and a tiny product would notice the checks.
+    const std::int64_t size = whole_bytes_of(type);
+    if (size == 0 || shape.rank() != 2 ||
+        static_cast<std::uint64_t>(shape[0] | shape[1]) >= (1U << 26U)) {
+      set_contiguous(Dims(shape), Layout::strided);
+      return;
+    }
+    shape_[0] = shape[0];
+    shape_[1] = shape[1];
+    byte_strides_[0] = shape[1] * size;
+    byte_strides_[1] = size;
+  }
   /// With strides counted in elements. Those of 4-bit codes must be even, except that one of the
   /// last two may be 1.
   ConstView(const void* data, Type type, const Dims& shape, const Dims& strides);
@@ -65,17 +78,43 @@ class TILEMUL_API ConstView {
   [[nodiscard]] ConstView codes() const noexcept;
 
   /// The last two axes exchanged; a vector is its own transpose.
-  [[nodiscard]] ConstView transposed() const noexcept;
+  [[nodiscard]] ConstView transposed() const noexcept { return {Transposing{}, *this}; }
   /// Axis i of the result is axis `order[i]` of this view.
   [[nodiscard]] ConstView permuted(const Dims& order) const;
   /// Throws unless every element lies in the `size` bytes that start at `data()`.
   void require_within(std::size_t size) const;
+
+ protected:
+  struct Transposing {};
+  /// It copies number by number: the caller has just written them so, and a wider read would stall.
+  [[gnu::always_inline]] ConstView(Transposing /*tag*/, const ConstView& source) noexcept
+      : ConstView(Dims::Unset{2}, source.data_, source.type_) {
+    if (source.rank() != 2 || source.layout_ != Layout::strided) {
+      *this = source.transposed_in_general();
+      return;
+    }
+    quantization_transposed_ = !source.quantization_transposed_;
+    is_on_device_ = source.is_on_device_;
+    quantization_ = source.quantization_;
+    shape_[0] = source.shape_[1];
+    shape_[1] = source.shape_[0];
+    byte_strides_[0] = source.byte_strides_[1];
+    byte_strides_[1] = source.byte_strides_[0];
+  }
 
  private:
   friend struct ViewInternals;
 
   ConstView(Dims::Unset axes, const void* data, Type type) noexcept
       : data_(data), type_(type), shape_(axes), byte_strides_(axes) {}
+  /// Zero for the rarer types.
+  static constexpr std::int64_t whole_bytes_of(Type type) noexcept {
+    if (type == Type::f32 || type == Type::i32) return 4;
+    if (type == Type::f16 || type == Type::bf16) return 2;
+    if (type == Type::i8 || type == Type::u8) return 1;
+    return type == Type::f64 ? 8 : 0;
+  }
+  [[nodiscard]] ConstView transposed_in_general() const noexcept;
   void set_axes(const Dims& shape, const Dims& strides, std::int64_t stride_unit);
   void set_contiguous(const Dims& shape, Layout layout);
   void pair_codes();
@@ -102,13 +141,14 @@ class View : public ConstView {
       : ConstView(data, type, shape, layout) {}
 
   [[nodiscard]] void* data() const noexcept { return const_cast<void*>(ConstView::data()); }
-  [[nodiscard]] View transposed() const noexcept { return View(ConstView::transposed()); }
+  [[nodiscard]] View transposed() const noexcept { return {Transposing{}, *this}; }
   [[nodiscard]] View permuted(const Dims& order) const { return View(ConstView::permuted(order)); }
 
  private:
   friend struct ViewInternals;
 
   explicit View(const ConstView& writable) : ConstView(writable) {}
+  View(Transposing tag, const View& source) noexcept : ConstView(tag, source) {}
 };
 
 /// The bytes that a contiguous tensor takes, padding included.

@@ -66,17 +66,18 @@ void DeviceProduct::require_usable_tensors(const Tensors& tensors) const {
 }
 
 void DeviceProduct::run(const Tensors& tensors, std::byte* workspace) const {
+  accelerator_.require_same_process();
   if (problem_.empty()) return;
   require_usable_tensors(tensors);
   const Pointers data = problem_.pointers(tensors);
   DeviceTensors resolved{data.a, data.b, data.c, data.bias, {}};
-  for (std::size_t index = 0; problem_.extended && index < problem_.extension.side_count; ++index)
-    resolved.sides[index] = problem_.extension.sides()[index].base(tensors);
+  for (std::size_t index = 0; index < problem_.sides().size(); ++index)
+    resolved.sides[index] = problem_.sides()[index].base(tensors);
   const auto start = std::chrono::steady_clock::now();
   plan_->run(resolved, tensors.stream.value_or(stream_), workspace);
   if (!settings().verbose) return;
-  const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
-  report(problem_, text("queued ", problem_.batch, " of"), took.count(), plan_->summary());
+  report(problem_, text("queued ", problem_.batch, " of"), std::chrono::steady_clock::now() - start,
+         plan_->summary());
 }
 
 }  // namespace tilemul

@@ -26,6 +26,7 @@ class DeviceProduct {
   void run(const Tensors& tensors, std::byte* workspace) const;
 
   [[nodiscard]] const DevicePlan& plan() const { return *plan_; }
+  [[nodiscard]] Index workspace_bytes() const { return plan_->workspace_bytes(); }
   [[nodiscard]] bool is_on_host(const void* pointer) const {
     return accelerator_.backend.is_on_host(pointer);
   }

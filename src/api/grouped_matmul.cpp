@@ -183,8 +183,7 @@ void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::
 
   if (summary != nullptr) *summary = cpu::summary_of(*plan.variants().back());
   if (!settings().verbose) return;
-  const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
-  report(problem, text(groups, " groups in"), took.count(),
+  report(problem, text(groups, " groups in"), std::chrono::steady_clock::now() - start,
          cpu::summary_of(*plan.variants().back()));
 }
 

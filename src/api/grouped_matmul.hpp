@@ -16,7 +16,7 @@ struct GroupWeights {
   bool listed;
 };
 
-/// It runs under the default float modes. Unless `summary` is null, the plan is described there.
+/// It runs under the default float modes. The tests give a `summary`, for the plan in words.
 void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::int64_t> offsets,
                  const View& c, const Options& options, const cpu::Request& request,
                  std::string* summary);

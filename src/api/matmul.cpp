@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "api/device_product.hpp"
-#include "api/product.hpp"
+#include "api/recent_products.hpp"
 #include "cpu/float_modes.hpp"
 #include "format/packed_format.hpp"
 
@@ -76,9 +76,10 @@ unsigned slots_for(const ConstView& a, const ConstView& b, const Options& option
        " was given, but the plan has no such tensor; plan with a view of it");
 }
 
-[[gnu::noinline]] void run_with_all_tensors(const Product& product, const ConstView& a,
-                                            const ConstView& b, const View& c,
-                                            const Options& options) {
+[[gnu::noinline]] void plan_and_run(const ConstView& a, const ConstView& b, const View& c,
+                                    const Options& options) {
+  const Settings& defaults = settings();
+  const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose);
   std::array<const void*, max_post_op_tensors> post_op_data;
   product.run(tensors_of(a, b, c, options, post_op_data), nullptr);
 }
@@ -87,6 +88,21 @@ unsigned slots_for(const ConstView& a, const ConstView& b, const Options& option
                                      const Options& options) {
   std::array<const void*, max_post_op_tensors> post_op_data;
   DeviceProduct(a, b, c, options).run(tensors_of(a, b, c, options, post_op_data), nullptr);
+}
+
+/// Inlined twice, so that default options cost a tiny product nothing.
+[[gnu::always_inline]] inline void multiply(const ConstView& a, const ConstView& b, const View& c,
+                                            const Options& options) {
+  const cpu::DefaultFloatModes modes;
+  if (involves_device(a, b, options)) [[unlikely]] {
+    run_on_device(a, b, c, options);
+  } else if (RecentProducts* const recent = RecentProducts::can_keep(a, b, c, options)
+                                                ? RecentProducts::of_this_thread()
+                                                : nullptr) {
+    recent->multiply(a, b, c, options);
+  } else {
+    plan_and_run(a, b, c, options);
+  }
 }
 
 }  // namespace
@@ -112,24 +128,12 @@ Tensors tensors_of(const ConstView& a, const ConstView& b, const View& c, const 
 }
 
 void matmul(const ConstView& a, const ConstView& b, const View& c, const Options& options) {
-  const cpu::DefaultFloatModes modes;
-  if (involves_device(a, b, options)) [[unlikely]] {
-    run_on_device(a, b, c, options);
-    return;
-  }
-  const Settings& defaults = settings();
-  const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose);
-  if (!product.is_plain()) [[unlikely]] {
-    run_with_all_tensors(product, a, b, c, options);
-    return;
-  }
-  product.run_plain(a.data(), b.data(), c.data(), options.bias ? options.bias->data() : nullptr,
-                    nullptr);
+  multiply(a, b, c, options);
 }
 
 void matmul(const ConstView& a, const ConstView& b, const View& c) {
   static constexpr Options defaults;
-  matmul(a, b, c, defaults);
+  multiply(a, b, c, defaults);
 }
 
 struct __attribute__((visibility("hidden"))) Plan::State {
@@ -148,6 +152,11 @@ struct __attribute__((visibility("hidden"))) Plan::State {
       product = std::make_unique<const Product>(
           left, right, c, options, request_for(options, settings()), settings().verbose);
     }
+  }
+
+  template <class Question>
+  [[nodiscard]] auto ask(const Question& question) const {
+    return product != nullptr ? question(*product) : question(*on_device);
   }
 
   [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
@@ -187,19 +196,16 @@ void Plan::run(const Tensors& tensors, std::span<std::byte> workspace) const {
 }
 
 std::size_t Plan::workspace_bytes() const noexcept {
-  return static_cast<std::size_t>(state_->product != nullptr
-                                      ? state_->product->workspace_bytes()
-                                      : state_->on_device->plan().workspace_bytes());
+  return state_->ask(
+      [](const auto& product) { return static_cast<std::size_t>(product.workspace_bytes()); });
 }
 
 int Plan::workers() const noexcept {
-  return state_->product != nullptr ? state_->product->plan().workers()
-                                    : state_->on_device->plan().workers();
+  return state_->ask([](const auto& product) { return product.plan().workers(); });
 }
 
 std::string Plan::summary() const {
-  return state_->product != nullptr ? state_->product->plan().summary()
-                                    : state_->on_device->plan().summary();
+  return state_->ask([](const auto& product) { return product.plan().summary(); });
 }
 
 }  // namespace tilemul

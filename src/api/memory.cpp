@@ -5,7 +5,7 @@
 
 #include "backend/loader.hpp"
 #include "base/text.hpp"
-#include "cpu/workspace.hpp"
+#include "cpu/pages.hpp"
 
 namespace tilemul {
 namespace {

@@ -1,31 +1,18 @@
 // Saving a `Packed`, and checking and mapping a saved one.
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
-#include <system_error>
 
 #include "api/packed_state.hpp"
-#include "base/descriptor.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "format/matrix.hpp"
 #include "problem/quantization.hpp"
 
 namespace tilemul {
 namespace {
-
-template <class Action>
-auto naming(const std::filesystem::path& path, const Action& action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail(path.string(), ": ", error.what());
-  }
-}
 
 std::uint64_t checksum_of(PackedHeader header) {
   header.header_checksum = 0;
@@ -65,14 +52,6 @@ PackedHeader read_header(std::span<const std::byte> bytes) {
   return header;
 }
 
-void write_all(int file, std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(file, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_with_errno("write");
-    bytes = bytes.subspan(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
-  }
-}
-
 }  // namespace
 
 bool Packed::recognises(std::span<const std::byte> bytes) noexcept {
@@ -104,10 +83,8 @@ Packed Packed::load(const std::filesystem::path& path, Verify verify) {
     if (!S_ISREG(status.st_mode)) fail("it is not a regular file, so it cannot be mapped");
     const auto size = static_cast<std::size_t>(status.st_size);
     if (size == 0) return from_bytes({}, nullptr, verify);
-    void* const mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-    if (mapping == MAP_FAILED) fail_with_errno("map it");
-    return from_bytes({static_cast<const std::byte*>(mapping), size},
-                      {mapping, [size](void* start) { munmap(start, size); }}, verify);
+    const FileContents contents = file.map(size);
+    return from_bytes(contents.bytes, contents.storage, verify);
   });
 }
 
@@ -134,28 +111,12 @@ void Packed::write(const std::function<void(std::span<const std::byte>)>& sink) 
 
 void Packed::save(const std::filesystem::path& path) const {
   naming(path, [&] {
-    // A link is followed, and a file that is mapped, even by this operand, keeps its old bytes.
-    std::error_code error;
-    const std::filesystem::path target = std::filesystem::weakly_canonical(path, error);
     struct stat old{};
-    const bool replaces = stat(target.c_str(), &old) == 0;
-    if (error || path.empty() || (replaces && !S_ISREG(old.st_mode))) {
+    if (stat(path.c_str(), &old) == 0 ? !S_ISREG(old.st_mode) : errno != ENOENT)
       fail("it is not the name of a regular file; for anything else use write");
-    }
-    static constinit std::atomic<unsigned> drafts = 0;
-    const std::filesystem::path draft =
-        target.parent_path() / text(".tilemul-", getpid(), "-", drafts++);
-    const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (!file.is_open()) fail_with_errno("create a file beside it");
-    try {
-      if (replaces) fchmod(file.number(), old.st_mode & 0777U);
-      write([&](std::span<const std::byte> bytes) { write_all(file.number(), bytes); });
-      if (fsync(file.number()) != 0) fail_with_errno("write");
-      if (rename(draft.c_str(), target.c_str()) != 0) fail_with_errno("replace it");
-    } catch (...) {
-      unlink(draft.c_str());
-      throw;
-    }
+    Draft draft(path);
+    write([&](std::span<const std::byte> bytes) { draft.file().write(bytes); });
+    draft.commit();
   });
 }
 

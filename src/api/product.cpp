@@ -9,14 +9,14 @@
 
 namespace tilemul {
 
-void report(const Problem& problem, std::string_view how_many, double microseconds,
-            std::string_view plan) {
+void report(const Problem& problem, std::string_view how_many,
+            std::chrono::duration<double, std::micro> took, std::string_view plan) {
   const bool turned = problem.transposed;
   const std::string line = text("tilemul: ", how_many, " ", turned ? problem.n : problem.m, "x",
                                 turned ? problem.m : problem.n, "x", problem.k, " ",
                                 name_of((turned ? problem.b : problem.a).type), " x ",
                                 name_of((turned ? problem.a : problem.b).type), " -> ",
-                                name_of(problem.c.type), " in ", microseconds, " us; ", plan, "\n");
+                                name_of(problem.c.type), " in ", took.count(), " us; ", plan, "\n");
   static_cast<void>(std::fputs(line.c_str(), stderr));
 }
 
@@ -36,8 +36,8 @@ void Product::run_in_full(Tensors tensors, std::byte* workspace) const {
   if (activations_) activations_->quantize(floats, workspace + plan_.workspace_bytes(), executor_);
   plan_.run(data, executor_, workspace);
   if (!verbose_) return;
-  const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
-  report(problem_, text(problem_.batch, " of"), took.count(), plan_.summary());
+  report(problem_, text(problem_.batch, " of"), std::chrono::steady_clock::now() - start,
+         plan_.summary());
 }
 
 }  // namespace tilemul

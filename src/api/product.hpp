@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <optional>
 #include <string_view>
@@ -17,6 +18,11 @@
 
 namespace tilemul {
 
+inline int offered_workers(const Options& options) {
+  if (options.threads > 0) return options.threads;
+  return std::clamp(cpu::executor_or_default(options.executor).workers(), 1, max_threads);
+}
+
 inline cpu::Request request_for(const Options& options, const Settings& defaults) {
   if (options.threads < 0 || options.threads > max_threads) {
     fail("threads is ", options.threads, "; use 1 to ", max_threads,
@@ -25,13 +31,9 @@ inline cpu::Request request_for(const Options& options, const Settings& defaults
   // Naming a value checks it.
   if (options.schedule != Schedule::automatic) name_of(options.schedule);
   if (options.determinism) name_of(*options.determinism);
-  const int workers =
-      options.threads > 0
-          ? options.threads
-          : std::clamp(cpu::executor_or_default(options.executor).workers(), 1, max_threads);
   return {.isa = defaults.machine.isa,
           .caches = defaults.machine.caches,
-          .workers = workers,
+          .workers = offered_workers(options),
           .exact_workers = options.threads > 0,
           .schedule = options.schedule,
           .determinism = options.determinism.value_or(defaults.determinism)};
@@ -47,8 +49,8 @@ inline std::optional<QuantizedActivations> activations_for(const ConstView& a, c
 }
 
 /// Prints a line on standard error, for `TILEMUL_VERBOSE`.
-void report(const Problem& problem, std::string_view how_many, double microseconds,
-            std::string_view plan);
+void report(const Problem& problem, std::string_view how_many,
+            std::chrono::duration<double, std::micro> took, std::string_view plan);
 
 class Product {
  public:

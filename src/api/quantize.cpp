@@ -8,9 +8,9 @@
 
 #include "api/settings.hpp"
 #include "cpu/float_modes.hpp"
+#include "cpu/pages.hpp"
 #include "cpu/quantize.hpp"
 #include "cpu/view_source.hpp"
-#include "cpu/workspace.hpp"
 #include "problem/quantization.hpp"
 #include "tilemul/quantized.hpp"
 

@@ -57,7 +57,7 @@ std::optional<double> lone_number(const Tensor& tensor, const std::byte* data) {
     std::memcpy(&value, data, sizeof value);
     return value;
   };
-  if (tensor.extent.end - tensor.extent.begin != size_of(tensor.type)) return std::nullopt;
+  if (tensor.extent.size() != size_of(tensor.type)) return std::nullopt;
   if (tensor.type == Type::f64) return read(double{});
   if (tensor.type == Type::f32) return read(float{});
   if (tensor.type == Type::i32) return read(std::int32_t{});

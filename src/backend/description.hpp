@@ -20,6 +20,11 @@ std::optional<double> lone_number(const Tensor& tensor, const std::byte* data);
 
 bool reads_old_c(const Problem& problem);
 
+/// For messages.
+inline const char* kind_of(const Side& side) {
+  return side.role == Role::c ? "a tensor of the epilogue" : "a scale or zero point";
+}
+
 /// A or B, as lines along K.
 struct Lines {
   Lines(const Problem& problem, Role of);

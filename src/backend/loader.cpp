@@ -1,9 +1,9 @@
-// The names of devices, and loading their back ends.
+// Loading a back end.
 #include "backend/loader.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
-#include <charconv>
 #include <filesystem>
 
 #include "base/environment.hpp"
@@ -44,16 +44,29 @@ const Backend* load_backend(const char* file, const char* needs) {
   return backend;
 }
 
-const Backend* load_cuda() { return load_backend("libtilemul_cuda.so", "nvcc"); }
-const Backend* load_opencl() { return load_backend("libtilemul_opencl.so", "OpenCL"); }
+struct Loaded {
+  const Backend* backend;
+  pid_t process = getpid();
+};
+
+Loaded load_cuda() { return {load_backend("libtilemul_cuda.so", "nvcc")}; }
+Loaded load_opencl() { return {load_backend("libtilemul_opencl.so", "OpenCL")}; }
+
+const Backend& backend_of(Device::Kind kind) {
+  const Loaded& loaded = kind == Device::Kind::cuda ? lazy<load_cuda>() : lazy<load_opencl>();
+  if (loaded.process != getpid())
+    fail("a GPU's driver does not survive a fork; start this process afresh, or use the CPU");
+  return *loaded.backend;
+}
 
 }  // namespace
+
+void Accelerator::require_same_process() const { backend_of(device.kind); }
 
 Accelerator accelerator_for(Device device, void* stream) try {
   if (device.kind != Device::Kind::cuda && device.kind != Device::Kind::opencl)
     fail("it is no GPU");
-  const Backend& backend =
-      device.kind == Device::Kind::cuda ? *lazy<load_cuda>() : *lazy<load_opencl>();
+  const Backend& backend = backend_of(device.kind);
   return {backend, {device.kind, backend.resolve(device.index, stream)}};
 } catch (const Error& error) {
   fail("device ", to_string(device), " is not available: ", error.what());
@@ -61,40 +74,6 @@ Accelerator accelerator_for(Device device, void* stream) try {
 
 const OpenClBackend& opencl_backend() {
   return static_cast<const OpenClBackend&>(accelerator_for(Device::opencl()).backend);
-}
-
-Device parse_device(std::string_view name) {
-  const std::string_view kind = name.substr(0, name.find(':'));
-  const char* const end = name.data() + name.size();
-  int index = Device::current;
-  bool is_valid = true;
-  if (kind.size() < name.size()) {
-    const auto [last, error] = std::from_chars(name.data() + kind.size() + 1, end, index);
-    is_valid = error == std::errc() && last == end && index >= 0;
-  }
-  if (is_valid && spells(kind, "cpu") && index <= 0) return Device::cpu();
-  if (is_valid && spells(kind, "cuda")) return Device::cuda(index);
-  if (is_valid && spells(kind, "opencl")) return Device::opencl(index);
-  fail("device '", name, "' is unknown; use cpu, cuda, cuda:N, opencl or opencl:N");
-}
-
-std::string to_string(Device device) {
-  if (device.is_cpu()) return "cpu";
-  const char* const kind = device.kind == Device::Kind::cuda ? "cuda" : "opencl";
-  return device.index == Device::current ? kind : text(kind, ":", device.index);
-}
-
-std::vector<DeviceInfo> devices(Device::Kind kind) {
-  std::vector<DeviceInfo> found;
-  for (std::string& description : accelerator_for({kind}).backend.devices())
-    found.push_back({{kind, static_cast<int>(found.size())}, std::move(description)});
-  return found;
-}
-
-void synchronize(Device device, void* stream) {
-  if (device.is_cpu()) return;
-  const Accelerator accelerator = accelerator_for(device, stream);
-  accelerator.backend.synchronize(accelerator.device.index, stream);
 }
 
 }  // namespace tilemul

@@ -9,6 +9,9 @@ namespace tilemul {
 struct Accelerator {
   const Backend& backend;
   Device device;
+
+  /// Throws in a forked child of the process that loaded the back end, where a driver would hang.
+  void require_same_process() const;
 };
 
 /// Loads the back end on first use. Throws, saying why, if it or the device is missing.

@@ -1,8 +1,6 @@
 // Batch-reduce on blocks that the float kernels can read as they lie.
 #include "cpu/batch_reduce.hpp"
 
-#include <limits>
-
 #include "cpu/decode.hpp"
 #include "cpu/epilogue.hpp"
 

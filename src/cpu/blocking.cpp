@@ -23,6 +23,8 @@ constexpr Index wide_tile_bytes = 4 * kibibyte;
 constexpr Index narrow_stride = 256;
 /// Multiply-adds per row of A in one kernel call, enough to dwarf the cost of the call.
 constexpr Index work_per_call = 16384;
+/// An operand this large comes from memory, where L3 is shared with others.
+constexpr double far_bytes = 12 * mebibyte;
 /// With no more k than this the output dominates, and the hardware prefetches it best unaided.
 constexpr Index shallow_depth = 64;
 
@@ -57,7 +59,8 @@ class Chooser {
                                                        Determinism determinism) const {
     if (const Family* dots = family_of_dots(family->encoding, determinism)) {
       family = dots;
-    } else if (p_.m > family->height(1)) {
+    } else if (p_.m > family->height(1) || (p_.m > 6 && p_.n > 2 * set_.lanes && !b_is_far())) {
+      // With a broadcast for each FMA, more rows than that gain only where memory is the limit.
       return std::nullopt;
     }
     // Two vectors of columns at once are more than L1 has ways, if they share its sets.
@@ -73,16 +76,23 @@ class Chooser {
     if (p_.n * size_of(p_.b.type) <= narrow_stride) return std::nullopt;
     Blocking blocking = streaming(family, vectors_for(family, set_, p_.m, false));
     blocking.columns = 256;
-    if (in_cache_) return with_few_rows_of_a(blocking);
+    // Two workers would each find their half of it in L2.
+    if (p_.k <= 2 * caches_.l2 / element_ / (p_.m + p_.n)) return with_few_rows_of_a(blocking);
     blocking.depth_first = false;
     blocking.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
     if (p_.m <= std::min<Index>(family.height(blocking.vectors), 4)) {
       // As many streams as L1 has ways.
       blocking.depth = 8;
       blocking.columns = blocking.tile_columns;
+      if (!b_is_far()) return with_few_rows_of_a(blocking);
+      // Memory keeps up best if the streams advance in short turns, each in a page of its own.
+      if (blocking.vectors > 4 && size_of(p_.b.type) >= element_) blocking.vectors = 4;
+      blocking.prefetch_b = std::abs(p_.b.row_stride) < 4 * kibibyte;
       return with_few_rows_of_a(blocking);
     }
-    blocking.depth = chunk_depth / 4;
+    const bool long_runs = b_is_far() && p_.m <= max_tile_rows;
+    blocking.depth = long_runs ? 16 : chunk_depth / 4;
+    if (long_runs) blocking.columns = 1024;
     blocking.prefetch_b = true;
     // Several passes over rows that share cache sets, or straddle lines, cost more than a copy.
     const bool awkward = aliases(p_.b.row_stride) || p_.b.row_stride % (cache_line / 2) != 0;
@@ -167,6 +177,10 @@ class Chooser {
 
   /// Whether A is too large to wait in L3 for the next column of tiles.
   [[nodiscard]] bool a_is_far() const { return p_.k > 6 * mebibyte / element_ / p_.m; }
+
+  [[nodiscard]] bool b_is_far() const {
+    return real(p_.batch) * real(p_.k) * real(p_.n * size_of(p_.b.type)) > far_bytes;
+  }
 
   [[nodiscard]] bool a_can_be_shared() const {
     return p_.batch == 1 && p_.k + (4 * cache_line) <= shared_budget / element_ / p_.m;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "cpu/epilogue.hpp"
 #include "format/summation.hpp"
@@ -20,6 +21,10 @@ constexpr Index sums_in_flight = 8;
 constexpr double masking_cost = 1.3;
 /// Finding a tile and setting up its blocks.
 constexpr double tile_overhead = 200;
+/// Starting on a row of an integer A, and adding up its terms.
+constexpr double narrowing_overhead = 80;
+/// Where two tiles meet in a row of C, each core's prefetches take lines that the other is writing.
+constexpr double border_cost = 300;
 /// One level of the pool's tree, down and up again.
 constexpr double handover = 1000;
 
@@ -37,8 +42,10 @@ double reading_cycles(const MatrixLayout& operand) {
 }
 
 double output_cycles(const Problem& problem, const KernelSet& set) {
-  if (stores_directly(problem)) return per_element(copy_cost, set);
-  return per_element(2 * copy_cost, set) + staging_cycles(problem.c, set);
+  if (stores_directly(problem) || sums_are_output(problem)) return per_element(copy_cost, set);
+  // Across its rows, C is written in short runs that seldom fill their cache lines.
+  const double passes = runs_down_columns(problem.c) ? 3 : 1;
+  return per_element(2 * copy_cost, set) + (passes * staging_cycles(problem.c, set));
 }
 
 }  // namespace
@@ -61,13 +68,18 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
       a(reading_cycles(problem.a)),
       b(reading_cycles(problem.b)),
       c(output_cycles(problem, set)),
+      c_runs_down(runs_down_columns(problem.c)),
+      c_run(c_runs_down ? problem.m : problem.n),
       lanes(set.lanes),
       element(set.element()) {
   if (blocking.a == Supply::staged) a += staging_cycles(problem.a, set);
   if (const PanelFamily* family = blocking.panel_family) {
     multiply *= family->multiply_cost;
     lanes = panel_width;
-    if (is_integer_form(family->a_form)) a += per_element(copy_cost, set);
+    if (is_integer_form(family->a_form)) {
+      a += per_element(copy_cost, set);
+      a_run = narrowing_overhead;
+    }
     b += set.cycles * family->decode_cost *
          real(family->any_rows != nullptr ? 1 : ceil_div(problem.m, family->height));
     if (family->expand != nullptr) b += per_element(copy_cost / 2, set);
@@ -99,10 +111,13 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
 double Rates::sums(Index rows, Index columns, Index depth) const {
   const double per_k = (real(rows) * real(round_up(columns, lanes)) * multiply) + (real(rows) * a) +
                        (real(columns) * b) + b_run;
-  return (per_k * real(depth)) + tile_overhead;
+  return (per_k * real(depth)) + (real(rows) * a_run) + tile_overhead;
 }
 
-double Rates::epilogue(Index rows, Index columns) const { return real(rows) * real(columns) * c; }
+double Rates::epilogue(Index rows, Index columns) const {
+  const auto [runs, run] = c_runs_down ? std::pair(columns, rows) : std::pair(rows, columns);
+  return real(runs) * ((real(run) * c) + (run < c_run ? border_cost : 0));
+}
 
 double Rates::partial(Index rows, Index columns) const {
   return real(rows) * real(round_up(columns, lanes) * element) / far_bandwidth;

@@ -13,8 +13,13 @@ struct Rates {
   double c;
   /// Per k and tile: starting on a row of B that the hardware has not been prefetching.
   double b_run = 0;
+  /// Per row of a tile: narrowing an integer A, and calling the kernels for each strip.
+  double a_run = 0;
   /// Per element of C: what a chunk costs extra when it has to be published alone.
   double lone_chunk = 0;
+  /// Which way C is contiguous, and for how many elements.
+  bool c_runs_down;
+  Index c_run;
   Index lanes;
   Index element;
 

@@ -147,7 +147,8 @@ class Driver {
       for (Index tile = own.begin; tile < own.end; ++tile) multiplier.whole_tile(tile);
       return;
     }
-    for (int step = 0; step < split_.workers; ++step) {
+    // Its own queue, and those 1, 2, 4... further on. Looking at all would take workers² reads.
+    for (int step = 0; step < split_.workers; step = std::max(2 * step, 1)) {
       drain_queue(multiplier, (worker + step) % split_.workers);
     }
   }

@@ -11,21 +11,27 @@ namespace tilemul::cpu {
 inline bool has_extended_epilogue(const Problem& problem) {
   if (!problem.extended) return false;
   const Extension& more = problem.extension;
-  return problem.summation != Summation::floats || problem.scales_late(more.a) ||
-         problem.scales_late(more.b) || more.step_count > 0 || more.out_scale ||
-         more.out_zero_point;
+  return problem.scales_late(more.a) || problem.scales_late(more.b) || more.step_count > 0 ||
+         more.out_scale || more.out_zero_point;
 }
 
 /// Whether the kernels can apply the whole epilogue and store to C themselves.
 inline bool stores_directly(const Problem& problem) {
   const Tensor& bias = problem.bias;
-  return !has_extended_epilogue(problem) && problem.c.type == problem.accumulator &&
-         problem.c.rows_contiguous() && bias.type == problem.accumulator &&
-         bias.layout == Layout::strided && (bias.column_stride == 0 || bias.rows_contiguous());
+  return problem.summation == Summation::floats && !has_extended_epilogue(problem) &&
+         problem.c.type == problem.accumulator && problem.c.rows_contiguous() &&
+         bias.type == problem.accumulator && bias.layout == Layout::strided &&
+         (bias.column_stride == 0 || bias.rows_contiguous());
 }
 
 inline bool has_epilogue_steps(const Problem& problem) {
   return problem.alpha != 1 || problem.has_bias || problem.beta != 0;
+}
+
+/// Whether there is nothing to do to the sums, so that the panel kernels can write them to C.
+inline bool sums_are_output(const Problem& problem) {
+  return problem.c.type == type_of_sums(problem) && problem.c.rows_contiguous() &&
+         !has_epilogue_steps(problem) && !has_extended_epilogue(problem);
 }
 
 /// The kernels' epilogue for the block at `row` and `column` of one product.

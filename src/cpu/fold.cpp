@@ -1,3 +1,5 @@
+// Adding up partial sums.
+//
 // The fold works in place: a span is added up in its first slot, and the spans in the tile's first.
 #include "cpu/fold.hpp"
 

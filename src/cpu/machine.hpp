@@ -10,7 +10,7 @@
 
 namespace tilemul::cpu {
 
-/// The compiled instruction sets that can run with these features, slowest first.
+/// The compiled instruction sets that can run with these features, slowest first. For the tests.
 std::vector<const Isa*> usable_isas(const CpuFeatures& features);
 
 struct Machine {

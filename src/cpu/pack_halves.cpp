@@ -63,16 +63,15 @@ void pack_halves(const std::byte* data, const MatrixLayout& layout, Range rows, 
     }
     return;
   }
-  for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
-    std::byte* const target = panels +
-                              ((across.begin - columns.begin) / panel_width * panel_stride) +
-                              ((down.begin - rows.begin) * panel_width * 2);
-    if (!moves::pack_contiguous_halves(data + layout.offset(down.begin, across.begin),
-                                       layout.within_block(), down.size(), across.size(), target,
-                                       panel_stride)) {
-      moves::gather_halves(data, layout, down, across, target, panel_stride);
-    }
-  });
+  moves::for_each_packed_block<16>(
+      layout, rows, columns, {panels, panel_stride},
+      [&](Range down, Range across, std::byte* target) {
+        if (!moves::pack_contiguous_halves(data + layout.offset(down.begin, across.begin),
+                                           layout.within_block(), down.size(), across.size(),
+                                           target, panel_stride)) {
+          moves::gather_halves(data, layout, down, across, target, panel_stride);
+        }
+      });
 }
 
 }  // namespace tilemul::cpu

@@ -44,9 +44,8 @@ template <int Bits, class Row>
 }
 
 /// The first `count` codes of two to a byte.
-template <Index Usual>
 [[gnu::always_inline]] inline Bytes load_pairs(const std::byte* source, Index count) {
-  Bytes pairs = load<Usual>(source, ceil_div(count, 2));
+  Bytes pairs = load(source, ceil_div(count, 2));
   if (count % 2 == 1) pairs[count / 2] &= 0x0FU;
   return pairs;
 }
@@ -85,7 +84,7 @@ bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index d
   if constexpr (Bits == 4) {
     if (layout.layout == Layout::column_pairs) {
       return by_rows([=](Index k, Index column, Index count) {
-        const Bytes pairs = load_pairs<8>(first + (k * row_stride) + (column / 2), count);
+        const Bytes pairs = load_pairs(first + (k * row_stride) + (column / 2), count);
         return zip_low(pairs, Bytes(Halves(pairs) >> 4U));
       });
     }
@@ -93,7 +92,7 @@ bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index d
       return by_columns([=](Index column, Index k, Index count) {
         const std::byte* const pairs = first + (column * column_stride) + (k / 2);
         prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(pairs) + (4 * column_stride));
-        return load_pairs<run_bytes>(pairs, count);
+        return load_pairs(pairs, count);
       });
     }
   }
@@ -121,16 +120,15 @@ void pack_codes(const std::byte* data, const MatrixLayout& layout, Range rows, R
     gather<Bits>(data, layout, rows, columns, panels, panel_stride);
     return;
   }
-  for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
-    std::byte* const target = panels +
-                              ((across.begin - columns.begin) / panel_width * panel_stride) +
-                              ((down.begin - rows.begin) * panel_width * Bits / 8);
-    if (!pack_contiguous<Bits>(data + layout.offset(down.begin, across.begin),
-                               layout.within_block(), down.size(), across.size(), target,
-                               panel_stride)) {
-      gather<Bits>(data, layout, down, across, target, panel_stride);
-    }
-  });
+  for_each_packed_block<Bits>(
+      layout, rows, columns, {panels, panel_stride},
+      [&](Range down, Range across, std::byte* target) {
+        if (!pack_contiguous<Bits>(data + layout.offset(down.begin, across.begin),
+                                   layout.within_block(), down.size(), across.size(), target,
+                                   panel_stride)) {
+          gather<Bits>(data, layout, down, across, target, panel_stride);
+        }
+      });
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "cpu/epilogue.hpp"
+
 namespace tilemul::cpu {
 namespace {
 
@@ -21,7 +23,8 @@ PanelMultiplier::PanelMultiplier(const TiledPlan& plan, const Pointers& data, st
       family_(*blocking_.panel_family),
       staging_(problem_, passes_, blocking_,
                {problem_, blocking_, plan.most_rows, plan.tiling.grid.columns.largest()}, scratch_,
-               job_) {}
+               job_),
+      sums_are_output_(sums_are_output(problem_)) {}
 
 void PanelMultiplier::sum(Range depth, Rows target) {
   const Rows sums =
@@ -40,17 +43,35 @@ void PanelMultiplier::sum(Range depth, Rows target) {
                           : sums.at(0, (column - tile_.columns.begin) * word_bytes);
       job_.addend = k == depth.begin ? Rows{} : job_.out;
       const Index panels = ceil_div(columns.size(), panel_width);
-      if (!blocking_.streams_panels) {
-        pass_strips(panels, finishes ? columns : Range{});
-        continue;
+      direct_panels_ = finishes && sums_are_output_ ? columns.size() / panel_width : 0;
+      if (direct_panels_ > 0) {
+        direct_ = {item_.c + problem_.c.offset(tile_.rows.begin, column), problem_.c.row_stride};
       }
-      stream_panels(panels);
-      if (finishes) finish(job_.out, tile_.rows, columns);
+      const Range rest =
+          finishes ? Range{column + (direct_panels_ * panel_width), columns.end} : Range{};
+      if (blocking_.streams_panels) {
+        stream_panels(panels);
+        finish_rest({0, tile_.rows.size()}, rest);
+      } else {
+        pass_strips(panels, rest);
+      }
     }
   }
 }
 
+void PanelMultiplier::finish_rest(Range rows, Range columns) const {
+  if (columns.empty()) return;
+  finish(job_.out.at(rows.begin, direct_panels_ * panel_width * word_bytes),
+         {tile_.rows.begin + rows.begin, tile_.rows.begin + rows.end}, columns);
+}
+
 void PanelMultiplier::run_kernels(PanelJob& job, Range rows, Range panels) const {
+  const Index border = std::clamp(direct_panels_, panels.begin, panels.end);
+  if (border > panels.begin) run_kernels_into(job, rows, {panels.begin, border}, direct_);
+  if (border < panels.end) run_kernels_into(job, rows, {border, panels.end}, job_.out);
+}
+
+void PanelMultiplier::run_kernels_into(PanelJob& job, Range rows, Range panels, Rows out) const {
   const std::intptr_t prefetch = job.prefetch;
   const auto run = [&](PanelKernel kernel, Index first_panel, Index tiles) {
     const Index column_bytes = first_panel * panel_width * word_bytes;
@@ -59,7 +80,7 @@ void PanelMultiplier::run_kernels(PanelJob& job, Range rows, Range panels) const
     job.b_scales.data = address_in(job_.b_scales, 0, column_bytes);
     job.b_zero_points.data = address_in(job_.b_zero_points, 0, column_bytes);
     job.addend.data = address_in(job_.addend, rows.begin, column_bytes);
-    job.out.data = address_in(job_.out, rows.begin, column_bytes);
+    job.out = out.at(rows.begin, column_bytes);
     job.prefetch = prefetch + (first_panel * job.prefetch_panel_stride);
     kernel(job);
   };
@@ -127,10 +148,8 @@ void PanelMultiplier::pass_strips(Index panels, Range finished) const {
     run_kernels(job, rows, {0, panels});
     job.prefetch += share;
     // The epilogue wants enough rows to transpose them, while they are still in the cache.
-    if (finished.empty() || (rows.end - written < decoded_rows && rows.end < tile_.rows.size()))
-      continue;
-    finish(job_.out.at(written, 0), {tile_.rows.begin + written, tile_.rows.begin + rows.end},
-           finished);
+    if (rows.end - written < decoded_rows && rows.end < tile_.rows.size()) continue;
+    finish_rest({written, rows.end}, finished);
     written = rows.end;
   }
 }

@@ -1,3 +1,5 @@
+// Quantizing on the workers.
+//
 // A task is one row of a few blocks: it is read once for its extremes, and again for its codes.
 #include "cpu/quantize.hpp"
 
@@ -6,7 +8,6 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 #include <utility>
 

@@ -1,8 +1,6 @@
 // Finding each block's scale and writing its codes.
 #pragma once
 
-#include <optional>
-
 #include "cpu/kernel.hpp"
 #include "format/scale_rule.hpp"
 #include "tilemul/quantized.hpp"

@@ -25,6 +25,31 @@ constexpr double tiny_product = 8000;
 /// With fewer rows than this per worker, workers would spend their time staging the same B.
 constexpr Index rows_per_staging = 48;
 
+/// Up to this K, f32 sums any integers exactly, and the panel kernels would spend longer on setting
+/// up than on multiplying.
+constexpr Index shallow_integers = 24;
+
+bool suits_float_kernels(const Problem& problem, const KernelSet& set, const Request& request) {
+  if (problem.summation == Summation::floats)
+    return problem.k <= chunk_depth && !takes_bf16_dots(problem, set, request.determinism);
+  // A few rows do not pay for decoding a wide B.
+  return problem.summation == Summation::exact && problem.k <= shallow_integers &&
+         (problem.m >= max_tile_rows || problem.n <= 256);
+}
+
+/// Takes the sums of a block on to C.
+void finish_sums(const Passes& passes, const Problem& problem, const Pointers& item, Rows sums,
+                 Range rows) {
+  if (problem.summation == Summation::exact) {
+    const bool is_all = sums_are_output(problem);
+    const Rows whole = is_all ? Rows{item.c, problem.c.row_stride}.at(rows.begin, 0) : sums;
+    passes.encoders[static_cast<std::size_t>(Encoding::i32)]({sums, rows.size(), problem.n},
+                                                             whole.data, whole.stride, word_bytes);
+    if (is_all) return;
+  }
+  finish_block(passes, problem, item, {sums, type_of_sums(problem)}, rows, {0, problem.n});
+}
+
 }  // namespace
 
 bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Request& request) {
@@ -33,9 +58,8 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
   const Index k = problem.k;
   // A tall matrix times a few columns is faster with the operands exchanged.
   const bool narrow = 2 * n <= set.lanes && m * (k + set.lanes) > planning_cycles;
-  if (problem.summation != Summation::floats || takes_bf16_dots(problem, set, request.determinism))
-    return false;
-  if (k > chunk_depth || m > largest_extent || n > largest_extent || narrow) return false;
+  if (m > largest_extent || n > largest_extent || narrow) return false;
+  if (!suits_float_kernels(problem, set, request)) return false;
   const Index element = set.element();
   const Index l2 = request.caches.l2;
   if (m * k * element > l2 / 2 || m * n * element > l2) return false;
@@ -170,7 +194,7 @@ void SinglePass::multiply(const Problem& problem, const KernelSet& set, const Po
     } else {
       const Rows sums{scratch + sums_offset_, walk_.out_stride};
       cover.run(walk_, a, b, sums.data, &extras);
-      finish_block(*set.passes, problem, item, {sums, set.accumulator}, rows, columns);
+      finish_sums(*set.passes, problem, item, sums, rows);
     }
   }
 }

@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "base/vector.hpp"
+#include "cpu/few_bytes.hpp"
+#include "cpu/passes.hpp"
 #include "cpu/prefetch.hpp"
 #include "format/matrix.hpp"
 
@@ -18,22 +20,11 @@ inline constexpr Index run_bytes = sizeof(Bytes);
 inline constexpr Index word_row_bytes = panel_width * word_bytes;
 
 /// `count` bytes, then zeros.
-template <Index Usual = run_bytes>
-[[gnu::always_inline]] inline Bytes load(const std::byte* source, Index count = Usual) {
-  if constexpr (Usual == 8) {
-    std::uint64_t half = 0;
-    if (count == Usual) {
-      std::memcpy(&half, source, sizeof half);
-      return Bytes(VectorOf<std::uint64_t, 2>{half, 0});
-    }
-  } else if (count == Usual) {
-    Bytes whole;
-    std::memcpy(&whole, source, sizeof whole);
-    return whole;
-  }
-  std::array<std::byte, run_bytes> part{};
-  std::copy_n(source, count, part.begin());
-  return __builtin_bit_cast(Bytes, part);
+[[gnu::always_inline]] inline Bytes load(const std::byte* source, Index count) {
+  if (count != run_bytes) return Bytes(load_few(source, count));
+  Bytes whole;
+  std::memcpy(&whole, source, sizeof whole);
+  return whole;
 }
 
 /// The runs are too short for the hardware to see the next ones coming, `distance` further on.
@@ -92,10 +83,24 @@ template <int Bits, class Run>
       block(column, 4, k, run_depth, target);
       target += 4 * word_row_bytes;
     }
-    for (; k < depth; k += run_depth, target += 4 * word_row_bytes) {
-      block(column, columns - column, k, std::min(run_depth, depth - k), target);
+    for (; k + run_depth <= depth; k += run_depth, target += 4 * word_row_bytes) {
+      block(column, columns - column, k, run_depth, target);
     }
+    if (k < depth) block(column, columns - column, k, depth - k, target);
   }
+}
+
+/// Calls `visit(down, across, target)` for each part that lies at two strides.
+template <int Bits, class Visit>
+void for_each_packed_block(const MatrixLayout& layout, Range rows, Range columns, Rows panels,
+                           const Visit& visit) {
+  for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
+    visit(down, across,
+          panels
+              .at((across.begin - columns.begin) / panel_width,
+                  (down.begin - rows.begin) * panel_width * Bits / 8)
+              .data);
+  });
 }
 
 }  // namespace tilemul::cpu::moves

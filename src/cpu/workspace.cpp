@@ -1,21 +1,16 @@
-// Page-backed memory, and the bounded pool that lends it to products as scratch space.
+// Taking blocks from the pool, and giving them back.
 #include "cpu/workspace.hpp"
-
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
 #include <cstdint>
-#include <new>
 
 #include "cpu/prefetch.hpp"
 
 namespace tilemul::cpu {
 namespace {
-
-constexpr Index huge_page = 2 * mebibyte;
 
 struct alignas(cache_line) Shelf {
   std::atomic<Pages*> pages{nullptr};
@@ -28,23 +23,6 @@ constinit std::array<Shelf, 256> shelves;
 constinit thread_local std::size_t home_shelf = 0;
 
 }  // namespace
-
-Pages::Pages(Index bytes) : size_(bytes) {
-  const Index slack = bytes >= huge_page ? huge_page : 0;
-  mapped_bytes_ = static_cast<std::size_t>(std::max<Index>(bytes + slack, 1));
-  mapping_ =
-      mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping_ == MAP_FAILED) throw std::bad_alloc();
-  data_ = static_cast<std::byte*>(mapping_);
-  if (slack == 0) return;
-  const auto address = reinterpret_cast<std::intptr_t>(mapping_);
-  data_ += round_up(address, huge_page) - address;
-#ifdef MADV_HUGEPAGE
-  madvise(data_, static_cast<std::size_t>(bytes), MADV_HUGEPAGE);
-#endif
-}
-
-Pages::~Pages() { munmap(mapping_, mapped_bytes_); }
 
 BorrowedWorkspace::BorrowedWorkspace(Index bytes) : shelf_(home_shelf) {
   for (std::size_t step = 0; step < shelves.size() && !pages_; ++step) {

@@ -1,15 +1,14 @@
+// Copying host tensors to the device and back.
+//
 // A tensor is copied from its first byte to its last, so its strides hold on the device too.
 #include "cuda/host_copies.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include "backend/tensors.hpp"
 
 namespace tilemul::cuda {
 namespace {
-
-Index bytes_of(Extent extent) { return extent.end - extent.begin; }
 
 /// Writes the elements of C and nothing between them, which may be another thread's.
 void scatter(const Problem& problem, const std::byte* from, std::byte* to) {
@@ -51,11 +50,9 @@ HostCopies::HostCopies(const Problem& problem, const DeviceRequest& request,
   if (problem.has_bias && is_on_host("bias", given.bias))
     bound_.bias_number = lone_number(problem.bias, given.bias);
   if (!bound_.bias_number) bound_.bias = on_device("bias", given.bias, problem.bias.extent, true);
-  for (std::size_t index = 0; problem.extended && index < problem.extension.side_count; ++index) {
-    const Side& side = problem.extension.sides()[index];
-    bound_.sides[index] =
-        on_device(side.role == Role::c ? "a tensor of the epilogue" : "a scale or zero point",
-                  given.sides[index], side.extent, true);
+  for (std::size_t index = 0; index < problem.sides().size(); ++index) {
+    const Side& side = problem.sides()[index];
+    bound_.sides[index] = on_device(kind_of(side), given.sides[index], side.extent, true);
   }
 }
 
@@ -76,10 +73,10 @@ std::byte* HostCopies::on_device(const char* name, const std::byte* pointer, Ext
   const Index before = round_up(-extent.begin, piece_bytes);
   std::byte* const copy = copies_.emplace_front(before + extent.end, stream_).data() + before;
   if (is_read) {
-    require_success(cudaMemcpyAsync(copy + extent.begin, pointer + extent.begin,
-                                    static_cast<std::size_t>(bytes_of(extent)),
-                                    cudaMemcpyHostToDevice, stream_),
-                    "copy ", name, " to the device");
+    require_success(
+        cudaMemcpyAsync(copy + extent.begin, pointer + extent.begin,
+                        static_cast<std::size_t>(extent.size()), cudaMemcpyHostToDevice, stream_),
+        "copy ", name, " to the device");
   }
   return copy;
 }
@@ -91,11 +88,11 @@ void HostCopies::complete() const {
   const Extent extent = problem_.c.extent;
   const bool has_gaps =
       !is_fractal(problem_.c.layout) &&
-      bytes_of(extent) != problem_.batch * problem_.m * problem_.n * size_of(problem_.c.type);
-  std::vector<std::byte> whole(has_gaps ? static_cast<std::size_t>(bytes_of(extent)) : 0);
+      extent.size() != problem_.batch * problem_.m * problem_.n * size_of(problem_.c.type);
+  std::vector<std::byte> whole(has_gaps ? static_cast<std::size_t>(extent.size()) : 0);
   require_success(
       cudaMemcpyAsync(has_gaps ? whole.data() : given_c_ + extent.begin, bound_.c + extent.begin,
-                      static_cast<std::size_t>(bytes_of(extent)), cudaMemcpyDeviceToHost, stream_),
+                      static_cast<std::size_t>(extent.size()), cudaMemcpyDeviceToHost, stream_),
       "copy c from the device");
   require_success(cudaStreamSynchronize(stream_), "copy c from the device");
   if (has_gaps) scatter(problem_, whole.data() - extent.begin, given_c_);

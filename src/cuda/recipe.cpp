@@ -89,8 +89,7 @@ class Search {
       if (gpu_.prefers_tma && kernel.reader != Reader::tma) cycles *= 1e6;
       if (cycles >= least_cycles_) return;
       least_cycles_ = cycles;
-      if (request_.workers == 0 && split.whole_tiles < split.workers)
-        split.workers = std::max(static_cast<int>(split.whole_tiles), split.sharers);
+      if (request_.workers == 0) split = without_idle_workers(split);
       best_ = {&kernel, operands, period, grid, split, chunk_depth_};
     });
   }

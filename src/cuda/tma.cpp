@@ -1,3 +1,5 @@
+// Making TMA's maps.
+//
 // A map has three axes: two of a matrix, and one on which all the items of any batch lie.
 #include "cuda/tma.hpp"
 

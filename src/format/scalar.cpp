@@ -7,6 +7,8 @@
 #include <cstring>
 #include <limits>
 
+#include "base/bytes.hpp"
+
 #include "format/hif8.hpp"
 #include "format/traits.hpp"
 
@@ -106,13 +108,6 @@ std::uint32_t encode_integer(const Traits& format, double value) {
   const double whole = round_to_even(std::clamp(value, format.lowest(), format.largest));
   return static_cast<std::uint32_t>(static_cast<std::int64_t>(whole)) &
          ((2 * sign_bit(format)) - 1);
-}
-
-template <class T>
-T read(const void* address) {
-  T value;
-  std::memcpy(&value, address, sizeof value);
-  return value;
 }
 
 template <class T>

@@ -33,21 +33,6 @@ Index grow(Index count, const Dims& shape, Index size) {
 
 }  // namespace
 
-// These copy number by number: the caller has just written them so, and a wider read would stall.
-ConstView::ConstView(const void* data, Type type, const Dims& shape)
-    : ConstView(Dims::Unset{shape.rank()}, data, type) {
-  // An ordinary matrix cannot overflow, and a tiny product would notice the checks.
-  if (is_wide_float(type) && shape.rank() == 2 &&
-      static_cast<std::uint64_t>(shape[0] | shape[1]) < (1U << 26U)) {
-    shape_[0] = shape[0];
-    shape_[1] = shape[1];
-    byte_strides_[0] = shape[1] * size_of(type);
-    byte_strides_[1] = size_of(type);
-    return;
-  }
-  set_contiguous(shape, Layout::strided);
-}
-
 ConstView::ConstView(const void* data, Type type, const Dims& shape, Layout layout)
     : ConstView(Dims::Unset{shape.rank()}, data, type) {
   if (layout != Layout::strided && layout != Layout::nz && layout != Layout::zn) {
@@ -130,7 +115,7 @@ void ConstView::set_axes(const Dims& shape, const Dims& strides, Index stride_un
   }
 }
 
-ConstView ConstView::transposed() const noexcept {
+ConstView ConstView::transposed_in_general() const noexcept {
   ConstView result = *this;
   if (const int last = rank() - 1; last >= 1) {
     std::swap(result.shape_[last - 1], result.shape_[last]);

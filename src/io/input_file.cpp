@@ -2,12 +2,10 @@
 #include "io/input_file.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <cerrno>
 #include <vector>
-
-#include "base/descriptor.hpp"
 
 namespace tilemul::io {
 namespace {
@@ -19,7 +17,7 @@ InputFile read_to_end(const Descriptor& file) {
     contents->resize(size + block);
     const ssize_t got = read(file.number(), contents->data() + size, block);
     if (got < 0 && errno != EINTR) fail_with_errno("read it");
-    if (got == 0) return {contents, Bytes(*contents).first(size)};
+    if (got == 0) return {{contents, Bytes(*contents).first(size)}};
     if (got > 0) size += static_cast<std::size_t>(got);
   }
 }
@@ -38,11 +36,7 @@ InputFile read_file(const std::filesystem::path& path) {
   struct stat status{};
   if (!file.is_open() || fstat(file.number(), &status) != 0) fail_with_errno("open it");
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_to_end(file);
-  const auto size = static_cast<std::size_t>(status.st_size);
-  void* const data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  if (data == MAP_FAILED) fail_with_errno("map it");
-  return {std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); }),
-          {static_cast<const std::byte*>(data), size}};
+  return {file.map(static_cast<std::size_t>(status.st_size))};
 }
 
 }  // namespace tilemul::io

@@ -2,17 +2,17 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <string_view>
 
+#include "base/files.hpp"
 #include "io/array.hpp"
 
 namespace tilemul::io {
 
-struct InputFile {
-  std::shared_ptr<const void> storage;
-  Bytes bytes;
+/// The limit of the safetensors format, to which .npy files are held too.
+inline constexpr std::uint64_t largest_header = 100'000'000;
 
+struct InputFile : FileContents {
   [[nodiscard]] std::string_view text() const {
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
   }

@@ -121,10 +121,10 @@ Type type_of_data(std::string_view descr, std::optional<Type> stated) {
       code.starts_with('V') || code.starts_with('u') || code.starts_with('i') || code == "f1";
   if (stated && opaque) {
     if (code.substr(1) == std::to_string(element_bytes(*stated))) return *stated;
-    refuse("it holds '{}', which is not the size of {}", descr, name_of(*stated));
+    refuse("it holds '{:.40}', which is not the size of {}", descr, name_of(*stated));
   }
   if (code == "V2" || code == "u2" || code == "V1" || code == "f1") {
-    refuse("it holds '{}', which does not say what the bits mean; add {} to its name", descr,
+    refuse("it holds '{:.40}', which does not say what the bits mean; add {} to its name", descr,
            code.ends_with('2')
                ? ":bf16 or :f16"
                : "its type, which is one of :e4m3, :e5m2, :hif8, :e8m0, :e2m1, :i4 and :u4,");
@@ -174,7 +174,10 @@ Contents read_contents(const InputFile& file) {
   const std::size_t length_bytes = version == 1 ? 2 : 4;
   const std::size_t text_offset = length_offset + length_bytes;
   require_header(text_offset);
-  const std::size_t data_offset = text_offset + file.number_at(length_offset, length_bytes);
+  const std::uint64_t length = file.number_at(length_offset, length_bytes);
+  if (length > largest_header)
+    refuse("its .npy header claims {} bytes; at most {} are read", length, largest_header);
+  const std::size_t data_offset = text_offset + length;
   require_header(data_offset);
 
   const Header header =

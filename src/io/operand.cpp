@@ -1,6 +1,8 @@
 // Chooses the format of an operand's file, and puts the file's name in front of every error.
 #include "io/operand.hpp"
 
+#include <ranges>
+
 #include "io/input_file.hpp"
 #include "io/npy.hpp"
 #include "io/safetensors.hpp"
@@ -160,9 +162,12 @@ Output::Output(std::string_view argument) : name_(split_output(argument)) {
   });
 }
 
+std::string Output::canonical_path() const {
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(name_.path)).string();
+}
+
 std::string Output::place() const {
-  const std::string path =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(name_.path)).string();
+  const std::string path = canonical_path();
   return format_ == Format::safetensors ? fmt::format("{}:{}", path, tensor_name()) : path;
 }
 
@@ -195,21 +200,42 @@ Array Output::previous(std::optional<Type> type, const Dims& shape) const {
   });
 }
 
-void Output::write(const OwnedArray& array) {
-  naming(name_.path, [&] {
-    OutputFile& file = file_.value();
-    if (format_ == Format::safetensors) {
-      std::optional<InputFile> existing;
-      if (file.replaces()) existing = read_file(name_.path);
-      const SafetensorsParts parts = compose_safetensors(existing, tensor_name(), array);
-      file.write(parts.header);
-      for (const Bytes block : parts.blocks) file.write(block);
-    } else {
-      if (format_ == Format::npy) file.write(npy_header(array.view().type(), array.view().shape()));
-      file.write(array.bytes());
-    }
-    file.commit();
-  });
+void Output::write_draft(const std::map<std::string, OwnedArray>& arrays) const {
+  const OutputFile& file = file_.value();
+  if (format_ != Format::safetensors) {
+    const OwnedArray& array = arrays.begin()->second;
+    if (format_ == Format::npy) file.write(npy_header(array.view().type(), array.view().shape()));
+    file.write(array.bytes());
+    return;
+  }
+  std::optional<InputFile> existing;
+  if (file.replaces()) existing = read_file(name_.path);
+  const SafetensorsParts parts = compose_safetensors(existing, arrays);
+  file.write(parts.header);
+  for (const Bytes block : parts.blocks) file.write(block);
+}
+
+void Output::write_together(const std::vector<std::pair<Output*, OwnedArray>>& writes) {
+  struct File {
+    Output* output = nullptr;
+    std::map<std::string, OwnedArray> arrays;
+  };
+  std::map<std::string, File> files;
+  for (const auto& [output, array] : writes) {
+    File& file = files[writes.size() == 1 ? "" : output->canonical_path()];
+    file.output = output;
+    file.arrays.emplace(output->tensor_name(), array);
+  }
+  for (const File& file : files | std::views::values) {
+    naming(file.output->name_.path, [&] {
+      file.output->write_draft(file.arrays);
+      file.output->file_.value().prepare();
+    });
+  }
+  const HeldSignals until_all_are_renamed;
+  for (const File& file : files | std::views::values) {
+    naming(file.output->name_.path, [&] { file.output->file_.value().commit(); });
+  }
 }
 
 }  // namespace tilemul::io

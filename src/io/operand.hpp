@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,17 +14,6 @@
 #include "tilemul/packed.hpp"
 
 namespace tilemul::io {
-
-/// Puts the file's name in front of any error.
-template <class Action>
-auto naming(const std::filesystem::path& path, const Action& action) {
-  if (path.empty()) refuse("a file's name is empty");
-  try {
-    return action();
-  } catch (const Error& error) {
-    refuse("{}: {}", path.string(), error.what());
-  }
-}
 
 /// With its scales and zero points, if the argument or a packed file has any.
 Array read_operand(std::string_view argument);
@@ -53,9 +43,14 @@ class Output {
   void require_shape(const Dims& shape) const;
   /// What the file holds now, which must have this shape. A raw file is read as `type`.
   [[nodiscard]] Array previous(std::optional<Type> type, const Dims& shape) const;
-  void write(const OwnedArray& array);
+  void write(const OwnedArray& array) { write_together({{this, array}}); }
+  /// No file is replaced until all have been written.
+  static void write_together(const std::vector<std::pair<Output*, OwnedArray>>& writes);
 
  private:
+  [[nodiscard]] std::string canonical_path() const;
+  /// Only a safetensors file takes more than one.
+  void write_draft(const std::map<std::string, OwnedArray>& arrays) const;
   [[nodiscard]] std::string tensor_name() const { return qualifiers_.tensor.value_or("c"); }
 
   NamedFile name_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <climits>
 #include <ranges>
 #include <vector>
 
@@ -18,15 +19,6 @@ constexpr std::size_t none = std::string_view::npos;
 NamedFile cut_at(std::string_view argument, std::size_t end) {
   end = std::min(end, argument.size());
   return {argument.substr(0, end), std::string(argument.substr(end))};
-}
-
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> fields;
-  for (std::size_t end = 0; end != none; text.remove_prefix(end == none ? 0 : end + 1)) {
-    end = text.find_first_of(separators);
-    fields.push_back(text.substr(0, end));
-  }
-  return fields;
 }
 
 /// The end of the last known extension that ends the argument or is followed by a separator.
@@ -86,9 +78,20 @@ std::optional<Layout> find_layout(std::string_view name) {
 
 }  // namespace
 
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> fields;
+  for (std::size_t end = 0; end != none; text.remove_prefix(end == none ? 0 : end + 1)) {
+    end = text.find_first_of(separators);
+    fields.push_back(text.substr(0, end));
+  }
+  return fields;
+}
+
 NamedFile split_input(std::string_view argument) {
-  for (std::size_t end = argument.size(); end != none && end > 0;
-       end = argument.find_last_of(":,", end - 1)) {
+  // No longer name can be opened.
+  for (std::size_t end = argument.size() < PATH_MAX ? argument.size()
+                                                    : argument.find_last_of(":,", PATH_MAX);
+       end != none && end > 0; end = argument.find_last_of(":,", end - 1)) {
     std::error_code ignored;
     if (std::filesystem::exists(argument.substr(0, end), ignored)) return cut_at(argument, end);
   }
@@ -170,6 +173,9 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::vector<std::string_view> split_list(std::string_view text) {
+  // Each comma is tried against the file system, at every other one.
+  constexpr int most_commas = 64;
+  if (std::ranges::count(text, ',') > most_commas) refuse("it has over {} commas", most_commas);
   std::vector<std::string_view> items;
   std::size_t start = 0;
   for (std::size_t comma = text.find(','); comma != none; comma = text.find(',', comma + 1)) {

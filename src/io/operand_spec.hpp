@@ -56,6 +56,8 @@ Block parse_block(std::string_view text);
 /// Empty unless all of `text` is a number.
 std::optional<double> parse_number(std::string_view text);
 
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
 /// Cuts at the commas that neither start a keyword nor belong to a file's name.
 std::vector<std::string_view> split_list(std::string_view text);
 

@@ -1,40 +1,36 @@
-// A file that is written whole or not at all.
+// Where the command line writes: a file that is replaced whole or not at all, or a stream.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
-#include "base/descriptor.hpp"
+#include "base/files.hpp"
 #include "io/array.hpp"
 
 namespace tilemul::io {
 
-/// Writes beside the target and renames over it on `commit`. Where the file system allows, the
-/// draft has no name until then, so even a killed process leaves nothing behind. A device, a pipe
-/// or an inherited descriptor is written directly.
+/// A device, a pipe or an inherited descriptor is written directly, and a file through a `Draft`.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path);
-  ~OutputFile();
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
 
-  void write(Bytes bytes);
-  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
-  void commit();
+  void write(Bytes bytes) const { (draft_ ? draft_->file() : stream_).write(bytes); }
+  void write(std::string_view text) const { write(std::as_bytes(std::span(text))); }
+  void prepare() {
+    if (draft_) draft_->prepare();
+  }
+  void commit() {
+    if (draft_) draft_->commit();
+  }
 
   /// Whether `commit` replaces a file, whose contents would then be lost.
   [[nodiscard]] bool replaces() const { return replaces_; }
 
  private:
-  void open_draft();
-
-  /// Empty when writing directly.
-  std::filesystem::path target_;
-  std::filesystem::path draft_;
+  std::optional<Draft> draft_;
+  Descriptor stream_;
   bool replaces_ = false;
-  bool draft_has_name_ = false;
-  Descriptor file_;
 };
 
 }  // namespace tilemul::io

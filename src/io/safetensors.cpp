@@ -15,8 +15,8 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::size_t length_bytes = 8;
-/// The format's own limit.
-constexpr std::uint64_t largest_header = 100'000'000;
+/// A header needs three levels, and the format's own library reads this many.
+constexpr int deepest_nesting = 128;
 constexpr std::string_view metadata_key = "__metadata__";
 
 struct Entry {
@@ -53,6 +53,23 @@ Entry read_entry(const std::string& name, const Json& fields, Bytes data) {
           fields.at("shape").get<std::vector<std::int64_t>>(), data.subspan(begin, end - begin)};
 }
 
+/// Parsing would take a hundred bytes of memory for each open bracket.
+void require_shallow(std::string_view json) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char letter = json[at];
+    if (letter == '"') in_string = !in_string;
+    if (in_string) {
+      at += letter == '\\' ? 1 : 0;
+    } else if (letter == ']' || letter == '}') {
+      --depth;
+    } else if ((letter == '[' || letter == '{') && ++depth > deepest_nesting) {
+      refuse("its safetensors header is damaged: it is nested over {} deep", deepest_nesting);
+    }
+  }
+}
+
 Directory read_directory(const InputFile& file) {
   const std::uint64_t length = file.number_at(0, length_bytes);
   if (length > largest_header) {
@@ -61,9 +78,11 @@ Directory read_directory(const InputFile& file) {
   if (length > file.bytes.size() - length_bytes) {
     refuse("it is cut off: it ends at byte {}, inside its safetensors header", file.bytes.size());
   }
+  const std::string_view json = file.text().substr(length_bytes, length);
+  require_shallow(json);
   Directory contents;
   try {
-    const Json header = Json::parse(file.text().substr(length_bytes, length));
+    const Json header = Json::parse(json);
     for (const auto& [name, fields] : header.items()) {
       if (name != metadata_key) {
         contents.tensors[name] =
@@ -131,6 +150,41 @@ Entry entry_of(const OwnedArray& array) {
           array.bytes()};
 }
 
+Array tensor_named(const InputFile& file, const Directory& contents, const std::string& name) {
+  const auto found = contents.tensors.find(name);
+  if (found == contents.tensors.end())
+    refuse("it has no tensor '{}'; {}", name, some_names(contents, name));
+  const Entry& entry = found->second;
+  const Type type = type_of_dtype(entry.dtype);
+  const Dims shape(entry.shape);
+  if (const std::size_t needed = storage_bytes(type, shape); needed != entry.data.size()) {
+    refuse("tensor '{}' has {} bytes, but {} of shape {} needs {}", name, entry.data.size(),
+           name_of(type), to_string(shape), needed);
+  }
+  return {file.storage, ConstView(entry.data.data(), type, shape)};
+}
+
+/// Takes types and shapes off the end of `name` until a tensor has it, and then applies them.
+Array find_tensor(const InputFile& file, const Directory& contents, std::string name) {
+  const auto last_field = [](std::string_view text) {
+    const std::size_t colon = text.rfind(':');
+    return colon == std::string_view::npos ? "" : text.substr(colon + 1);
+  };
+  std::vector<std::string> stated;
+  while (!contents.tensors.contains(name) && name.find(':') != std::string::npos) {
+    const std::string_view rest = std::string_view(name).substr(0, name.rfind(':'));
+    if (!find_type(last_field(name)) && !find_type(last_field(rest))) break;
+    stated.emplace_back(last_field(name));
+    name.resize(rest.size());
+  }
+  Array array = tensor_named(file, contents, name);
+  for (; !stated.empty(); stated.pop_back()) {
+    const std::optional<Type> type = find_type(stated.back());
+    array = type ? reinterpreted(array, *type) : with_shape(array, parse_shape(stated.back()));
+  }
+  return array;
+}
+
 }  // namespace
 
 bool is_safetensors(const InputFile& file) {
@@ -141,39 +195,19 @@ bool is_safetensors(const InputFile& file) {
 
 Array read_safetensors(const InputFile& file, const std::optional<std::string>& name) {
   const Directory contents = read_directory(file);
-  const std::string chosen = choose_name(contents, name);
-  const auto found = contents.tensors.find(chosen);
-  if (found == contents.tensors.end()) {
-    const std::size_t colon = chosen.rfind(':');
-    const std::optional<Type> stated =
-        colon == std::string::npos ? std::nullopt : find_type(chosen.substr(colon + 1));
-    if (stated) return reinterpreted(read_safetensors(file, chosen.substr(0, colon)), *stated);
-    const std::size_t before =
-        colon == std::string::npos ? colon : chosen.substr(0, colon).rfind(':');
-    if (before != std::string::npos && find_type(chosen.substr(before + 1, colon - before - 1))) {
-      return with_shape(read_safetensors(file, chosen.substr(0, colon)),
-                        parse_shape(chosen.substr(colon + 1)));
-    }
-    refuse("it has no tensor '{}'; {}", chosen, some_names(contents, chosen));
-  }
-  const Entry& entry = found->second;
-  const Type type = type_of_dtype(entry.dtype);
-  const Dims shape(entry.shape);
-  if (const std::size_t needed = storage_bytes(type, shape); needed != entry.data.size()) {
-    refuse("tensor '{}' has {} bytes, but {} of shape {} needs {}", chosen, entry.data.size(),
-           name_of(type), to_string(shape), needed);
-  }
-  return {file.storage, ConstView(entry.data.data(), type, shape)};
+  return find_tensor(file, contents, choose_name(contents, name));
 }
 
 SafetensorsParts compose_safetensors(const std::optional<InputFile>& existing,
-                                     const std::string& name, const OwnedArray& array) {
+                                     const std::map<std::string, OwnedArray>& arrays) {
   if (existing && !is_safetensors(*existing)) {
     refuse("it exists and is not a safetensors file; remove it, or choose another name");
   }
   Directory contents = existing ? read_directory(*existing) : Directory{};
-  if (name == metadata_key) refuse("'{}' is reserved; choose another name", name);
-  contents.tensors[name] = entry_of(array);
+  for (const auto& [name, array] : arrays) {
+    if (name == metadata_key) refuse("'{}' is reserved; choose another name", name);
+    contents.tensors[name] = entry_of(array);
+  }
 
   // Sizes with the most factors of two go first, which leaves every tensor aligned.
   std::vector<std::pair<std::string, Entry>> order(contents.tensors.begin(),

@@ -1,6 +1,7 @@
 // The safetensors format: a length, a JSON index, then the tensors' bytes.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,8 +22,9 @@ struct SafetensorsParts {
   std::vector<Bytes> blocks;
 };
 
-/// A file that holds `array` as `name`, and the other tensors and metadata of `existing`, if any.
+/// A file that holds `arrays` under their names, and the other tensors and metadata of `existing`,
+/// if any.
 SafetensorsParts compose_safetensors(const std::optional<InputFile>& existing,
-                                     const std::string& name, const OwnedArray& array);
+                                     const std::map<std::string, OwnedArray>& arrays);
 
 }  // namespace tilemul::io

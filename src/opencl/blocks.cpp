@@ -1,8 +1,6 @@
 // A block is halved until it fits.
 #include "opencl/blocks.hpp"
 
-#include <algorithm>
-
 namespace tilemul::opencl {
 namespace {
 

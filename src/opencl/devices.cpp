@@ -51,7 +51,6 @@ Target examine(const cl::Device& device) {
                 .has_f64 = device.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
                 .divides_exactly = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
                 .is_ieee = (floats & ieee) == ieee,
-                .largest_allocation = largest,
                 // A block may need several such buffers, beside the caller's own.
                 .buffer_budget = std::min({largest, memory / 8, 1024 * mebibyte})};
   target.description = text(

@@ -27,7 +27,6 @@ struct Target {  // NOLINT(bugprone-exception-escape): the bindings' moves are n
   bool divides_exactly;
   /// Whether f32 keeps its subnormals, fuses, divides and takes roots as IEEE 754 says.
   bool is_ieee;
-  Index largest_allocation;
   /// What one buffer of ours may take.
   Index buffer_budget;
 

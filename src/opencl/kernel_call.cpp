@@ -1,3 +1,5 @@
+// Setting a kernel's arguments, and queueing it.
+//
 // A job travels in a buffer of its own, since OpenCL promises only 1 KiB of arguments.
 #include "opencl/kernel_call.hpp"
 

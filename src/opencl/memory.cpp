@@ -100,14 +100,18 @@ std::shared_ptr<const Allocation> allocation_at(const void* pointer) {
   return nearest && address - nearest->start < nearest->bytes + margin ? nearest : nullptr;
 }
 
+void require_context(std::string_view name, const Allocation& allocation, cl_context context) {
+  if (allocation.context != context) {
+    fail(name,
+         " is a buffer of another OpenCL context; pass a queue of that context as the stream");
+  }
+}
+
 void require_reachable(std::string_view name, const void* pointer, Extent extent,
                        cl_context context, Access access) {
   const std::shared_ptr<const Allocation> allocation = allocation_at(pointer);
   if (!allocation || extent.empty()) return;
-  if (allocation->context != context) {
-    fail(name,
-         " is a buffer of another OpenCL context; pass a queue of that context as the stream");
-  }
+  require_context(name, *allocation, context);
   const Index offset = static_cast<const std::byte*>(pointer) - allocation->start;
   if (offset + extent.begin < 0 || offset + extent.end > allocation->bytes) {
     fail(name, " takes bytes ", offset + extent.begin, " to ", offset + extent.end,

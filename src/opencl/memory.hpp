@@ -27,6 +27,9 @@ OpenClBackend::Adopted adopt_buffer(const cl::Buffer& buffer);
 /// Null for the host's memory.
 std::shared_ptr<const Allocation> allocation_at(const void* pointer);
 
+/// Throws, naming it, if the buffer is of another context.
+void require_context(std::string_view name, const Allocation& allocation, cl_context context);
+
 /// What a command may do with a tensor.
 struct Access {
   bool reads;

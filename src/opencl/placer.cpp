@@ -1,3 +1,5 @@
+// Putting windows where the kernels reach them.
+//
 // A host tensor with few gaps is copied from its first byte to its last, and any other gathered.
 #include "opencl/placer.hpp"
 
@@ -66,10 +68,8 @@ Window Placer::copy_of(const Window& window, bool as_it_lies, bool is_read) {
     const Extent extent = window.extent();
     // The copy of the first element is aligned, whether or not that is.
     const Index before = extent.begin & 63;
-    std::byte* const first =
-        queue_->scratch(next_scratch_++, before + extent.end - extent.begin) + before;
-    if (is_read)
-      queue_->copy(first, window.elements.data + extent.begin, extent.end - extent.begin);
+    std::byte* const first = queue_->scratch(next_scratch_++, before + extent.size()) + before;
+    if (is_read) queue_->copy(first, window.elements.data + extent.begin, extent.size());
     Window copy = window;
     copy.elements.data = first - extent.begin;
     return copy;
@@ -89,13 +89,13 @@ Array Placer::input(const Window& window) {
   const Extent extent = window.extent();
   const Index most =
       std::min((2 * window.compact_bytes()) + (64 * kibibyte), queue_->target().buffer_budget - 64);
-  return array_of(copy_of(window, extent.end - extent.begin <= most, true));
+  return array_of(copy_of(window, extent.size() <= most, true));
 }
 
 Array Placer::output(const Window& window, bool is_read) {
   if (!is_on_host(window)) return array_of(window);
   const Extent extent = window.extent();
-  const bool has_gaps = extent.end - extent.begin != window.compact_bytes();
+  const bool has_gaps = extent.size() != window.compact_bytes();
   const Window copy = copy_of(window, !has_gaps, is_read);
   pending_.push_back({window, copy.elements.data, has_gaps});
   return array_of(copy);

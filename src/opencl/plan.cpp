@@ -70,11 +70,9 @@ class OpenClPlan final : public DevicePlan {
     require_input("b", given.b, problem_.b);
     require_input("bias", given.bias, problem_.bias);
     require_reachable("c", given.c, problem_.c.extent, context, {reads_old_c(problem_), true});
-    for (std::size_t index = 0; problem_.extended && index < problem_.extension.side_count;
-         ++index) {
-      const Side& side = problem_.extension.sides()[index];
-      require_input(side.role == Role::c ? "a tensor of the epilogue" : "a scale or zero point",
-                    given.sides[index], side);
+    for (std::size_t index = 0; index < problem_.sides().size(); ++index) {
+      const Side& side = problem_.sides()[index];
+      require_input(kind_of(side), given.sides[index], side);
     }
     if (workspace == nullptr) return;
     if (!allocation_at(workspace)) {

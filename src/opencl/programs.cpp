@@ -1,3 +1,5 @@
+// Building and caching programs.
+//
 // A driver is given one text, since it cannot open the files that are embedded here.
 #include "opencl/programs.hpp"
 

@@ -99,8 +99,7 @@ class Search {
   }
 
   void rank(WorkSplit split) {
-    if (split.whole_tiles < split.workers)
-      split.workers = std::max(static_cast<int>(split.whole_tiles), split.sharers);
+    split = without_idle_workers(split);
     recipe_.split = split;
     lay_out_workspace();
     const bool is_forced =

@@ -1,3 +1,5 @@
+// Building and queueing a tile kernel.
+//
 // A kernel's pointers arrive as buffers and offsets, so a second kernel is added that joins them.
 #include "opencl/tile_launch.hpp"
 
@@ -60,10 +62,7 @@ void set_arguments(cl::Kernel& entry, const tile::SourceKernel& kernel, cl_conte
     const std::shared_ptr<const Allocation> allocation = allocation_at(argument.value);
     if (argument.value != nullptr && !allocation)
       fail(name, " is not in the device's memory; point it into a DeviceMemory");
-    if (allocation && allocation->context != context) {
-      fail(name,
-           " is a buffer of another OpenCL context; pass a queue of that context as the stream");
-    }
+    if (allocation) require_context(name, *allocation, context);
     entry.setArg(next++, allocation ? allocation->buffer : cl::Buffer());
     entry.setArg(next++, cl_long{allocation ? static_cast<const std::byte*>(argument.value) -
                                                   allocation->start

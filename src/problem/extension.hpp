@@ -21,6 +21,7 @@ struct Extent {
   Index end;
 
   [[nodiscard]] bool empty() const { return end <= begin; }
+  [[nodiscard]] Index size() const { return end - begin; }
 };
 
 /// One tensor of the problem. A broadcast axis has stride 0; an axis of size 1 is contiguous.

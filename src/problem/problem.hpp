@@ -103,6 +103,9 @@ struct Problem {
     return data;
   }
 
+  [[nodiscard]] std::span<const Side> sides() const {
+    return extended ? extension.sides() : std::span<const Side>();
+  }
   [[nodiscard]] const Scaling& a_scaling() const { return extended ? extension.a : unscaled; }
   [[nodiscard]] const Scaling& b_scaling() const { return extended ? extension.b : unscaled; }
 

@@ -240,14 +240,4 @@ void matmul(const ConstView& a, const ConstView& b, const View& c, const Options
   }
 }
 
-double error_factor(Type accumulator, Index depth) {
-  // The roundings that the unluckiest product passes through: its chain, its span, the total.
-  const Index roundings = std::min(depth, chunk_depth) +
-                          std::min(ceil_div(depth, chunk_depth), span_chunks) +
-                          ceil_div(depth, span_depth);
-  const double first_order =
-      std::ldexp(static_cast<double>(roundings), -1 - traits(accumulator).fraction_bits);
-  return first_order / (1 - first_order);
-}
-
 }  // namespace tilemul::reference

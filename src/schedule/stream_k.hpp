@@ -54,6 +54,15 @@ struct WorkSplit {
   }
 };
 
+/// For a device, where a worker with nothing to do still has to be started.
+constexpr WorkSplit without_idle_workers(WorkSplit split) {
+  if (split.whole_tiles < split.workers) {
+    split.workers =
+        split.whole_tiles < split.sharers ? split.sharers : static_cast<int>(split.whole_tiles);
+  }
+  return split;
+}
+
 /// No tile is shared.
 constexpr WorkSplit data_parallel(Index tiles, Index chunks, int workers, Index span,
                                   bool ordered) {

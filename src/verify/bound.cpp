@@ -3,12 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "reference/elements.hpp"
-#include "reference/reference.hpp"
+#include "reference/error_bound.hpp"
 
 namespace tilemul::verify {
 namespace {

@@ -27,6 +27,24 @@ class IntegerFaults : public OnEachIsa {
   }
 };
 
+TEST_P(IntegerFaults, EdgesStayInsideTheirOperands) {
+  Random random(1);
+  for (Index shape = 0; shape < Index{17} * 17; ++shape) {
+    for (const Index k : {1, 7, 9, 33}) {
+      const auto guarded = [&](Type type, const Dims& sizes) {
+        const Dims strides = one_in(random, 2) ? column_major(type, sizes).strides : Dims{};
+        return Tensor(type, sizes, {strides, one_of(random, {Guard::after, Guard::before})})
+            .fill(1);
+      };
+      const Index m = (shape / 17) + 1;
+      const Index n = (shape % 17) + 1;
+      const Tensor c = guarded(Type::i32, {m, n});
+      multiply(guarded(Type::u8, {m, k}), guarded(one_of(random, {Type::i8, Type::i4}), {k, n}), c);
+      ASSERT_THAT(c.values(), Each(k));
+    }
+  }
+}
+
 TEST_P(IntegerFaults, PairsDoNotClipAt16Bits) {
   for (const Index m : {1, 4, 40}) {
     EXPECT_THAT(product(Tensor(Type::u8, {m, 2}).fill(255), Tensor(Type::i8, {2, 17}).fill(127)),

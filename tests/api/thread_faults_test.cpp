@@ -74,43 +74,19 @@ TEST(ThreadFaults, ProductsInsideThePoolsOwnTasks) {
 
 TEST(ThreadFaults, A64KiBStackIsEnough) {
   if (any_sanitizer) GTEST_SKIP() << "the sanitizers enlarge every frame";
-  const auto body = [](void* result) -> void* {
+  on_small_stack([] {
     const Tensor a = Tensor(Type::bf16, {40, 300}).fill(1);
     const Tensor c(Type::f16, {40, 40}, column_major(Type::f16, {40, 40}));
     matmul(pack(a.view().transposed()).transposed(), pack(a.view().transposed()), c,
            {.beta = 0, .threads = 2});
-    *static_cast<bool*>(result) = c.values()[0] == 300 && multiplies(300, 300, 300, 1, {}) &&
-                                  multiplies(50, 50, 20'000, 1, {.threads = 132}, Type::f64);
-    return nullptr;
-  };
-  bool right = false;
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 64 * kibibyte);
-  pthread_t thread{};
-  ASSERT_EQ(pthread_create(&thread, &attributes, body, &right), 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
-  EXPECT_TRUE(right);
+    EXPECT_EQ(c.values()[0], 300);
+    EXPECT_TRUE(multiplies(300, 300, 300, 1, {}));
+    EXPECT_TRUE(multiplies(50, 50, 20'000, 1, {.threads = 132}, Type::f64));
+  });
 }
 
 TEST(ThreadFaults, QuantizedProductsFitASmallStackToo) {
   if (any_sanitizer) GTEST_SKIP() << "sanitizers enlarge every frame";
-  std::function<void()> work;
-  const auto on_small_stack = [&] {
-    pthread_attr_t attributes{};
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 64 * kibibyte);
-    pthread_attr_setguardsize(&attributes, mebibyte);
-    pthread_t thread{};
-    const auto body = [](void* function) -> void* {
-      (*static_cast<std::function<void()>*>(function))();
-      return nullptr;
-    };
-    ASSERT_EQ(pthread_create(&thread, &attributes, body, &work), 0);
-    pthread_join(thread, nullptr);
-    pthread_attr_destroy(&attributes);
-  };
   // The deepest paths: a packed A, narrow scales, f64, and a transposed C with narrow operands.
   const Tensor ones = Tensor(Type::f32, {2, 300, 40}).fill(4);
   const Packed b = pack(quantize(ones, "mxfp4"));
@@ -122,16 +98,15 @@ TEST(ThreadFaults, QuantizedProductsFitASmallStackToo) {
   for (const Type type : {Type::f32, Type::f64}) {
     const Tensor a = Tensor(type, {40, 300}).fill(4);
     for (const int kind : {0, 1, 2}) {
-      work = [&] {
+      c.fill(0);
+      on_small_stack([&] {
         grouped_matmul(kind == 1 ? ConstView(left) : ConstView(a.view()), kind == 2 ? integers : b,
                        offsets, c.view().transposed(),
                        {.bias = bias.view(),
                         .post_ops = {mul(bias.view())},
                         .precision = kind == 2 ? Precision::int8 : Precision::full,
                         .threads = 1});
-      };
-      c.fill(0);
-      on_small_stack();
+      });
       EXPECT_THAT(c.values(), testing::Each(testing::DoubleNear(4801, 5)));
     }
   }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/text.hpp"
+#include "reference/error_bound.hpp"
 #include "reference/reference.hpp"
 #include "support/draw.hpp"
 

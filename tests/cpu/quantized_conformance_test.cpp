@@ -28,20 +28,10 @@ std::string check_quantized(const cpu::Isa& isa, Random& random, Sizes sizes, co
   if (options.bias && options.bias->type() == Type::i32 && refuses_i32_bias(a.plain, b.plain))
     options.bias.reset();
   draw_scheduling(random, options, reverse);
-  const Tensor expected = expected_product(a.plain, b.plain, c, options);
-
   const auto multiply = [&](const View& target) {
     return multiply_on(isa, any_caches(random), a.laid_out, b.laid_out, target, options);
   };
-  const bool blocked = one_in(random, 8) && !uses(options, c);
-  const std::string plan =
-      blocked ? multiply_in_blocks(c, one_of(random, {Layout::nz, Layout::zn}), multiply)
-              : multiply(c);
-  const std::string difference = c.difference_from(expected);
-  if (difference.empty()) return "";
-  return text(difference, ": ", describe_view(a.laid_out), describe_view(b.laid_out),
-              describe_view(c), blocked ? "in blocks; " : "", describe_options(options), "; ",
-              plan);
+  return what_is_wrong(random, a, b, c, options, multiply);
 }
 
 using QuantizedConformance = OnEachIsa;

@@ -157,6 +157,77 @@ TILEMUL_CASE(faults_of_odd_worker_counts) {
   }
 }
 
+TILEMUL_CASE(faults_of_double_rounding) {
+  const Tensor one = all(1, Type::f32, {1, 1});
+  require_sum(one.view(), all(1.31640625, Type::f32, {1, 1}).view(), Type::e4m3, 1.375);
+  require_sum(one.view(), all(465, Type::f32, {1, 1}).view(), Type::e4m3, 448);
+  for (const auto& [value, rounded] : {std::pair{464.0, 448.0}, {465.0, std::nan("")}}) {
+    require_sum(one.view(), all(value, Type::f32, {1, 1}).view(), Type::e4m3, rounded,
+                {.saturate = false});
+  }
+}
+
+TILEMUL_CASE(faults_of_edges) {
+  // Each tensor has an allocation of just its size.
+  for (const Index k : {1, 7, 9, 33}) {
+    for (Index m = 1; m <= 17; ++m) {
+      for (const Type type : {Type::f16, Type::i8}) {
+        require_sum(all(1, type, {m, k}).view(), all(1, type, {k, 18 - m}).view(), Type::f32,
+                    real(k));
+      }
+    }
+  }
+}
+
+TILEMUL_CASE(faults_of_misalignment_and_strides) {
+  Random random(1);
+  const Tensor a = Tensor(Type::f32, {5, 40}).randomize(random);
+  const Tensor row = Tensor(Type::f32, {1, 9}).randomize(random);
+  const auto product_with = [&](const Arrangement& arrangement) {
+    const Tensor b = Tensor(Type::f32, {40, 9}, arrangement).fill([&](Index at) {
+      return row.values()[at % 9];
+    });
+    const Tensor c(Type::f32, {5, 9});
+    multiply_on_gpu(a.view(), b.view(), c, {.determinism = Determinism::invariant});
+    return c.values();
+  };
+  const std::vector<double> usual = product_with({});
+  for (const Index offset : {1, 2, 3})
+    TILEMUL_REQUIRE(product_with({.misalignment = offset}) == usual, text("offset ", offset));
+  for (const Dims& strides : {Dims{0, 4}, Dims{-36, -4}})
+    TILEMUL_REQUIRE(product_with({.strides = strides}) == usual, text(strides));
+}
+
+TILEMUL_CASE(faults_of_bits_that_change_with_the_batch) {
+  Random random(1);
+  const Tensor row = Tensor(Type::bf16, {1, 300}).randomize(random);
+  const Tensor b = Tensor(Type::bf16, {300, 9}).randomize(random);
+  const auto last_row = [&, values = row.values()](Index items, Index m, const ConstView& weights) {
+    const Tensor a =
+        Tensor(Type::bf16, {items, m, 300}).fill([&](Index at) { return values[at % 300]; });
+    const Tensor c(Type::f32, {items, m, 9});
+    multiply_on_gpu(a.view(), weights, c, {.determinism = Determinism::invariant});
+    const std::vector<double> all_rows = c.values();
+    return std::vector(all_rows.end() - 9, all_rows.end());
+  };
+  const std::vector<double> alone = last_row(1, 1, b.view());
+  const ConstView repeated(b.view().data(), Type::bf16, {3, 300, 9}, {0, 9, 1});
+  for (const Index m : {2, 7, 64, 513}) {
+    TILEMUL_REQUIRE(last_row(3, m, repeated) == alone, text(m, " rows"));
+    TILEMUL_REQUIRE(last_row(1, m, pack(b.view())) == alone, text(m, " rows, packed"));
+  }
+}
+
+TILEMUL_CASE(faults_of_overlap) {
+  const Tensor host = Tensor(Type::f32, {2, 2}).fill({1, 2, 4, 5});
+  const Mirror square(host.view());
+  TILEMUL_REQUIRE_REFUSAL(matmul(square.view(), square.view(), square.view(), {.device = gpu}),
+                          "overlaps");
+  TILEMUL_REQUIRE_REFUSAL(matmul(host.view(), host.view(),
+                                 View(square.data(), Type::f32, {2, 2}, {0, 1}), {.device = gpu}),
+                          "overlaps itself");
+}
+
 TILEMUL_CASE(faults_of_dirty_padding) {
   for (const Layout layout : {Layout::nz, Layout::zn}) {
     const Tensor bytes(Type::u8, {storage_bytes(Type::f16, {2, 19, 21}, layout)});

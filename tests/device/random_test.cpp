@@ -57,20 +57,10 @@ std::string check_exact(Random& random, Sizes sizes, const Dims& batch) {
   draw_gpu_scheduling(random, options);
   options.determinism =
       one_of(random, {Determinism::repeatable, Determinism::repeatable, Determinism::invariant});
-  const Tensor expected = expected_product(a.plain, b.plain, c, options);
-
   const auto multiply = [&](const View& target) {
     return multiply_anywhere(random, a.laid_out, b.laid_out, target, options);
   };
-  const bool blocked = one_in(random, 8) && !uses(options, c);
-  const std::string plan =
-      blocked ? multiply_in_blocks(c, one_of(random, {Layout::nz, Layout::zn}), multiply)
-              : multiply(c);
-  const std::string difference = c.difference_from(expected);
-  if (difference.empty()) return "";
-  return text(difference, ": ", describe_view(a.laid_out), describe_view(b.laid_out),
-              describe_view(c), blocked ? "in blocks; " : "", describe_options(options), "; ",
-              plan);
+  return what_is_wrong(random, a, b, c, options, multiply);
 }
 
 /// Any values: within the error bound, and under `invariant` the same bits in another layout, under

@@ -60,7 +60,7 @@ struct Common {
     std::memcpy(to, from, static_cast<std::size_t>(count));
   }
   static Vector splat(T value) { return value - Vector{}; }
-  static Vector broadcast(const std::byte* at) { return splat(cpu::read<T>(at)); }
+  static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
   static Vector fma(Vector a, Vector b, Vector sum) {
     fma_lanes(lanes_of<T>(sum), lanes_of<T>(a), lanes_of<T>(b), Lanes);
     return sum;
@@ -97,7 +97,7 @@ struct F32 : Common<float, Lanes> {
       store_element(Type::f16, at + (2 * lane), values[lane]);
   }
   static Bits load_u16(const std::byte* at) {
-    return each<Bits>([&](Index lane) { return cpu::read<std::uint16_t>(at + (2 * lane)); });
+    return each<Bits>([&](Index lane) { return read<std::uint16_t>(at + (2 * lane)); });
   }
   static void store_u16(std::byte* at, Bits bits) {
     const auto codes = __builtin_convertvector(bits, VectorOf<std::uint16_t, Lanes>);

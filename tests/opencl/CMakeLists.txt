@@ -13,7 +13,7 @@ target_link_libraries(opencl_persona PRIVATE tilemul_khronos ${CMAKE_DL_LIBS})
 # Nearly all of these tests' time goes into compiling kernels, which limits their rounds.
 set(environment POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl TILEMUL_TEST_ROUNDS=5)
 set(persona $<TARGET_FILE:opencl_persona>)
-add_test(NAME opencl_faults COMMAND opencl_conformance faults large)
+add_test(NAME opencl_faults COMMAND opencl_conformance callers faults large)
 add_test(NAME opencl_kernels COMMAND opencl_conformance kernels medium portable small)
 add_test(NAME opencl_interface COMMAND opencl_conformance interface)
 add_test(NAME opencl_random COMMAND opencl_conformance random)

@@ -1,5 +1,6 @@
 // The reference against higher precision, and against sums worked by hand.
 #include "reference/reference.hpp"
+#include "reference/error_bound.hpp"
 
 #include <gmock/gmock.h>
 

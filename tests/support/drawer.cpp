@@ -80,6 +80,9 @@ std::string describe_options(const Options& options) {
   return (options.bias ? "bias " + describe_view(*options.bias) : "") + steps;
 }
 
+namespace {
+
+/// Whether the bias or a post-op's operand is `c` itself.
 bool uses(const Options& options, const View& c) {
   bool found = options.bias && options.bias->data() == c.data();
   for (std::size_t index = 0; index < options.post_ops.size(); ++index) {
@@ -89,6 +92,7 @@ bool uses(const Options& options, const View& c) {
   return found;
 }
 
+/// Multiplies into a dirty NZ or ZN copy of `c`, and copies the result back.
 std::string multiply_in_blocks(const Tensor& c, Layout layout,
                                const std::function<std::string(const View&)>& multiply) {
   const View& plain = c.view();
@@ -98,6 +102,23 @@ std::string multiply_in_blocks(const Tensor& c, Layout layout,
   const std::string plan = multiply(blocked);
   convert(blocked, plain);
   return plan;
+}
+
+}  // namespace
+
+std::string what_is_wrong(Random& random, const Drawer::Operand& a, const Drawer::Operand& b,
+                          const Tensor& c, const Options& options,
+                          const std::function<std::string(const View&)>& multiply) {
+  const Tensor expected = expected_product(a.plain, b.plain, c, options);
+  const bool blocked = one_in(random, 8) && !uses(options, c);
+  const std::string plan =
+      blocked ? multiply_in_blocks(c, one_of(random, {Layout::nz, Layout::zn}), multiply)
+              : multiply(c);
+  const std::string difference = c.difference_from(expected);
+  if (difference.empty()) return "";
+  return text(difference, ": ", describe_view(a.laid_out), describe_view(b.laid_out),
+              describe_view(c), blocked ? "in blocks; " : "", describe_options(options), "; ",
+              plan);
 }
 
 bool refuses_i32_bias(const ConstView& a, const ConstView& b) {

@@ -65,12 +65,11 @@ class Drawer {
   std::deque<Packed> packed_;
 };
 
-/// Whether the bias or a post-op's operand is `c` itself.
-bool uses(const Options& options, const View& c);
-
-/// Multiplies into a dirty NZ or ZN copy of `c`, and copies the result back.
-std::string multiply_in_blocks(const Tensor& c, Layout layout,
-                               const std::function<std::string(const View&)>& multiply);
+/// Empty if `multiply`, which returns its plan in words, writes what the reference does. Now and
+/// then it is given an output in blocks.
+std::string what_is_wrong(Random& random, const Drawer::Operand& a, const Drawer::Operand& b,
+                          const Tensor& c, const Options& options,
+                          const std::function<std::string(const View&)>& multiply);
 
 /// Whether an i32 bias would be refused, because there is no one sum for it to join.
 bool refuses_i32_bias(const ConstView& a, const ConstView& b);

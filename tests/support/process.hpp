@@ -1,12 +1,14 @@
 // Running part of a test in a process of its own, and looking at the current one.
 #pragma once
 
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
+#include <future>
 #include <string>
 
 namespace tilemul::test {
@@ -36,6 +38,27 @@ bool holds_in_child(const Check& check) {
   }
   int status = -1;
   return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+/// Runs `work` on a thread with a stack of 64 KiB, and passes on what it throws.
+template <class Work>
+void on_small_stack(const Work& work) {
+  std::packaged_task<void()> task(work);
+  pthread_attr_t attributes{};
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, std::size_t{64} << 10U);
+  // A large frame would step over the usual guard of one page.
+  pthread_attr_setguardsize(&attributes, std::size_t{1} << 20U);
+  const auto body = [](void* function) -> void* {
+    (*static_cast<decltype(task)*>(function))();
+    return nullptr;
+  };
+  pthread_t thread{};
+  const int status = pthread_create(&thread, &attributes, body, &task);
+  pthread_attr_destroy(&attributes);
+  if (status != 0) throw std::system_error(status, std::generic_category());
+  pthread_join(thread, nullptr);
+  task.get_future().get();
 }
 
 /// A number from /proc/self/status, such as "Threads:" or "VmRSS:" (in KiB).

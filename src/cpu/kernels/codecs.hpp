@@ -192,18 +192,25 @@ typename Simd::Vector decode_lanes(const std::byte* source, Index stride, Index 
   if constexpr (From == native_encoding<Simd>) {
     if (stride == bytes) return Simd::load_first(source, count);
   }
-  std::byte gathered[Simd::lanes * bytes] = {};
-  if constexpr (MasksBytes<Simd> && sizeof gathered <= sizeof(typename Simd::Vector)) {
-    if (stride == bytes) {
-      const auto loaded = Simd::load_bytes(source, count * bytes);
-      return decode_vector<Simd, From>(reinterpret_cast<const std::byte*>(&loaded));
-    }
+  using Word = std::conditional_t<bytes == 2, std::uint16_t,
+                                  std::conditional_t<bytes == 4, std::uint32_t, std::uint64_t>>;
+  using Words = VectorOf<Word, Simd::lanes>;
+  const auto decoded = [](const auto& loaded) {
+    return decode_vector<Simd, From>(reinterpret_cast<const std::byte*>(&loaded));
+  };
+  if constexpr (MasksBytes<Simd> && sizeof(Words) <= sizeof(typename Simd::Vector)) {
+    if (stride == bytes) return decoded(Simd::load_bytes(source, count * bytes));
+  } else if constexpr (sizeof(Words) <= 16) {
+    if (stride == bytes) return decoded(load_few(source, count * bytes));
   }
+  // In registers: a vector that is loaded from smaller stores has to wait until they retire.
+  Words gathered = {};
   TILEMUL_UNROLL
-  for (Index lane = 0; lane < Simd::lanes; ++lane) {
-    if (lane < count) std::memcpy(gathered + (lane * bytes), source + (lane * stride), bytes);
+  for (int lane = 0; lane < Simd::lanes; ++lane) {
+    if (lane == count) break;
+    gathered[lane] = read<Word>(source + (lane * stride));
   }
-  return decode_vector<Simd, From>(gathered);
+  return decoded(gathered);
 }
 
 /// f64 to f32, rounding towards zero and setting the last bit if anything was lost. A second

@@ -141,18 +141,27 @@ template <class Simd, Encoding To>
   constexpr Index bytes = Codec<To>::bytes;
   constexpr Index element = sizeof(typename Simd::Scalar);
   const Strip strip = given;
-  const Index contiguous = column_stride == bytes ? round_down(strip.columns, Simd::lanes) : 0;
+  const bool contiguous = column_stride == bytes;
   for (Index row = 0; row < strip.rows; ++row, target += row_stride) {
     const std::byte* values = strip.values.at(row, 0).data;
+    // The last vector overlaps the one before, unless that has overwritten its values.
+    const bool overlaps = strip.columns >= Simd::lanes && target != values;
+    const Index whole = overlaps ? strip.columns : round_down(strip.columns, Simd::lanes);
     Index column = 0;
-    for (; column < contiguous; column += Simd::lanes) {
-      encode_vector<Simd, To>(target + (column * bytes), Simd::load(values + (column * element)));
+    for (; contiguous && column < whole; column += Simd::lanes) {
+      const Index at = std::min(column, whole - Simd::lanes);
+      encode_vector<Simd, To>(target + (at * bytes), Simd::load(values + (at * element)));
     }
     for (; column < strip.columns; column += Simd::lanes) {
+      if (To == native_encoding<Simd> && contiguous) {
+        Simd::store_first(target + (column * bytes), Simd::load(values + (column * element)),
+                          strip.columns - column);
+        continue;
+      }
       std::byte encoded[Simd::lanes * std::max(bytes, element)];
       encode_vector<Simd, To>(encoded, Simd::load(values + (column * element)));
       if constexpr (MasksBytes<Simd> && bytes <= element) {
-        if (column_stride == bytes) {
+        if (contiguous) {
           Simd::copy_bytes(target + (column * bytes), encoded, (strip.columns - column) * bytes);
           continue;
         }

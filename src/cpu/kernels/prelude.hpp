@@ -20,7 +20,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/bytes.hpp"
 #include "base/vector.hpp"
+#include "cpu/few_bytes.hpp"
 #include "cpu/isa/sets.hpp"
 #include "cpu/kernel.hpp"
 #include "cpu/kernels/byte_tables.hpp"
@@ -57,13 +59,6 @@ const T* as(const std::byte* address) {
 template <class T>
 T* as(std::byte* address) {
   return reinterpret_cast<T*>(address);
-}
-
-template <class T>
-T read(const std::byte* address) {
-  T value;
-  std::memcpy(&value, address, sizeof value);
-  return value;
 }
 
 /// Whether an FMA can broadcast one operand from memory itself: `fma_from(a, b, sum)`.

@@ -167,7 +167,8 @@ class ColumnReader {
         b_(b),
         column_stride_(walk.b_column_stride),
         last_offset_(patch.b_last_offset),
-        live_(std::min<Index>(patch.width, Simd::lanes)) {
+        live_(std::min<Index>(patch.width, Simd::lanes)),
+        can_transpose_(walk.depth >= transpose_depth) {
     place_runs<Simd>(columns_, column_stride_, Vectors == 1 ? live_ : Simd::lanes);
   }
 
@@ -178,12 +179,12 @@ class ColumnReader {
       for (int v = 0; v < Vectors; ++v) take_in_step(sums, v);
       advance(step);
     }
-    for (; depth > 0; --depth) {
+    while (depth > 0) {
+      const Index taken = std::min<Index>(depth, can_transpose_ ? transpose_depth : 1);
       TILEMUL_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        take_in(sums, v, 0, decode_lanes<Simd, From>(start_of(v), column_stride_, live_));
-      }
-      advance(1);
+      for (int v = 0; v < Vectors; ++v) take_in_few(sums, v, taken);
+      advance(taken);
+      depth -= taken;
     }
   }
 
@@ -203,6 +204,18 @@ class ColumnReader {
   [[gnu::always_inline]] void take_in(Sums& sums, int vector, int k, Vector b) const {
     TILEMUL_UNROLL
     for (int r = 0; r < Height; ++r) sums[r][vector] = Simd::fma(a_.get(r, k), b, sums[r][vector]);
+  }
+
+  /// A block that would overhang moves back over k that have been taken in.
+  [[gnu::always_inline]] void take_in_few(Sums& sums, int vector, Index count) const {
+    Vector block[transpose_depth];
+    const Index skipped = transpose_depth - count;
+    if (can_transpose_) {
+      decode_transposed<Simd, From>(start_of(vector) - (skipped * bytes), columns_, block);
+    } else {
+      block[skipped] = decode_lanes<Simd, From>(start_of(vector), column_stride_, live_);
+    }
+    for (int k = 0; k < count; ++k) take_in(sums, vector, k, block[skipped + k]);
   }
 
   [[gnu::always_inline]] void take_in_step(Sums& sums, int vector) const {
@@ -231,6 +244,7 @@ class ColumnReader {
   Index column_stride_;
   Index last_offset_;
   Index live_;
+  bool can_transpose_;
   Index columns_[Simd::lanes];
 };
 

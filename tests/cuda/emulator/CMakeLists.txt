@@ -40,7 +40,7 @@ endforeach()
 
 set(backend_path TILEMUL_BACKEND_PATH=${CMAKE_CURRENT_BINARY_DIR})
 # The cases named `large` would take the emulator hours.
-foreach(cases faults interface kernels pipelines random_batches random_products random_shallow random_values)
+foreach(cases callers faults interface kernels pipelines random_batches random_products random_shallow random_values)
   add_test(NAME emulated_${cases} COMMAND emulated_conformance ${cases})
   set_property(TEST emulated_${cases} PROPERTY ENVIRONMENT ${backend_path})
 endforeach()

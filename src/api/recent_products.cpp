@@ -1,0 +1,44 @@
+// Making a thread's table of plans, and filling it.
+#include "api/recent_products.hpp"
+
+#include <pthread.h>
+
+#include <new>
+
+namespace tilemul {
+namespace {
+
+/// Multiply-adds that no instruction set shares between workers.
+constexpr double tiny_job = 32768;
+
+}  // namespace
+
+RecentProducts* RecentProducts::make_own() {
+  // Unlike a thread_local object's, this destructor runs again if another one multiplies.
+  constexpr auto make_key = [] {
+    pthread_key_t key{};
+    const auto release = [](void* table) {
+      own_table = nullptr;
+      delete static_cast<RecentProducts*>(table);
+    };
+    return pthread_key_create(&key, release) == 0 ? std::optional(key) : std::nullopt;
+  };
+  const std::optional<pthread_key_t>& key = lazy<make_key>();
+  if (settings().verbose || !key) return nullptr;
+  std::unique_ptr<RecentProducts> table(new (std::nothrow) RecentProducts);
+  if (table == nullptr || pthread_setspecific(*key, table.get()) != 0) return nullptr;
+  return own_table = table.release();
+}
+
+void RecentProducts::replan(Entry& entry, const ConstView& a, const ConstView& b, const View& c,
+                            const Options& options) {
+  const cpu::Request request = request_for(options, settings());
+  // If this throws, the entry is left empty.
+  const Product& product = entry.product.emplace(a, b, c, options, request, false);
+  std::uint64_t* kept = entry.words.data();
+  for_each_word(a, b, c, options, [&](std::uint64_t word) { *kept++ = word; });
+  const bool is_tiny = real(c.shape()[0]) * real(c.shape()[1]) * real(a.shape()[1] + 1) < tiny_job;
+  entry.offered_workers = is_tiny && product.plan().workers() == 1 ? 0 : request.workers;
+}
+
+}  // namespace tilemul

@@ -1,0 +1,102 @@
+// Faults that come from the caller's thread, modes and habits, on the device.
+#include <atomic>
+#include <cfenv>
+#include <thread>
+
+#include "device/device.hpp"
+#include "support/process.hpp"
+
+namespace tilemul::test {
+namespace {
+
+/// Whether `m` rows of ones times a matrix of ones give its depth.
+bool sums_ones(Index m, Index columns = 8) {
+  const Tensor a = Tensor(Type::f16, {m, 24}).fill(1);
+  const Tensor c(Type::f32, {m, columns});
+  matmul(a.view(), Tensor(Type::f16, {24, columns}).fill(1).view(), c, {.device = gpu});
+  return c.values() == std::vector<double>(m * columns, 24);
+}
+
+TILEMUL_CASE(callers_with_a_small_stack) {
+  // The first use runs the driver's compiler, whose stack is not ours to bound.
+  TILEMUL_REQUIRE(sums_ones(40), "");
+  on_small_stack([] { TILEMUL_REQUIRE(sums_ones(40), ""); });
+}
+
+TILEMUL_CASE(callers_keep_their_rounding_to_themselves) {
+  const Tensor a = Tensor(Type::f32, {1, 2}).fill({1, 0x1p-30});
+  const Tensor ones = Tensor(Type::f32, {2, 1}).fill(1);
+  const Tensor c(Type::f32, {1, 1});
+  std::fesetround(FE_UPWARD);
+  matmul(a.view(), ones.view(), c, {.alpha = 1 + 0x1p-30, .device = gpu});
+  const int after = std::fegetround();
+  std::fesetround(FE_TONEAREST);
+  TILEMUL_REQUIRE(after == FE_UPWARD && c.values()[0] == 1, text(c.values()[0] - 1));
+}
+
+#ifdef __x86_64__
+TILEMUL_CASE(callers_keep_flush_to_zero_to_themselves) {
+  const Tensor a = Tensor(Type::f32, {3, 256}).fill(0x1p-140);
+  const Tensor ones = Tensor(Type::f32, {256, 3}).fill(1);
+  const Tensor c(Type::f32, {3, 3});
+  constexpr unsigned flushing = 0x8040;
+  const unsigned usual = __builtin_ia32_stmxcsr();
+  __builtin_ia32_ldmxcsr(usual | flushing);
+  matmul(a.view(), ones.view(), c, {.device = gpu});
+  const unsigned after = __builtin_ia32_stmxcsr();
+  __builtin_ia32_ldmxcsr(usual);
+  TILEMUL_REQUIRE((after & flushing) == flushing && c.values() == std::vector(9, 0x1p-132), "");
+}
+#endif
+
+TILEMUL_CASE(callers_in_a_forked_child_are_refused_and_keep_the_cpu) {
+  const Tensor ones = Tensor(Type::f32, {2, 2}).fill(1);
+  const Tensor c(Type::f32, {2, 2});
+  const Plan plan(ones.view(), ones.view(), c, {.device = gpu});
+  TILEMUL_REQUIRE(holds_in_child([&] {
+                    TILEMUL_REQUIRE_REFUSAL(sums_ones(1), "fork");
+                    TILEMUL_REQUIRE_REFUSAL(
+                        plan.run({ones.view().data(), ones.view().data(), c.view().data()}),
+                        "fork");
+                    matmul(ones.view(), ones.view(), c);
+                    return c.values()[3] == 2;
+                  }),
+                  "");
+  TILEMUL_REQUIRE(sums_ones(40), "");
+}
+
+TILEMUL_CASE(callers_at_once_keep_their_own_partial_sums) {
+  constexpr Index k = 65'536;
+  const Tensor b = Tensor(Type::f16, {k, 16}).fill(1);
+  const Plan plan(b.view().transposed(), b.view(), Tensor(Type::f32, {16, 16}),
+                  {.schedule = Schedule::stream_k, .threads = 4, .device = gpu});
+  std::atomic<int> wrong = 0;
+  std::vector<std::jthread> callers;
+  for (int caller = 1; caller <= 12; ++caller) {
+    callers.emplace_back([&, caller] {
+      const Tensor a = Tensor(Type::f16, {k, 16}).fill(caller);
+      const Tensor c(Type::f32, {16, 16});
+      plan.run({a.view().data(), b.view().data(), c.view().data()});
+      wrong += c.values() == std::vector(256, real(caller * k)) ? 0 : 1;
+    });
+  }
+  callers.clear();
+  TILEMUL_REQUIRE(wrong == 0, text(wrong.load(), " callers"));
+}
+
+TILEMUL_CASE(callers_and_shapes_leave_memory_flat) {
+  // Both passes meet the same kernels, but no shape twice.
+  const auto multiply_all = [](Index columns) {
+    bool right = true;
+    for (Index m = 1; m <= 200; ++m) std::jthread([&] { right &= sums_ones(m, columns); }).join();
+    TILEMUL_REQUIRE(right, "");
+  };
+  multiply_all(5);
+  const Index before = process_status("VmRSS:");
+  multiply_all(7);
+  const Index growth = process_status("VmRSS:") - before;
+  TILEMUL_REQUIRE(growth < 2048, text(growth, " KiB"));
+}
+
+}  // namespace
+}  // namespace tilemul::test
