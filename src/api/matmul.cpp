@@ -87,7 +87,9 @@ unsigned slots_for(const ConstView& a, const ConstView& b, const Options& option
 [[gnu::noinline]] void run_on_device(const ConstView& a, const ConstView& b, const View& c,
                                      const Options& options) {
   std::array<const void*, max_post_op_tensors> post_op_data;
-  DeviceProduct(a, b, c, options).run(tensors_of(a, b, c, options, post_op_data), nullptr);
+  // The driver needs most of a small stack.
+  std::make_unique<DeviceProduct>(a, b, c, options)
+      ->run(tensors_of(a, b, c, options, post_op_data), nullptr);
 }
 
 /// Inlined twice, so that default options cost a tiny product nothing.

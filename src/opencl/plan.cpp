@@ -25,7 +25,7 @@ class OpenClPlan final : public DevicePlan {
     BoundTensors tensors{{&anywhere, &anywhere, &anywhere, &anywhere, {}}, std::nullopt};
     tensors.sides.fill(&anywhere);
     Placer placer(nullptr);
-    usual_ = choose_recipe(task_for(problem, arithmetic_, tensors, first_, &anywhere, placer),
+    usual_ = choose_recipe(*task_for(problem, arithmetic_, tensors, first_, &anywhere, placer),
                            arithmetic_, request, target_, placer);
   }
 
@@ -106,11 +106,12 @@ class OpenClPlan final : public DevicePlan {
     bool has_copied = request_.activations && !allocation_at(given.a);
     for_each_block(whole_, first_, [&](const ProductBlock& block) {
       Placer placer(&queue);
-      Task task = task_for(problem_, arithmetic_, tensors, block, carry, placer);
-      const Recipe recipe = choose_recipe(task, arithmetic_, request_, target_, placer);
-      if (recipe.exchanges_operands) task.exchange_operands();
+      const std::unique_ptr<Task> task =
+          task_for(problem_, arithmetic_, tensors, block, carry, placer);
+      const Recipe recipe = choose_recipe(*task, arithmetic_, request_, target_, placer);
+      if (recipe.exchanges_operands) task->exchange_operands();
       const bool fits = workspace != nullptr && recipe.workspace_bytes <= workspace_bytes();
-      launch(task, arithmetic_, recipe,
+      launch(*task, arithmetic_, recipe,
              fits ? workspace : queue.scratch(for_workspace, recipe.workspace_bytes), queue,
              placer);
       placer.write_back();

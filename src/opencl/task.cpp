@@ -134,17 +134,18 @@ void Task::exchange_operands() {
     std::swap(pair[0], pair[1]);
 }
 
-Task task_for(const Problem& problem, const Arithmetic& arithmetic, const BoundTensors& tensors,
-              const ProductBlock& block, const std::byte* carry, Placer& placer) {
+std::unique_ptr<Task> task_for(const Problem& problem, const Arithmetic& arithmetic,
+                               const BoundTensors& tensors, const ProductBlock& block,
+                               const std::byte* carry, Placer& placer) {
   const Lines a(problem, Role::a);
   const Lines b(problem, Role::b);
   TaskMaker maker(problem, arithmetic, tensors, block, placer);
-  Task task{batch_in(block.items, block.batch_rank),
-            block.depth.size(),
-            block.depth.begin,
-            {maker.operand(a, b), maker.operand(b, a)},
-            {},
-            {}};
+  auto made = std::make_unique<Task>();
+  Task& task = *made;
+  task.batch = batch_in(block.items, block.batch_rank);
+  task.k = block.depth.size();
+  task.k_origin = block.depth.begin;
+  task.operands = {maker.operand(a, b), maker.operand(b, a)};
   Epilogue epilogue;
   describe_epilogue(epilogue, problem, a, b, {arithmetic.compensates(), arithmetic.sums_blocks},
                     tensors);
@@ -154,7 +155,7 @@ Task task_for(const Problem& problem, const Arithmetic& arithmetic, const BoundT
                     tensors);
   task.may_be_direct[1] =
       maker.may_be_direct(epilogue, transposed(task.finish.c), block.columns.size());
-  return task;
+  return made;
 }
 
 }  // namespace tilemul::opencl

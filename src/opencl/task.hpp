@@ -1,6 +1,8 @@
 // One block of a product, with all its tensors in buffers.
 #pragma once
 
+#include <memory>
+
 #include "backend/description.hpp"
 #include "opencl/arithmetic.hpp"
 #include "opencl/blocks.hpp"
@@ -45,9 +47,11 @@ struct Task {
   void exchange_operands();
 };
 
-/// `carry` is where the blocks of K keep their total, if there are several.
-Task task_for(const Problem& problem, const Arithmetic& arithmetic, const BoundTensors& tensors,
-              const ProductBlock& block, const std::byte* carry, Placer& placer);
+/// `carry` is where the blocks of K keep their total, if there are several. A task is too large for
+/// a small stack.
+std::unique_ptr<Task> task_for(const Problem& problem, const Arithmetic& arithmetic,
+                               const BoundTensors& tensors, const ProductBlock& block,
+                               const std::byte* carry, Placer& placer);
 
 template <class Visit>
 void for_each_array(FinishJob& job, const Visit& visit) {

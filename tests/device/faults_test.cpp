@@ -222,7 +222,7 @@ TILEMUL_CASE(faults_of_overlap) {
   const Tensor host = Tensor(Type::f32, {2, 2}).fill({1, 2, 4, 5});
   const Mirror square(host.view());
   TILEMUL_REQUIRE_REFUSAL(matmul(square.view(), square.view(), square.view(), {.device = gpu}),
-                          "overlaps");
+                          "shares memory");
   TILEMUL_REQUIRE_REFUSAL(matmul(host.view(), host.view(),
                                  View(square.data(), Type::f32, {2, 2}, {0, 1}), {.device = gpu}),
                           "overlaps itself");

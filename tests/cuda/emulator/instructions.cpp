@@ -140,7 +140,7 @@ double decode_code(Type type, std::uint32_t code) { return table_of(type)[code];
 
 std::uint32_t encode_value(Type type, double value) {
   // Most values are whole or exact, and the reference is slow.
-  thread_local std::array<std::array<std::pair<double, std::uint32_t>, 4096>, 2> recent{};
+  thread_local std::vector<std::array<std::pair<double, std::uint32_t>, 4096>> recent(2);
   const auto bits = std::bit_cast<std::uint64_t>(value);
   auto& [known, code] = recent[type == Type::f16 ? 0 : 1][bits * 0x9E37'79B9'7F4A'7C15U >> 52U];
   if (std::bit_cast<std::uint64_t>(known) != bits) {
