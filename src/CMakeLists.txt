@@ -75,6 +75,7 @@ add_library(tilemul_objects OBJECT
   cpu/tile_worker.cpp
   cpu/tiled_plan.cpp
   cpu/tiling.cpp
+  cpu/transpose_codes.cpp
   cpu/workspace.cpp
   cpu/workspace_layout.cpp
   explain/blaze.cpp

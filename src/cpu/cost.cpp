@@ -28,6 +28,11 @@ constexpr double border_cost = 300;
 /// One level of the pool's tree, down and up again.
 constexpr double handover = 1000;
 
+/// Reading a row of B that is shorter than a panel.
+constexpr double ragged_row_cost = 6;
+/// Per byte.
+constexpr double code_transpose_cost = 0.2;
+
 // Cycles per vector.
 constexpr double copy_cost = 2;
 constexpr double transpose_cost = 4;
@@ -39,6 +44,15 @@ double per_element(double per_vector, const KernelSet& set) { return per_vector 
 
 double reading_cycles(const MatrixLayout& operand) {
   return real(traits(operand.type).bits) / 8 / far_bandwidth / 2;
+}
+
+double a_staging_cycles(const MatrixLayout& a, const KernelSet& set, const PanelFamily* family) {
+  if (family == nullptr || family->a_form == AForm::floats) return staging_cycles(a, set);
+  const bool keeps_codes = is_byte_form(family->a_form) || family->a_form == AForm::bf16;
+  if (!keeps_codes || traits(a.type).bits < 8 || !(a.rows_contiguous() || a.columns_contiguous()))
+    return staging_cycles(a, set) + per_element(copy_cost, set);
+  return real(size_of(a.type)) *
+         (per_element(copy_cost / 2, set) + (a.rows_contiguous() ? 0 : code_transpose_cost));
 }
 
 double output_cycles(const Problem& problem, const KernelSet& set) {
@@ -72,14 +86,11 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
       c_run(c_runs_down ? problem.m : problem.n),
       lanes(set.lanes),
       element(set.element()) {
-  if (blocking.a == Supply::staged) a += staging_cycles(problem.a, set);
+  if (blocking.a == Supply::staged) a += a_staging_cycles(problem.a, set, blocking.panel_family);
   if (const PanelFamily* family = blocking.panel_family) {
     multiply *= family->multiply_cost;
     lanes = panel_width;
-    if (is_integer_form(family->a_form)) {
-      a += per_element(copy_cost, set);
-      a_run = narrowing_overhead;
-    }
+    if (is_integer_form(family->a_form)) a_run = narrowing_overhead;
     b += set.cycles * family->decode_cost *
          real(family->any_rows != nullptr ? 1 : ceil_div(problem.m, family->height));
     if (family->expand != nullptr) b += per_element(copy_cost / 2, set);
@@ -87,6 +98,12 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
       b += staging_cycles(problem.b, set);
       if (is_narrow(problem.b.type)) b -= per_element(copy_cost + narrow_decode_cost, set);
     }
+    if (problem.n < panel_width && problem.b.layout != Layout::column_panels) {
+      b *= real(panel_width) / real(problem.n);
+      if (!runs_down_columns(problem.b)) b_run = ragged_row_cost;
+    }
+    // One panel's kernel has a broadcast for every instruction.
+    if (problem.n <= panel_width && family->wide_panels > 2) multiply *= 2;
     // Packed the other way, its elements are moved one by one.
     if (problem.b.layout == Layout::row_panels) b += gather_cost / 4;
     return;

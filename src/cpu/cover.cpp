@@ -63,9 +63,10 @@ void Cover::plan(const Family& family, Index lanes, Index vectors, Index rows, I
   const Index width = vectors * lanes;
   Index whole = columns < width ? 0 : quick_quotient(columns, width);
   const Index rest = columns - (whole * width);
-  // A lone last vector is slow, so it joins the tile before it where there is a kernel for that.
+  // A lone last vector is slow, so it joins the tile before it where a kernel is tall enough.
   if (whole > 0 && rest > 0 && rest <= lanes && b.panel_columns == 0 &&
-      vectors < max_tile_vectors && family.height(vectors + 1) > 0) {
+      vectors < max_tile_vectors &&
+      2 * family.height(vectors + 1) > std::min(rows, family.height(vectors))) {
     --whole;
   }
   if (whole > 0) add(0, whole, vectors, width);

@@ -194,10 +194,42 @@ void for_each_strip(Index element, Range rows, Range columns, const Visit& visit
   }
 }
 
+/// Writes sums as they are. False if C's layout needs the general way.
+bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLayout& c, Index rows,
+               Index columns) {
+  if (c.rows_contiguous()) {
+    mover.encoders[static_cast<std::size_t>(mover.native())]({sums, rows, columns}, first,
+                                                             c.row_stride, mover.element());
+    return true;
+  }
+  if (!c.columns_contiguous() || rows < mover.lanes) return false;
+  const Index element = mover.element();
+  for (Index column = 0; column < columns; column += most_strip_rows) {
+    const auto transpose = [&](Index row, Index count) {
+      mover.decoder(mover.native())(
+          {sums.at(row, column * element).data, element, sums.stride,
+           std::min(most_strip_rows, columns - column), count,
+           mover.contiguous({first + c.offset(row, column), c.column_stride})});
+    };
+    // The decoder writes whole vectors, so the last overlaps the one before.
+    transpose(0, round_down(rows, mover.lanes));
+    if (rows % mover.lanes != 0) transpose(rows - mover.lanes, mover.lanes);
+  }
+  return true;
+}
+
 }  // namespace
 
 void finish_block(const Passes& passes, const Problem& problem, const Pointers& item, Sums sums,
                   Range rows, Range columns) {
+  // Integers are moved as the floats of their size.
+  const Passes& mover = sums.type == Type::f64 ? *passes.f64 : *passes.f32;
+  if (sums.type == problem.c.type && problem.c.layout == Layout::strided &&
+      sums_are_final(problem) &&
+      move_sums(mover, sums.rows, item.c + problem.c.offset(rows.begin, columns.begin), problem.c,
+                rows.size(), columns.size())) {
+    return;
+  }
   const Sink c{item.c,    problem.c, encoding_of(problem.c.type),
                problem.m, problem.n, problem.extended && problem.extension.saturate};
   const Index element = size_of(sums.type);
@@ -213,8 +245,6 @@ void finish_block(const Passes& passes, const Problem& problem, const Pointers& 
     });
     return;
   }
-  // Integers are moved as the floats of their size.
-  const Passes& mover = sums.type == Type::f64 ? *passes.f64 : *passes.f32;
   StripBuffer buffer;
   for_each_strip(widest, columns, rows, [&](Range down, Range across) {
     const Rows turned = buffer.rows(spread_stride(across.size() * element));

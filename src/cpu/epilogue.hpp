@@ -28,10 +28,15 @@ inline bool has_epilogue_steps(const Problem& problem) {
   return problem.alpha != 1 || problem.has_bias || problem.beta != 0;
 }
 
-/// Whether there is nothing to do to the sums, so that the panel kernels can write them to C.
+/// Whether there is nothing to do to the sums but move them.
+inline bool sums_are_final(const Problem& problem) {
+  return problem.c.type == type_of_sums(problem) && !has_epilogue_steps(problem) &&
+         !has_extended_epilogue(problem);
+}
+
+/// Whether the panel kernels can write them to C themselves.
 inline bool sums_are_output(const Problem& problem) {
-  return problem.c.type == type_of_sums(problem) && problem.c.rows_contiguous() &&
-         !has_epilogue_steps(problem) && !has_extended_epilogue(problem);
+  return problem.c.rows_contiguous() && sums_are_final(problem);
 }
 
 /// The kernels' epilogue for the block at `row` and `column` of one product.

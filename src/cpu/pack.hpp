@@ -1,8 +1,9 @@
-// Writing a matrix into panels, without changing its type.
+// Writing a matrix into panels or rows, without changing its type.
 #pragma once
 
 #include <cstddef>
 
+#include "cpu/passes.hpp"
 #include "format/matrix.hpp"
 
 namespace tilemul::cpu {
@@ -19,5 +20,10 @@ void pack_words(const std::byte* data, const MatrixLayout& layout, Range rows, R
 /// Its part for bf16, whose columns start at a panel.
 void pack_halves(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
                  std::byte* panels, Index panel_stride);
+
+/// Gives a block of 8 or 16 bits, whose columns are contiguous, contiguous rows. Those are written
+/// up to a multiple of 16 bytes.
+void transpose_codes(const std::byte* first, const MatrixLayout& layout, Index rows, Index columns,
+                     Rows target);
 
 }  // namespace tilemul::cpu

@@ -6,6 +6,22 @@ namespace tilemul::cpu {
 namespace moves {
 namespace {
 
+/// Two rows of whole panels.
+void zip_rows(const std::byte* codes, Index row_stride, Index columns, std::byte* target,
+              Index panel_stride) {
+  for (const std::byte* const end = codes + (2 * columns); codes != end;
+       codes += 2 * run_bytes, target += panel_stride) {
+    const std::array even{Halves(load_ahead(codes, 8 * row_stride, run_bytes)),
+                          Halves(load(codes + run_bytes, run_bytes))};
+    const std::array odd{Halves(load_ahead(codes + row_stride, 8 * row_stride, run_bytes)),
+                         Halves(load(codes + row_stride + run_bytes, run_bytes))};
+    store(target, zip_low(even[0], odd[0]));
+    store(target + run_bytes, zip_high(even[0], odd[0]));
+    store(target + (2 * run_bytes), zip_low(even[1], odd[1]));
+    store(target + (3 * run_bytes), zip_high(even[1], odd[1]));
+  }
+}
+
 /// False if neither the rows nor the columns are contiguous.
 bool pack_contiguous_halves(const std::byte* first, const MatrixLayout& layout, Index depth,
                             Index columns, std::byte* panels, Index panel_stride) {
@@ -22,7 +38,9 @@ bool pack_contiguous_halves(const std::byte* first, const MatrixLayout& layout, 
   }
   if (!layout.rows_contiguous()) return false;
   for (Index k = 0; k < depth; k += 2, first += 2 * row_stride, panels += word_row_bytes) {
-    for (Index column = 0; column < round_up(columns, panel_width); column += run) {
+    const Index whole = k + 1 < depth ? round_down(columns, panel_width) : 0;
+    zip_rows(first, row_stride, whole, panels, panel_stride);
+    for (Index column = whole; column < round_up(columns, panel_width); column += run) {
       const Index bytes = 2 * std::clamp<Index>(columns - column, 0, run);
       const std::byte* const codes = first + (2 * column);
       const auto even = Halves(load_ahead(codes, 8 * row_stride, bytes));

@@ -81,6 +81,11 @@ std::optional<Blocking> choose_panel_blocking(const Problem& problem, const Kern
                     .tile_rows = streams ? problem.m : 512,
                     .tile_columns = streams ? 4096 : 1024,
                     .streams_panels = streams};
+  // Up to this width, a copy of A would cost more than it saves.
+  if (family->a_form == AForm::bf16 && family->unit == nullptr && problem.a.rows_contiguous() &&
+      problem.n <= 256) {
+    blocking.a = Supply::in_place;
+  }
   const bool along_rows = !packed && !runs_down_columns(problem.b);
   if (!streams) {
     // A strip of A takes half of L1, and the block of B half of L2.
@@ -141,7 +146,8 @@ PanelBuffers::PanelBuffers(const Problem& problem, const Blocking& blocking, Ind
   a_scales = reserve(rows_at_once, parameters(SegmentCuts::most_groups(depth, cuts.a)));
   a_zero_points = reserve(rows_at_once, parameters(SegmentCuts::most_groups(depth, cuts.a)));
   // A tile register is loaded whole, past the last row.
-  a = reserve(tile_rows + (family.unit != nullptr ? tile_height : 0),
+  const Index a_rows = blocking.a == Supply::in_place ? 0 : tile_rows;
+  a = reserve(a_rows + (family.unit != nullptr ? tile_height : 0),
               (written_steps * a_step_bytes(form)) + (segment_count * terms_bytes(form)) +
                   (is_byte_form(form) ? cache_line : 0));
   segments = reserve(1, segment_count * Index{sizeof(Segment)}).offset;

@@ -8,11 +8,13 @@
 namespace tilemul::cpu {
 
 /// Whether bf16 dot instructions compute it. Their roundings are their own, so that depends on the
-/// types alone.
+/// types alone, except that `repeatable` spares a row or two the packing of the other operand.
 inline bool takes_bf16_dots(const Problem& problem, const KernelSet& set, Determinism determinism) {
   return problem.a.type == Type::bf16 && problem.b.type == Type::bf16 &&
-         determinism != Determinism::portable && !needs_dequantizing(problem.a_scaling()) &&
-         !needs_dequantizing(problem.b_scaling()) &&
+         determinism != Determinism::portable &&
+         (determinism != Determinism::repeatable || std::min(problem.m, problem.n) > 2 ||
+          problem.b.layout != Layout::strided) &&
+         !needs_dequantizing(problem.a_scaling()) && !needs_dequantizing(problem.b_scaling()) &&
          set.panels->find(Type::bf16, AForm::bf16, false) != nullptr;
 }
 

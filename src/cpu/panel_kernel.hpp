@@ -49,7 +49,7 @@ enum class AForm : std::uint8_t {
   quads_for_bytes,
   /// The same, with each segment and its terms padded to the rows of AMX's tiles.
   lines_for_bytes,
-  /// As they are, with zeros up to a whole row of a tile.
+  /// As they are. For a tile unit, zeros follow up to a whole row of a tile.
   bf16,
 };
 
@@ -105,8 +105,8 @@ struct PanelJob {
   bool a_is_lowered;
   Index b_segment_bytes;
   std::span<const Segment> segments;
-  /// A row for each group. A float kernel takes both or neither, and a byte form always takes zero
-  /// points.
+  /// A row for each group. A float kernel takes both or neither. A byte form needs zero points
+  /// with scales, and on a tile unit.
   Rows b_scales;
   Rows b_zero_points;
   /// The sum of the earlier chunks, or null.
@@ -172,6 +172,8 @@ struct PanelFamily {
   PanelKernels kernels = {};
   PanelKernels wide = {};
   Index wide_panels = 1;
+  /// Of two and of three panels, for what four leave over; or null.
+  std::array<PanelKernels, 2> between = {};
   /// It takes any number of rows. With float A, only it takes a last segment that ends in a step.
   PanelKernel any_rows = nullptr;
   const TileUnit* unit = nullptr;

@@ -10,6 +10,8 @@ namespace {
 
 /// How far ahead of a lone pass over a panel memory must be asked for its lines.
 constexpr Index prefetch_distance = 1024;
+/// Whole strips and whole vectors, for the epilogue to transpose while they are in the cache.
+constexpr Index finished_rows = 48;
 
 std::byte* address_in(const Rows& matrix, Index row, Index column_bytes) {
   return matrix.data == nullptr ? nullptr : matrix.at(row, column_bytes).data;
@@ -43,7 +45,7 @@ void PanelMultiplier::sum(Range depth, Rows target) {
                           : sums.at(0, (column - tile_.columns.begin) * word_bytes);
       job_.addend = k == depth.begin ? Rows{} : job_.out;
       const Index panels = ceil_div(columns.size(), panel_width);
-      direct_panels_ = finishes && sums_are_output_ ? columns.size() / panel_width : 0;
+      direct_panels_ = finishes && sums_are_output_ ? whole_panels(block, columns) : 0;
       if (direct_panels_ > 0) {
         direct_ = {item_.c + problem_.c.offset(tile_.rows.begin, column), problem_.c.row_stride};
       }
@@ -57,6 +59,13 @@ void PanelMultiplier::sum(Range depth, Rows target) {
       }
     }
   }
+}
+
+Index PanelMultiplier::whole_panels(Range depth, Range columns) const {
+  const Index whole = columns.size() / panel_width;
+  // With enough k, a ragged panel's kernel gains more from its neighbours than copying them costs.
+  const bool shares = columns.size() % panel_width != 0 && depth.size() >= 64;
+  return shares ? round_down(whole, family_.wide_panels) : whole;
 }
 
 void PanelMultiplier::finish_rest(Range rows, Range columns) const {
@@ -93,7 +102,12 @@ void PanelMultiplier::run_kernels_into(PanelJob& job, Range rows, Range panels, 
     const Index wide = family_.wide[height] != nullptr ? panels.size() / family_.wide_panels : 0;
     const Index rest = panels.begin + (wide * family_.wide_panels);
     if (wide > 0) run(family_.wide[height], panels.begin, wide);
-    if (rest < panels.end) run(family_.kernels[height], rest, panels.end - rest);
+    const Index left = panels.end - rest;
+    const PanelKernel joint = left == 2 || left == 3
+                                  ? family_.between[static_cast<std::size_t>(left - 2)][height]
+                                  : nullptr;
+    if (left > 0)
+      run(joint != nullptr ? joint : family_.kernels[height], rest, joint != nullptr ? 1 : left);
   }
   job.prefetch = prefetch;
 }
@@ -147,8 +161,7 @@ void PanelMultiplier::pass_strips(Index panels, Range finished) const {
   for (Range rows = strip_at(0); !rows.empty(); rows = strip_at(rows.end)) {
     run_kernels(job, rows, {0, panels});
     job.prefetch += share;
-    // The epilogue wants enough rows to transpose them, while they are still in the cache.
-    if (rows.end - written < decoded_rows && rows.end < tile_.rows.size()) continue;
+    if (rows.end - written < finished_rows && rows.end < tile_.rows.size()) continue;
     finish_rest({written, rows.end}, finished);
     written = rows.end;
   }

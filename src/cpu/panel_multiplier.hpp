@@ -16,6 +16,8 @@ class PanelMultiplier final : public TileWorker {
   void run_kernels(PanelJob& job, Range rows, Range panels) const;
   void run_kernels_into(PanelJob& job, Range rows, Range panels, Rows out) const;
   [[nodiscard]] bool takes_any_rows(Index rows) const;
+  /// How many panels of a block may go straight to C.
+  [[nodiscard]] Index whole_panels(Range depth, Range columns) const;
   [[nodiscard]] Range strip_at(Index row) const;
   /// Each panel once from memory, with all the rows passing over it.
   void stream_panels(Index panels) const;

@@ -27,7 +27,9 @@ PanelStaging::PanelStaging(const Problem& problem, const Passes& passes, const B
 void PanelStaging::start_block(const Pointers& item, Range rows, Range depth) {
   cut_segments(depth);
   const Operand a = operand_of(problem_, Role::a, item);
-  if (family_.a_form == AForm::floats) {
+  if (blocking_.a == Supply::in_place) {
+    job_.a = rows_as(Type::bf16, a, rows, depth);
+  } else if (family_.a_form == AForm::floats) {
     stage_rows(passes_, a, rows, depth, job_.a);
   } else if (family_.a_form == AForm::bf16) {
     stage_bf16(a, rows, depth);
@@ -77,6 +79,10 @@ Rows PanelStaging::rows_as(Type type, const Source& a, Range rows, Range depth) 
     return {const_cast<std::byte*>(a.at(rows.begin, depth.begin)), a.layout.row_stride};
   }
   const Rows decoded = buffers_.decoded_a.in(scratch_);
+  if (a.layout.type == type && a.layout.columns_contiguous()) {
+    transpose_codes(a.at(rows.begin, depth.begin), a.layout, rows.size(), depth.size(), decoded);
+    return decoded;
+  }
   decode_rows(passes_, a, rows, depth, decoded);
   passes_.encoders[static_cast<std::size_t>(type)]({decoded, rows.size(), depth.size()},
                                                    decoded.data, decoded.stride, size_of(type));
@@ -86,13 +92,17 @@ Rows PanelStaging::rows_as(Type type, const Source& a, Range rows, Range depth) 
 void PanelStaging::stage_bf16(const Operand& a, Range rows, Range depth) const {
   const Index bytes = depth.size() * size_of(Type::bf16);
   const auto padding = static_cast<std::size_t>(round_up(bytes, tile_row_bytes) - bytes);
+  if (family_.unit == nullptr && a.layout.columns_contiguous() && !a.layout.rows_contiguous()) {
+    transpose_codes(a.at(rows.begin, depth.begin), a.layout, rows.size(), depth.size(), job_.a);
+    return;
+  }
   for (Index first = rows.begin; first < rows.end; first += decoded_rows) {
     const Range some = rows.slice(first, decoded_rows);
     const Rows source = rows_as(Type::bf16, a, some, depth);
     for (Index row = 0; row < some.size(); ++row) {
       std::byte* const target = job_.a.at(first - rows.begin + row, 0).data;
       std::memcpy(target, source.at(row, 0).data, static_cast<std::size_t>(bytes));
-      std::memset(target + bytes, 0, padding);
+      if (family_.unit != nullptr) std::memset(target + bytes, 0, padding);
     }
   }
 }
@@ -105,7 +115,7 @@ void PanelStaging::stage_integers(const Pointers& item, Operand a, Range rows, R
     scales = scale ? blocks_of(problem_, scale, item) : ones();
   }
   const Range groups = cuts_.a == 0 ? Range{0, 1} : blocks_touched(depth, cuts_.a);
-  const Index height = runs_down_columns(problem_.a) ? decoded_rows : decoded_rows / 2;
+  const Index height = bytes || runs_down_columns(problem_.a) ? decoded_rows : decoded_rows / 2;
   const bool is_unsigned = problem_.a.type == Type::u8;
   for (Index first = rows.begin; first < rows.end; first += height) {
     const Range some = rows.slice(first, height);
@@ -123,6 +133,32 @@ void PanelStaging::stage_integers(const Pointers& item, Operand a, Range rows, R
   }
 }
 
+void PanelStaging::copy_words(const Pointers& item, Range depth, Range columns, Rows words) const {
+  const MatrixLayout& b = problem_.b;
+  const auto pack = [&](Range down, Range across, Rows target) {
+    if (!down.empty() && !across.empty())
+      pack_words(item.b, b, down, across, target.data, target.stride);
+  };
+  const Index bytes = traits(b.type).bits / 8;
+  const Index word_rows = depth.size() * bytes / word_bytes;
+  // Whole words that lie along K are transposed as floats, with the set's own vectors.
+  const bool has_words = b.columns_contiguous() && word_rows >= 4;
+  const Index panels = has_words ? columns.size() / panel_width : 0;
+  constexpr Index row_bytes = panel_width * word_bytes;
+  for (Index panel = 0; panel < panels; ++panel) {
+    passes_.decoder(Encoding::f32)(
+        {item.b + b.offset(depth.begin, columns.begin + (panel * panel_width)), word_bytes,
+         b.column_stride, word_rows, panel_width,
+         passes_.contiguous({words.at(panel, 0).data, row_bytes})});
+  }
+  const Index border = columns.begin + (panels * panel_width);
+  if (panels > 0) {
+    pack({depth.begin + (word_rows * word_bytes / bytes), depth.end}, {columns.begin, border},
+         words.at(0, word_rows * row_bytes));
+  }
+  pack(depth, {border, columns.end}, words.at(panels, 0));
+}
+
 void PanelStaging::stage_b(const Pointers& item, Range depth, Range columns) {
   const Index panels = ceil_div(columns.size(), panel_width);
   const bool is_packed = problem_.b.layout == Layout::column_panels;
@@ -130,8 +166,8 @@ void PanelStaging::stage_b(const Pointers& item, Range depth, Range columns) {
   const Rows packed{const_cast<std::byte*>(item.b + problem_.b.offset(depth.begin, columns.begin)),
                     problem_.b.column_stride};
   if (copies_words(problem_, blocking_)) {
-    pack_words(item.b, problem_.b, depth, columns, words.data, words.stride);
-    if (family_.a_form == AForm::bf16) {
+    copy_words(item, depth, columns, words);
+    if (family_.a_form == AForm::bf16 && family_.unit != nullptr) {
       // What follows the last k must not be a NaN.
       const Index used = ceil_div(depth.size(), 2) * tile_row_bytes;
       const auto padding =
@@ -164,7 +200,10 @@ void PanelStaging::stage_parameters_of_b(const Pointers& item, Range depth, Rang
     job_.b_scales =
         stage_block_rows(passes_, given, depth, columns, buffers_.b_scales.in(scratch_));
   }
-  if (!(floats ? scales : scaling.zero_point || is_byte_form(family_.a_form))) return;
+  // Of the byte forms, only exact sums in vectors can do without zero points.
+  const bool always = is_byte_form(family_.a_form) &&
+                      (scales || family_.code_offset != 0 || family_.unit != nullptr);
+  if (!(floats ? scales : scaling.zero_point || always)) return;
   const Blocks given = scaling.zero_point ? blocks_of(problem_, scaling.zero_point, item) : zeros();
   const Rows staged =
       stage_block_rows(passes_, given, depth, columns, buffers_.b_zero_points.in(scratch_));

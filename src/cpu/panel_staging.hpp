@@ -23,6 +23,7 @@ class PanelStaging {
   void stage_integers(const Pointers& item, Operand a, Range rows, Range depth) const;
   /// The elements in their own type, in place if their rows are contiguous.
   [[nodiscard]] Rows rows_as(Type type, const Source& a, Range rows, Range depth) const;
+  void copy_words(const Pointers& item, Range depth, Range columns, Rows words) const;
   void stage_b(const Pointers& item, Range depth, Range columns);
   void stage_parameters_of_b(const Pointers& item, Range depth, Range columns);
 

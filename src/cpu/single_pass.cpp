@@ -24,6 +24,8 @@ constexpr double long_job = 1e6;
 constexpr double tiny_product = 8000;
 /// With fewer rows than this per worker, workers would spend their time staging the same B.
 constexpr Index rows_per_staging = 48;
+/// Whole register tiles, and whole vectors for a transposition.
+constexpr Index strip_unit = 48;
 
 /// Up to this K, f32 sums any integers exactly, and the panel kernels would spend longer on setting
 /// up than on multiplying.
@@ -32,9 +34,12 @@ constexpr Index shallow_integers = 24;
 bool suits_float_kernels(const Problem& problem, const KernelSet& set, const Request& request) {
   if (problem.summation == Summation::floats)
     return problem.k <= chunk_depth && !takes_bf16_dots(problem, set, request.determinism);
+  if (problem.summation != Summation::exact || problem.k > shallow_integers) return false;
+  // A dot instruction makes up for its setting up on all but a tiny output.
+  if (set.panels->find(Type::i8, AForm::quads_for_bytes, true) != nullptr)
+    return problem.m * problem.n <= 2048;
   // A few rows do not pay for decoding a wide B.
-  return problem.summation == Summation::exact && problem.k <= shallow_integers &&
-         (problem.m >= max_tile_rows || problem.n <= 256);
+  return problem.m >= max_tile_rows || problem.n <= 256;
 }
 
 /// Takes the sums of a block on to C.
@@ -67,7 +72,7 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
   stores_directly_ = stores_directly(problem);
   walk_in_place(problem, walk_);
   b_columns_ = columns_in_place(problem.b);
-  if (!choose_family(problem, set, request.caches) || !choose_workers(problem, set, request)) {
+  if (!choose_family(problem, set, request) || !choose_workers(problem, set, request)) {
     return false;
   }
 
@@ -80,29 +85,35 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
     walk_.b_padded = true;
     scratch_bytes_ = k * walk_.b_depth_stride;
   }
+  // Buffers hold a strip of rows at a time, and stay in L1.
+  const Index row_bytes = (stages_a_ ? padded_stride(k * element) : 0) +
+                          (stores_directly_ ? 0 : padded_stride(n * element));
+  strip_rows_ = m * row_bytes <= request.caches.l1
+                    ? m
+                    : std::min(m, round_up(request.caches.l1 / 4 / row_bytes + 1, strip_unit));
   a_offset_ = scratch_bytes_;
   if (stages_a_) {
     walk_.a_row_stride = padded_stride(k * element);
     walk_.a_depth_stride = element;
-    scratch_bytes_ += m * walk_.a_row_stride;
+    scratch_bytes_ += strip_rows_ * walk_.a_row_stride;
   }
   sums_offset_ = scratch_bytes_;
   if (!stores_directly_) {
     walk_.out_stride = padded_stride(n * element);
-    scratch_bytes_ += m * walk_.out_stride;
+    scratch_bytes_ += strip_rows_ * walk_.out_stride;
   }
   kernels_only_ =
       family_ == set.plain && scratch_bytes_ == 0 && workers_ == 1 && problem.batch == 1;
-  if (by_items_) cover_.plan(*family_, set.lanes, vectors_, m, n, b_columns_);
+  cover_.plan(*family_, set.lanes, vectors_, strip_rows_, n, b_columns_);
   return true;
 }
 
 [[gnu::always_inline]] inline bool SinglePass::choose_family(const Problem& problem,
                                                              const KernelSet& set,
-                                                             const Caches& caches) {
+                                                             const Request& request) {
   const Tensor& b = problem.b;
   const bool in_panels = is_in_panels(b);
-  const Index budget = 2 * caches.l1;
+  const Index budget = 2 * request.caches.l1;
   stages_a_ = !is_readable(problem, Role::a);
   stages_b_ = false;
   family_ = stores_directly_ && has_epilogue_steps(problem) ? set.families.data() : set.plain;
@@ -114,13 +125,19 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
   if (problem.k * problem.n * set.element() > budget) return false;
 
   // With one pass over B, decoding it in the kernel beats a trip through a buffer.
-  const Family* const direct = family_in_place(problem, set);
+  const Family* direct = family_in_place(problem, set);
+  if (direct != nullptr && direct->access == Access::columns && problem.m <= 2 &&
+      request.determinism == Determinism::repeatable && problem.k >= 4 * set.lanes &&
+      problem.n <= 4) {
+    // A single chain of FMAs would leave so few dot products waiting.
+    if (const Family* dots = set.find(Access::dot, direct->encoding)) direct = dots;
+  }
   if (direct != nullptr) {
     vectors_ = vectors_for(*direct, set, problem.m, in_panels);
     const Index height = direct->height(vectors_);
     if (problem.m <= height || (in_panels && height > 0 && direct == set.families.data())) {
       if (direct != set.families.data()) family_ = direct;
-      stages_a_ = stages_a_ || (direct->access == Access::columns && !problem.a.rows_contiguous());
+      stages_a_ = stages_a_ || (direct->access >= Access::columns && !problem.a.rows_contiguous());
       return true;
     }
   }
@@ -165,9 +182,10 @@ void SinglePass::run_workers(const Problem& problem, const KernelSet& set, const
 
 void SinglePass::multiply(const Problem& problem, const KernelSet& set, const Pointers& data,
                           Range items, Range rows, std::byte* scratch) const {
-  Cover own_rows;
-  if (!by_items_) own_rows.plan(*family_, set.lanes, vectors_, rows.size(), problem.n, b_columns_);
-  const Cover& cover = by_items_ ? cover_ : own_rows;
+  Cover last_strip;
+  const Index left_over = rows.size() == strip_rows_ ? 0 : rows.size() % strip_rows_;
+  if (left_over > 0)
+    last_strip.plan(*family_, set.lanes, vectors_, left_over, problem.n, b_columns_);
   const Range depth{0, problem.k};
   const Range columns{0, problem.n};
   const std::byte* b_in_scratch = nullptr;
@@ -179,23 +197,35 @@ void SinglePass::multiply(const Problem& problem, const KernelSet& set, const Po
                  {scratch, walk_.b_depth_stride});
       b_in_scratch = item.b;
     }
-    const std::byte* a = item.a + (rows.begin * problem.a.row_stride);
-    if (stages_a_) {
-      a = scratch + a_offset_;
-      stage_rows(*set.passes, operand_of(problem, Role::a, item), rows, depth,
-                 {scratch + a_offset_, walk_.a_row_stride});
+    for (Range strip = rows.slice(rows.begin, strip_rows_); !strip.empty();
+         strip = rows.slice(strip.end, strip_rows_)) {
+      multiply_strip(problem, set, item, strip, strip.size() == strip_rows_ ? cover_ : last_strip,
+                     scratch);
     }
-    const std::byte* const b = stages_b_ ? scratch : item.b;
-    Extras extras;
-    if (stores_directly_) {
-      const Finish steps = direct_finish(problem, item, rows.begin, 0);
-      extras.finish = &steps;
-      cover.run(walk_, a, b, item.c + (rows.begin * walk_.out_stride), &extras);
-    } else {
-      const Rows sums{scratch + sums_offset_, walk_.out_stride};
-      cover.run(walk_, a, b, sums.data, &extras);
-      finish_sums(*set.passes, problem, item, sums, rows);
-    }
+  }
+}
+
+[[gnu::always_inline]] inline void SinglePass::multiply_strip(const Problem& problem,
+                                                              const KernelSet& set,
+                                                              const Pointers& item, Range rows,
+                                                              const Cover& cover,
+                                                              std::byte* scratch) const {
+  const std::byte* a = item.a + (rows.begin * problem.a.row_stride);
+  if (stages_a_) {
+    a = scratch + a_offset_;
+    stage_rows(*set.passes, operand_of(problem, Role::a, item), rows, {0, problem.k},
+               {scratch + a_offset_, walk_.a_row_stride});
+  }
+  const std::byte* const b = stages_b_ ? scratch : item.b;
+  Extras extras;
+  if (stores_directly_) {
+    const Finish steps = direct_finish(problem, item, rows.begin, 0);
+    extras.finish = &steps;
+    cover.run(walk_, a, b, item.c + (rows.begin * walk_.out_stride), &extras);
+  } else {
+    const Rows sums{scratch + sums_offset_, walk_.out_stride};
+    cover.run(walk_, a, b, sums.data, &extras);
+    finish_sums(*set.passes, problem, item, sums, rows);
   }
 }
 

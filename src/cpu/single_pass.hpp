@@ -34,11 +34,13 @@ class SinglePass {
 
  private:
   bool choose_workers(const Problem& problem, const KernelSet& set, const Request& request);
-  bool choose_family(const Problem& problem, const KernelSet& set, const Caches& caches);
+  bool choose_family(const Problem& problem, const KernelSet& set, const Request& request);
   void run_workers(const Problem& problem, const KernelSet& set, const Pointers& data,
                    Executor* executor, std::byte* workspace) const;
   void multiply(const Problem& problem, const KernelSet& set, const Pointers& data, Range items,
                 Range rows, std::byte* scratch) const;
+  void multiply_strip(const Problem& problem, const KernelSet& set, const Pointers& item,
+                      Range rows, const Cover& cover, std::byte* scratch) const;
 
   const Family* family_;
   Index vectors_;
@@ -56,7 +58,8 @@ class SinglePass {
   Index scratch_bytes_;
   ColumnLayout b_columns_;
   Walk walk_;
-  /// For all the rows.
+  Index strip_rows_;
+  /// For a whole strip.
   Cover cover_;
 };
 

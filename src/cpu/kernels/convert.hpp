@@ -166,10 +166,13 @@ template <class Simd, Encoding To>
           continue;
         }
       }
+      // Otherwise every lane's address is worked out for each row, whichever path it takes.
+      std::byte* to = opaque(target + (column * column_stride));
       TILEMUL_UNROLL
       for (Index lane = 0; lane < Simd::lanes; ++lane) {
         if (column + lane == strip.columns) break;
-        std::memcpy(target + ((column + lane) * column_stride), encoded + (lane * bytes), bytes);
+        std::memcpy(to, encoded + (lane * bytes), bytes);
+        to = opaque(to + column_stride);
       }
     }
   }

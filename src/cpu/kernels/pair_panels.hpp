@@ -19,20 +19,36 @@ template <class Simd, int Height, int Panels>
     for (const Segment& segment : job.segments) {
       Vector sums[Height][Tile::vectors];
       for_each_sum<Height, Tile::vectors>([&](int r, int v) { sums[r][v] = Vector{}; });
-      for (Index steps = segment.steps(); steps > 0; --steps) {
+      const auto take_in = [&](Index pair, const auto& pair_of_row) {
+        Vector b[Tile::vectors];
+        for_each_sum<1, Tile::vectors>(
+            [&](int, int v) { b[v] = Simd::load(tile.words(v, pair * panel_width * word_bytes)); });
         TILEMUL_UNROLL
-        for (int pair = 0; pair < step_depth / 2; ++pair) {
-          Vector b[Tile::vectors];
-          for_each_sum<1, Tile::vectors>([&](int, int v) {
-            b[v] = Simd::load(tile.words(v, pair * panel_width * word_bytes));
-          });
-          for_each_sum<Height, Tile::vectors>([&](int r, int v) {
-            sums[r][v] = Simd::add_pair_products(sums[r][v], a.get(r, pair), b[v]);
-          });
+        for (int r = 0; r < Height; ++r) {
+          const Vector left = pair_of_row(r);
+          for_each_sum<1, Tile::vectors>(
+              [&](int, int v) { sums[r][v] = Simd::add_pair_products(sums[r][v], left, b[v]); });
         }
+      };
+      Index depth = segment.depth;
+      for (; depth >= step_depth; depth -= step_depth) {
+        TILEMUL_UNROLL
+        for (int pair = 0; pair < step_depth / 2; ++pair)
+          take_in(pair, [&](int r) { return a.get(r, pair); });
         a.at = opaque(a.at + a_step_bytes(AForm::bf16));
         // The hardware keeps up with the few streams of a row or two.
         tile.template advance<1, (Height > 2 ? 2 : 0), true>();
+      }
+      // Only the last segment ends within a step. A may be read in place, so nothing past it is.
+      for (; depth >= 2; depth -= 2) {
+        take_in(0, [&](int r) { return a.get(r, 0); });
+        a.at = opaque(a.at + word_bytes);
+        tile.skip(panel_width * word_bytes);
+      }
+      if (depth == 1) {
+        take_in(0, [&](int r) {
+          return Vector(typename Simd::Bits{} + std::uint32_t{read<std::uint16_t>(a.of(r))});
+        });
       }
       tile.add_to_output([&](int r, int v) { return sums[r][v]; },
                          [](Vector earlier, Vector chain) { return earlier + chain; });

@@ -35,6 +35,13 @@ consteval PanelFamily with_kernels(PanelFamily family, const Pick& pick) {
   family.wide =
       all.template operator()<Shapes.wide_panels>(std::make_integer_sequence<int, wide_rows>());
   family.wide_panels = Shapes.wide_panels;
+  // A dot instruction is so quick that a tall kernel of one panel waits for its broadcasts.
+  if constexpr (Shapes.wide_panels == 4 && Shapes.product == Product::quads && Rows > 4) {
+    family.between = {
+      all.template operator()<2>(std::make_integer_sequence<int, wide_rows>()),
+      all.template operator()<3>(std::make_integer_sequence<int, wide_rows>())
+    };
+  }
   return family;
 }
 
