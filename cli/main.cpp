@@ -118,8 +118,9 @@ std::string printable(std::string_view message) {
     const bool upper = previous == 0xC2 && letter >= 0x80 && letter < 0xA0;
     if (upper) result.pop_back();
     const bool controls = upper || (letter < ' ' && letter != '\n') || letter == 0x7F;
-    result +=
-        controls ? fmt::format("\\x{:02x}", letter) : std::string(1, static_cast<char>(letter));
+    constexpr std::string_view digits = "0123456789abcdef";
+    result += controls ? std::string{'\\', 'x', digits[letter / 16], digits[letter % 16]}
+                       : std::string(1, static_cast<char>(letter));
     previous = letter;
   }
   return result;

@@ -62,6 +62,28 @@ double output_cycles(const Problem& problem, const KernelSet& set) {
   return per_element(2 * copy_cost, set) + (passes * staging_cycles(problem.c, set));
 }
 
+void add_panel_costs(Rates& rates, const Problem& problem, const KernelSet& set,
+                     const PanelFamily& family) {
+  rates.multiply *= family.multiply_cost;
+  rates.lanes = panel_width;
+  if (is_integer_form(family.a_form)) rates.a_run = narrowing_overhead;
+  rates.b += set.cycles * family.decode_cost *
+             real(family.any_rows != nullptr ? 1 : ceil_div(problem.m, family.height));
+  if (family.expand != nullptr) rates.b += per_element(copy_cost / 2, set);
+  if (problem.b.layout != Layout::column_panels) {
+    rates.b += staging_cycles(problem.b, set);
+    if (is_narrow(problem.b.type)) rates.b -= per_element(copy_cost + narrow_decode_cost, set);
+  }
+  if (problem.n < panel_width && problem.b.layout != Layout::column_panels) {
+    rates.b *= real(panel_width) / real(problem.n);
+    if (!runs_down_columns(problem.b)) rates.b_run = ragged_row_cost;
+  }
+  // One panel's kernel has a broadcast for every instruction.
+  if (problem.n <= panel_width && family.wide_panels > 2) rates.multiply *= 2;
+  // Packed the other way, its elements are moved one by one.
+  if (problem.b.layout == Layout::row_panels) rates.b += gather_cost / 4;
+}
+
 }  // namespace
 
 double staging_cycles(const MatrixLayout& operand, const KernelSet& set) {
@@ -87,25 +109,8 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Blocking& block
       lanes(set.lanes),
       element(set.element()) {
   if (blocking.a == Supply::staged) a += a_staging_cycles(problem.a, set, blocking.panel_family);
-  if (const PanelFamily* family = blocking.panel_family) {
-    multiply *= family->multiply_cost;
-    lanes = panel_width;
-    if (is_integer_form(family->a_form)) a_run = narrowing_overhead;
-    b += set.cycles * family->decode_cost *
-         real(family->any_rows != nullptr ? 1 : ceil_div(problem.m, family->height));
-    if (family->expand != nullptr) b += per_element(copy_cost / 2, set);
-    if (problem.b.layout != Layout::column_panels) {
-      b += staging_cycles(problem.b, set);
-      if (is_narrow(problem.b.type)) b -= per_element(copy_cost + narrow_decode_cost, set);
-    }
-    if (problem.n < panel_width && problem.b.layout != Layout::column_panels) {
-      b *= real(panel_width) / real(problem.n);
-      if (!runs_down_columns(problem.b)) b_run = ragged_row_cost;
-    }
-    // One panel's kernel has a broadcast for every instruction.
-    if (problem.n <= panel_width && family->wide_panels > 2) multiply *= 2;
-    // Packed the other way, its elements are moved one by one.
-    if (problem.b.layout == Layout::row_panels) b += gather_cost / 4;
+  if (blocking.panel_family != nullptr) {
+    add_panel_costs(*this, problem, set, *blocking.panel_family);
     return;
   }
   if (blocking.b == Supply::staged) b += staging_cycles(problem.b, set);

@@ -45,7 +45,7 @@ void PanelMultiplier::sum(Range depth, Rows target) {
                           : sums.at(0, (column - tile_.columns.begin) * word_bytes);
       job_.addend = k == depth.begin ? Rows{} : job_.out;
       const Index panels = ceil_div(columns.size(), panel_width);
-      direct_panels_ = finishes && sums_are_output_ ? whole_panels(block, columns) : 0;
+      direct_panels_ = finishes ? whole_panels(block, columns) : 0;
       if (direct_panels_ > 0) {
         direct_ = {item_.c + problem_.c.offset(tile_.rows.begin, column), problem_.c.row_stride};
       }
@@ -62,6 +62,7 @@ void PanelMultiplier::sum(Range depth, Rows target) {
 }
 
 Index PanelMultiplier::whole_panels(Range depth, Range columns) const {
+  if (!sums_are_output_) return 0;
   const Index whole = columns.size() / panel_width;
   // With enough k, a ragged panel's kernel gains more from its neighbours than copying them costs.
   const bool shares = columns.size() % panel_width != 0 && depth.size() >= 64;

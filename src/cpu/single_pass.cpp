@@ -85,12 +85,12 @@ bool SinglePass::plan(const Problem& problem, const KernelSet& set, const Reques
     walk_.b_padded = true;
     scratch_bytes_ = k * walk_.b_depth_stride;
   }
-  // Buffers hold a strip of rows at a time, and stay in L1.
+  // Buffers hold a strip of rows at a time, so that they stay in the nearest cache.
   const Index row_bytes = (stages_a_ ? padded_stride(k * element) : 0) +
                           (stores_directly_ ? 0 : padded_stride(n * element));
   strip_rows_ = m * row_bytes <= request.caches.l1
                     ? m
-                    : std::min(m, round_up(request.caches.l1 / 4 / row_bytes + 1, strip_unit));
+                    : std::min(m, round_up((request.caches.l1 / 4 / row_bytes) + 1, strip_unit));
   a_offset_ = scratch_bytes_;
   if (stages_a_) {
     walk_.a_row_stride = padded_stride(k * element);

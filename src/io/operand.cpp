@@ -201,7 +201,8 @@ Array Output::previous(std::optional<Type> type, const Dims& shape) const {
 }
 
 void Output::write_draft(const std::map<std::string, OwnedArray>& arrays) const {
-  const OutputFile& file = file_.value();
+  if (!file_) refuse("it has already been written");
+  const OutputFile& file = *file_;
   if (format_ != Format::safetensors) {
     const OwnedArray& array = arrays.begin()->second;
     if (format_ == Format::npy) file.write(npy_header(array.view().type(), array.view().shape()));

@@ -65,14 +65,48 @@ TEST_P(Bf16Dots, AreExactOnSmallIntegersInEveryShapeOfTile) {
   Random random(1);
   const auto small = [&](Index) { return static_cast<double>(between(random, -9, 9)); };
   for (const Index m : {1, 2, 3, 4, 5, 6, 16, 17, 33, 150}) {
-    const Tensor a = Tensor(Type::bf16, {m, 301}).fill(small);
-    const Tensor b = Tensor(Type::bf16, {301, 105}).fill(small);
-    const Tensor c(Type::bf16, {m, 105});
-    const Options options{
-        .alpha = 0.5, .post_ops = {relu()}, .determinism = Determinism::invariant};
-    multiply(a, pack(b), c, options);
-    EXPECT_EQ(c.difference_from(expected_product(a, b, c, options)), "") << m;
+    for (const Index n : {75, 91, 105}) {
+      const Tensor a = Tensor(Type::bf16, {m, 301}).fill(small);
+      const Tensor b = Tensor(Type::bf16, {301, n}).fill(small);
+      const Tensor c(Type::bf16, {m, n});
+      const Options options{
+          .alpha = 0.5, .post_ops = {relu()}, .determinism = Determinism::invariant};
+      multiply(a, pack(b), c, options);
+      EXPECT_EQ(c.difference_from(expected_product(a, b, c, options)), "") << m << "x" << n;
+    }
   }
+}
+
+TEST_P(Bf16Dots, RepeatableSparesARowOrTwoThePacking) {
+  Random random(5);
+  const auto small = [&](Index) { return static_cast<double>(between(random, -9, 9)); };
+  const Options options{.determinism = Determinism::repeatable};
+  for (const auto& [m, n] : {std::pair<Index, Index>{1, 70}, {2, 70}, {3, 70}, {70, 2}}) {
+    const Tensor a = Tensor(Type::bf16, {m, 301}).fill(small);
+    const Tensor b = Tensor(Type::bf16, {301, n}).fill(small);
+    for (const Tensor& c :
+         {Tensor(Type::f32, {m, n}), Tensor(Type::f32, {m, n}, column_major(Type::f32, {m, n}))}) {
+      const std::string plan = multiply(a, b, c, options);
+      EXPECT_EQ(plan.find("panels") != std::string::npos, m == 3) << plan;
+      EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "") << plan;
+      const std::string packed = multiply(a, pack(b), c, options);
+      EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "") << packed;
+    }
+  }
+}
+
+TEST_P(Bf16Dots, RepeatableGroupsMayMixKernels) {
+  Random random(6);
+  const auto small = [&](Index) { return static_cast<double>(between(random, -9, 9)); };
+  const Tensor a = Tensor(Type::bf16, {200, 700}).fill(small);
+  const Tensor b = Tensor(Type::bf16, {700, 50}).fill(small);
+  const std::array<ConstView, 3> weights{b.view(), b.view(), b.view()};
+  const Tensor c(Type::f32, {200, 50});
+  const Options options{
+      .determinism = Determinism::repeatable, .schedule = Schedule::stream_k, .threads = 7};
+  run_grouped(a, {weights, true}, std::array<std::int64_t, 3>{1, 3, 200}, c, options,
+              request_on(isa(), cpu::machine().caches, options), nullptr);
+  EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "");
 }
 
 TEST_P(Bf16Dots, PortableAvoidsThem) {

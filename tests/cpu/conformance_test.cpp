@@ -165,6 +165,20 @@ TEST_P(Conformance, HugeDepthRunsInRounds) {
   EXPECT_THAT(c.values(), testing::Each(sum)) << plan;
 }
 
+TEST_P(Conformance, RepeatableTinyProductsAreExactOnSmallIntegers) {
+  Random random(1);
+  const auto small = [&](Index) { return static_cast<double>(between(random, -9, 9)); };
+  const Tensor bias = Tensor(Type::f32, {3}).fill(small);
+  const Options options{.alpha = 2, .bias = bias.view(), .determinism = Determinism::repeatable};
+  for (const Index k : {32, 67, 256}) {
+    const Tensor b = Tensor(Type::f32, {k, 3}, column_major(Type::f32, {k, 3})).fill(small);
+    const Tensor a = Tensor(Type::f32, {2, k}, column_major(Type::f32, {2, k})).fill(small);
+    const Tensor c(Type::f32, {2, 3});
+    const std::string plan = multiply(a, b, c, options);
+    EXPECT_EQ(c.difference_from(expected_product(a, b, c, options)), "") << plan;
+  }
+}
+
 TEST_P(Conformance, RepeatableIsWithinTheBoundAndRepeats) {
   EXPECT_TRUE(for_random_products(1, [](Random& random) -> std::string {
     const Sizes sizes = any_sizes(random, one_of<Index>(random, {64, 777, 4099, 20'000}), 400'000);

@@ -164,9 +164,15 @@ using PanelKernelTable = OnEachIsa;
 
 TEST_P(PanelKernelTable, EveryPanelKernelEqualsTheReference) {
   Random random(3);
-  const Tensor scales = Tensor(Type::f32, {11, 75}).randomize(random);
+  // Past four panels, these widths leave one, two and three.
+  std::vector<std::pair<cpu::PanelFamily, Index>> cases;
   for (const cpu::PanelFamily& family : isa().f32.panels->families) {
-    const Tensor codes = Tensor(family.type, {651, 75}).randomize(random);
+    cases.emplace_back(family, 75);
+    if (family.between[0][0] != nullptr) cases.insert(cases.end(), {{family, 91}, {family, 107}});
+  }
+  for (const auto& [family, n] : cases) {
+    const Tensor scales = Tensor(Type::f32, {11, n}).randomize(random);
+    const Tensor codes = Tensor(family.type, {651, n}).randomize(random);
     const Parameter zero_point = is_integer(family.type) ? Parameter(3) : Parameter();
     if (family.a_form == cpu::AForm::bf16) continue;
     Type a_type = family.a_form == cpu::AForm::quads_for_nibbles ? Type::i8 : Type::u8;

@@ -19,8 +19,18 @@ bool sums_ones(Index m, Index columns = 8) {
 
 TILEMUL_CASE(callers_with_a_small_stack) {
   // The first use runs the driver's compiler, whose stack is not ours to bound.
-  TILEMUL_REQUIRE(sums_ones(40), "");
-  on_small_stack([] { TILEMUL_REQUIRE(sums_ones(40), ""); });
+  const auto multiply = [] {
+    TILEMUL_REQUIRE(sums_ones(40), "");
+    const Tensor a = Tensor(Type::f32, {5, 32}).fill(127);
+    const Tensor b = Tensor(Type::i8, {32, 7}).fill(1);
+    const Tensor c(Type::f32, {5, 7});
+    const Plan plan(a.view(), b.view(), c,
+                    {.post_ops = {relu()}, .precision = Precision::int8, .device = gpu});
+    plan.run({a.view().data(), b.view().data(), c.view().data()});
+    TILEMUL_REQUIRE(c.values() == std::vector(35, 127.0 * 32), text(c.values()[0]));
+  };
+  multiply();
+  on_small_stack(multiply);
 }
 
 TILEMUL_CASE(callers_keep_their_rounding_to_themselves) {
