@@ -183,9 +183,10 @@ def main() -> None:
         f"Written by `make bench` on: {cpu}. Speeds are GFLOP/s, each with its output's worst\n"
         "sampled error, relative to the sum of the products' magnitudes, in brackets."
     )
-    page = ["# Benchmark results", introduction, ceilings, libraries, *sections]
+    title = "# Sweep results" if set(arguments.races) <= set(SWEEPS) else "# Benchmark results"
+    page = [title, introduction, ceilings, libraries, *sections]
     (arguments.out / "results.md").write_text("\n\n".join(page) + "\n")
-    print(f"\n{ceilings}\n\n{libraries}\n\nWrote results.md and chart.svg to {arguments.out}")
+    print(f"\n{ceilings}\n\n{libraries}\n\nWrote the results to {arguments.out}")
 
 
 if __name__ == "__main__":

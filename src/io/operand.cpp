@@ -156,7 +156,8 @@ Parameter Parameters::read(const std::optional<std::string_view>& argument) {
 
 Output::Output(std::string_view argument) : name_(split_output(argument)) {
   naming(name_.path, [&] {
-    format_ = output_format(name_, file_.emplace(name_.path).replaces());
+    file_ = std::make_unique<OutputFile>(name_.path);
+    format_ = output_format(name_, file_->replaces());
     qualifiers_ = parse_qualifiers(name_.rest, format_ == Format::safetensors);
     if (format_ != Format::raw) require_raw_for_layout(qualifiers_);
   });
@@ -201,7 +202,6 @@ Array Output::previous(std::optional<Type> type, const Dims& shape) const {
 }
 
 void Output::write_draft(const std::map<std::string, OwnedArray>& arrays) const {
-  if (!file_) refuse("it has already been written");
   const OutputFile& file = *file_;
   if (format_ != Format::safetensors) {
     const OwnedArray& array = arrays.begin()->second;
@@ -230,12 +230,12 @@ void Output::write_together(const std::vector<std::pair<Output*, OwnedArray>>& w
   for (const File& file : files | std::views::values) {
     naming(file.output->name_.path, [&] {
       file.output->write_draft(file.arrays);
-      file.output->file_.value().prepare();
+      file.output->file_->prepare();
     });
   }
   const HeldSignals until_all_are_renamed;
   for (const File& file : files | std::views::values) {
-    naming(file.output->name_.path, [&] { file.output->file_.value().commit(); });
+    naming(file.output->name_.path, [&] { file.output->file_->commit(); });
   }
 }
 

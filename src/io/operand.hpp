@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -56,7 +57,7 @@ class Output {
   NamedFile name_;
   Format format_ = Format::npy;
   Qualifiers qualifiers_;
-  std::optional<OutputFile> file_;
+  std::unique_ptr<OutputFile> file_;
 };
 
 }  // namespace tilemul::io
