@@ -79,7 +79,7 @@ def measure(command: list[str]) -> tuple[float, float]:
 
 def main() -> None:
     tilemul = str(Path(sys.argv[1]).resolve())
-    print("| Job | Seconds | Times that at ten times | Peak MB | Times that |")
+    print("| Job | Seconds | Time factor | Peak MB | Memory factor |")
     print("| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)

@@ -81,7 +81,8 @@ def test_shell(snippet):
     lines = [f'make() {{ command make -n -C {ROOT} "$@"; }}']
     for line in snippet.code.splitlines():
         if any(words in line for words in ELSEWHERE + BY_HAND):
-            files = [word for word in line.split() if word.startswith(("examples/", "scripts/"))]
+            folders = ("bench/", "examples/", "scripts/")
+            files = [word for word in line.split() if word.startswith(folders)]
             assert all((ROOT / file).exists() for file in files)
         else:
             lines.append(line.replace("/usr/local/lib", "$LIBRARIES"))
