@@ -2,9 +2,9 @@
 #include "backend/description.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "backend/tensors.hpp"
+#include "base/bytes.hpp"
 
 namespace tilemul {
 namespace {
@@ -53,14 +53,10 @@ void describe_steps(Epilogue& epilogue, std::span<const Step> steps, const OverC
 }  // namespace
 
 std::optional<double> lone_number(const Tensor& tensor, const std::byte* data) {
-  const auto read = [&]<class T>(T value) -> double {
-    std::memcpy(&value, data, sizeof value);
-    return value;
-  };
   if (tensor.extent.size() != size_of(tensor.type)) return std::nullopt;
-  if (tensor.type == Type::f64) return read(double{});
-  if (tensor.type == Type::f32) return read(float{});
-  if (tensor.type == Type::i32) return read(std::int32_t{});
+  if (tensor.type == Type::f64) return read<double>(data);
+  if (tensor.type == Type::f32) return read<float>(data);
+  if (tensor.type == Type::i32) return read<std::int32_t>(data);
   return std::nullopt;
 }
 

@@ -84,13 +84,15 @@ class Chooser {
       // As many streams as L1 has ways.
       blocking.depth = 8;
       blocking.columns = blocking.tile_columns;
-      // Short rows that spread over its sets share pages, and need fewer turns.
       const bool short_rows = std::abs(p_.b.row_stride) < 4 * kibibyte;
-      if (!b_is_far() && short_rows && !aliases(4 * p_.b.row_stride)) blocking.depth = 32;
-      if (!b_is_far()) return with_few_rows_of_a(blocking);
-      // Memory keeps up best if the streams advance in short turns, each in a page of its own.
-      if (blocking.vectors > 4 && size_of(p_.b.type) >= element_) blocking.vectors = 4;
-      blocking.prefetch_b = short_rows;
+      if (b_is_far()) {
+        // Memory keeps up best if the streams advance in short turns, each in a page of its own.
+        if (blocking.vectors > 4 && size_of(p_.b.type) >= element_) blocking.vectors = 4;
+        blocking.prefetch_b = short_rows;
+      } else if (short_rows && !aliases(4 * p_.b.row_stride)) {
+        // Short rows that spread over L1's sets share pages, and need fewer turns.
+        blocking.depth = 32;
+      }
       return with_few_rows_of_a(blocking);
     }
     const bool long_runs = b_is_far() && p_.m <= max_tile_rows;

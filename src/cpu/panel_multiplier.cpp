@@ -107,8 +107,11 @@ void PanelMultiplier::run_kernels_into(PanelJob& job, Range rows, Range panels, 
     const PanelKernel joint = left == 2 || left == 3
                                   ? family_.between[static_cast<std::size_t>(left - 2)][height]
                                   : nullptr;
-    if (left > 0)
-      run(joint != nullptr ? joint : family_.kernels[height], rest, joint != nullptr ? 1 : left);
+    if (joint != nullptr) {
+      run(joint, rest, 1);
+    } else if (left > 0) {
+      run(family_.kernels[height], rest, left);
+    }
   }
   job.prefetch = prefetch;
 }
