@@ -37,8 +37,9 @@ def prepare(case: Case) -> Runner | None:
 
     call()
     rows, columns = a[..., -4:, :].double(), b[..., -4:].double()
-    errors = (c[..., -4:, -4:] - rows @ columns).abs() / (rows.abs() @ columns.abs())
-    return Runner(call, float(errors.nan_to_num().max()))
+    magnitudes = (rows.abs() @ columns.abs()).clamp_min(torch.finfo(torch.float64).tiny)
+    errors = (c[..., -4:, -4:] - rows @ columns).abs() / magnitudes
+    return Runner(call, float(errors.max()))
 
 
 if __name__ == "__main__":
