@@ -40,6 +40,8 @@ add_executable(tilemul_tests
   format/view_test.cpp
   problem/overlap_test.cpp
   reference/reference_test.cpp
+  released/corpus.cpp
+  released/hashes_test.cpp
   support/drawer.cpp
   support/isas.cpp
   support/main.cpp
@@ -133,6 +135,7 @@ target_include_directories(subset_test PRIVATE .)
 target_compile_options(subset_test PRIVATE -O1)
 target_link_libraries(subset_test PRIVATE tilemul::tilemul)
 add_test(NAME tile_subset COMMAND subset_test cpu)
+add_pytest(comparing_builds bench)
 add_pytest(tile_errors tile CXX=${CMAKE_CXX_COMPILER})
 
 add_test(NAME broken_tile_rule_is_named

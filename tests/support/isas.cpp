@@ -20,8 +20,9 @@ class Sets {
     const cpu::Isa& avx512 = offer("avx512", &model::avx512);
     const cpu::Isa& vnni = add("avx512_vnni", avx512, model::avx512_vnni_panels);
     add("avx512_bf16", vnni, model::avx512_bf16_panels);
+    bf16_models.push_back(&models_.back());
     add("amx", vnni, model::amx_panels);
-    amx = &models_.back();
+    amx = bf16_models.emplace_back(&models_.back());
 #endif
   }
 
@@ -31,6 +32,7 @@ class Sets {
     features.is_amd = true;
     return features;
   }());
+  std::vector<const cpu::Isa*> bf16_models;
   const cpu::Isa* amx = nullptr;
 
  private:
@@ -64,6 +66,7 @@ const Sets& sets() {
 }  // namespace
 
 std::vector<const cpu::Isa*> isas_with(Kernels kernels) {
+  if (kernels == Kernels::modelled_bf16_dots) return sets().bf16_models;
   std::vector<const cpu::Isa*> isas = sets().all;
   std::erase_if(isas, [&](const cpu::Isa* isa) {
     const auto has = [&](const auto& wanted) {

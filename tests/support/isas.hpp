@@ -11,7 +11,7 @@
 namespace tilemul::test {
 
 /// What a suite exercises. A set that has nothing of its own there is left out.
-enum class Kernels : std::uint8_t { floats, floats_and_integers, bf16_dots };
+enum class Kernels : std::uint8_t { floats, floats_and_integers, bf16_dots, modelled_bf16_dots };
 
 /// With TILEMUL_TEST_MODELS=all, it also has the models of the sets that this CPU has.
 std::vector<const cpu::Isa*> isas_with(Kernels kernels);
