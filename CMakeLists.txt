@@ -19,6 +19,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(GNUInstallDirs)
+include(cmake/compiler_cache.cmake)
 include(cmake/compiler_flags.cmake)
 include(cmake/cuda.cmake)
 include(cmake/opencl.cmake)
