@@ -1,6 +1,13 @@
 // Number formats, and the error that every tilemul function throws.
 #pragma once
 
+// Every other header starts by including this one.
+#if __cplusplus <= 201703L
+#error "tilemul needs C++20; compile with -std=c++20 or later"
+// Compilers carry on after #error, with hundreds of lines about the same cause, but stop here.
+#include "compile with -std=c++20"
+#endif
+
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
@@ -90,6 +97,10 @@ TILEMUL_API std::string_view name_of(Type type);
 TILEMUL_API Type parse_type(std::string_view name);
 /// The same, but empty where that throws.
 TILEMUL_API std::optional<Type> find_type(std::string_view name) noexcept;
+
+/// What to do with data of a type that tilemul lacks, such as "int64" or "complex64", as a clause
+/// for an error message.
+TILEMUL_API std::string_view remedy_for_type(std::string_view name);
 
 /// The width of one element in bits.
 TILEMUL_API int bits_of(Type type);

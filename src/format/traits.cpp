@@ -43,4 +43,17 @@ Type parse_type(std::string_view name) {
   fail("type '", name, "' is not supported; use one of ", short_names());
 }
 
+std::string_view remedy_for_type(std::string_view name) {
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  if (has("complex")) {
+    return "multiply its real and imaginary parts as separate real arrays, since "
+           "(p + qi)(r + si) = (pr - qs) + (ps + qr)i";
+  }
+  if (has("int") || has("bool")) {
+    return "convert it to float64, which holds whole numbers up to 2^53, or to int8 or uint8 if "
+           "its values fit";
+  }
+  return "convert it to float32 or float64";
+}
+
 }  // namespace tilemul
