@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/operand.hpp"
+#include "io/output.hpp"
 #include "tilemul/options.hpp"
 #include "tilemul/quantized.hpp"
 
@@ -74,6 +75,7 @@ struct OperandKinds {
 struct RunArguments {
   Formula formula;
   std::string output;
+  bool compress = false;
   bool exact = false;
   bool verbose = false;
 };
@@ -133,6 +135,7 @@ struct PackArguments {
 struct ConvertArguments {
   std::string input;
   std::string output;
+  bool compress = false;
   std::optional<std::string> type;
   bool transpose = false;
   bool saturate = true;

@@ -25,8 +25,9 @@ struct Part {
   std::optional<std::string> argument;
 };
 
-void write_quantized(const std::string& argument, const io::Qualifiers& stated,
+void write_quantized(const ConvertArguments& arguments, const io::Qualifiers& stated,
                      const Quantized& quantized) {
+  const std::string& argument = arguments.output;
   const ConstView codes = quantized.codes();
   const Quantization& made = quantized.quantization();
   const std::array parts{Part{"scale", made.scale.tensor(), stated.scale},
@@ -45,7 +46,9 @@ void write_quantized(const std::string& argument, const io::Qualifiers& stated,
       io::refuse("{}: the codes mean nothing without their {}; add ,{}=FILE", argument,
                  part.keyword, part.keyword);
     }
-    io::Output& output = outputs.emplace_back(*part.argument);
+    // The codes come last, so their choice holds for an archive that they share.
+    io::Output& output =
+        outputs.emplace_back(*part.argument, arguments.compress && part.tensor == &codes);
     if (output.stated().type.value_or(part.tensor->type()) != part.tensor->type()) {
       io::refuse("{}: it must hold {}; drop the type", *part.argument,
                  name_of(part.tensor->type()));
@@ -64,12 +67,12 @@ void write_quantized(const std::string& argument, const io::Qualifiers& stated,
 void convert_file(const ConvertArguments& arguments) {
   const io::Array input = io::read_operand(arguments.input);
   const ConstView values = arguments.transpose ? input.view.transposed() : input.view;
-  io::Output output(arguments.output);
+  io::Output output(arguments.output, arguments.compress);
   if (arguments.quantize.format && arguments.type)
     io::refuse("--quantize chooses the type; drop --type");
   const auto quantized = naming(arguments.input, [&] { return arguments.quantize.apply(values); });
   if (quantized) {
-    write_quantized(arguments.output, output.stated(), *quantized);
+    write_quantized(arguments, output.stated(), *quantized);
     return;
   }
   if (output.stated().quantizes()) {

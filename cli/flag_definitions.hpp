@@ -10,9 +10,11 @@ namespace tilemul::cli {
 inline constexpr const char* tensor_help = R"(A tensor is named as one of:
   x.npy                    a NumPy array of floats, int8, uint8 or int32
   x.npy:bf16               one whose type NumPy cannot record
-  model.safetensors:NAME   one tensor of a safetensors file
+  model.safetensors:NAME   one tensor of a safetensors file, or of a .npz archive
+  checkpoint/:NAME         one tensor of a sharded checkpoint, by its folder or its .index.json
   x.bin:f16:128x4096       raw row-major data of that type and shape; add :nz or :zn for those layouts
   w.packed                 a file written by 'tilemul pack'
+  -                        standard input or output, in place of any file's name
 then any of ,dtype=TYPE ,scale=VALUE ,zero_point=VALUE ,block=RxC ,global_scale=VALUE
 where a VALUE is a number or a tensor. The output is written whole or not at all.
 
@@ -30,6 +32,11 @@ inline CLI::Validator not_empty() {
 inline void add_saturate(CLI::App& command, bool& saturate) {
   command.add_flag("--saturate,!--no-saturate", saturate,
                    "Whether an 8-bit float stops at its largest value (default: it does)");
+}
+
+inline void add_compress(CLI::App& command, bool& compress) {
+  command.add_flag("--compress", compress,
+                   "Deflate what is written to a .npz file (default: as its other arrays are)");
 }
 
 inline void add_device(CLI::App& command, std::string& device) {

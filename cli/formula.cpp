@@ -18,7 +18,7 @@ io::Array read_matrix(const std::string& argument, bool transpose) {
 
 std::vector<std::int64_t> read_offsets(const std::string& argument) {
   std::vector<double> numbers;
-  if (argument.find_first_not_of("0123456789,-") == std::string::npos) {
+  if (argument != "-" && argument.find_first_not_of("0123456789,-") == std::string::npos) {
     for (const std::string_view item : io::split(argument, ","))
       numbers.push_back(io::parse_number(item).value_or(-1));
   } else {

@@ -51,6 +51,7 @@ void add_run(CLI::App& app, RunArguments& arguments) {
   command.add_option("-o,--output,--out", arguments.output, "Where to write C, [..., M, N]")
       ->required()
       ->type_name("TENSOR");
+  add_compress(command, arguments.compress);
   command.add_flag("--exact", arguments.exact,
                    "Compute each sum exactly and round it once: a golden result");
   command.add_flag("-v,--verbose", arguments.verbose,
@@ -104,6 +105,7 @@ void add_convert(CLI::App& app, ConvertArguments& arguments) {
       ->type_name("TYPE");
   command.add_flag("--transpose", arguments.transpose, "First exchange the last two axes");
   add_saturate(command, arguments.saturate);
+  add_compress(command, arguments.compress);
   add_quantize_flags(command, arguments.quantize);
   command.footer(std::string(tensor_help) + convert_footer);
   command.callback([&] { convert_file(arguments); });
@@ -124,6 +126,24 @@ std::string printable(std::string_view message) {
     previous = letter;
   }
   return result;
+}
+
+/// CLI11 would take "-:NAME" or "-,scale=2" for a flag, so those pass through it behind a space.
+void parse(CLI::App& app, int argc, char** argv) {
+  const auto names_stream = [](std::string_view word) {
+    return word.starts_with("-:") || word.starts_with("-,");
+  };
+  const auto uncover = [=](std::string word) {
+    return word.starts_with(' ') && names_stream(word.substr(1)) ? word.substr(1) : word;
+  };
+  for (CLI::App* const command : app.get_subcommands({})) {
+    for (CLI::Option* const option : command->get_options()) option->transform(uncover);
+  }
+  // It wants the last one first.
+  std::vector<std::string> words;
+  for (int index = argc - 1; index > 0; --index)
+    words.push_back((names_stream(argv[index]) ? " " : "") + std::string(argv[index]));
+  app.parse(words);
 }
 
 int dispatch(int argc, char** argv) {
@@ -148,7 +168,7 @@ int dispatch(int argc, char** argv) {
       ->footer("")
       ->callback(print_info);
   try {
-    app.parse(argc, argv);
+    parse(app, argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : bad_input;
   }

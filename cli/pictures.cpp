@@ -7,7 +7,7 @@
 #include <iterator>
 
 #include "base/arithmetic.hpp"
-#include "io/operand.hpp"
+#include "io/file_format.hpp"
 
 namespace tilemul::cli {
 namespace {
@@ -242,7 +242,11 @@ std::string timelines_picture(const Explanation& explanation, const std::string&
 }  // namespace
 
 PictureFile::PictureFile(const std::optional<std::string>& path) : path_(path.value_or("")) {
-  if (path) naming(path_, [&] { file_.emplace(path_); });
+  if (!path) return;
+  naming(path_, [&] {
+    io::require_fit_for(io::Format::svg, path_);
+    file_.emplace(path_);
+  });
 }
 
 void PictureFile::draw(const CheckReport& report) {

@@ -41,7 +41,7 @@ Outcome multiply(const OpenFormula& formula, const View& c, bool exact) {
 void run(const RunArguments& arguments) {
   OpenFormula formula(arguments.formula);
   const Dims& shape = formula.shape;
-  io::Output output(arguments.output);
+  io::Output output(arguments.output, arguments.compress);
   output.require_shape(shape);
   const io::Qualifiers& stated = output.stated();
   formula.scale_output(

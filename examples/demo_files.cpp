@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "io/operand.hpp"
+#include "io/output.hpp"
 
 namespace {
 

@@ -48,14 +48,19 @@ Array reinterpreted(const Array& array, Type type) {
     return {array.storage,
             ConstView(view.data(), type, view.shape(), ByteStrides(view.byte_strides()))};
   }
-  if (bits_of(type) != 4 || view.rank() == 0) {
+  if (bits_of(type) > std::min(bits_of(held), 8))
     refuse("it holds {}, which is not the size of {}", name_of(held), name_of(type));
-  }
+  return codes_in_words(array, type);
+}
+
+Array codes_in_words(const Array& words, Type type) {
+  const ConstView& view = words.view;
+  if (view.rank() == 0) refuse("it is one word, with no axis for its {} codes", name_of(type));
   const bool row_major =
-      view.byte_strides() == ConstView(nullptr, held, view.shape()).byte_strides();
-  const Array bytes = row_major ? array : OwnedArray(view).shared();
+      view.byte_strides() == ConstView(nullptr, view.type(), view.shape()).byte_strides();
+  const Array bytes = row_major ? words : OwnedArray(view).shared();
   Dims shape = view.shape();
-  shape[shape.rank() - 1] *= bits_of(held) / 4;
+  shape[shape.rank() - 1] *= bits_of(view.type()) / bits_of(type);
   return {bytes.storage, ConstView(bytes.view.data(), type, shape)};
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <utility>
 
 #include "tilemul/view.hpp"
@@ -14,6 +15,10 @@
 namespace tilemul::io {
 
 using Bytes = std::span<const std::byte>;
+
+inline std::string_view text_of(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 /// The view may be quantized or packed.
 struct Array {
@@ -38,9 +43,11 @@ class OwnedArray {
   View view_;
 };
 
-/// The same bytes as another type, which only a file of integers may be read as. With a 4-bit type
-/// each byte holds two codes along the last axis.
+/// The same bytes as another type, which only a file of integers may be read as.
 Array reinterpreted(const Array& array, Type type);
+
+/// Each element holds several codes of 4 or 8 bits, lowest first, along the last axis.
+Array codes_in_words(const Array& words, Type type);
 
 /// Throws unless it has this shape. Bytes cannot say that a row of 4-bit codes has an odd length.
 Array with_shape(const Array& array, const Dims& shape);

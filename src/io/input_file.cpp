@@ -22,6 +22,14 @@ InputFile read_to_end(const Descriptor& file) {
   }
 }
 
+InputFile contents_of(const Descriptor& file) {
+  struct stat status{};
+  if (!file.is_open() || fstat(file.number(), &status) != 0) fail_with_errno("open it");
+  if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(file.number(), 0, SEEK_CUR) != 0)
+    return read_to_end(file);
+  return {file.map(static_cast<std::size_t>(status.st_size))};
+}
+
 }  // namespace
 
 std::uint64_t InputFile::number_at(std::size_t offset, std::size_t count) const {
@@ -32,11 +40,10 @@ std::uint64_t InputFile::number_at(std::size_t offset, std::size_t count) const 
 }
 
 InputFile read_file(const std::filesystem::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status{};
-  if (!file.is_open() || fstat(file.number(), &status) != 0) fail_with_errno("open it");
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_to_end(file);
-  return {file.map(static_cast<std::size_t>(status.st_size))};
+  if (path != "-") return contents_of(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
+  static const InputFile standard_input =
+      contents_of(Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)));
+  return standard_input;
 }
 
 }  // namespace tilemul::io

@@ -3,14 +3,10 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
-#include <ranges>
 
 namespace tilemul::io {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "files are mapped as little-endian");
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t length_offset = magic.size() + 2;
@@ -105,65 +101,32 @@ constexpr std::array<std::pair<std::string_view, Type>, 6> numpy_types{{{"f8", T
                                                                         {"i1", Type::i8},
                                                                         {"u1", Type::u8}}};
 
-std::string_view code_of(std::string_view descr) {
-  return descr.substr(std::min(descr.find_first_not_of("<>=|"), descr.size()));
-}
-
-std::size_t element_bytes(Type type) { return storage_bytes(type, {}); }
-
-/// The type of one element as the file holds it. ml_dtypes keeps a 4-bit code in a byte of its own.
-Type type_of_data(std::string_view descr, std::optional<Type> stated) {
-  const std::string_view code = code_of(descr);
+/// `descr` is a byte order, a letter and a size in bytes, such as "<f4".
+StoredType type_of_descr(std::string_view descr) {
+  using Kind = StoredType::Kind;
+  const std::string_view code =
+      descr.substr(std::min(descr.find_first_not_of("<>=|"), descr.size()));
+  const std::string quoted = fmt::format("'{:.40}'", descr);
+  const char letter = code.empty() ? ' ' : code[0];
+  int bytes = 0;
+  for (const int size : {1, 2, 4, 8, 16, 32}) {
+    if (code == fmt::format("{}{}", letter, size)) bytes = size;
+  }
+  if (bytes == 0) return {quoted, std::nullopt};
+  if (letter == 'i' || letter == 'u') return StoredType::integer(letter == 'i', bytes);
   for (const auto& [name, type] : numpy_types) {
-    if (code == name) return type;
+    if (code == name) return StoredType::of(type);
   }
-  const bool opaque =
-      code.starts_with('V') || code.starts_with('u') || code.starts_with('i') || code == "f1";
-  if (stated && opaque) {
-    if (code.substr(1) == std::to_string(element_bytes(*stated))) return *stated;
-    refuse("it holds '{:.40}', which is not the size of {}", descr, name_of(*stated));
-  }
-  if (code == "V2" || code == "u2" || code == "V1" || code == "f1") {
-    refuse("it holds '{:.40}', which does not say what the bits mean; add {} to its name", descr,
-           code.ends_with('2')
-               ? ":bf16 or :f16"
-               : "its type, which is one of :e4m3, :e5m2, :hif8, :e8m0, :e2m1, :i4 and :u4,");
-  }
-  refuse(
-      "it holds '{}', which is not supported; save it as a float of up to 64 bits, int8, uint8 or "
-      "int32",
-      descr.substr(0, 40));
+  if (code == "b1") return {"bool", std::nullopt, Kind::boolean, 1};
+  if (letter == 'V' || code == "f1") return {quoted, std::nullopt, Kind::opaque, bytes};
+  return {letter == 'c' ? fmt::format("complex{}", 8 * bytes) : quoted, std::nullopt};
 }
 
-Array swap_bytes(const ConstView& view) {
-  const OwnedArray copy(view);
-  const std::size_t element = element_bytes(view.type());
-  for (std::size_t at = 0; at < copy.bytes().size(); at += element) {
-    std::ranges::reverse(copy.bytes().subspan(at, element));
-  }
-  return copy.shared();
-}
+}  // namespace
 
-/// One element in each `element_bytes`. Fortran order is the row-major order of the reversed shape.
-ConstView elements_at(const void* data, Type type, const Dims& shape, bool fortran_order) {
-  Dims stored;
-  Dims order;
-  for (int index = 0; index < shape.rank(); ++index) {
-    order.push_back(fortran_order ? shape.rank() - 1 - index : index);
-    stored.push_back(shape[static_cast<int>(order[index])]);
-  }
-  const ConstView whole_bytes(data, bits_of(type) == 4 ? Type::u8 : type, stored);
-  return ConstView(data, type, stored, ByteStrides(whole_bytes.byte_strides())).permuted(order);
-}
+bool is_npy(const InputFile& file) { return file.text().starts_with(magic); }
 
-struct Contents {
-  std::string_view descr;
-  bool fortran_order;
-  Dims shape;
-  Bytes data;
-};
-
-Contents read_contents(const InputFile& file) {
+StoredTensor read_npy(const InputFile& file) {
   const std::size_t size = file.bytes.size();
   const auto require_header = [&](std::size_t end) {
     if (size < end) refuse("it is cut off: it ends at byte {}, inside its .npy header", size);
@@ -185,45 +148,16 @@ Contents read_contents(const InputFile& file) {
   if (!header.descr || !header.fortran_order || !header.shape) {
     refuse("its .npy header is damaged: it lacks descr, fortran_order or shape");
   }
-  return {*header.descr, *header.fortran_order, *header.shape, file.bytes.subspan(data_offset)};
-}
-
-Array read_elements(const InputFile& file, const Contents& contents, Type type) {
-  const std::size_t needed = storage_bytes(bits_of(type) == 4 ? Type::u8 : type, contents.shape);
-  if (contents.data.size() < needed) {
-    refuse("it is cut off: {} of shape {} needs {} bytes of data, but it has {}", name_of(type),
-           to_string(contents.shape), needed, contents.data.size());
+  const StoredTensor tensor{{file.storage, file.bytes.subspan(data_offset)},
+                            type_of_descr(*header.descr),
+                            *header.shape,
+                            *header.fortran_order,
+                            header.descr->starts_with('>')};
+  if (const std::size_t needed = tensor.needed_bytes().value_or(0); size - data_offset < needed) {
+    refuse("it is cut off: {} of shape {} needs {} bytes of data, but it has {}",
+           tensor.element.name, to_string(tensor.shape), needed, size - data_offset);
   }
-  const ConstView view =
-      elements_at(contents.data.data(), type, contents.shape, contents.fortran_order);
-  return contents.descr.starts_with('>') && bits_of(type) > 8 ? swap_bytes(view)
-                                                              : Array{file.storage, view};
-}
-
-}  // namespace
-
-bool is_npy(const InputFile& file) { return file.text().starts_with(magic); }
-
-Array read_npy(const InputFile& file, std::optional<Type> stated) {
-  const Contents contents = read_contents(file);
-  const Array array = read_elements(file, contents, type_of_data(contents.descr, stated));
-  return stated ? reinterpreted(array, *stated) : array;
-}
-
-std::optional<Array> read_npy_of_int64_or_bool(const InputFile& file) {
-  const Contents contents = read_contents(file);
-  if (code_of(contents.descr) == "b1") return read_elements(file, contents, Type::u8);
-  if (code_of(contents.descr) != "i8") return std::nullopt;
-  // They are put in order as the floats of their size.
-  const OwnedArray wide(read_elements(file, contents, Type::f64).view);
-  const OwnedArray narrow(Type::i32, contents.shape);
-  for (std::size_t index = 0; index < wide.bytes().size() / sizeof(std::int64_t); ++index) {
-    const std::int64_t value = static_cast<const std::int64_t*>(wide.view().data())[index];
-    if (!std::in_range<std::int32_t>(value))
-      refuse("it holds {}, which does not fit 32 bits", value);
-    static_cast<std::int32_t*>(narrow.view().data())[index] = static_cast<std::int32_t>(value);
-  }
-  return narrow.shared();
+  return tensor;
 }
 
 std::string npy_header(Type type, const Dims& shape) {
@@ -231,7 +165,7 @@ std::string npy_header(Type type, const Dims& shape) {
   const auto* const known =
       std::ranges::find(numpy_types, type, &std::pair<std::string_view, Type>::second);
   const std::string descr = known == numpy_types.end()
-                                ? fmt::format("|V{}", element_bytes(type))
+                                ? fmt::format("|V{}", bits_of(type) / 8)
                                 : fmt::format("{}{}", bits_of(type) == 8 ? '|' : '<', known->first);
   std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  descr, fmt::join(shape, ", "), shape.rank() == 1 ? "," : "");

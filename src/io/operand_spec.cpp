@@ -25,8 +25,8 @@ NamedFile cut_at(std::string_view argument, std::size_t end) {
 std::size_t end_of_extension(std::string_view argument) {
   for (std::size_t end = argument.size(); end != none && end > 0;
        end = argument.find_last_of(":,", end - 1)) {
-    for (const std::string_view extension : {".npy", ".safetensors", ".bin", ".raw"}) {
-      if (argument.substr(0, end).ends_with(extension)) return end;
+    for (const std::string_view extension : {".npy", ".npz", ".safetensors", ".bin", ".raw"}) {
+      if (has_ending(argument.substr(0, end), extension)) return end;
     }
   }
   return none;
@@ -87,6 +87,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return fields;
 }
 
+bool has_ending(std::string_view name, std::string_view ending) {
+  return name.size() >= ending.size() && spells(name.substr(name.size() - ending.size()), ending);
+}
+
 NamedFile split_input(std::string_view argument) {
   // No longer name can be opened.
   for (std::size_t end = argument.size() < PATH_MAX ? argument.size()
@@ -101,14 +105,16 @@ NamedFile split_input(std::string_view argument) {
 NamedFile split_output(std::string_view argument) {
   // A keyword's value may name a file too.
   const std::string_view head = argument.substr(0, find_keyword(argument, 0));
+  if (head == "-" || head.starts_with("-:")) return cut_at(argument, 1);
   if (head.find_first_of(".:", head.rfind('/') + 1) == none &&
       end_of_extension(argument) == argument.size()) {
     return cut_at(argument, none);
   }
   // A tensor's name may end in anything, an extension included.
-  constexpr std::string_view container = ".safetensors:";
-  if (const std::size_t at = head.find(container); at != none) {
-    return cut_at(argument, at + container.size() - 1);
+  for (std::size_t colon = head.find(':'); colon != none; colon = head.find(':', colon + 1)) {
+    for (const std::string_view archive : {".npz", ".safetensors", ".index.json"}) {
+      if (has_ending(head.substr(0, colon), archive)) return cut_at(argument, colon);
+    }
   }
   if (const std::size_t end = end_of_extension(head); end != none) return cut_at(argument, end);
   const std::size_t folder_end = head.rfind('/');
@@ -142,6 +148,12 @@ Qualifiers parse_qualifiers(std::string_view rest, bool names_tensor) {
   qualifiers.type = type;
   if (fields.size() == 2) qualifiers.shape = parse_shape(fields[1]);
   return qualifiers;
+}
+
+void require_plain_layout(const Qualifiers& stated) {
+  if (stated.layout != Layout::strided) {
+    refuse("only a raw file can be laid out as NZ or ZN; name it like x.bin:f16:128x64:nz");
+  }
 }
 
 Dims parse_shape(std::string_view text) {

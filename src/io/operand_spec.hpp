@@ -1,11 +1,10 @@
 // The command line's grammar for a tensor in a file:
 //
-//     x.npy    x.npy:TYPE    x.safetensors:NAME    x.bin:TYPE:SHAPE[:nz|:zn]
+//     x.npy[:TYPE]    x.npz:NAME    x.safetensors:NAME    FOLDER:NAME    x.bin:TYPE:SHAPE[:nz|:zn]
 //
 // then any of ,dtype=TYPE ,scale=VALUE ,zero_point=VALUE ,block=RxC ,global_scale=VALUE
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -16,8 +15,6 @@
 #include "tilemul/quantized.hpp"
 
 namespace tilemul::io {
-
-enum class Format : std::uint8_t { npy, safetensors, raw };
 
 /// An argument cut where the file's name ends.
 struct NamedFile {
@@ -30,6 +27,9 @@ struct NamedFile {
 NamedFile split_input(std::string_view argument);
 /// The file may not exist, so the cut is made after its extension.
 NamedFile split_output(std::string_view argument);
+
+/// In any letter case. `ending` is in lower case.
+bool has_ending(std::string_view name, std::string_view ending);
 
 /// What follows the file's name.
 struct Qualifiers {
@@ -46,8 +46,11 @@ struct Qualifiers {
   [[nodiscard]] bool quantizes() const { return scale || zero_point || global_scale || block; }
 };
 
-/// After a safetensors file comes a tensor's name; after any other, a type and perhaps a shape.
+/// After an archive comes a tensor's name; after any other file, a type and perhaps a shape.
 Qualifiers parse_qualifiers(std::string_view rest, bool names_tensor);
+
+/// Throws if NZ or ZN is stated, which only a raw file can be.
+void require_plain_layout(const Qualifiers& stated);
 
 /// Reads "128x4096".
 Dims parse_shape(std::string_view text);

@@ -12,7 +12,7 @@ namespace {
 
 /// The descriptor that a name such as /dev/stdout stands for, or -1.
 int descriptor_named(const std::string& path) {
-  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
   if (path == "/dev/stderr") return STDERR_FILENO;
   int number = -1;
   for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
@@ -23,6 +23,8 @@ int descriptor_named(const std::string& path) {
 }
 
 }  // namespace
+
+bool is_stream_name(const std::filesystem::path& path) { return descriptor_named(path) >= 0; }
 
 OutputFile::OutputFile(const std::filesystem::path& path) {
   // Whoever opened it decided where writing starts, and expects the bytes in that very file.
@@ -43,6 +45,12 @@ OutputFile::OutputFile(const std::filesystem::path& path) {
   if (exists && access(path.c_str(), W_OK) != 0) fail_with_errno("write it");
   replaces_ = exists && existing.st_size > 0;
   draft_.emplace(path);
+}
+
+void OutputFile::write_at(std::uint64_t offset, Bytes bytes) const {
+  if (lseek(descriptor().number(), static_cast<off_t>(offset), SEEK_SET) < 0)
+    fail_with_errno("write an archive to it");
+  write(bytes);
 }
 
 }  // namespace tilemul::io

@@ -7,7 +7,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "io/operand_spec.hpp"
+#include "io/json.hpp"
 
 namespace tilemul::io {
 namespace {
@@ -15,8 +15,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::size_t length_bytes = 8;
-/// A header needs three levels, and the format's own library reads this many.
-constexpr int deepest_nesting = 128;
 constexpr std::string_view metadata_key = "__metadata__";
 
 struct Entry {
@@ -53,23 +51,6 @@ Entry read_entry(const std::string& name, const Json& fields, Bytes data) {
           fields.at("shape").get<std::vector<std::int64_t>>(), data.subspan(begin, end - begin)};
 }
 
-/// Parsing would take a hundred bytes of memory for each open bracket.
-void require_shallow(std::string_view json) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; at < json.size(); ++at) {
-    const char letter = json[at];
-    if (letter == '"') in_string = !in_string;
-    if (in_string) {
-      at += letter == '\\' ? 1 : 0;
-    } else if (letter == ']' || letter == '}') {
-      --depth;
-    } else if ((letter == '[' || letter == '{') && ++depth > deepest_nesting) {
-      refuse("its safetensors header is damaged: it is nested over {} deep", deepest_nesting);
-    }
-  }
-}
-
 Directory read_directory(const InputFile& file) {
   const std::uint64_t length = file.number_at(0, length_bytes);
   if (length > largest_header) {
@@ -79,7 +60,7 @@ Directory read_directory(const InputFile& file) {
     refuse("it is cut off: it ends at byte {}, inside its safetensors header", file.bytes.size());
   }
   const std::string_view json = file.text().substr(length_bytes, length);
-  require_shallow(json);
+  require_shallow(json, "its safetensors header");
   Directory contents;
   try {
     const Json header = Json::parse(json);
@@ -97,29 +78,6 @@ Directory read_directory(const InputFile& file) {
   return contents;
 }
 
-/// A few of the names, those most like `wanted` first.
-std::string some_names(const Directory& contents, std::string_view wanted) {
-  constexpr std::size_t shown = 8;
-  std::vector<std::string_view> names;
-  names.reserve(contents.tensors.size());
-  for (const auto& [name, entry] : contents.tensors) names.push_back(name);
-  if (names.empty()) return "it holds no tensors";
-  std::ranges::stable_sort(names, std::greater(), [&](std::string_view name) {
-    const auto shared_start = std::ranges::mismatch(name, wanted).in1 - name.begin();
-    return std::pair(name.find(wanted) != std::string_view::npos, shared_start);
-  });
-  const std::size_t more = names.size() - std::min(names.size(), shown);
-  names.resize(names.size() - more);
-  return fmt::format("it holds {}{}", fmt::join(names, ", "),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
-}
-
-std::string choose_name(const Directory& contents, const std::optional<std::string>& name) {
-  if (name) return *name;
-  if (contents.tensors.size() == 1) return contents.tensors.begin()->first;
-  refuse("name a tensor, as FILE:NAME; {}", some_names(contents, ""));
-}
-
 /// The format has no name for the other types, whose bytes are written as U8.
 constexpr std::array<std::pair<std::string_view, Type>, 12> dtypes{{{"F64", Type::f64},
                                                                     {"F32", Type::f32},
@@ -134,10 +92,18 @@ constexpr std::array<std::pair<std::string_view, Type>, 12> dtypes{{{"F64", Type
                                                                     {"BOOL", Type::u8},
                                                                     {"F4", Type::e2m1}}};
 
-Type type_of_dtype(const std::string& dtype) {
+StoredType type_of_dtype(const std::string& dtype) {
+  for (const int bytes : {1, 2, 4, 8}) {
+    for (const char letter : {'I', 'U'}) {
+      if (dtype == fmt::format("{}{}", letter, 8 * bytes))
+        return StoredType::integer(letter == 'I', bytes);
+    }
+  }
   const auto* const known =
       std::ranges::find(dtypes, dtype, &std::pair<std::string_view, Type>::first);
-  return known != dtypes.end() ? known->second : parse_type(dtype);
+  if (const std::optional<Type> type = known != dtypes.end() ? known->second : find_type(dtype))
+    return StoredType::of(*type);
+  return {dtype == "C64" ? "complex64" : fmt::format("'{:.40}'", dtype), std::nullopt};
 }
 
 Entry entry_of(const OwnedArray& array) {
@@ -150,39 +116,14 @@ Entry entry_of(const OwnedArray& array) {
           array.bytes()};
 }
 
-Array tensor_named(const InputFile& file, const Directory& contents, const std::string& name) {
-  const auto found = contents.tensors.find(name);
-  if (found == contents.tensors.end())
-    refuse("it has no tensor '{}'; {}", name, some_names(contents, name));
-  const Entry& entry = found->second;
-  const Type type = type_of_dtype(entry.dtype);
-  const Dims shape(entry.shape);
-  if (const std::size_t needed = storage_bytes(type, shape); needed != entry.data.size()) {
+StoredTensor tensor_of(const InputFile& file, const std::string& name, const Entry& entry) {
+  const StoredTensor tensor{
+      {file.storage, entry.data}, type_of_dtype(entry.dtype), Dims(entry.shape)};
+  if (const auto needed = tensor.needed_bytes(); needed && *needed != entry.data.size()) {
     refuse("tensor '{}' has {} bytes, but {} of shape {} needs {}", name, entry.data.size(),
-           name_of(type), to_string(shape), needed);
+           tensor.element.name, to_string(tensor.shape), *needed);
   }
-  return {file.storage, ConstView(entry.data.data(), type, shape)};
-}
-
-/// Takes types and shapes off the end of `name` until a tensor has it, and then applies them.
-Array find_tensor(const InputFile& file, const Directory& contents, std::string name) {
-  const auto last_field = [](std::string_view text) {
-    const std::size_t colon = text.rfind(':');
-    return colon == std::string_view::npos ? "" : text.substr(colon + 1);
-  };
-  std::vector<std::string> stated;
-  while (!contents.tensors.contains(name) && name.find(':') != std::string::npos) {
-    const std::string_view rest = std::string_view(name).substr(0, name.rfind(':'));
-    if (!find_type(last_field(name)) && !find_type(last_field(rest))) break;
-    stated.emplace_back(last_field(name));
-    name.resize(rest.size());
-  }
-  Array array = tensor_named(file, contents, name);
-  for (; !stated.empty(); stated.pop_back()) {
-    const std::optional<Type> type = find_type(stated.back());
-    array = type ? reinterpreted(array, *type) : with_shape(array, parse_shape(stated.back()));
-  }
-  return array;
+  return tensor;
 }
 
 }  // namespace
@@ -193,9 +134,14 @@ bool is_safetensors(const InputFile& file) {
   return first != std::string_view::npos && file.text()[first] == '{';
 }
 
-Array read_safetensors(const InputFile& file, const std::optional<std::string>& name) {
-  const Directory contents = read_directory(file);
-  return find_tensor(file, contents, choose_name(contents, name));
+Catalog read_safetensors(const InputFile& file) {
+  Catalog catalog;
+  for (auto& tensor : read_directory(file).tensors) {
+    catalog[tensor.first] = [file, name = tensor.first, entry = std::move(tensor.second)] {
+      return tensor_of(file, name, entry);
+    };
+  }
+  return catalog;
 }
 
 SafetensorsParts compose_safetensors(const std::optional<InputFile>& existing,

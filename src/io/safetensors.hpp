@@ -6,15 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "io/catalog.hpp"
 #include "io/input_file.hpp"
 
 namespace tilemul::io {
 
 bool is_safetensors(const InputFile& file);
 
-/// The name may be left out if the file holds one tensor. It may end in ":TYPE" or
-/// ":TYPE:SHAPE", which the tensor is then read as.
-Array read_safetensors(const InputFile& file, const std::optional<std::string>& name);
+Catalog read_safetensors(const InputFile& file);
 
 /// A file to be written: its header, then its blocks of data in order.
 struct SafetensorsParts {

@@ -111,11 +111,6 @@ def test_damaged_shapes(tilemul, operands, shape, cause):
     assert cause in tilemul.refuses(*RUN)
 
 
-def test_an_archive_is_recognised(tilemul, operands):
-    np.savez("a.npz", operands[0])
-    assert "zip archive" in tilemul.refuses("run", "a.npz", "b.npy", "-o", "c.npy")
-
-
 @pytest.mark.skipif(bool(os.environ.get("TILEMUL_SANITIZE")), reason="needs unlimited memory")
 def test_a_large_file_is_mapped_not_copied(tilemul):
     # The limit counts the heap and anonymous memory, but not a read-only mapping.

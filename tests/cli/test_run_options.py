@@ -69,7 +69,7 @@ def test_commas_in_the_names_of_values_and_outputs(tilemul, operands):
 
 def test_pack_keeps_a_model_whatever_it_is_called(tilemul, operands):
     save_file({"w": operands[1], "other": operands[0]}, "model")
-    assert "format of its own" in tilemul.refuses("pack", "model:w", "-o", "model")
+    assert "would be lost" in tilemul.refuses("pack", "model:w", "-o", "model")
 
 
 @pytest.mark.parametrize("place", ["q.npy", "m.safetensors:q"])

@@ -72,7 +72,7 @@ def test_a_file_cut_anywhere_is_refused(tilemul, operands):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"dtype": "I64"}, "'I64' is not supported"),
+        ({"dtype": "F6_E2M3"}, "'F6_E2M3', which is not supported"),
         ({"dtype": 4}, "damaged"),
         ({"shape": [3, 4]}, "needs 48"),
         ({"shape": [3, -5]}, "damaged"),

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "io/catalog.hpp"
 #include "io/input_file.hpp"
 #include "tilemul/tilemul.hpp"
 
@@ -45,6 +46,19 @@ inline void use(const ConstView& tensor) {
   accepting_refusal([&] { multiply(values.view().transposed(), tensor); });
   accepting_refusal([&] { multiply(tensor, tensor.transposed()); });
   accepting_refusal([&] { multiply(values.view().transposed(), pack(tensor, executor)); });
+}
+
+/// As its own type, as a parameter, and as the type that `choice` picks.
+inline void use(const io::StoredTensor& tensor, std::uint8_t choice) {
+  accepting_refusal([&] { use(io::read_as(tensor, std::nullopt).view); });
+  accepting_refusal([&] { use(io::read_as_parameter(tensor).view); });
+  accepting_refusal([&] { use(io::read_as(tensor, static_cast<Type>(choice % 16)).view); });
+}
+
+inline void use(const io::Catalog& catalog, std::uint8_t choice) {
+  using Name = std::optional<std::string>;
+  for (const Name& name : {Name(), Name("w"), Name("w:i4:2x5")})
+    accepting_refusal([&] { use(io::select(catalog, name).tensor, choice); });
 }
 
 }  // namespace tilemul::fuzz

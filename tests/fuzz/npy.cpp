@@ -7,11 +7,6 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace tilemul;
   const io::InputFile file = fuzz::file_of(data, size);
   if (!io::is_npy(file)) return 0;
-  fuzz::accepting_refusal([&] { fuzz::use(io::read_npy(file, std::nullopt).view); });
-  fuzz::accepting_refusal(
-      [&] { fuzz::use(io::read_npy(file, static_cast<Type>(data[size - 1] % 16)).view); });
-  fuzz::accepting_refusal([&] {
-    if (const auto integers = io::read_npy_of_int64_or_bool(file)) fuzz::use(integers->view);
-  });
+  fuzz::accepting_refusal([&] { fuzz::use(io::read_npy(file), data[size - 1]); });
   return 0;
 }

@@ -7,9 +7,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace tilemul;
   const io::InputFile file = fuzz::file_of(data, size);
   if (!io::is_safetensors(file)) return 0;
-  using Name = std::optional<std::string>;
-  for (const Name& name : {Name(), Name("w"), Name("w:i4:2x5")})
-    fuzz::accepting_refusal([&] { fuzz::use(io::read_safetensors(file, name).view); });
+  fuzz::accepting_refusal([&] { fuzz::use(io::read_safetensors(file), data[size - 1]); });
 
   const io::OwnedArray added(Type::f16, {3});
   std::string written;
@@ -21,6 +19,6 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   });
   // What was written must open.
   if (!written.empty())
-    fuzz::use(io::read_safetensors({{nullptr, std::as_bytes(std::span(written))}}, "new").view);
+    io::tensor_named(io::read_safetensors({{nullptr, std::as_bytes(std::span(written))}}), "new");
   return 0;
 }

@@ -23,6 +23,11 @@ OPERANDS = [
     "m.safetensors:b,scale=2",
     "x.bin:f16:16x16:nz",
     "x.bin:i4:2x4x128,zero_point=3",
+    "m.npz:w:u8",
+    "model.index.json:b",
+    ".:b,scale=deflated.npz:w",
+    "-:w",
+    "t.csv",
     *PACKED,
 ]
 WORDS = [
@@ -38,6 +43,12 @@ def npy(array, version=(1, 0)):
     return file.getvalue()
 
 
+def npz(save):
+    file = io.BytesIO()
+    save(file, w=VALUES.astype(np.int32), other=np.ones(3))
+    return file.getvalue()
+
+
 FILES = {
     "f.npy": npy(np.asfortranarray(VALUES.astype(">f4")), (2, 0)),
     "v.npy": npy(VALUES.astype(ml_dtypes.bfloat16).view("V2"), (3, 0)),
@@ -49,19 +60,25 @@ FILES = {
         {"w": np.ones((2, 3), np.uint8), "b": np.ones(3, np.float32)}, {"format": "np"}
     ),
     "one.safetensors": safetensors.numpy.save({"w": np.ones((0, 2, 2), np.float16)}),
+    "m.npz": npz(np.savez),
+    "deflated.npz": npz(np.savez_compressed),
+    "model.index.json": b'{"metadata": {}, "weight_map": {"w": "m.npz", "b": "m.safetensors"}}',
+    "t.csv": b"1,2\n3,4\n",
     "x.bin": bytes(range(256)) * 2,
     **PACKED,
 }
 
 
-@pytest.mark.parametrize("parser", ["npy", "operand", "packed", "safetensors"])
+@pytest.mark.parametrize(
+    "parser", ["format", "index", "npy", "npz", "operand", "packed", "safetensors"]
+)
 def test_no_input_crashes_hangs_or_leaks(parser, tmp_path):
     folder, seeds, corpus = tmp_path / "files", tmp_path / "seeds", FUZZERS / "corpus" / parser
     for path in (folder, seeds, corpus):
         path.mkdir(parents=True, exist_ok=True)
     for name, contents in FILES.items():
         (folder / name).write_bytes(contents)
-        if name.endswith(parser):
+        if parser == "format" or name.removesuffix(".json").endswith(parser):
             (seeds / name).write_bytes(contents)
     for number, argument in enumerate(OPERANDS if parser == "operand" else []):
         (seeds / str(number)).write_text(argument)
@@ -73,6 +90,7 @@ def test_no_input_crashes_hangs_or_leaks(parser, tmp_path):
     result = subprocess.run(
         [FUZZERS / f"fuzz_{parser}", *flags, corpus, seeds],
         cwd=folder,
+        input=FILES["m.npz"],
         capture_output=True,
         check=False,
     )
