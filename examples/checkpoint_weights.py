@@ -39,8 +39,10 @@ def unpack(words: Array, nibbles: tuple[int, ...] = tuple(range(8))) -> Array:
 
 
 def from_gptq(tensors: dict[str, Array], version: int) -> Layer:
-    """Its words run down K. Version 1 stores each zero point less one."""
-    zero_points = (unpack(tensors["qzeros"]) + (version == 1)) & 15
+    """Its words run down K."""
+    # Version 1 takes one from each zero point by subtracting from the whole word, so a zero point
+    # of 0 has borrowed from its neighbour.
+    zero_points = unpack(tensors["qzeros"].astype(np.int64) + (0x11111111 if version == 1 else 0))
     layer = Layer(unpack(tensors["qweight"].T).T, zero_points, tensors["scales"])
     groups = tensors.get("g_idx")
     # With activation order the rows of a group lie scattered, so they are sorted.

@@ -176,6 +176,24 @@ def words(codes, columns=range(8)):
     return np.ascontiguousarray(np.bitwise_or.reduce(parts)).view(np.int32)
 
 
+def run_recipe(tilemul, method):
+    path = {"PATH": f"{Path(tilemul.path).parent}:{os.environ['PATH']}"}
+    arguments = [method, "m.safetensors", "fc", "fc.packed"]
+    subprocess.run([sys.executable, RECIPE, *arguments], check=True, env=os.environ | path)
+
+
+def test_a_gptq_zero_point_of_zero_has_borrowed_from_its_neighbour(tilemul):
+    tensors = {
+        "fc.qweight": np.full((4, 8), 0x88888888, np.uint32).view(np.int32),
+        "fc.qzeros": np.array([[0x7777776F]], np.int32),
+        "fc.scales": np.ones((1, 8), np.float16),
+    }
+    save_file(tensors, "m.safetensors")
+    run_recipe(tilemul, "gptq")
+    np.save("x.npy", np.ones(32, np.float32))
+    assert tilemul.product("x.npy", "fc.packed").tolist() == [256, 0, 0, 0, 0, 0, 0, 0]
+
+
 @pytest.mark.parametrize("method", ["gptq", "gptq_v2", "gptq act_order", "awq"])
 def test_checkpoint_recipes(tilemul, integers, method):
     random = np.random.default_rng(1)
@@ -188,18 +206,16 @@ def test_checkpoint_recipes(tilemul, integers, method):
         order = [0, 2, 4, 6, 1, 3, 5, 7]
         tensors = {"qweight": words(codes, order), "qzeros": words(zeros, order)}
     else:
-        stored_zeros = zeros if method == "gptq_v2" else (zeros - 1) & 15
+        less = 0 if method == "gptq_v2" else 0x11111111
         tensors = {
             "qweight": words(codes.T).T.copy(),
-            "qzeros": words(stored_zeros),
+            "qzeros": words(zeros) - np.int32(less),
             "g_idx": groups,
         }
     save_file(
         {f"fc.{name}": t for name, t in (tensors | {"scales": scales}).items()}, "m.safetensors"
     )
-    path = {"PATH": f"{Path(tilemul.path).parent}:{os.environ['PATH']}"}
-    arguments = [method.split()[0], "m.safetensors", "fc", "fc.packed"]
-    subprocess.run([sys.executable, RECIPE, *arguments], check=True, env=os.environ | path)
+    run_recipe(tilemul, method.split()[0])
     x = integers(3, 256)
     np.save("x.npy", x[:, np.load("fc.order.npy")] if "act_order" in method else x)
     assert_array_equal(
