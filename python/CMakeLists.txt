@@ -8,6 +8,7 @@ nanobind_add_module(_tilemul NB_SUPPRESS_WARNINGS NOMINSIZE
   binding/arguments.cpp
   binding/array.cpp
   binding/conversions.cpp
+  binding/dlpack.cpp
   binding/module.cpp
   binding/numpy.cpp
   binding/packed.cpp

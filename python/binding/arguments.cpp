@@ -35,7 +35,7 @@ enum Part : std::uint8_t { data, dtype, scale, zero_point, block, global_scale, 
 
 Type type_named(nb::handle given, const char* name) {
   const nb::object spelled =
-      nb::isinstance<nb::str>(given) ? nb::borrow(given) : helper("dtype_name")(given, name);
+      nb::isinstance<nb::str>(given) ? nb::borrow(given) : helper("dtype_name", given, name);
   try {
     return parse_type(nb::cast<std::string_view>(spelled));
   } catch (const Error& error) {
@@ -43,8 +43,12 @@ Type type_named(nb::handle given, const char* name) {
   }
 }
 
-double number_of(nb::handle given, const char* name) {
-  const nb::object number = is_number(given) ? nb::borrow(given) : helper("as_number")(given, name);
+double Arguments::number(nb::handle given, const char* name) {
+  nb::object number = nb::borrow(given);
+  if (!is_number(given)) {
+    if (is_tensor(given)) require_unwatched(Array::read(given, name).owner, name);
+    number = helper("as_number", given, name);
+  }
   const double value = PyFloat_AsDouble(number.ptr());
   if (value == -1 && PyErr_Occurred() != nullptr) {
     PyErr_Clear();
@@ -85,16 +89,38 @@ void Arguments::note_device(Device device, const char* name) {
   device_ = device;
 }
 
+void Arguments::require_unwatched(nb::handle tensor, const char* name) const {
+  if (use_ != Use::inspects && !has_tensor_ && is_recording_graph()) {
+    raise_value_error(name, " is being traced, and the graph would lack this call; use ",
+                      "tilemul.torch.matmul, or make constants before tracing");
+  }
+  if (use_ == Use::multiplies && needs_gradient(tensor)) {
+    raise_value_error(name, " requires a gradient or carries a tangent, which this product would ",
+                      "lose; use tilemul.torch.matmul, or detach it");
+  }
+}
+
+Array Arguments::read(nb::handle given, const char* name) {
+  Array array = hold(Array::read(given, name), name);
+  if (!array.owner.is(given)) converted_.push_back(nb::make_tuple(name, given));
+  return array;
+}
+
 Array Arguments::hold(Array array, const char* name) {
   hold(array.owner);
+  if (array.memory.is_valid()) hold(array.memory);
+  if (array.is_managed && !takes_gpus_) {
+    const ReleasedGil released;
+    synchronize(std::exchange(array.device, Device::cpu()));
+  }
   if (!array.device.is_cpu()) {
     note_device(array.device, name);
     if (array.family == Family::torch) tensor_on_gpu_ = array.owner;
     has_foreign_on_gpu_ = has_foreign_on_gpu_ || array.family != Family::torch;
   }
   if (array.family == Family::torch) {
+    require_unwatched(array.owner, name);
     has_tensor_ = true;
-    if (needs_gradient_ == nullptr && needs_gradient(array.owner)) needs_gradient_ = name;
   }
   return array;
 }
@@ -132,7 +158,7 @@ ConstView Arguments::operand(nb::handle given, const char* name) {
     if (!packed.device().is_cpu()) note_device(packed.device(), name);
     return static_cast<const ConstView&>(packed);
   }
-  const Array array = hold(Array::read(given, name), name);
+  const Array array = read(given, name);
   offer_family(array, array.family == Family::numpy ? numpy_claim : tensor_claim);
   return array.view(name);
 }
@@ -141,8 +167,8 @@ View Arguments::output(nb::handle given, const char* name) {
   std::optional<Type> type;
   nb::object target = nb::borrow(given);
   if (parts_of(given).is_valid()) {
-    target = helper("codes_to_write")(given, name);
-    type = type_named(given.attr("dtype"), name);
+    target = helper("codes_to_write", given, name);
+    type = type_named(given.attr("_dtype"), name);
   }
   const Array array = hold(Array::read_output(target, name), name);
   if (array.family == Family::torch) written_tensor_ = array.owner;
@@ -152,7 +178,7 @@ View Arguments::output(nb::handle given, const char* name) {
 
 Parameter Arguments::parameter(nb::handle given, const char* name) {
   if (given.is_none()) return std::nullopt;
-  if (is_number(given)) return number_of(given, name);
+  if (is_number(given)) return number(given, name);
   if (const nb::object parts = parts_of(given); parts.is_valid()) {
     const ConstView view = operand(given, name);
     if (view.is_quantized() || !nb::isinstance<nb::tuple>(parts)) {
@@ -160,11 +186,15 @@ Parameter Arguments::parameter(nb::handle given, const char* name) {
     }
     return view;
   }
-  const Array array = hold(Array::read(given, name), name);
+  const Array array = read(given, name);
   if (array.element.is_bool) return array.view_as(Type::u8, name);
   // Such as numpy.int64(3), which is a number to its user.
-  if (!array.element.type && array.shape.rank() == 0) return number_of(given, name);
+  if (!array.element.type && array.shape.rank() == 0) return number(given, name);
   return array.view(name);
+}
+
+Parameter Arguments::whole_parameter(nb::handle given, const char* name) {
+  return parameter(is_list(given) ? helper("as_int32_if_whole", given) : nb::borrow(given), name);
 }
 
 PostOp Arguments::post_op_of(nb::handle given) {
@@ -188,7 +218,7 @@ PostOp Arguments::post_op_of(nb::handle given) {
   if (op == Op::sum && count == 3) old_type = type_named(items[count--], "the type of sum");
   std::vector<double> numbers;
   for (std::size_t index = 1; index <= count; ++index) {
-    numbers.push_back(number_of(items[index], "a post-op's number"));
+    numbers.push_back(number(items[index], "a post-op's number"));
   }
   PostOp result = post_op(op, numbers);
   result.old_type = old_type;
@@ -209,28 +239,27 @@ void Arguments::post_ops(nb::handle given, PostOps& list) {
 
 Array Arguments::make(Type type, const Dims& shape) const {
   if (like_claim_ != gpu_claim) return Array::make(like_family_, type, shape);
-  const nb::object like = like_family_ == Family::dlpack ? nb::object(like_[0]) : nb::borrow(like_);
-  return Array::read_output(
-      helper("empty_beside")(like, to_python(shape), to_python(name_of(type))), "the result");
+  // Nobody else has seen a new array, so it may be written even if its library's never are.
+  return Array::read(helper("empty_beside", like_, to_python(shape), to_python(name_of(type))),
+                     "the result");
 }
 
 nb::object Arguments::deliver(const Array& made, Type type) const {
-  nb::object array = made.family == Family::dlpack ? nb::object(made.owner[0]) : made.owner;
-  if (type == Type::hif8)
-    return nb::module_::import_("tilemul").attr("Quantized")(array, nb::arg("dtype") = "hif8");
-  if (like_family_ == Family::dlpack && made.device.is_cpu())
-    return helper("in_library_of")(like_[0], array);
-  return array;
+  if (type == Type::hif8) return helper("as_hif8", made.owner);
+  if (like_family_ == Family::dlpack && like_claim_ != gpu_claim)
+    return helper("in_library_of", like_, made.owner);
+  return made.owner;
 }
 
 void Arguments::note_output_written() const {
-  if (written_tensor_.is_valid()) helper("note_written")(written_tensor_);
+  if (written_tensor_.is_valid()) helper("note_written", written_tensor_);
 }
 
-void Arguments::require_no_gradient() const {
-  if (needs_gradient_ == nullptr) return;
-  raise_value_error(needs_gradient_, " requires a gradient, which this product would lose; use ",
-                    "tilemul.torch.matmul, or detach it, or run under torch.no_grad()");
+void Arguments::warn_of_labels() const {
+  if (converted_.size() < 2) return;
+  nb::list named;
+  for (const nb::object& each : converted_) named.append(each);
+  call_python(nb::module_::import_("tilemul._labels").attr("warn_if_misaligned"), named);
 }
 
 Executor* Arguments::executor() const { return has_tensor_ ? torch_executor() : nullptr; }

@@ -12,21 +12,33 @@ namespace tilemul::python {
 /// The type that a name, a NumPy dtype or a PyTorch dtype stands for.
 Type type_named(nb::handle given, const char* name);
 
-/// A float, an int, or anything else that Python can make a float of without losing a part.
-double number_of(nb::handle given, const char* name);
 std::string_view text_of(nb::handle given, const char* name);
 void require_operand_type(const ConstView& view, const char* name);
+
+/// What a function does with its tensors, which decides what PyTorch would miss.
+enum class Use : std::uint8_t {
+  /// It returns no values, so nothing is missed.
+  inspects,
+  /// It makes a constant, which a graph that is being recorded would lack.
+  copies,
+  /// Its result would also lack a gradient.
+  multiplies,
+};
 
 class Arguments {
  public:
   /// Without `takes_gpus`, an array in a GPU's memory is refused.
-  explicit Arguments(bool takes_gpus = false) : takes_gpus_(takes_gpus) {}
+  explicit Arguments(Use use, bool takes_gpus = false) : use_(use), takes_gpus_(takes_gpus) {}
 
   /// An array, a `Quantized` or a `Packed`.
   ConstView operand(nb::handle given, const char* name);
   View output(nb::handle given, const char* name);
   /// None, a number or an array. Booleans count as 0 and 1.
   Parameter parameter(nb::handle given, const char* name);
+  /// The same, but a list of whole numbers is i32 and not f64.
+  Parameter whole_parameter(nb::handle given, const char* name);
+  /// A float, an int, or anything else that Python can make a float of without losing a part.
+  double number(nb::handle given, const char* name);
   void post_ops(nb::handle given, PostOps& list);
 
   /// Where to write a result, in the family of the operands. `deliver` then finishes it.
@@ -35,8 +47,8 @@ class Arguments {
   /// Tells autograd that a tensor given to `output` has changed.
   void note_output_written() const;
 
-  /// Raises if a product of these arguments would silently lose a gradient.
-  void require_no_gradient() const;
+  /// Warns if pandas would have aligned two of the arguments by their labels.
+  void warn_of_labels() const;
   /// PyTorch's threads if any argument is its tensor; otherwise null, which is the pool.
   [[nodiscard]] Executor* executor() const;
 
@@ -50,6 +62,8 @@ class Arguments {
 
  private:
   void note_device(Device device, const char* name);
+  void require_unwatched(nb::handle tensor, const char* name) const;
+  Array read(nb::handle given, const char* name);
   Array hold(Array array, const char* name);
   void hold(nb::object object);
   void offer_family(const Array& array, int claim);
@@ -61,30 +75,21 @@ class Arguments {
   std::size_t held_count_ = 0;
   std::vector<nb::object> more_held_;
   std::forward_list<Quantized> quantized_;
+  /// A (name, object) for each argument that had to be converted to an array.
+  std::vector<nb::object> converted_;
 
   nb::handle like_;
   Family like_family_ = Family::numpy;
   int like_claim_ = 0;
   nb::handle written_tensor_;
-  const char* needs_gradient_ = nullptr;
   bool has_tensor_ = false;
+  Use use_;
   bool takes_gpus_;
   Device device_;
   nb::handle tensor_on_gpu_;
   bool has_foreign_on_gpu_ = false;
   bool has_output_on_gpu_ = false;
 };
-
-/// Runs `work` without the GIL, unless it is too little to be worth taking that back: beside a busy
-/// thread, that can take 5 ms.
-template <class Work>
-auto without_gil(double operations, const Work& work) {
-  // A few microseconds.
-  constexpr double least = 1 << 15;
-  std::optional<nb::gil_scoped_release> released;
-  if (operations > least) released.emplace();
-  return work();
-}
 
 inline double element_count(const Dims& shape) {
   double count = 1;

@@ -1,7 +1,6 @@
 // Finding out what an object is, and where and how its elements lie.
 #include "array.hpp"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string_view.h>
 
 #include <vector>
@@ -9,79 +8,31 @@
 namespace tilemul::python {
 namespace {
 
-ElementKind kind_of(const nb::dlpack::dtype& dtype) {
-  struct Known {
-    int code;
-    int bits;
-    Type type;
-  };
-  // The codes are those of DLDataTypeCode in dlpack.h 1.1.
-  static constexpr std::array<Known, 11> known{{{0, 32, Type::i32},
-                                                {0, 8, Type::i8},
-                                                {1, 8, Type::u8},
-                                                {2, 64, Type::f64},
-                                                {2, 32, Type::f32},
-                                                {2, 16, Type::f16},
-                                                {4, 16, Type::bf16},
-                                                {10, 8, Type::e4m3},
-                                                {12, 8, Type::e5m2},
-                                                {14, 8, Type::e8m0},
-                                                {17, 4, Type::e2m1}}};
-  constexpr int bool_code = 6;
-  const int bits = dtype.bits * dtype.lanes;
-  ElementKind kind{.type = std::nullopt,
-                   .bytes = bits % 8 == 0 ? bits / 8 : 0,
-                   .is_bool = dtype.code == bool_code && bits == 8};
-  for (const Known& entry : known) {
-    if (entry.code == dtype.code && entry.bits == dtype.bits && bits == std::max(entry.bits, 8)) {
-      kind.type = entry.type;
-      kind.is_pair = entry.bits == 4;
-    }
-  }
-  return kind;
-}
-
-template <class... Access>
-bool read_dlpack(nb::handle object, Array& array) {
-  using Tensor = nb::ndarray<Access...>;
-  Tensor tensor;
-  if (!nb::try_cast(object, tensor, false)) return false;
-  array.element = kind_of(tensor.dtype());
-  array.data = const_cast<void*>(static_cast<const void*>(tensor.data()));
-  for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
-    array.shape.push_back(static_cast<std::int64_t>(tensor.shape(axis)));
-    array.byte_strides.push_back(tensor.stride(axis) * array.element.bytes);
-  }
-  // The producer promises its memory only until the exported tensor is released.
-  const nb::capsule exported(new Tensor(tensor),
-                             [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-  array.owner = nb::make_tuple(object, exported);
-  array.family = Family::dlpack;
-  if (tensor.device_type() != nb::device::cpu::value)
-    array.device = Device::cuda(tensor.device_id());
-  return true;
-}
-
-bool read_directly(nb::handle object, Array& array) {
-  return read_numpy(object, array) || read_torch(object, array);
-}
-
-template <class... Access>
+/// `normaliser` turns whatever is neither a plain array nor a tensor into an array or a producer of
+/// DLPack.
 Array read_any(nb::handle object, const char* name, const char* normaliser) {
   Array array;
-  if (read_directly(object, array)) return array;
-  const nb::object normal = helper(normaliser)(object, name);
-  if (read_directly(normal, array) || read_dlpack<Access...>(normal, array)) return array;
-  raise_value_error(name, " is a ", nb::inst_name(object).c_str(), " that exports no ",
-                    sizeof...(Access) == 0 ? "writable " : "",
-                    "memory through DLPack; convert it to a NumPy array");
+  if (read_numpy(object, array)) return array;
+  if (is_tensor(object)) {
+    read_torch(object, name, array);
+    return array;
+  }
+  const nb::object normal = helper(normaliser, object, name);
+  if (!read_numpy(normal, array)) array = read_dlpack(normal, name);
+  return array;
 }
 
 std::string dtype_name(const Array& array) {
-  return nb::str(helper("dtype_text")(array.owner)).c_str();
+  return nb::str(helper("dtype_text", array.owner)).c_str();
 }
 
 }  // namespace
+
+void refuse_without_memory(nb::handle object, const char* name) {
+  raise_type_error(name, " is a ", nb::inst_name(object).c_str(), " that is not a dense tensor ",
+                   "with its values in its own memory; make it one, as with to_dense() or ",
+                   "full_tensor(), or under torch.func or torch.export use tilemul.torch.matmul");
+}
 
 ElementKind kind_of(nb::handle dtype) {
   // Few enough to search, and never freed.
@@ -89,7 +40,7 @@ ElementKind kind_of(nb::handle dtype) {
   for (const auto& [key, kind] : known) {
     if (key.is(dtype)) return kind;
   }
-  const auto described = nb::cast<nb::tuple>(helper("describe_dtype")(dtype));
+  const auto described = nb::cast<nb::tuple>(helper("describe_dtype", dtype));
   const auto name = nb::cast<std::string_view>(described[0]);
   const ElementKind kind{find_type(name), nb::cast<int>(described[1]), nb::cast<bool>(described[2]),
                          name == "bool"};
@@ -98,12 +49,17 @@ ElementKind kind_of(nb::handle dtype) {
 }
 
 Array Array::read(nb::handle object, const char* name) {
-  return read_any<nb::ro>(object, name, "as_input");
+  return read_any(object, name, "as_input");
 }
 
 Array Array::read_output(nb::handle object, const char* name) {
-  Array array = read_any<>(object, name, "as_output");
-  if (!array.is_writable) raise_value_error(name, " is read-only; pass a writable array");
+  Array array = read_any(object, name, "as_output");
+  if (!array.is_writable) {
+    raise_value_error(
+        name, " is read-only",
+        array.family == Family::dlpack ? ", or its library does not say otherwise" : "",
+        "; pass a writable array, or take the result that is returned");
+  }
   return array;
 }
 
@@ -117,8 +73,8 @@ Array Array::make(Family family, Type type, const Dims& shape) {
 
 View Array::view(const char* name) const {
   if (!element.type) {
-    raise_type_error(name, " has dtype ", dtype_name(*this), ", which tilemul lacks; convert it ",
-                     "to float64, float32, float16, bfloat16, int32, int8 or uint8 yourself");
+    const std::string dtype = dtype_name(*this);
+    raise_type_error(name, " has dtype ", dtype, ", which tilemul lacks; ", remedy_for_type(dtype));
   }
   return view_as(*element.type, name);
 }
@@ -128,13 +84,14 @@ View Array::view_as(Type type, const char* name) const {
   if (element.bytes != (bits + 7) / 8) {
     raise_type_error(name, " has dtype ", dtype_name(*this),
                      ", whose elements are not the size of ", bits == 4 ? "a pair of " : "",
-                     name_of(type), "; dtype reinterprets, so use cast to convert");
+                     name_of(type),
+                     "; dtype reinterprets, so convert its values first, or view it ",
+                     "as uint8 if each element holds several codes");
   }
   const bool holds_one_code = element.type && bits_of(*element.type) == 4 && !element.is_pair;
   if (bits != 4 || holds_one_code) return {data, type, shape, ByteStrides(byte_strides)};
   const int last = shape.rank() - 1;
-  if (last < 0 ||
-      (shape[last] > 1 && byte_strides[last] != 1 && std::ranges::count(shape, 0) == 0)) {
+  if (last < 0 || (shape[last] > 1 && byte_strides[last] != 1 && !is_empty())) {
     raise_value_error(name, " holds two codes a byte along its last axis, which must therefore be ",
                       "contiguous; transpose a Quantized instead of its bytes, or copy them");
   }

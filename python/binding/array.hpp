@@ -1,6 +1,7 @@
 // A NumPy array, PyTorch tensor or DLPack producer, read in place, and new ones of the same family.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "python.hpp"
@@ -22,8 +23,9 @@ struct ElementKind {
 /// The kind of a NumPy or PyTorch dtype. The answer for a type that tilemul has is remembered.
 ElementKind kind_of(nb::handle dtype);
 
+/// Every argument of every function comes through `read` or `read_output`, which alone decide
+/// whether its memory may be read or written, and raise if not.
 struct Array {
-  /// It holds `object` alive, or what that was converted to.
   static Array read(nb::handle object, const char* name);
   static Array read_output(nb::handle object, const char* name);
   /// Uninitialised and row-major. It is NumPy's unless `family` is PyTorch, and that has `type`.
@@ -34,7 +36,12 @@ struct Array {
   /// The same bytes as another type. Bytes of any other type hold two 4-bit codes each.
   [[nodiscard]] View view_as(Type type, const char* name) const;
 
+  [[nodiscard]] bool is_empty() const { return std::ranges::count(shape, 0) > 0; }
+
+  /// The object that was read, or what that was converted to.
   nb::object owner;
+  /// What keeps `data` alive, if `owner` does not.
+  nb::object memory;
   void* data = nullptr;
   Dims shape;
   Dims byte_strides;
@@ -42,14 +49,23 @@ struct Array {
   Family family = Family::numpy;
   bool is_writable = true;
   Device device;
+  /// CUDA's managed memory, which the host may read too once the device is idle.
+  bool is_managed = false;
 };
 
-/// False unless `object` is a tensor whose memory simply holds its values.
-bool read_torch(nb::handle object, Array& array);
+[[noreturn]] void refuse_without_memory(nb::handle object, const char* name);
+
+Array read_dlpack(nb::handle object, const char* name);
+
+bool is_tensor(nb::handle object);
+/// Raises unless the tensor's storage really holds all its elements.
+void read_torch(nb::handle tensor, const char* name, Array& array);
 /// False if PyTorch lacks the type.
 bool make_torch(Type type, const Dims& shape, Array& array);
-/// Whether autograd would have to record an operation on this PyTorch tensor.
+/// Whether autograd, in either mode, would have to see an operation on this PyTorch tensor.
 bool needs_gradient(nb::handle tensor);
+/// Whether PyTorch is recording its operators into a graph, in which ours would be missing.
+bool is_recording_graph();
 
 // NumPy's C interface is confined to numpy.cpp.
 void import_numpy();

@@ -47,8 +47,8 @@ inline void require_storable(Type type) {
 /// The options and the output of one call. It cannot move, since the options point into it.
 class Call {
  public:
-  explicit Call(const nb::tuple& keywords, bool takes_gpus = false)
-      : keywords_(keywords), arguments_(takes_gpus) {
+  Call(const nb::tuple& keywords, Use use, bool takes_gpus = false)
+      : keywords_(keywords), arguments_(use, takes_gpus) {
     if (keywords.size() != keyword_count) raise_type_error("the keywords are incomplete");
   }
   Call(const Call&) = delete;
@@ -66,15 +66,15 @@ class Call {
 
   /// Reads the keywords, and returns the type that the result must have.
   Type prepare(const ConstView& a, const ConstView& b) {
-    options_.alpha = number_of(item(keywords_, alpha), "alpha");
-    options_.beta = number_of(item(keywords_, beta), "beta");
+    options_.alpha = arguments_.number(item(keywords_, alpha), "alpha");
+    options_.beta = arguments_.number(item(keywords_, beta), "beta");
     arguments_.post_ops(item(keywords_, post_ops), options_.post_ops);
     if (!item(keywords_, out_scale).is_none()) {
       options_.out_scale = arguments_.parameter(item(keywords_, out_scale), "out_scale");
     }
     if (!item(keywords_, out_zero_point).is_none()) {
       options_.out_zero_point =
-          arguments_.parameter(item(keywords_, out_zero_point), "out_zero_point");
+          arguments_.whole_parameter(item(keywords_, out_zero_point), "out_zero_point");
     }
     options_.saturate = static_cast<bool>(nb::bool_(item(keywords_, saturate)));
     options_.precision = parse_precision(text_of(item(keywords_, precision), "precision"));
@@ -89,13 +89,13 @@ class Call {
     require_storable(type);
     options_.executor = arguments_.executor();
     choose_device();
+    arguments_.warn_of_labels();
     return type;
   }
 
   /// Has `multiply` fill `out` or a new array, and returns that.
   template <class Multiply>
   nb::object run(Type type, const Dims& shape, std::int64_t depth, const Multiply& multiply) {
-    arguments_.require_no_gradient();
     const double operations = element_count(shape) * static_cast<double>(depth + 1);
     if (output_) {
       require_shape(*output_, shape);
@@ -136,7 +136,7 @@ class Call {
       if (found.is_cpu()) options_.device = named;
     }
     if (const nb::handle tensor = arguments_.tensor_on_gpu(); tensor.is_valid())
-      options_.stream = PyLong_AsVoidPtr(helper("current_stream")(tensor).ptr());
+      options_.stream = PyLong_AsVoidPtr(helper("current_stream", tensor).ptr());
   }
 
   /// `out` is on a GPU, where only its own library can copy it.
@@ -147,16 +147,17 @@ class Call {
     } catch (const OverlapError&) {
       const nb::handle given = item(keywords_, out);
       if (!nb::hasattr(given, "copy_")) throw;
-      const nb::object clone = given.attr("clone")();
+      const nb::object clone = call_python(given.attr("clone"));
       const View target = Array::read_output(clone, "out").view("out");
       without_gil(operations, [&] { multiply(target); });
-      given.attr("copy_")(clone);
+      call_python(given.attr("copy_"), clone);
     }
   }
 
-  /// A whole number joins an exact sum as an i32 would, and is otherwise added after the scales.
+  /// Whole numbers join an exact sum as i32 would, and are otherwise added after the scales.
   void read_bias(bool is_exact) {
-    const Parameter given = arguments_.parameter(item(keywords_, bias), "bias");
+    const Parameter given = is_exact ? arguments_.whole_parameter(item(keywords_, bias), "bias")
+                                     : arguments_.parameter(item(keywords_, bias), "bias");
     const double* const number = given.number();
     if (number == nullptr) {
       options_.bias = *given.tensor();

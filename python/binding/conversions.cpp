@@ -8,7 +8,7 @@ namespace tilemul::python {
 namespace {
 
 nb::object cast(nb::handle given, nb::handle dtype, bool saturate) {
-  Arguments arguments;
+  Arguments arguments(Use::copies);
   const ConstView source = arguments.operand(given, "x");
   const Type type = type_named(dtype, "dtype");
   const Array made = arguments.make(type, source.shape());
@@ -37,7 +37,7 @@ nb::object quantize_values(nb::handle given, nb::handle format,
                            std::optional<std::int64_t> group_size, int axis,
                            std::optional<std::pair<std::int64_t, std::int64_t>> block,
                            nb::handle scale_dtype) {
-  Arguments arguments;
+  Arguments arguments(Use::copies);
   const ConstView values = arguments.operand(given, "w");
   if (is_integer(values.type()) && !values.is_quantized()) {
     raise_type_error("w is ", name_of(values.type()),
@@ -63,7 +63,7 @@ nb::object quantize_values(nb::handle given, nb::handle format,
 
 /// The type and the shape of an operand, which is checked on the way.
 nb::object describe(nb::handle operand, const char* name) {
-  Arguments arguments(/*takes_gpus=*/true);
+  Arguments arguments(Use::inspects, /*takes_gpus=*/true);
   const ConstView view = arguments.operand(operand, name);
   return nb::make_tuple(to_python(name_of(view.type())), to_python(view.shape()));
 }
@@ -74,6 +74,9 @@ void define_conversions(nb::module_& module) {
   const auto any = [] { return nb::arg().none(); };
   module.def("cast", &cast, any(), any(), nb::arg());
   module.def("quantize", &quantize_values, any(), any(), any(), nb::arg(), any(), any());
+  module.def(
+      "readable", [](nb::handle given, const char* name) { return Array::read(given, name).owner; },
+      any(), nb::arg());
   module.def("describe", &describe, any(), nb::arg());
   module.def(
       "type_name",

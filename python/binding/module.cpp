@@ -50,6 +50,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 NB_MODULE(_tilemul, module) {  // NOLINT(performance-unnecessary-value-param): nanobind's signature
   using namespace tilemul::python;
   import_numpy();
+  // The loader allocates what throwing needs on its first use, and ends the process if it cannot.
+  [[maybe_unused]] const volatile int claimed = std::uncaught_exceptions();
   // A daemon thread or another library's cache may still hold a packed operand at exit.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);

@@ -33,7 +33,7 @@ nb::object make_numpy(Type type, const Dims& shape) {
   // Indexed by type, filled on first use, and never freed.
   static std::array<nb::handle, 256> dtypes;
   nb::handle& dtype = dtypes[static_cast<std::size_t>(type)];
-  if (!dtype.is_valid()) dtype = helper("numpy_dtype")(to_python(name_of(type))).release();
+  if (!dtype.is_valid()) dtype = helper("numpy_dtype", to_python(name_of(type))).release();
   std::array<npy_intp, max_rank> sizes{};
   std::ranges::copy(shape, sizes.begin());
   PyObject* const made = PyArray_Empty(shape.rank(), sizes.data(),

@@ -11,7 +11,7 @@ namespace {
 constexpr double always = std::numeric_limits<double>::infinity();
 
 Packed pack_operand(nb::handle given) {
-  Arguments arguments;
+  Arguments arguments(Use::copies);
   const ConstView b = arguments.operand(given, "b");
   require_operand_type(b, "b");
   Executor* const executor = arguments.executor();
@@ -21,8 +21,7 @@ Packed pack_operand(nb::handle given) {
 std::span<std::byte> bytes_of(const Array& array, const char* name) {
   if (!array.device.is_cpu()) raise_value_error(name, " is on a GPU; move it to the cpu");
   if (array.element.type != Type::u8 || array.shape.rank() != 1 ||
-      (array.shape[0] > 1 && array.byte_strides[0] != 1) ||
-      (array.shape[0] > 0 && array.data == nullptr)) {
+      (array.shape[0] > 1 && array.byte_strides[0] != 1)) {
     raise_type_error(name, " is not a contiguous vector of uint8; if it belongs to a layer, do ",
                      "not change its dtype");
   }
@@ -52,7 +51,7 @@ void write_into(const Packed& packed, nb::handle given) {
 }  // namespace
 
 void define_packed(nb::module_& module) {
-  using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
+  using ReleaseGil = nb::call_guard<ReleasedGil>;
   nb::class_<Packed>(module, "Storage")
       .def_static("pack", &pack_operand, nb::arg().none())
       .def_static("from_bytes", &from_bytes, nb::keep_alive<0, 1>())

@@ -17,11 +17,11 @@ void multiply_beside_torch(const ConstView& a, const ConstView& b, const View& c
     plan.run(tensors);
     return;
   }
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   const Array workspace = Array::read_output(
-      helper("empty_beside")(call.arguments().tensor_on_gpu(), plan.workspace_bytes(), "u8"),
+      helper("empty_beside", call.arguments().tensor_on_gpu(), plan.workspace_bytes(), "u8"),
       "the workspace");
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   plan.run(tensors, {static_cast<std::byte*>(workspace.data), plan.workspace_bytes()});
 }
 
@@ -41,7 +41,7 @@ void multiply_arrays_on_gpu(const ConstView& a, const ConstView& b, const View& 
 }
 
 nb::object multiply(nb::handle left, nb::handle right, const nb::tuple& keywords) {
-  Call call(keywords, /*takes_gpus=*/true);
+  Call call(keywords, Use::multiplies, /*takes_gpus=*/true);
   const ConstView a = call.operand(left, "a");
   const ConstView b = call.operand(right, "b");
   const Type type = call.prepare(a, b);
@@ -57,13 +57,12 @@ nb::object multiply(nb::handle left, nb::handle right, const nb::tuple& keywords
 
 Packed multiply_into_panels(nb::handle left, nb::handle right, bool as_left,
                             const nb::tuple& keywords) {
-  Call call(keywords, /*takes_gpus=*/true);
+  Call call(keywords, Use::multiplies, /*takes_gpus=*/true);
   const ConstView a = call.operand(left, "a");
   const ConstView b = call.operand(right, "b");
   const Type type = call.prepare(a, b);
-  call.arguments().require_no_gradient();
   const Options& options = call.options();
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   if (call.arguments().has_foreign_on_gpu() && options.stream != nullptr)
     synchronize(options.device);
   const Packed product = pack_product(a, b, type, as_left ? PackAs::left : PackAs::right, options);
@@ -75,7 +74,7 @@ Packed multiply_into_panels(nb::handle left, nb::handle right, bool as_left,
 
 nb::object multiply_groups(nb::handle left, nb::handle right,
                            const std::vector<std::int64_t>& offsets, const nb::tuple& keywords) {
-  Call call(keywords);
+  Call call(keywords, Use::multiplies);
   const ConstView a = call.operand(left, "a");
   const bool is_list = nb::isinstance<nb::tuple>(right);
   std::vector<ConstView> weights;
@@ -100,7 +99,7 @@ nb::object multiply_groups(nb::handle left, nb::handle right,
 }
 
 std::string explain(nb::handle left, nb::handle right, const nb::tuple& keywords) {
-  Call call(keywords, /*takes_gpus=*/true);
+  Call call(keywords, Use::inspects, /*takes_gpus=*/true);
   const ConstView a = call.operand(left, "a");
   const ConstView b = call.operand(right, "b");
   const Type type = call.prepare(a, b);

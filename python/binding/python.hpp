@@ -6,6 +6,7 @@
 #include <sstream>
 #include <string>
 
+#include "gil.hpp"
 #include "tilemul/tilemul.hpp"
 
 namespace tilemul::python {
@@ -49,9 +50,25 @@ nb::handle item(const nb::tuple& items, Position position) {
   return PyTuple_GET_ITEM(items.ptr(), static_cast<Py_ssize_t>(position));
 }
 
-/// A function of `tilemul._arrays`, which holds all that is rare and easier to say in Python.
-inline nb::object helper(const char* name) {
-  return nb::module_::import_("tilemul._arrays").attr(name);
+/// Takes the new reference that `call` returns, or raises. Whatever may run Python code goes
+/// through here, since that code may release the GIL.
+template <class Call>
+nb::object result_of(const Call& call) {
+  PyObject* const result = sleeping_at_exit(call);
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+template <class... Values>
+nb::object call_python(nb::handle function, const Values&... values) {
+  const nb::tuple arguments = nb::make_tuple(values...);
+  return result_of([&] { return PyObject_Call(function.ptr(), arguments.ptr(), nullptr); });
+}
+
+/// Calls a function of `tilemul._arrays`, which holds all that is rare and easier to say in Python.
+template <class... Values>
+nb::object helper(const char* name, const Values&... values) {
+  return call_python(nb::module_::import_("tilemul._arrays").attr(name), values...);
 }
 
 /// Fills `slot` on first use, for good. A guarded static could deadlock against the GIL.

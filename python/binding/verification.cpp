@@ -14,15 +14,15 @@ using Offsets = std::optional<std::vector<std::int64_t>>;
 /// These calls can be long, so even without a callback they look for Ctrl-C.
 Progress progress_for(nb::handle callback) {
   return [callback](double done) {
-    const nb::gil_scoped_acquire held;
+    const HeldGil held;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!callback.is_none()) callback(done);
+    if (!callback.is_none()) call_python(callback, done);
   };
 }
 
 nb::object multiply_exactly(nb::handle left, nb::handle right, const nb::tuple& keywords,
                             const Offsets& offsets, nb::handle progress) {
-  Call call(keywords);
+  Call call(keywords, Use::multiplies);
   const ConstView a = call.operand(left, "a");
   const ConstView b = call.operand(right, "b");
   const Type type = call.prepare(a, b);
@@ -72,7 +72,7 @@ nb::dict judge(nb::handle given, nb::handle left, nb::handle right, const nb::tu
                const Offsets& offsets, nb::handle progress, nb::handle old, nb::handle accumulator,
                bool truncating, std::optional<std::int64_t> longest_chain,
                std::optional<std::pair<std::int64_t, std::int64_t>> tile) {
-  Call call(keywords);
+  Call call(keywords, Use::inspects);
   const ConstView result = call.result(given, "result");
   const ConstView a = call.operand(left, "a");
   const ConstView b = call.operand(right, "b");
@@ -93,7 +93,7 @@ nb::dict judge(nb::handle given, nb::handle left, nb::handle right, const nb::tu
     raise_value_error("beta and post-op sum read what the output held before; pass that as old");
   }
   const CheckReport report = [&] {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return check(result, a, b, call.options(), kernel);
   }();
   return fields_of(report);

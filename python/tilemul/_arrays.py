@@ -7,6 +7,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+import tilemul
+
 from ._types import Array, DType
 
 # NumPy with ml_dtypes, and PyTorch, use the same names. Neither has hif8, whose codes are bytes.
@@ -27,7 +29,6 @@ _LONG_NAMES = {
     "u4": "uint4",
 }
 FOUR_BIT_TYPES = ("e2m1", "i4", "u4")
-_DLPACK_CPU_AND_CUDA = (1, 2)
 
 
 def _is_torch(value: object, kind: str) -> bool:
@@ -68,8 +69,7 @@ def describe_dtype(dtype: DType) -> tuple[str, int, bool]:
     return name.removesuffix("_x2"), size, name.endswith("_x2")
 
 
-def dtype_text(owner: Array) -> str:
-    array = owner[0] if isinstance(owner, tuple) else owner
+def dtype_text(array: Array) -> str:
     if hasattr(array, "dtype"):
         return str(array.dtype)
     try:
@@ -79,8 +79,6 @@ def dtype_text(owner: Array) -> str:
 
 
 def as_number(value: Any, name: str) -> float:
-    if is_tensor(value) and value.requires_grad and sys.modules["torch"].is_grad_enabled():
-        raise ValueError(f"{name} requires a gradient, which this product would lose; detach it")
     if getattr(value, "ndim", None) == 0:
         value = value.item()
     if not isinstance(value, numbers.Real):
@@ -88,45 +86,75 @@ def as_number(value: Any, name: str) -> float:
     return float(value)
 
 
-def _require_readable(value: Array, name: str) -> None:
+def _require_values(value: Array, name: str) -> None:
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array, whose mask would be ignored; use .filled()")
-    if is_tensor(value):
-        if not value.is_cpu and not value.is_cuda:
-            raise ValueError(f"{name} is on {value.device}; move it to the cpu or to cuda")
-        try:
-            value.data_ptr(), value.stride()
-        except RuntimeError as error:
-            raise TypeError(f"{name} is not a dense tensor with memory; make it one") from error
-    elif (
-        hasattr(value, "__dlpack_device__")
-        and value.__dlpack_device__()[0] not in _DLPACK_CPU_AND_CUDA
-    ):
-        raise ValueError(f"{name} is not in the CPU's memory or CUDA's; move it there")
+    if isinstance(value, getattr(sys.modules.get("torch.fx"), "Proxy", ())):
+        raise TypeError(f"{name} is being traced, and has no values; use tilemul.torch.matmul")
+
+
+def _listed_whole_numbers_as(dtype: DType, largest: int, value: Array) -> np.ndarray[Any, Any]:
+    """`value` as an array. Python's integers have no width, so they take `dtype` if they fit."""
+    array = np.asarray(value)
+    is_whole = isinstance(value, list | tuple | range) and array.dtype == np.int64
+    if is_whole and ((array >= -largest) & (array <= largest)).all():
+        return array.astype(dtype)
+    return array
+
+
+def as_int32_if_whole(values: Array) -> Array:
+    array = _listed_whole_numbers_as(np.int32, 2**31 - 1, values)
+    return array if array.dtype == np.int32 else values
 
 
 def as_input(value: Array, name: str) -> Array:
-    """Something that the extension reads. It copies only lists and foreign byte orders."""
-    _require_readable(value, name)
-    if is_tensor(value):
-        return value.resolve_neg()
+    """A plain array or a producer of DLPack. It copies only lists and foreign byte orders."""
+    _require_values(value, name)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         return value
-    array = np.asarray(value)
+    array = _listed_whole_numbers_as(np.float64, 2**53, value)
     if array.dtype == object:
         raise TypeError(f"{name} is a {type(value).__name__}; give an array or tensor of numbers")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def as_output(value: Array, name: str) -> Array:
-    _require_readable(value, name)
+    _require_values(value, name)
     if isinstance(value, np.ndarray):
         if not value.dtype.isnative:
             raise ValueError(f"{name} has another machine's byte order; give a native array")
         return np.asarray(value)
-    if not hasattr(value, "__dlpack__") or is_tensor(value):
+    if not hasattr(value, "__dlpack__"):
         raise TypeError(f"{name} is a {type(value).__name__} that cannot be written; give an array")
     return value
+
+
+def dlpack_memory_kind(producer: Array) -> int:
+    return int(producer.__dlpack_device__()[0])
+
+
+def dlpack_capsule(producer: Array, name: str) -> object:
+    try:
+        try:
+            return producer.__dlpack__(max_version=(1, 1))
+        except TypeError:
+            # The protocol's way to find that a library predates its versions.
+            return producer.__dlpack__()
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise ValueError(
+            f"{name} is a {type(producer).__name__} that exports no memory through DLPack "
+            f"({error}); convert it to a NumPy array"
+        ) from error
+
+
+def says_it_is_writable(producer: Array) -> bool:
+    """By one of the older array interfaces, as CuPy does."""
+    for attribute in ("__cuda_array_interface__", "__array_interface__"):
+        try:
+            return not getattr(producer, attribute)["data"][1]
+        except (AttributeError, KeyError, RuntimeError, TypeError):
+            continue
+    return False
 
 
 def codes_to_write(operand: Any, name: str) -> Array:
@@ -136,6 +164,16 @@ def codes_to_write(operand: Any, name: str) -> Array:
             f"{name} is packed or has scales; give an array, with out_scale and out_zero_point"
         )
     return operand.data
+
+
+def has_tangent(tensor: Array) -> bool:
+    return sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def has_proxy_mode() -> bool:
+    """Whether make_fx, or something that is built on it, is recording."""
+    recorder = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return recorder is not None and recorder.get_proxy_mode() is not None
 
 
 def note_written(tensor: Array) -> None:
@@ -160,6 +198,10 @@ def empty_beside(like: Array, shape: tuple[int, ...] | int, name: str) -> Array:
         with like.device:
             return sys.modules["cupy"].empty(shape, numpy_dtype(name))
     raise TypeError(f"tilemul cannot make a {type(like).__name__} for the result; pass out")
+
+
+def as_hif8(codes: Array) -> Array:
+    return tilemul.Quantized(codes, dtype="hif8")
 
 
 def in_library_of(like: Array, result: np.ndarray[Any, Any]) -> Array:

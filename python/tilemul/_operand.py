@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 import tilemul
 
 from . import _tilemul
@@ -12,8 +14,6 @@ class Operand:
     """A matrix, or a batch of them, whose values are not simply those of an array."""
 
     __slots__ = ("__weakref__", "_dtype", "_parts", "_shape")
-    # NumPy then leaves `array @ operand` to __rmatmul__.
-    __array_ufunc__ = None
 
     def _adopt(self, parts: Any) -> None:
         """Takes what the extension module reads in each call, and has it checked."""
@@ -46,6 +46,28 @@ class Operand:
 
     def __rmatmul__(self, other: Array) -> Array:
         return tilemul.matmul(other, self)
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Array, **keywords: Any
+    ) -> Array:
+        """NumPy's `array @ operand`, `array @= operand` and `numpy.matmul` all arrive here."""
+        (out,) = keywords.pop("out", (None,))[:1]
+        # `@=` names the usual axes, only so that NumPy would refuse a vector on its right.
+        usual_axes = ([(-2, -1)] * 3, [(-1,), (-2, -1), (-1,)])
+        if keywords.get("axes") in usual_axes:
+            del keywords["axes"]
+        if ufunc is not np.matmul or method != "__call__" or keywords:
+            return NotImplemented
+        if not isinstance(out, np.ndarray) or out.dtype.kind not in "iu":
+            return tilemul.matmul(*inputs, out=out)
+        product = tilemul.matmul(*inputs)
+        stored = tilemul.cast(product, out.dtype)
+        if stored.shape != out.shape or not np.array_equal(stored, product):
+            raise ValueError(
+                f"the product does not fit an array of {out.dtype} {out.shape}; write x = x @ w"
+            )
+        out[...] = stored
+        return out
 
 
 def require_known_version(state: dict[str, Any], kind: str) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from . import _tilemul
-from ._arrays import as_input
 from ._operand import Operand, require_known_version
 from ._types import Array
 
@@ -58,7 +57,7 @@ class Packed(Operand):
         if isinstance(data, bytes | bytearray | memoryview):
             data = np.frombuffer(data, np.uint8)
         elif not isinstance(data, np.ndarray):
-            data = _aligned_copy(np.from_dlpack(as_input(data, "data")))
+            data = _aligned_copy(np.from_dlpack(_tilemul.readable(data, "data")))
         return cls._holding(_tilemul.Storage.from_bytes(data, bool(verify)))
 
     def to_bytes(self) -> np.ndarray[Any, np.dtype[np.uint8]]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 from . import _tilemul
+from ._arrays import is_tensor
 from ._packed import Packed
 from ._types import Array, DType, Options, PostOp
 
@@ -98,6 +99,8 @@ def pack_product(a: Array, b: Array, *, side: str = "left", **options: Unpack[Op
 
 
 def end_rows(offsets: Array) -> list[int]:
+    if is_tensor(offsets):
+        offsets = _tilemul.readable(offsets, "offsets")
     try:
         listed = offsets.tolist() if hasattr(offsets, "tolist") else offsets
         ends = [operator.index(end) for end in listed]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import operator
+import re
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -46,12 +48,13 @@ def _block(block: Sequence[int] | None) -> tuple[int, int] | None:
 def _parameter(value: Array | float | None, name: str) -> Array | float | None:
     if value is None or isinstance(value, int | float | Quantized):
         return value
-    return _arrays.as_input(value, name)
+    return _tilemul.readable(value, name)
 
 
 def _zero_points(value: Array | int | None) -> Array | int | None:
     """Lists and NumPy's integers are int64, but a valid zero point loses nothing in int32."""
-    value = _parameter(value, "zero_point")
+    listed = isinstance(value, list | tuple)
+    value = _parameter(np.asarray(value) if listed else value, "zero_point")
     if not isinstance(value, np.ndarray) and not _arrays.is_tensor(value):
         return value
     if not str(getattr(value, "dtype", "")).endswith(("int16", "uint32", "int64")):
@@ -99,7 +102,7 @@ class Quantized(Operand):
         block: Sequence[int] | None = None,
         global_scale: Array | float | None = None,
     ) -> None:
-        data = _arrays.as_input(data, "data")
+        data = _tilemul.readable(data, "data")
         name = None if dtype is None else _tilemul.type_name(dtype, "dtype")
         if name in _arrays.FOUR_BIT_TYPES and str(getattr(data, "dtype", "")).endswith("int8"):
             data = _with_contiguous_rows(data)
@@ -107,6 +110,13 @@ class Quantized(Operand):
         self._adopt(
             _Parts(data, name, scale, _zero_points(zero_point), _block(block), global_scale)
         )
+        stored = re.search(r"(?<!u)int16$|u?int(32|64)$", str(getattr(data, "dtype", "")))
+        if stored and name in ("f16", "f32", "f64"):
+            warnings.warn(
+                f"data is {stored[0]}, and dtype reads its bits as {name}; to keep its values "
+                "convert it, and to mean its bits view it as that type",
+                stacklevel=2,
+            )
 
     def _turned(self, part: Array) -> Array:
         if not self._parts.transposed or getattr(part, "ndim", 0) < 2:

@@ -36,7 +36,7 @@ for route in "${@:2}"; do
     "$route/bin/python" -c 'import tilemul; print(tilemul.devices("opencl"))' >devices.log 2>&1 || true
     grep -E "'opencl:0'|no OpenCL driver" devices.log
   fi
-  "$route/bin/pip" install -q array-api-strict hypothesis pytest
+  "$route/bin/pip" install -q array-api-strict hypothesis pandas pytest
   PYTHONDONTWRITEBYTECODE=1 "$route/bin/python" -m pytest -q -p no:cacheprovider \
     "$checkout/tests/python"
 done

@@ -27,6 +27,7 @@ def mapped(values, folder):
     return np.load(folder / "a.npy", mmap_mode="r")
 
 
+@pytest.mark.filterwarnings("ignore:data is uint32")
 @pytest.mark.parametrize(
     "form",
     [

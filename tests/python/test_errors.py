@@ -38,7 +38,7 @@ def test_a_type_we_lack(dtype, use):
     [
         (TypeError, "a is i32", {"a": A.astype(np.int32)}),
         (TypeError, "a has dtype bool", {"a": A > 0}),
-        (TypeError, "a has dtype int64", {"a": [[1, 2], [3, 4]]}),
+        (TypeError, "a has dtype int64", {"a": np.array([[1, 2], [3, 4]])}),
         (TypeError, "b is a NoneType", {"b": None}),
         (TypeError, "masked", {"b": np.ma.masked_equal(A, 1)}),
         (ValueError, "a is a scalar", {"a": 2.0}),

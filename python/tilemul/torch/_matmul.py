@@ -8,7 +8,7 @@ import tilemul
 from tilemul import _arrays, _tilemul
 from tilemul._operand import Operand
 
-from ._modes import is_recording
+from ._modes import is_recording, unseen_by_torchscript
 
 torch.library.define(
     "tilemul::matmul",
@@ -110,7 +110,13 @@ class _TimesConstant(torch.autograd.Function):
 
     @staticmethod
     def forward(a: torch.Tensor, b: Any, options: dict[str, Any]) -> Any:
-        return tilemul.matmul(a, b, **options)
+        if _arrays.has_proxy_mode():
+            raise ValueError(
+                f"b is a {type(b).__name__}, which a graph cannot hold; use a layer that "
+                "tilemul.torch.convert made, or a tensor of its values"
+            )
+        with unseen_by_torchscript():
+            return tilemul.matmul(a, b, **options)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
