@@ -1,6 +1,7 @@
 // `quantize`: chooses the blocks and the rule, and allocates the codes and scales.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <memory>
@@ -73,8 +74,14 @@ float find_global_scale(const ConstView& values, ScaleRule rule, Executor* execu
   std::vector<float> magnitudes((storage_bytes(Type::f32, shape) / sizeof(float)) + 1);
   run({values, nullptr, view(magnitudes.data(), shape), nullptr, row, {Type::f32, Type::f32}},
       executor);
-  const float scale = std::ranges::max(magnitudes) /
-                      static_cast<float>(traits(rule.scale).largest * traits(rule.codes).largest);
+  const auto largest_scale = static_cast<float>(traits(rule.scale).largest);
+  const auto largest_code = static_cast<float>(traits(rule.codes).largest);
+  float scale = std::ranges::max(magnitudes) / (largest_scale * largest_code);
+  // Rounding could carry the largest f32 to infinity, in either order of multiplying.
+  while (std::isinf(largest_code * largest_scale * scale) ||
+         std::isinf(largest_code * (largest_scale * scale))) {
+    scale = std::nextafter(scale, 0.0F);
+  }
   return scale == 0 ? 1 : scale;
 }
 
@@ -90,6 +97,7 @@ Quantized quantize_blocks(const ConstView& values, Block block, ScaleRule rule,
         .transposed();
   }
   const cpu::DefaultFloatModes modes;
+  if (bits_of(values.type()) == 16) rule.ceiling = values.type();
   const Dims blocks = shape_of_blocks(values.shape(), block);
   const auto bytes = [](Type type, const Dims& shape) {
     return round_up(static_cast<Index>(storage_bytes(type, shape)), cpu::cache_line);

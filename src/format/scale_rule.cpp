@@ -52,7 +52,41 @@ BlockScale ScaleRule::write_scale(float low, float high, std::byte* target) cons
   const float stored = static_cast<float>(load_element(scale, target)) * global_scale;
   // Whatever the codes of a scale of zero are, they mean zero.
   const float divisor = stored == 0 ? 1 : stored;
-  return {divisor, has_zero_points() ? std::nearbyint(-low / divisor) : 0, std::isfinite(stored)};
+  BlockScale found{divisor, has_zero_points() ? std::nearbyint(-low / divisor) : 0,
+                   std::isfinite(stored)};
+  // The MX formats' scales round down, and NVFP4's global scale sees to its own range.
+  if (magnitude > traits(ceiling).largest / 4 && found.finite && codes != Type::f32 &&
+      is_wide_float(scale)) {
+    stay_below_ceiling(low, high, target, found);
+  }
+  return found;
+}
+
+void ScaleRule::stay_below_ceiling(float low, float high, std::byte* target,
+                                   BlockScale& found) const {
+  const auto steps_to = [&](float value) {
+    const float code = (value / found.divisor) + found.zero_point;
+    const double clamped = std::clamp<double>(code, traits(codes).lowest(), traits(codes).largest);
+    return std::fabs(static_cast<float>(decode(codes, encode(codes, clamped))) - found.zero_point);
+  };
+  const auto rounded_to = [](Type type, float value) {
+    double stored = 0;
+    store_element(type, &stored, value);
+    return static_cast<float>(load_element(type, &stored));
+  };
+  // A lower scale can move an extreme to the next code, so this may take several rounds.
+  for (;;) {
+    const float steps = std::max(steps_to(low), steps_to(high));
+    if (std::isfinite(rounded_to(ceiling, steps * found.divisor))) return;
+    const double most = traits(ceiling).largest / steps;
+    found.divisor = rounded_to(scale, static_cast<float>(most));
+    if (found.divisor > most) {
+      found.divisor = scale == Type::f32
+                          ? std::nextafter(found.divisor, 0.0F)
+                          : static_cast<float>(decode(scale, encode(scale, found.divisor) - 1));
+    }
+    store_element(scale, target, found.divisor);
+  }
 }
 
 }  // namespace tilemul

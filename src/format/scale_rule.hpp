@@ -21,6 +21,8 @@ struct ScaleRule {
   /// e8m0 follows the rule of the MX formats, and e4m3 that of NVFP4.
   Type scale;
   float global_scale = 1;
+  /// No finite value may overflow this type when it is computed again from its code.
+  Type ceiling = Type::f32;
 
   [[nodiscard]] bool has_zero_points() const {
     return traits(codes).kind == Kind::unsigned_integer;
@@ -28,6 +30,10 @@ struct ScaleRule {
 
   /// `low` is at most 0 and `high` at least 0, or else a NaN.
   BlockScale write_scale(float low, float high, std::byte* target) const;
+
+ private:
+  /// Lowers the stored scale until the codes of both extremes have finite values.
+  void stay_below_ceiling(float low, float high, std::byte* target, BlockScale& found) const;
 };
 
 }  // namespace tilemul

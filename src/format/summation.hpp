@@ -13,6 +13,10 @@ inline constexpr Index chunk_depth = 256;
 inline constexpr Index span_chunks = 64;
 inline constexpr Index span_depth = span_chunks * chunk_depth;
 
+/// `precision` int8 takes the largest f32 for this, the one below it. Its own scale would round up,
+/// and 127 times that is infinite.
+inline constexpr float largest_magnitude_for_int8 = 0x1.FFFFFCp127F;
+
 enum class Summation : std::uint8_t {
   /// An operand is a float: the elements' values form the chains.
   floats,

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <limits>
 #include <vector>
 
 #include "base/text.hpp"
@@ -81,6 +82,7 @@ void quantize_to_i8(Line<Float>& line, std::size_t group) {
       const float magnitude = std::fabs(static_cast<float>(line.codes[k]));
       if (std::isnan(magnitude) || magnitude > largest) largest = magnitude;
     }
+    if (largest == std::numeric_limits<float>::max()) largest = largest_magnitude_for_int8;
     const float scale = largest == 0 ? 1 : largest / 127;
     for (std::size_t k = first; k < end; ++k) {
       const float ratio = static_cast<float>(line.codes[k]) / scale;

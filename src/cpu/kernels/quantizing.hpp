@@ -41,7 +41,8 @@ class Quantizing {
         const auto magnitude = decltype(largest)(Elementary<Simd>::abs(loaded));
         largest = largest > magnitude ? largest : magnitude;
       });
-      const auto magnitude = __builtin_bit_cast(float, greatest_lane(largest));
+      auto magnitude = __builtin_bit_cast(float, greatest_lane(largest));
+      if (magnitude == std::numeric_limits<float>::max()) magnitude = largest_magnitude_for_int8;
       const float scale = magnitude == 0 ? 1 : magnitude / 127;
       std::memcpy(scales + (run * element), &scale, sizeof scale);
     });

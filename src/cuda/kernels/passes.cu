@@ -130,6 +130,7 @@ __global__ void __launch_bounds__(Passes::threads, 2)
         [&](Index, float x) { largest = std::max(largest, bits_as<Word>(x) & 0x7FFF'FFFFU); });
     for (int mask = 1; mask < team; mask *= 2)
       largest = std::max(largest, ptx::exchange(largest, mask));
+    if (largest == 0x7F7F'FFFFU) largest = bits_as<Word>(float{largest_magnitude_for_int8});
     const float scale = largest == 0 ? 1 : bits_as<float>(largest) / 127;
     if (task < all && thread % team == 0) ptx::write_global(job.scales + task, scale);
     for_each_value([&](Index k, float x) {

@@ -21,6 +21,8 @@ __kernel void quantize(__global const QuantizeJob* restrict job, BUFFER_PARAMETE
     uint largest = 0;
     for (int lane = 0; lane < TILE_VECTOR; ++lane)
       largest = max(largest, TILE_LANE(uint, sizes, lane));
+    // The scale of the largest f32 would round up, and 127 times it is infinite.
+    if (largest == as_uint(FLT_MAX)) --largest;
     const float scale = largest == 0 ? 1 : as_float(largest) / 127;
 
     write_floats(matrix_of(&job->scales, buffers, &job->batch, item), row, begin, 1, scale, false);
