@@ -3,6 +3,8 @@ JOBS ?= $(shell nproc)
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilemul/peers
 # Flags for the race, such as --match deep or --races one-thread.
 RACE ?=
+# The commit that `make compare` races the working tree against.
+BASE ?= HEAD
 # How test-wheel installs the package: any of wheel, folder and git.
 ROUTES ?= wheel
 # How long `make fuzz` spends on each parser.
@@ -16,7 +18,7 @@ CUDA := $(if $(shell command -v nvcc || ls /usr/local/cuda/bin/nvcc 2>/dev/null)
 # $(call compile,PRESET[,CMAKE FLAGS])
 compile = cmake --preset $(1) $(2) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
 
-.PHONY: all demo test test-arm test-onednn test-torch test-wheel test-all fuzz lint format bench clean
+.PHONY: all demo quick test test-arm test-onednn test-torch test-wheel test-all fuzz lint format bench compare clean
 .NOTPARALLEL:
 
 all:
@@ -86,6 +88,10 @@ bench:
 	cd bench && $(PYTHON) -m race.peers $(PEERS)
 	$(call compile,bench,-DTILEMUL_PEERS_DIR=$(PEERS))
 	PYTHONPATH=bench $(PYTHON) -m race --build build/bench --peers $(PEERS) --out build/results $(RACE)
+
+compare:
+	@scripts/install-deps build
+	@scripts/compare $(BASE) $(RACE)
 
 clean:
 	rm -rf build

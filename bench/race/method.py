@@ -32,6 +32,8 @@ class Race:
     for_matrix_vector: Entry | None = None
     """Runs in place of `ours` on those cases."""
     is_sweep: bool = False
+    rivals_are_peers: bool = True
+    """Otherwise they are other builds of tilemul, and get exactly our case."""
 
 
 @dataclass
@@ -77,9 +79,9 @@ def still_in(outcome: Outcome, hopeless: float) -> list[str]:
 
 
 def prepare_rival(rival: Contender, case: Case) -> float | None:
-    """No peer is held back by a transposed output. One that crashes misses only this case."""
+    """One that crashes misses only this case."""
     try:
-        return rival.prepare(case.with_row_major_output())
+        return rival.prepare(case)
     except ContenderError as reason:
         print(reason, file=sys.stderr)
         rival.close()
@@ -93,12 +95,14 @@ def run_case(
     rivals = [entry.name for entry in race.rivals]
     ours = (case.is_plain_matrix_vector and race.for_matrix_vector) or race.ours
     entered = [ours.name, *(entry.name for entry in race.extras), *rivals]
+    # No peer is held back by a transposed output.
+    theirs = case.with_row_major_output() if race.rivals_are_peers else case
     errors = {}
     for contender in contenders:
         if contender.name not in entered:
             continue
         is_rival = contender.name in rivals
-        error = prepare_rival(contender, case) if is_rival else contender.prepare(case)
+        error = prepare_rival(contender, theirs) if is_rival else contender.prepare(case)
         if error is not None:
             errors[contender.name] = error
     outcome = Outcome(case, ours.name, rivals, {name: [] for name in errors}, errors)
