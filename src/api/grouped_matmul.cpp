@@ -136,12 +136,12 @@ void run_with_defaults(const ConstView& a, GroupWeights weights,
   run_grouped(a, weights, offsets, c, options, request_for(options, settings()), nullptr);
 }
 
-}  // namespace
-
-void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::int64_t> offsets,
-                 const View& c, const Options& options, const cpu::Request& request,
-                 std::string* summary) {
-  const auto start = std::chrono::steady_clock::now();
+/// Describes, plans and checks the product. Unless it is empty, `use(problem, plan, compute)`
+/// follows.
+template <class Use>
+void with_checked_groups(const ConstView& a, GroupWeights weights,
+                         std::span<const std::int64_t> offsets, const View& c,
+                         const Options& options, const cpu::Request& request, const Use& use) {
   require_shapes(a, weights, offsets, c);
   const Index groups = std::ssize(offsets);
   const ConstView& first = weights.views.front();
@@ -178,13 +178,32 @@ void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::
     require_usable_sides(problem, data);
     require_zero_points_in_range(problem, data);
   }
-  if (activations) activations->quantize(a.data(), codes, options.executor);
-  cpu::run_tiled(plan.variants(), problem.pointers(*given), options.executor, nullptr);
+  use(problem, plan, [&] {
+    if (activations) activations->quantize(a.data(), codes, options.executor);
+    cpu::run_tiled(plan.variants(), problem.pointers(*given), options.executor, nullptr);
+  });
+}
 
-  if (summary != nullptr) *summary = cpu::summary_of(*plan.variants().back());
-  if (!settings().verbose) return;
-  report(problem, text(groups, " groups in"), std::chrono::steady_clock::now() - start,
-         cpu::summary_of(*plan.variants().back()));
+}  // namespace
+
+void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::int64_t> offsets,
+                 const View& c, const Options& options, const cpu::Request& request,
+                 std::string* summary) {
+  const auto start = std::chrono::steady_clock::now();
+  const auto run = [&](const Problem& problem, const cpu::GroupedPlan& plan, const auto& compute) {
+    compute();
+    if (summary != nullptr) *summary = cpu::summary_of(*plan.variants().back());
+    if (!settings().verbose) return;
+    report(problem, text(offsets.size(), " groups in"), std::chrono::steady_clock::now() - start,
+           cpu::summary_of(*plan.variants().back()));
+  };
+  with_checked_groups(a, weights, offsets, c, options, request, run);
+}
+
+void validate_grouped(const ConstView& a, GroupWeights weights,
+                      std::span<const std::int64_t> offsets, const View& c, const Options& options,
+                      const cpu::Request& request) {
+  with_checked_groups(a, weights, offsets, c, options, request, [](const auto&... /*unused*/) {});
 }
 
 void grouped_matmul(const ConstView& a, const ConstView& weights,

@@ -21,4 +21,9 @@ void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::
                  const View& c, const Options& options, const cpu::Request& request,
                  std::string* summary);
 
+/// Throws what that would, and computes nothing.
+void validate_grouped(const ConstView& a, GroupWeights weights,
+                      std::span<const std::int64_t> offsets, const View& c, const Options& options,
+                      const cpu::Request& request);
+
 }  // namespace tilemul

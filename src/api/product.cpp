@@ -20,19 +20,28 @@ void report(const Problem& problem, std::string_view how_many,
   static_cast<void>(std::fputs(line.c_str(), stderr));
 }
 
+Pointers Product::checked_pointers(Tensors& tensors, std::byte* workspace) const {
+  if (activations_) activations_->point_into(workspace + plan_.workspace_bytes(), tensors);
+  const Pointers data = problem_.pointers(tensors);
+  require_usable(problem_, data);
+  require_usable_sides(problem_, data);
+  require_zero_points_in_range(problem_, data);
+  return data;
+}
+
+void Product::validate(const Tensors& tensors) const {
+  Tensors own = tensors;
+  const cpu::BorrowedWorkspace workspace(activations_ ? workspace_bytes() : 1);
+  [[maybe_unused]] const Pointers data = checked_pointers(own, workspace.data());
+}
+
 void Product::run_in_full(Tensors tensors, std::byte* workspace) const {
   const auto start =
       verbose_ ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
   const void* const floats = tensors.a;
   std::optional<cpu::BorrowedWorkspace> borrowed;
-  if (activations_) {
-    if (workspace == nullptr) workspace = borrowed.emplace(workspace_bytes()).data();
-    activations_->point_into(workspace + plan_.workspace_bytes(), tensors);
-  }
-  const Pointers data = problem_.pointers(tensors);
-  require_usable(problem_, data);
-  require_usable_sides(problem_, data);
-  require_zero_points_in_range(problem_, data);
+  if (activations_ && workspace == nullptr) workspace = borrowed.emplace(workspace_bytes()).data();
+  const Pointers data = checked_pointers(tensors, workspace);
   if (activations_) activations_->quantize(floats, workspace + plan_.workspace_bytes(), executor_);
   plan_.run(data, executor_, workspace);
   if (!verbose_) return;

@@ -86,12 +86,17 @@ class Product {
     plan_.run(data, executor_, workspace);
   }
 
+  /// Throws what `run` would, and computes nothing.
+  void validate(const Tensors& tensors) const;
+
   [[nodiscard]] const cpu::Plan& plan() const { return plan_; }
   [[nodiscard]] Index workspace_bytes() const {
     return plan_.workspace_bytes() + (activations_ ? activations_->workspace_bytes() : 0);
   }
 
  private:
+  /// Activations will be quantized into `workspace`.
+  [[nodiscard]] Pointers checked_pointers(Tensors& tensors, std::byte* workspace) const;
   void run_in_full(Tensors tensors, std::byte* workspace) const;
 
   std::optional<QuantizedActivations> activations_;

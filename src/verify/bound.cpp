@@ -38,15 +38,38 @@ double error_of_hopper_sums(const Job& job) {
 }  // namespace
 
 double late_factor(const Job& job, const Lines& a, const Lines& b) {
-  return job.options().alpha * a.global_scale() * b.global_scale();
+  return sign_if_infinite(job.options().alpha) * sign_if_infinite(a.global_scale()) *
+         sign_if_infinite(b.global_scale());
 }
 
-Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& position, double sum,
-               double magnitude) {
+Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& position,
+               const Sums& sums) {
   const double late = late_factor(job, a, b);
-  const double factor = late * a.scale(position.row, 0) * b.scale(position.column, 0);
-  return {position, late * sum, std::fabs(late) * magnitude, factor,
-          job.bias(position) * (job.bias_joins_sum() ? factor : 1)};
+  const double of_a = a.scale(position.row, 0);
+  const double of_b = b.scale(position.column, 0);
+  const double factor = late * sign_if_infinite(of_a) * sign_if_infinite(of_b);
+  // An empty sum is multiplied too.
+  Terms terms{position,
+              std::isnan(factor) ? factor : late * sums.sum,
+              std::fabs(late) * sums.magnitude,
+              factor,
+              job.bias(position) * (job.bias_joins_sum() ? factor : 1),
+              0,
+              false};
+  double product = 1;
+  const auto take = [&](double scale, bool varies) {
+    const bool is_shared_infinity = std::isinf(scale) && !varies;
+    terms.is_infinite = terms.is_infinite || is_shared_infinity;
+    if (is_shared_infinity) return;
+    // The factors may be multiplied in any order.
+    product *= std::max(std::fabs(scale), 1.0);
+    terms.largest_factor = product;
+  };
+  take(std::max(std::fabs(of_a), sums.largest_scale_of_a), a.scale_varies());
+  take(std::max(std::fabs(of_b), sums.largest_scale_of_b), b.scale_varies());
+  for (const double scale : {a.global_scale(), b.global_scale(), job.options().alpha})
+    take(scale, false);
+  return terms;
 }
 
 Bound::Bound(const Job& job, const CheckOptions& kernel)
@@ -118,6 +141,28 @@ double Bound::radius(const Terms& terms, double old, Luck luck) const {
   return std::max(peak + result, unscaled) > traits(accumulator_).largest ? infinity : result;
 }
 
+Interval Bound::before_post_ops(const Terms& terms, double old, Luck luck) const {
+  // Even where the sums are narrower, the factors are applied in f32.
+  const double largest = traits(accumulator_ == Type::f64 ? Type::f64 : Type::f32).largest;
+  const double beta = std::fabs(job_.options().beta);
+  const double middle = terms.sum + terms.bias + old;
+  const Interval anything{middle, -infinity, infinity, true};
+  if (std::isnan(terms.sum)) return Interval::around(middle, 0);
+  if (terms.largest_factor > largest || (std::isfinite(beta) && beta > largest)) return anything;
+  if (!terms.is_infinite) return Interval::around(middle, radius(terms, old, luck));
+
+  // Applied to the sum, the factor gives an infinity of the sum's sign. Applied to each term, it
+  // can also give NaN.
+  Terms scaled = terms;
+  scaled.bias = job_.bias_joins_sum() ? terms.bias : 0;
+  const double sum = scaled.sum + scaled.bias;
+  const bool is_zero = scaled.magnitude == 0 && scaled.bias == 0;
+  if (!is_zero && std::isfinite(sum) && std::fabs(sum) <= radius(scaled, 0, luck)) return anything;
+  Interval result = Interval::around((sum * infinity) + (terms.bias - scaled.bias) + old, 0);
+  result.may_be_nan = true;
+  return result;
+}
+
 bool Bound::is_loose(const Terms& terms) const {
   if (sums_are_exact_) return false;
   const double usual =
@@ -133,7 +178,7 @@ Interval Bound::unrounded(const Terms& terms, Luck luck) const {
   const View& c = job_.output();
   const Dims index = job_.index(terms.position);
   const double old = options.beta != 0 ? options.beta * element(c, index) : 0;
-  Interval x = Interval::around(terms.sum + terms.bias + old, radius(terms, old, luck));
+  Interval x = before_post_ops(terms, old, luck);
   const double unit = must_be_equal_ ? 0 : unit_;
   const auto step = [&](Op op, double y, double a, double b) {
     x = x.after(op, y, a, b, unit);

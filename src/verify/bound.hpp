@@ -20,14 +20,25 @@ struct Terms {
   double factor;
   /// As it is added after the scales.
   double bias;
+  /// The largest finite scale, alpha or product of those that a kernel may have to hold.
+  double largest_factor;
+  /// Whether the products share an infinite factor, of which all of the above have only the sign.
+  bool is_infinite;
+};
+
+/// Of the operands' values along one row and one column, without the late factor.
+struct Sums {
+  double sum;
+  double magnitude;
+  double largest_scale_of_a;
+  double largest_scale_of_b;
 };
 
 /// alpha and the global scales.
 double late_factor(const Job& job, const Lines& a, const Lines& b);
 
-/// `sum` and `magnitude` are of the operands' values, without the late factor.
-Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& position, double sum,
-               double magnitude);
+Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& position,
+               const Sums& sums);
 
 /// How far roundings are taken to add up.
 enum class Luck : std::uint8_t {
@@ -58,6 +69,7 @@ class Bound {
 
  private:
   [[nodiscard]] double radius(const Terms& terms, double old, Luck luck) const;
+  [[nodiscard]] Interval before_post_ops(const Terms& terms, double old, Luck luck) const;
 
   const Job& job_;
   std::vector<PostOp> post_ops_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <limits>
 #include <tuple>
 
@@ -58,74 +59,109 @@ double ratio_of(double result, const Interval& unrounded, const Interval& allowe
 }
 
 /// One worker. f64 sums stand in for the exact ones, and their own error is part of the bound.
-class TileJudge {
+class TileJudge final : public TileWork {
  public:
-  void judge(const Job& job, const Bound& bound, const Given& given, const Tile& tile,
-             std::span<Grade> grades) {
-    const Lines a = job.a_lines(tile.item);
-    const Lines b = job.b_lines(tile.item);
-    add_up(job, a, b, tile);
-    std::size_t at = 0;
-    for (Index row = tile.rows.begin; row < tile.rows.end; ++row) {
-      for (Index column = tile.columns.begin; column < tile.columns.end; ++column, ++at) {
-        const Position position{tile.item, row, column};
-        grades[job.ordinal(position)] =
-            grade(job, bound, terms_of(job, a, b, position, sums_[at], magnitudes_[at]),
-                  given.at(job, position));
-      }
+  TileJudge(const Job& job, const Bound& bound, const Given& given, std::span<Grade> grades)
+      : job_(job), bound_(bound), given_(given), grades_(grades) {}
+
+  void begin(const Tile& tile) override {
+    tile_ = tile;
+    next_k_ = 0;
+    next_row_ = 0;
+    product_.resize(static_cast<std::size_t>(tile.rows.size() * tile.columns.size()));
+    sums_.assign(product_.size(), 0);
+    magnitudes_.assign(product_.size(), 0);
+    a_.largest_scales.assign(static_cast<std::size_t>(tile.rows.size()), 0);
+    b_.largest_scales.assign(static_cast<std::size_t>(tile.columns.size()), 0);
+  }
+
+  /// One block of K, or after them one row of grades.
+  double step() override {
+    const Lines a = job_.a_lines(tile_.item);
+    const Lines b = job_.b_lines(tile_.item);
+    if (next_k_ < job_.k()) {
+      const Range depth = Range{0, job_.k()}.slice(next_k_, block_depth);
+      add_block(a, b, depth);
+      next_k_ = depth.end;
+    } else {
+      grade_row(a, b, next_row_++);
     }
+    return real(next_k_ + next_row_) / real(job_.k() + tile_.rows.size());
   }
 
   [[nodiscard]] const Worst& worst() const { return worst_; }
   [[nodiscard]] Index loose() const { return loose_; }
 
  private:
-  void add_up(const Job& job, const Lines& a, const Lines& b, const Tile& tile) {
-    product_.resize(static_cast<std::size_t>(tile.rows.size() * tile.columns.size()));
-    sums_.assign(product_.size(), 0);
-    magnitudes_.assign(product_.size(), 0);
-    for (Index k = 0; k < job.k(); k += block_depth) {
-      const Range depth = Range{0, job.k()}.slice(k, block_depth);
-      const auto read = [&](const Lines& lines, Range which, std::vector<double>& values) {
-        values.resize(static_cast<std::size_t>(which.size() * depth.size()));
-        lines.for_each(which, depth, [&](std::size_t at, const Factors& factors) {
-          values[at] = factors.code * factors.scale;
-        });
-      };
-      const auto add_to = [&](std::vector<double>& totals) {
-        multiply_lines(a_.data(), b_.data(), product_.data(), tile, depth.size());
-        std::ranges::transform(totals, product_, totals.begin(), std::plus());
-      };
-      read(a, tile.rows, a_);
-      read(b, tile.columns, b_);
-      add_to(sums_);
-      for (double& value : a_) value = std::fabs(value);
-      for (double& value : b_) value = std::fabs(value);
-      add_to(magnitudes_);
+  /// An operand's part of the tile.
+  struct Side {
+    std::vector<double> values;
+    /// Of each line, so far.
+    std::vector<double> largest_scales;
+
+    void read(const Lines& lines, Range which, Range depth) {
+      values.resize(static_cast<std::size_t>(which.size() * depth.size()));
+      lines.for_each(which, depth,
+                     [&](std::size_t at, const Factors& factors) { values[at] = factors.value(); });
+      for (Index line = 0; line < which.size(); ++line) {
+        largest_scales[line] =
+            std::max(largest_scales[line], lines.largest_scale(which.begin + line, depth));
+      }
+    }
+  };
+
+  void add_block(const Lines& a, const Lines& b, Range depth) {
+    const auto add_to = [&](std::vector<double>& totals) {
+      multiply_lines(a_.values.data(), b_.values.data(), product_.data(), tile_, depth.size());
+      std::ranges::transform(totals, product_, totals.begin(), std::plus());
+    };
+    a_.read(a, tile_.rows, depth);
+    b_.read(b, tile_.columns, depth);
+    add_to(sums_);
+    for (double& value : a_.values) value = std::fabs(value);
+    for (double& value : b_.values) value = std::fabs(value);
+    add_to(magnitudes_);
+  }
+
+  void grade_row(const Lines& a, const Lines& b, Index row) {
+    for (Index column = 0; column < tile_.columns.size(); ++column) {
+      const Position position{tile_.item, tile_.rows.begin + row, tile_.columns.begin + column};
+      const Index at = (row * tile_.columns.size()) + column;
+      const Sums sums{sums_[at], magnitudes_[at], a_.largest_scales[row],
+                      b_.largest_scales[column]};
+      grades_[job_.ordinal(position)] =
+          grade(terms_of(job_, a, b, position, sums), given_.at(job_, position));
     }
   }
 
-  Grade grade(const Job& job, const Bound& bound, const Terms& terms, double result) {
-    const Interval unrounded = bound.unrounded(terms, Luck::worst);
-    const Interval allowed = bound.stored(unrounded);
+  Grade grade(const Terms& terms, double result) {
+    const Interval unrounded = bound_.unrounded(terms, Luck::worst);
+    const Interval allowed = bound_.stored(unrounded);
     const bool bad = !allowed.holds(result);
-    const double ratio = ratio_of(result, unrounded, allowed, job.output().type());
-    if (const Index ordinal = job.ordinal(terms.position); worst_.yields_to(bad, ratio, ordinal)) {
+    const double ratio = ratio_of(result, unrounded, allowed, job_.output().type());
+    if (const Index ordinal = job_.ordinal(terms.position); worst_.yields_to(bad, ratio, ordinal)) {
       const bool only_nan = allowed.low > allowed.high;
       const double nan = std::numeric_limits<double>::quiet_NaN();
       worst_ = {bad, ordinal,
-                CheckedElement{job.index(terms.position), result, allowed.middle,
+                CheckedElement{job_.index(terms.position), result, allowed.middle,
                                only_nan ? nan : allowed.low, only_nan ? nan : allowed.high, ratio}};
     }
     if (bad) return Grade::bad;
     if (unrounded.may_be_nan && std::isinf(unrounded.low) && unrounded.low < unrounded.high)
       return Grade::unbounded;
-    loose_ += bound.is_loose(terms) ? 1 : 0;
-    return bound.allowed(terms, Luck::usual).holds(result) ? Grade::usual : Grade::unusual;
+    loose_ += bound_.is_loose(terms) ? 1 : 0;
+    return bound_.allowed(terms, Luck::usual).holds(result) ? Grade::usual : Grade::unusual;
   }
 
-  std::vector<double> a_;
-  std::vector<double> b_;
+  const Job& job_;
+  const Bound& bound_;
+  const Given& given_;
+  std::span<Grade> grades_;
+  Tile tile_{};
+  Index next_k_ = 0;
+  Index next_row_ = 0;
+  Side a_;
+  Side b_;
   std::vector<double> product_;
   std::vector<double> sums_;
   std::vector<double> magnitudes_;
@@ -179,10 +215,9 @@ void count(const Job& job, const Given& given, std::span<const Grade> grades, Gr
 CheckReport judge(const Job& job, const Given& given, const CheckOptions& kernel) {
   const Bound bound(job, kernel);
   std::vector<Grade> grades(static_cast<std::size_t>(job.elements()));
-  std::vector<TileJudge> judges(static_cast<std::size_t>(job.workers()));
-  job.for_each_tile(384, kernel.progress, [&](int worker, const Tile& tile) {
-    judges[static_cast<std::size_t>(worker)].judge(job, bound, given, tile, grades);
-  });
+  std::deque<TileJudge> judges;
+  while (std::ssize(judges) < job.workers()) judges.emplace_back(job, bound, given, grades);
+  job.for_each_tile(384, kernel.progress, [&](int worker) -> TileWork& { return judges[worker]; });
 
   CheckReport report;
   report.elements = job.elements();
@@ -206,7 +241,7 @@ CheckReport judge(const Job& job, const Given& given, const CheckOptions& kernel
   const auto clean_tiles = real(std::ranges::count(off.map.bad, 0));
   const bool everywhere =
       20 * off.bad >= off.elements && clean_tiles <= real(std::ssize(off.map.bad)) / 4;
-  Diagnosis diagnosis = diagnose(job, bound, {suspects, everywhere, passed});
+  Diagnosis diagnosis = diagnose(job, bound, {suspects, everywhere, passed}, kernel.progress);
   if (passed && diagnosis.reproduces) {
     report = off;
     report.failed_by_cause = true;

@@ -24,10 +24,14 @@ double to_int16(double value) { return std::clamp(value, -32768.0, 32767.0); }
 
 class Doctor {
  public:
-  Doctor(const Job& job, const Bound& bound, const Symptoms& symptoms)
-      : job_(job), bound_(bound), symptoms_(symptoms), all_{0, job.k()} {
-    for (const Suspect& suspect : symptoms.suspects)
-      samples_.emplace_back(job, suspect.position, suspect.result);
+  Doctor(const Job& job, const Bound& bound, const Symptoms& symptoms, const Progress& progress)
+      : job_(job), bound_(bound), symptoms_(symptoms), progress_(progress), all_{0, job.k()} {
+    for (const Suspect& suspect : symptoms.suspects) {
+      report_now_and_then();
+      // Times infinity, almost any wrong sum would reproduce a result.
+      if (samples_.emplace_back(job, suspect.position, suspect.result).terms.is_infinite)
+        samples_.pop_back();
+    }
   }
 
   Diagnosis run() {
@@ -48,6 +52,12 @@ class Doctor {
   }
 
  private:
+  void report_now_and_then() const {
+    if (!progress_ || std::chrono::steady_clock::now() < next_report_) return;
+    progress_(1);
+    next_report_ = std::chrono::steady_clock::now() + time_between_reports;
+  }
+
   /// The errors of 16-bit sums are also so large that some candidate always fits.
   [[nodiscard]] bool can_search() const {
     return samples_.size() >= least_for_search && traits(bound_.accumulator()).bits > 16;
@@ -58,6 +68,7 @@ class Doctor {
   void consider(Cause cause, const Bug& bug, const Words&... words) {
     std::size_t misses = 0;
     for (const Sample& sample : samples_) {
+      report_now_and_then();
       if (!bound_.allowed(bug(sample), Luck::usual).holds(sample.result)) ++misses;
       if (misses > samples_.size() / 10 || misses >= fewest_misses_) return;
     }
@@ -267,6 +278,7 @@ class Doctor {
   [[nodiscard]] double distance(const std::function<double(const Sample&)>& value_of) const {
     double squares = 0;
     for (const Sample& sample : samples_) {
+      report_now_and_then();
       squares += std::pow(value_of(sample) - bound_.allowed(sample.terms, Luck::usual).middle, 2);
     }
     return std::sqrt(squares / real(std::ssize(samples_)));
@@ -282,6 +294,9 @@ class Doctor {
   const Job& job_;
   const Bound& bound_;
   const Symptoms& symptoms_;
+  const Progress& progress_;
+  mutable std::chrono::steady_clock::time_point next_report_ =
+      std::chrono::steady_clock::now() + time_between_reports;
   Range all_;
   std::vector<Sample> samples_;
   Diagnosis best_;
@@ -290,8 +305,9 @@ class Doctor {
 
 }  // namespace
 
-Diagnosis diagnose(const Job& job, const Bound& bound, const Symptoms& symptoms) {
-  return Doctor(job, bound, symptoms).run();
+Diagnosis diagnose(const Job& job, const Bound& bound, const Symptoms& symptoms,
+                   const Progress& progress) {
+  return Doctor(job, bound, symptoms, progress).run();
 }
 
 }  // namespace tilemul::verify

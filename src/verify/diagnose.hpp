@@ -29,6 +29,8 @@ struct Symptoms {
   bool passed;
 };
 
-Diagnosis diagnose(const Job& job, const Bound& bound, const Symptoms& symptoms);
+/// `progress` hears 1 now and then, so that it can still stop the search.
+Diagnosis diagnose(const Job& job, const Bound& bound, const Symptoms& symptoms,
+                   const Progress& progress);
 
 }  // namespace tilemul::verify

@@ -3,6 +3,7 @@
 #include "tilemul/exact.hpp"
 
 #include <cmath>
+#include <deque>
 #include <map>
 
 #include "cpu/float_modes.hpp"
@@ -68,45 +69,66 @@ double sign_unless_special(double value) {
 }
 
 /// One worker's buffers, and the sums of its current tile.
-class ExactTile {
+class ExactTile final : public TileWork {
  public:
-  void compute(const Job& job, const Tile& tile, const reference::Epilogue<double>& epilogue) {
-    const Lines a = job.a_lines(tile.item);
-    const Lines b = job.b_lines(tile.item);
+  ExactTile(const Job& job, const reference::Epilogue<double>& epilogue)
+      : job_(job), epilogue_(epilogue) {}
+
+  void begin(const Tile& tile) override {
+    tile_ = tile;
+    next_k_ = 0;
+    next_place_ = 0;
     product_.resize(static_cast<std::size_t>(tile.rows.size() * tile.columns.size()));
     specials_.assign(product_.size(), 0);
     sums_.clear();
-    for (Index k = 0; k < job.k(); k += block_depth) {
-      add_block(a, b, tile, Range{0, job.k()}.slice(k, block_depth));
+  }
+
+  /// One matrix of digits of one block of A, or at last the results.
+  double step() override {
+    const Lines a = job_.a_lines(tile_.item);
+    const Lines b = job_.b_lines(tile_.item);
+    if (next_k_ == job_.k()) {
+      store_results(a, b);
+      return 1;
     }
-    std::size_t at = 0;
-    for (Index row = tile.rows.begin; row < tile.rows.end; ++row) {
-      for (Index column = tile.columns.begin; column < tile.columns.end; ++column) {
-        const Position position{tile.item, row, column};
-        epilogue.store({.value = finish(job, a, b, position, at++)}, job.index(position));
-      }
+    const Range depth = Range{0, job_.k()}.slice(next_k_, block_depth);
+    if (next_place_ == 0) {
+      a_.read(a, tile_.rows, depth);
+      b_.read(b, tile_.columns, depth);
+      if (!a_.is_finite() || !b_.is_finite()) add_specials(a, b, depth);
     }
+    if (next_place_ < a_.places().size()) add_products(a_.places()[next_place_++], depth);
+    if (next_place_ == a_.places().size()) {
+      next_k_ = depth.end;
+      next_place_ = 0;
+    }
+    return real(next_k_) / real(job_.k() + 1);
   }
 
  private:
-  void add_block(const Lines& a, const Lines& b, const Tile& tile, Range depth) {
-    a_.read(a, tile.rows, depth);
-    b_.read(b, tile.columns, depth);
-    for (const int left : a_.places()) {
-      for (const int right : b_.places()) {
-        multiply_lines(a_.matrix(left).data(), b_.matrix(right).data(), product_.data(), tile,
-                       depth.size());
-        std::vector<Wide>& sums = sums_.try_emplace(left + right, product_.size()).first->second;
-        for (std::size_t at = 0; at < sums.size(); ++at) {
-          sums[at] += static_cast<std::int64_t>(product_[at]);
-        }
+  void add_products(int left, Range depth) {
+    for (const int right : b_.places()) {
+      multiply_lines(a_.matrix(left).data(), b_.matrix(right).data(), product_.data(), tile_,
+                     depth.size());
+      std::vector<Wide>& sums = sums_.try_emplace(left + right, product_.size()).first->second;
+      for (std::size_t at = 0; at < sums.size(); ++at) {
+        sums[at] += static_cast<std::int64_t>(product_[at]);
       }
     }
-    if (!a_.is_finite() || !b_.is_finite()) add_specials(a, b, tile, depth);
+  }
+
+  void store_results(const Lines& a, const Lines& b) {
+    std::size_t at = 0;
+    for (Index row = tile_.rows.begin; row < tile_.rows.end; ++row) {
+      for (Index column = tile_.columns.begin; column < tile_.columns.end; ++column) {
+        const Position position{tile_.item, row, column};
+        epilogue_.store({.value = finish(a, b, position, at++)}, job_.index(position));
+      }
+    }
   }
 
   /// The signs alone decide which sums are infinite or NaN.
-  void add_specials(const Lines& a, const Lines& b, const Tile& tile, Range depth) {
+  void add_specials(const Lines& a, const Lines& b, Range depth) {
     const auto signs_of = [&](const Lines& lines, Range which) {
       std::vector<double> signs(static_cast<std::size_t>(which.size() * depth.size()));
       lines.for_each(which, depth, [&](std::size_t at, const Factors& factors) {
@@ -114,8 +136,8 @@ class ExactTile {
       });
       return signs;
     };
-    multiply_lines(signs_of(a, tile.rows).data(), signs_of(b, tile.columns).data(), product_.data(),
-                   tile, depth.size());
+    multiply_lines(signs_of(a, tile_.rows).data(), signs_of(b, tile_.columns).data(),
+                   product_.data(), tile_, depth.size());
     for (std::size_t at = 0; at < product_.size(); ++at) {
       if (!std::isfinite(product_[at])) specials_[at] += product_[at];
     }
@@ -138,13 +160,12 @@ class ExactTile {
     }
   }
 
-  double finish(const Job& job, const Lines& a, const Lines& b, const Position& position,
-                std::size_t at) {
-    const Options& options = job.options();
+  double finish(const Lines& a, const Lines& b, const Position& position, std::size_t at) {
+    const Options& options = job_.options();
     double special = 0;
     number_.clear();
-    if (job.bias_joins_sum()) {
-      add_product(job.bias(position), a.scale(position.row, 0), special);
+    if (job_.bias_joins_sum()) {
+      add_product(job_.bias(position), a.scale(position.row, 0), special);
       multiply(b.scale(position.column, 0), special);
     }
     for (const auto& [place, sums] : sums_) {
@@ -154,14 +175,19 @@ class ExactTile {
     for (const double factor : {a.global_scale(), b.global_scale(), options.alpha}) {
       multiply(factor, special);
     }
-    if (!job.bias_joins_sum()) add_product(job.bias(position), 1, special);
+    if (!job_.bias_joins_sum()) add_product(job_.bias(position), 1, special);
     if (options.beta != 0) {
-      add_product(options.beta, reference::element(job.output(), job.index(position)), special);
+      add_product(options.beta, reference::element(job_.output(), job_.index(position)), special);
     }
     if (special != 0) return special;
-    return number_.rounded(job.output().type() == Type::f64 ? Rounding::nearest : Rounding::odd);
+    return number_.rounded(job_.output().type() == Type::f64 ? Rounding::nearest : Rounding::odd);
   }
 
+  const Job& job_;
+  const reference::Epilogue<double>& epilogue_;
+  Tile tile_{};
+  Index next_k_ = 0;
+  std::size_t next_place_ = 0;
   Digits a_;
   Digits b_;
   std::vector<double> product_;
@@ -182,12 +208,12 @@ void exact_matmul(const ConstView& a, const ConstView& b, const View& c, const O
   last_steps.bias.reset();
   last_steps.beta = 0;
   const reference::Epilogue<double> epilogue(job.output(), last_steps);
-  std::vector<verify::ExactTile> workers(static_cast<std::size_t>(job.workers()));
+  std::deque<verify::ExactTile> workers;
+  while (std::ssize(workers) < job.workers()) workers.emplace_back(job, epilogue);
   // Doubles can have a hundred digits between their largest and their smallest.
   const Index side = accumulator_of(a.type(), b.type()) == Type::f64 ? 128 : 256;
-  job.for_each_tile(side, exact.progress, [&](int worker, const Tile& tile) {
-    workers[static_cast<std::size_t>(worker)].compute(job, tile, epilogue);
-  });
+  job.for_each_tile(side, exact.progress,
+                    [&](int worker) -> verify::TileWork& { return workers[worker]; });
   convert(job.output(), c, {.executor = options.executor});
 }
 

@@ -1,9 +1,12 @@
-// Validating a product by running it, and sharing its tiles out.
+// Validating a product, and sharing its tiles out.
 #include "verify/job.hpp"
 
 #include <atomic>
+#include <cstdlib>
 #include <exception>
 
+#include "api/device_product.hpp"
+#include "api/grouped_matmul.hpp"
 #include "api/product.hpp"
 #include "cpu/phase.hpp"
 #include "format/view_internals.hpp"
@@ -13,8 +16,38 @@
 namespace tilemul::verify {
 namespace {
 
-/// Multiply-adds of each worker between two reports of progress: about a tenth of a second.
-constexpr double work_per_round = 2e8;
+/// A library that was loaded at run time gets a thread's thread-local data on its first use, and
+/// the loader ends the process if there is no memory for it. Throwing needs such data too.
+bool claim_thread_local_data() {
+  // NOLINTNEXTLINE(cppcoreguidelines-no-malloc): a failing `new` would throw
+  void* volatile const room = std::malloc(64 * kibibyte);
+  if (room == nullptr) return false;
+  std::free(room);
+  static constinit thread_local volatile int of_this_library = 0;
+  of_this_library = std::uncaught_exceptions();
+  return of_this_library >= 0;
+}
+
+/// Where a worker stopped when its round ended.
+struct WorkerState {
+  /// Of its current tile.
+  double share = 1;
+  bool lacks_memory = false;
+  std::exception_ptr failure;
+};
+
+void validate(const ConstView& a, const ConstView& b, const View& c, Options options,
+              std::optional<std::span<const std::int64_t>> offsets) {
+  options.device = Device::cpu();
+  require_cpu("check or exact_matmul", a, b, options);
+  const cpu::Request request = request_for(options, settings());
+  if (offsets) {
+    validate_grouped(a, {{&b, 1}, false}, *offsets, c, options, request);
+    return;
+  }
+  std::array<const void*, max_post_op_tensors> post_op_data{};
+  Product(a, b, c, options, request, false).validate(tensors_of(a, b, c, options, post_op_data));
+}
 
 std::vector<RowGroup> strips_of(std::span<const std::int64_t> offsets, Index height) {
   std::vector<RowGroup> strips;
@@ -52,15 +85,8 @@ Job::Job(const ConstView& a, const ConstView& b, const ConstView& c, const Optio
       has_columns_(b.rank() > 1),
       bias_joins_sum_(options.bias && options.bias->type() == Type::i32 && is_integer(a.type()) &&
                       is_integer(b.type())) {
-  // The ordinary product costs little beside what follows, and refuses just what should be refused.
-  Options on_cpu = options;
-  on_cpu.device = Device::cpu();
-  if (offsets) {
-    grouped_matmul(a, b, *offsets, output_, on_cpu);
-    shape_.push_back(std::ssize(*offsets));
-  } else {
-    matmul(a, b, output_, on_cpu);
-  }
+  validate(a, b, output_, options, offsets);
+  if (offsets) shape_.push_back(std::ssize(*offsets));
   const int batch_rank = c.rank() - (has_rows_ ? 1 : 0) - (has_columns_ ? 1 : 0);
   for (int axis = 0; axis < batch_rank; ++axis) shape_.push_back(c.shape()[axis]);
   shape_.push_back(cpu::Matrices(a_.shape()).rows);
@@ -112,7 +138,7 @@ double Job::bias(const Position& at) const {
 }
 
 void Job::for_each_tile(Index side, const Progress& progress,
-                        const std::function<void(int, const Tile&)>& work) const {
+                        const std::function<TileWork&(int)>& work_of) const {
   if (elements() == 0) return;
   TileGrid grid{
       cpu::Matrices(shape_).count, {m(), 1, ceil_div(m(), side)}, {n(), 1, ceil_div(n(), side)}};
@@ -120,27 +146,43 @@ void Job::for_each_tile(Index side, const Progress& progress,
       offsets_ ? strips_of(*offsets_, side) : std::vector<RowGroup>();
   if (offsets_) grid = {std::ssize(strips), {m(), 1, 1}, grid.columns, 1, strips.data()};
 
-  // Reading a line, or finishing an element, costs as much as some tens of multiply-adds.
-  const double tile_work =
-      real(std::min(m(), side) + 32) * real(std::min(n(), side) + 32) * real(k() + 64);
-  const Index per_round =
-      workers_ * std::max<Index>(static_cast<Index>(work_per_round / tile_work), 2);
-  std::vector<std::exception_ptr> failures(static_cast<std::size_t>(workers_));
-  for (Range round; round.end < grid.count();) {
-    round = Range{0, grid.count()}.slice(round.end, per_round);
-    std::atomic<Index> next = round.begin;
-    const auto workers = static_cast<int>(std::min<Index>(workers_, round.size()));
+  const auto workers = static_cast<int>(std::min<Index>(workers_, grid.count()));
+  std::vector<WorkerState> states(static_cast<std::size_t>(workers));
+  std::atomic<Index> next = 0;
+  std::atomic<bool> has_stepped = false;
+  const auto work_until = [&](int worker, std::chrono::steady_clock::time_point deadline) {
+    double& share = states[worker].share;
+    // An executor may run its tasks one after another, so those that are late wait for the next
+    // round. But some worker must always take a step.
+    while (!has_stepped || std::chrono::steady_clock::now() < deadline) {
+      if (share == 1) {
+        const Index tile = next++;
+        if (tile >= grid.count()) return;
+        work_of(worker).begin(grid.tile(tile));
+      }
+      has_stepped = true;
+      share = work_of(worker).step();
+    }
+  };
+  for (bool is_done = false; !is_done;) {
+    const auto deadline = std::chrono::steady_clock::now() + time_between_reports;
+    has_stepped = false;
     cpu::run_phase(options_.executor, workers, [&](int worker) {
+      states[worker].lacks_memory = !claim_thread_local_data();
       try {
-        for (Index tile = next++; tile < round.end; tile = next++) work(worker, grid.tile(tile));
+        if (!states[worker].lacks_memory) work_until(worker, deadline);
       } catch (...) {
-        failures[static_cast<std::size_t>(worker)] = std::current_exception();
+        states[worker].failure = std::current_exception();
       }
     });
-    for (const std::exception_ptr& failure : failures) {
-      if (failure) std::rethrow_exception(failure);
+    double left = real(std::max<Index>(grid.count() - next, 0));
+    for (const WorkerState& state : states) {
+      if (state.lacks_memory) throw std::bad_alloc();
+      if (state.failure) std::rethrow_exception(state.failure);
+      left += 1 - state.share;
     }
-    if (progress) progress(real(round.end) / real(grid.count()));
+    is_done = left == 0;
+    if (progress) progress(1 - (left / real(grid.count())));
   }
 }
 

@@ -1,6 +1,7 @@
 // A product as `exact_matmul` and `check` see it: validated, and cut into tiles for their workers.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <span>
@@ -22,9 +23,26 @@ struct Position {
 /// The depth of the blocks in which tiles are multiplied.
 inline constexpr Index block_depth = 512;
 
+/// About the time between two calls of a `Progress`, which is how a caller stops a job.
+inline constexpr std::chrono::milliseconds time_between_reports{50};
+
 /// product[i][j] = the sum over k of a[i][k] * b[j][k], on the calling thread. All are contiguous.
 void multiply_lines(const double* a, const double* b, double* product, const Tile& tile,
                     Index depth);
+
+/// The work on one tile after another, in steps of some milliseconds, so that a job of any shape
+/// can be stopped between them.
+class TileWork {
+ public:
+  TileWork() = default;
+  TileWork(const TileWork&) = delete;
+  TileWork& operator=(const TileWork&) = delete;
+  virtual ~TileWork() = default;
+
+  virtual void begin(const Tile& tile) = 0;
+  /// Returns the share of the tile that is done, which is 1 only when all of it is.
+  virtual double step() = 0;
+};
 
 class Job {
  public:
@@ -60,9 +78,9 @@ class Job {
   [[nodiscard]] bool bias_joins_sum() const { return bias_joins_sum_; }
 
   [[nodiscard]] int workers() const { return workers_; }
-  /// Calls `work(worker, tile)` for all tiles of up to `side` rows and columns. It may throw.
+  /// Gives all tiles of up to `side` rows and columns to `work_of(worker)`, which may throw.
   void for_each_tile(Index side, const Progress& progress,
-                     const std::function<void(int, const Tile&)>& work) const;
+                     const std::function<TileWork&(int)>& work_of) const;
 
  private:
   void quantize_a(const ConstView& b);

@@ -2,6 +2,9 @@
 // by element with the scalar decoders, so a fault in a tuned one cannot reach a golden result.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+
 #include "cpu/view_source.hpp"
 #include "format/scalar.hpp"
 #include "tilemul/quantized.hpp"
@@ -30,6 +33,7 @@ class Grid {
     return decode(layout_.type, std::to_integer<std::uint32_t>(data_[place.byte] >> place.shift));
   }
 
+  [[nodiscard]] bool has_columns() const { return has_columns_; }
   [[nodiscard]] bool is_stored_by_columns() const { return runs_down_columns(layout_); }
 
  private:
@@ -40,11 +44,18 @@ class Grid {
   bool has_columns_ = false;
 };
 
+/// An infinite scale is often applied once, to a whole sum, so `check` adds up with its sign.
+inline double sign_if_infinite(double scale) {
+  return std::isinf(scale) ? std::copysign(1, scale) : scale;
+}
+
 /// An element's value is `code * scale`, which need not fit a double.
 struct Factors {
   /// Less its zero point.
   double code;
   double scale;
+
+  [[nodiscard]] double value() const { return code * sign_if_infinite(scale); }
 };
 
 class Lines {
@@ -57,6 +68,16 @@ class Lines {
   [[nodiscard]] double scale(Index line, Index k) const {
     return scales_.at(line / block_.rows, k / block_.columns);
   }
+  [[nodiscard]] bool scale_varies() const { return scales_.has_columns(); }
+  /// In magnitude.
+  [[nodiscard]] double largest_scale(Index line, Range depth) const {
+    double largest = std::fabs(scale(line, depth.begin));
+    for (Index block = depth.begin / block_.columns;
+         scale_varies() && block <= (depth.end - 1) / block_.columns; ++block) {
+      largest = std::max(largest, std::fabs(scales_.at(line / block_.rows, block)));
+    }
+    return largest;
+  }
   [[nodiscard]] double global_scale() const { return global_scale_; }
 
   [[nodiscard]] Factors factors(Index line, Index k) const {
@@ -66,10 +87,7 @@ class Lines {
     return {code - zero_points_.at(line / block_.rows, k / block_.columns), scale(line, k)};
   }
 
-  [[nodiscard]] double value(Index line, Index k) const {
-    const Factors parts = factors(line, k);
-    return parts.code * parts.scale;
-  }
+  [[nodiscard]] double value(Index line, Index k) const { return factors(line, k).value(); }
 
   /// Calls `visit(place, factors)` in the order of memory. `place` counts line by line.
   template <class Visit>

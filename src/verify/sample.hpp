@@ -22,7 +22,9 @@ struct Sample {
       prefix.push_back(prefix.back() + product);
       magnitude += std::fabs(product);
     }
-    terms = terms_of(job, a, b, at, prefix.back(), magnitude);
+    terms = terms_of(job, a, b, at,
+                     {prefix.back(), magnitude, a.largest_scale(at.row, {0, job.k()}),
+                      b.largest_scale(at.column, {0, job.k()})});
   }
 
   /// Of the products in a range of k, without the late factor.
