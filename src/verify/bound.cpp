@@ -37,14 +37,15 @@ double error_of_hopper_sums(const Job& job) {
 
 }  // namespace
 
-double late_factor(const Job& job, const Lines& a, const Lines& b) {
-  return sign_if_infinite(job.options().alpha) * sign_if_infinite(a.global_scale()) *
+double late_factor(const Job& job, const Lines& a, const Lines& b, const Position& position) {
+  const double kept = a.is_zeroed(position.row) || b.is_zeroed(position.column) ? 0 : 1;
+  return kept * sign_if_infinite(job.options().alpha) * sign_if_infinite(a.global_scale()) *
          sign_if_infinite(b.global_scale());
 }
 
 Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& position,
                const Sums& sums) {
-  const double late = late_factor(job, a, b);
+  const double late = late_factor(job, a, b, position);
   const double of_a = a.scale(position.row, 0);
   const double of_b = b.scale(position.column, 0);
   const double factor = late * sign_if_infinite(of_a) * sign_if_infinite(of_b);
@@ -56,19 +57,21 @@ Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& p
               job.bias(position) * (job.bias_joins_sum() ? factor : 1),
               0,
               false};
-  double product = 1;
-  const auto take = [&](double scale, bool varies) {
-    const bool is_shared_infinity = std::isinf(scale) && !varies;
-    terms.is_infinite = terms.is_infinite || is_shared_infinity;
-    if (is_shared_infinity) return;
-    // The factors may be multiplied in any order.
-    product *= std::max(std::fabs(scale), 1.0);
-    terms.largest_factor = product;
+  // The factors may be applied in any order, so the steps on the way take only those above 1.
+  double of_factors = 1;
+  double of_sum = (sums.magnitude / 2) + (std::fabs(sums.sum) / 2);
+  const auto take = [&](double scale, bool is_in_sums) {
+    terms.is_infinite = terms.is_infinite || std::isinf(scale);
+    const double size = std::fabs(sign_if_infinite(scale));
+    of_factors *= std::max(size, 1.0);
+    if (size != 0) of_sum *= std::max(is_in_sums ? 1 / size : size, 1.0);
   };
-  take(std::max(std::fabs(of_a), sums.largest_scale_of_a), a.scale_varies());
-  take(std::max(std::fabs(of_b), sums.largest_scale_of_b), b.scale_varies());
+  if (!a.scale_varies()) take(of_a, true);
+  if (!b.scale_varies()) take(of_b, true);
   for (const double scale : {a.global_scale(), b.global_scale(), job.options().alpha})
     take(scale, false);
+  of_factors *= std::max(sums.largest_scaled_of_a, 1.0) * std::max(sums.largest_scaled_of_b, 1.0);
+  terms.largest_step = std::max(of_factors, std::isfinite(sums.magnitude) ? of_sum : 0);
   return terms;
 }
 
@@ -148,7 +151,7 @@ Interval Bound::before_post_ops(const Terms& terms, double old, Luck luck) const
   const double middle = terms.sum + terms.bias + old;
   const Interval anything{middle, -infinity, infinity, true};
   if (std::isnan(terms.sum)) return Interval::around(middle, 0);
-  if (terms.largest_factor > largest || (std::isfinite(beta) && beta > largest)) return anything;
+  if (terms.largest_step > largest || (std::isfinite(beta) && beta > largest)) return anything;
   if (!terms.is_infinite) return Interval::around(middle, radius(terms, old, luck));
 
   // Applied to the sum, the factor gives an infinity of the sum's sign. Applied to each term, it

@@ -20,8 +20,8 @@ struct Terms {
   double factor;
   /// As it is added after the scales.
   double bias;
-  /// The largest finite scale, alpha or product of those that a kernel may have to hold.
-  double largest_factor;
+  /// The largest factor, scaled element or partly scaled sum that a kernel may have to hold.
+  double largest_step;
   /// Whether the products share an infinite factor, of which all of the above have only the sign.
   bool is_infinite;
 };
@@ -30,12 +30,13 @@ struct Terms {
 struct Sums {
   double sum;
   double magnitude;
-  double largest_scale_of_a;
-  double largest_scale_of_b;
+  /// As `Lines::largest_scaled` gives them.
+  double largest_scaled_of_a;
+  double largest_scaled_of_b;
 };
 
-/// alpha and the global scales.
-double late_factor(const Job& job, const Lines& a, const Lines& b);
+/// alpha and the global scales, and a scale that is zero for all of K.
+double late_factor(const Job& job, const Lines& a, const Lines& b, const Position& position);
 
 Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& position,
                const Sums& sums);

@@ -71,8 +71,8 @@ class TileJudge final : public TileWork {
     product_.resize(static_cast<std::size_t>(tile.rows.size() * tile.columns.size()));
     sums_.assign(product_.size(), 0);
     magnitudes_.assign(product_.size(), 0);
-    a_.largest_scales.assign(static_cast<std::size_t>(tile.rows.size()), 0);
-    b_.largest_scales.assign(static_cast<std::size_t>(tile.columns.size()), 0);
+    a_.largest_scaled.assign(static_cast<std::size_t>(tile.rows.size()), 0);
+    b_.largest_scaled.assign(static_cast<std::size_t>(tile.columns.size()), 0);
   }
 
   /// One block of K, or after them one row of grades.
@@ -97,15 +97,16 @@ class TileJudge final : public TileWork {
   struct Side {
     std::vector<double> values;
     /// Of each line, so far.
-    std::vector<double> largest_scales;
+    std::vector<double> largest_scaled;
 
     void read(const Lines& lines, Range which, Range depth) {
       values.resize(static_cast<std::size_t>(which.size() * depth.size()));
-      lines.for_each(which, depth,
-                     [&](std::size_t at, const Factors& factors) { values[at] = factors.value(); });
+      lines.for_each(which, depth, [&](std::size_t at, const Factors& factors) {
+        values[at] = lines.value(factors);
+      });
       for (Index line = 0; line < which.size(); ++line) {
-        largest_scales[line] =
-            std::max(largest_scales[line], lines.largest_scale(which.begin + line, depth));
+        largest_scaled[line] =
+            std::max(largest_scaled[line], lines.largest_scaled(which.begin + line, depth));
       }
     }
   };
@@ -127,8 +128,8 @@ class TileJudge final : public TileWork {
     for (Index column = 0; column < tile_.columns.size(); ++column) {
       const Position position{tile_.item, tile_.rows.begin + row, tile_.columns.begin + column};
       const Index at = (row * tile_.columns.size()) + column;
-      const Sums sums{sums_[at], magnitudes_[at], a_.largest_scales[row],
-                      b_.largest_scales[column]};
+      const Sums sums{sums_[at], magnitudes_[at], a_.largest_scaled[row],
+                      b_.largest_scaled[column]};
       grades_[job_.ordinal(position)] =
           grade(terms_of(job_, a, b, position, sums), given_.at(job_, position));
     }

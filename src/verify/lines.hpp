@@ -54,8 +54,6 @@ struct Factors {
   /// Less its zero point.
   double code;
   double scale;
-
-  [[nodiscard]] double value() const { return code * sign_if_infinite(scale); }
 };
 
 class Lines {
@@ -69,12 +67,14 @@ class Lines {
     return scales_.at(line / block_.rows, k / block_.columns);
   }
   [[nodiscard]] bool scale_varies() const { return scales_.has_columns(); }
-  /// In magnitude.
-  [[nodiscard]] double largest_scale(Index line, Range depth) const {
-    double largest = std::fabs(scale(line, depth.begin));
-    for (Index block = depth.begin / block_.columns;
-         scale_varies() && block <= (depth.end - 1) / block_.columns; ++block) {
-      largest = std::max(largest, std::fabs(scales_.at(line / block_.rows, block)));
+  /// The largest magnitude of a scale that varies along K, or of a finite value that it gives. Zero
+  /// for any other scale.
+  [[nodiscard]] double largest_scaled(Index line, Range depth) const {
+    double largest = 0;
+    for (Index k = depth.begin; scale_varies() && k < depth.end; ++k) {
+      const Factors parts = factors(line, k);
+      const double code = std::isfinite(parts.code) ? std::fabs(parts.code) : 1;
+      largest = std::max(largest, std::max(code, 1.0) * std::fabs(parts.scale));
     }
     return largest;
   }
@@ -87,7 +87,14 @@ class Lines {
     return {code - zero_points_.at(line / block_.rows, k / block_.columns), scale(line, k)};
   }
 
-  [[nodiscard]] double value(Index line, Index k) const { return factors(line, k).value(); }
+  /// Whether the line's one scale is zero. That is left out of its values, and joins the late
+  /// factor, so that their sum still shows whether it could overflow first.
+  [[nodiscard]] bool is_zeroed(Index line) const { return !scale_varies() && scale(line, 0) == 0; }
+  [[nodiscard]] double value(const Factors& parts) const {
+    return parts.scale == 0 && !scale_varies() ? parts.code
+                                               : parts.code * sign_if_infinite(parts.scale);
+  }
+  [[nodiscard]] double value(Index line, Index k) const { return value(factors(line, k)); }
 
   /// Calls `visit(place, factors)` in the order of memory. `place` counts line by line.
   template <class Visit>

@@ -13,7 +13,7 @@ struct Sample {
   Sample(const Job& job, const Position& at, double given)
       : a(job.a_lines(at.item)),
         b(job.b_lines(at.item)),
-        late(late_factor(job, a, b)),
+        late(late_factor(job, a, b, at)),
         result(given) {
     double magnitude = 0;
     prefix.reserve(static_cast<std::size_t>(job.k() + 1));
@@ -23,8 +23,8 @@ struct Sample {
       magnitude += std::fabs(product);
     }
     terms = terms_of(job, a, b, at,
-                     {prefix.back(), magnitude, a.largest_scale(at.row, {0, job.k()}),
-                      b.largest_scale(at.column, {0, job.k()})});
+                     {prefix.back(), magnitude, a.largest_scaled(at.row, {0, job.k()}),
+                      b.largest_scaled(at.column, {0, job.k()})});
   }
 
   /// Of the products in a range of k, without the late factor.
