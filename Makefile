@@ -35,6 +35,12 @@ demo:
 	build/release/examples/demo_files check $(DEMO)/a.npy $(DEMO)/b.npy $(DEMO)/c.npy
 	build/release/tilemul bench 1024x1024x1024
 
+# The loop for work on the CPU's kernels. It shares its objects with `make test`.
+quick:
+	@scripts/install-deps build test opencl $(CUDA)
+	cmake --preset test --log-level=WARNING && cmake --build --preset quick -j $(JOBS)
+	ctest --preset quick -j $(JOBS) --progress
+
 test:
 	@scripts/install-deps build test opencl $(CUDA)
 	$(call compile,test)

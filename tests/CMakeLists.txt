@@ -103,8 +103,14 @@ target_include_directories(tilemul_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR
 target_link_libraries(tilemul_tests PRIVATE ${RAPIDCHECK_LIBRARY})
 
 include(GoogleTest)
-gtest_discover_tests(tilemul_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                     PROPERTIES TIMEOUT 900)
+function(discover label filter)
+  gtest_discover_tests(tilemul_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       TEST_FILTER ${filter} PROPERTIES TIMEOUT 900 LABELS ${label})
+endfunction()
+# A label is matched as a pattern, so `-L cpu` takes both.
+set(conformance_and_hashes *Conformance.*:*KernelTable.*:*Bf16Dots.*:*Hash.*:*Hashes.*)
+discover(cpu-quick ${conformance_and_hashes})
+discover(cpu -${conformance_and_hashes})
 
 add_test(NAME example_convolution COMMAND example_convolution)
 add_test(NAME example_linear_layer COMMAND example_linear_layer)
@@ -187,3 +193,19 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND QEMU_X86_64)
              COMMAND ${QEMU_X86_64} -cpu Haswell,check=off $<TARGET_FILE:example_${example}>)
   endforeach()
 endif()
+
+# The tests of the other folders take their folder's label.
+function(label name pattern)
+  get_property(tests DIRECTORY PROPERTY TESTS)
+  list(FILTER tests INCLUDE REGEX ${pattern})
+  set_property(TEST ${tests} PROPERTY LABELS ${name})
+endfunction()
+label(cpu "^(nehalem|haswell_|onednn)")
+label(examples ^example_)
+label(tile tile)
+label(cli ^command_line$)
+label(blas ^blas$)
+label(python ^python$)
+label(pytorch ^pytorch$)
+label(install ^installed_package$)
+label(bench ^comparing_builds$)

@@ -1,6 +1,9 @@
 // The whole C++ interface of tilemul.
 #pragma once
 
+#if __cplusplus <= 201703L
+#error "tilemul needs C++20; compile with -std=c++20 or later"
+#else
 #include "tilemul/brgemm.hpp"
 #include "tilemul/check.hpp"
 #include "tilemul/convert.hpp"
@@ -20,3 +23,4 @@
 #include "tilemul/target.hpp"
 #include "tilemul/types.hpp"
 #include "tilemul/view.hpp"
+#endif

@@ -1,4 +1,5 @@
 # The CUDA back end and the tile API: on a device, which needs only the toolkit, and on the emulator.
+set_property(DIRECTORY PROPERTY LABELS cuda)
 set(tests ${PROJECT_SOURCE_DIR}/tests)
 set(conformance_sources device.cpp hopper_test.cpp interface_test.cpp kernels_test.cpp)
 list(TRANSFORM conformance_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

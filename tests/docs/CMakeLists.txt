@@ -1,4 +1,5 @@
 # The manual's code, links and claims about the tree. Its snippets use both back ends.
+set_property(DIRECTORY PROPERTY LABELS docs)
 enable_language(C)
 add_pytest(docs_structure test_structure.py)
 add_pytest(docs_compiled test_compiled.py CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER})

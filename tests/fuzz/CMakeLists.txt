@@ -1,4 +1,5 @@
 # libFuzzer's targets. Only the `fuzz` preset guides them by coverage; `asan` keeps them working.
+set_property(DIRECTORY PROPERTY LABELS fuzz)
 foreach(parser format index npy npz operand packed safetensors)
   add_executable(fuzz_${parser} EXCLUDE_FROM_ALL ${parser}.cpp)
   target_link_libraries(fuzz_${parser} PRIVATE tilemul_io)

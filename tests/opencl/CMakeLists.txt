@@ -1,4 +1,5 @@
 # The OpenCL back end: on the machine's first device, which in CI is PoCL, and on Oclgrind.
+set_property(DIRECTORY PROPERTY LABELS opencl)
 add_executable(opencl_conformance device.cpp frugal_test.cpp interface_test.cpp kernels_test.cpp)
 target_link_libraries(opencl_conformance PRIVATE device_suite tilemul_khronos)
 add_dependencies(opencl_conformance tilemul_opencl)

@@ -101,6 +101,11 @@ class DeviceArray:
         self.values, self.device = np.array(values), device
         self.emulator.adopt(self.values, self.values.ctypes.data, self.values.nbytes, device)
 
+    @property
+    def __cuda_array_interface__(self):
+        """Its capsule has no version, so this is what says that it may be written."""
+        return self.values.__array_interface__
+
     def __dlpack_device__(self):
         return 2, self.device
 
