@@ -11,8 +11,8 @@
 
 namespace tilemul {
 
-/// Called now and then, on the calling thread, with the share of the work that is done. If it
-/// throws, the call is abandoned and its output is untouched.
+/// Called about 20 times a second, on the calling thread, with the share of the work that is done.
+/// If it throws, the call is abandoned and its output is untouched.
 using Progress = std::function<void(double done)>;
 
 struct ExactOptions {
