@@ -46,9 +46,7 @@ void write_quantized(const ConvertArguments& arguments, const io::Qualifiers& st
       io::refuse("{}: the codes mean nothing without their {}; add ,{}=FILE", argument,
                  part.keyword, part.keyword);
     }
-    // The codes come last, so their choice holds for an archive that they share.
-    io::Output& output =
-        outputs.emplace_back(*part.argument, arguments.compress && part.tensor == &codes);
+    io::Output& output = outputs.emplace_back(*part.argument, arguments.compress);
     if (output.stated().type.value_or(part.tensor->type()) != part.tensor->type()) {
       io::refuse("{}: it must hold {}; drop the type", *part.argument,
                  name_of(part.tensor->type()));
@@ -68,6 +66,7 @@ void convert_file(const ConvertArguments& arguments) {
   const io::Array input = io::read_operand(arguments.input);
   const ConstView values = arguments.transpose ? input.view.transposed() : input.view;
   io::Output output(arguments.output, arguments.compress);
+  output.require_compression_fits();
   if (arguments.quantize.format && arguments.type)
     io::refuse("--quantize chooses the type; drop --type");
   const auto quantized = naming(arguments.input, [&] { return arguments.quantize.apply(values); });

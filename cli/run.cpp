@@ -42,6 +42,7 @@ void run(const RunArguments& arguments) {
   OpenFormula formula(arguments.formula);
   const Dims& shape = formula.shape;
   io::Output output(arguments.output, arguments.compress);
+  output.require_compression_fits();
   output.require_shape(shape);
   const io::Qualifiers& stated = output.stated();
   formula.scale_output(

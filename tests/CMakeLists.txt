@@ -158,7 +158,7 @@ add_pytest(blas blas TILEMUL_BLAS=$<TARGET_FILE:tilemul_blas> CC=${CMAKE_C_COMPI
 
 if(TILEMUL_BUILD_PYTHON)
   add_pytest(python python PYTHONPATH=${PROJECT_BINARY_DIR}/python)
-  add_pytest(pytorch pytorch PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  add_pytest(pytorch pytorch PYTHONPATH=${PROJECT_BINARY_DIR}/python TILEMUL=$<TARGET_FILE:tilemul_cli>)
 endif()
 
 # The tests above link the C examples in their own ways. This holds them to C99, and to our warnings.

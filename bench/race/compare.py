@@ -19,7 +19,7 @@ BENCH = Path(__file__).resolve().parent.parent
 TRIALS = 4
 
 Trial = Callable[[list[Case]], dict[Case, float]]
-"""Races the cases in new processes. It gives the speed over the base's, of each that the base ran."""
+"""Races cases in new processes, and gives the ratio of each that the base could run."""
 
 
 @dataclass

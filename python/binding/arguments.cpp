@@ -91,18 +91,26 @@ void Arguments::note_device(Device device, const char* name) {
 
 void Arguments::require_unwatched(nb::handle tensor, const char* name) const {
   if (use_ != Use::inspects && !has_tensor_ && is_recording_graph()) {
-    raise_value_error(name, " is being traced, and the graph would lack this call; use ",
-                      "tilemul.torch.matmul, or make constants before tracing");
+    if (use_ != Use::packs) {
+      raise_value_error(name, " is being traced, and the graph would lack this call; use ",
+                        "tilemul.torch.matmul, or make constants before tracing");
+    }
+    helper("warn_of_frozen", name);
   }
   if (use_ == Use::multiplies && needs_gradient(tensor)) {
     raise_value_error(name, " requires a gradient or carries a tangent, which this product would ",
-                      "lose; use tilemul.torch.matmul, or detach it");
+                      "lose; use tilemul.torch.matmul, or detach it, or run under torch.no_grad()");
   }
 }
 
 Array Arguments::read(nb::handle given, const char* name) {
   Array array = hold(Array::read(given, name), name);
-  if (!array.owner.is(given)) converted_.push_back(nb::make_tuple(name, given));
+  if (array.owner.is(given)) return array;
+  converted_.push_back(nb::make_tuple(name, given));
+  if (is_list(given)) {
+    const nb::object tensors = helper("tensors_in", given);
+    for (const nb::handle tensor : tensors) require_unwatched(tensor, name);
+  }
   return array;
 }
 

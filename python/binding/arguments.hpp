@@ -19,7 +19,9 @@ void require_operand_type(const ConstView& view, const char* name);
 enum class Use : std::uint8_t {
   /// It returns no values, so nothing is missed.
   inspects,
-  /// It makes a constant, which a graph that is being recorded would lack.
+  /// It makes a `Packed`, which a graph that is being recorded can hold only as a constant.
+  packs,
+  /// It makes tensors, whose values such a graph would lack.
   copies,
   /// Its result would also lack a gradient.
   multiplies,

@@ -11,7 +11,7 @@ namespace {
 constexpr double always = std::numeric_limits<double>::infinity();
 
 Packed pack_operand(nb::handle given) {
-  Arguments arguments(Use::copies);
+  Arguments arguments(Use::packs);
   const ConstView b = arguments.operand(given, "b");
   require_operand_type(b, "b");
   Executor* const executor = arguments.executor();

@@ -2,6 +2,7 @@
 
 import numbers
 import sys
+import warnings
 from typing import Any
 
 import ml_dtypes
@@ -80,7 +81,8 @@ def dtype_text(array: Array) -> str:
 
 def as_number(value: Any, name: str) -> float:
     if getattr(value, "ndim", None) == 0:
-        value = value.item()
+        # A tracer of JAX's would give up its item and lose its derivative, but refuses this.
+        value = (np.asarray(value) if hasattr(value, "aval") else value).item()
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} is {value!r:.60}; give a real number")
     return float(value)
@@ -100,6 +102,20 @@ def _listed_whole_numbers_as(dtype: DType, largest: int, value: Array) -> np.nda
     if is_whole and ((array >= -largest) & (array <= largest)).all():
         return array.astype(dtype)
     return array
+
+
+def tensors_in(listed: Array) -> list[Array]:
+    """Those among the items of a list, and of its lists."""
+    if "torch" not in sys.modules or set(map(type, listed)) <= {int, float}:
+        return []
+    inner = [tensors_in(item) for item in listed if isinstance(item, list | tuple)]
+    return [*filter(is_tensor, listed), *(tensor for tensors in inner for tensor in tensors)]
+
+
+def warn_of_frozen(name: str) -> None:
+    warnings.warn(
+        f"{name} is being traced, and the graph will hold the values that it has now", stacklevel=3
+    )
 
 
 def as_int32_if_whole(values: Array) -> Array:

@@ -51,6 +51,9 @@ class Operand:
         self, ufunc: np.ufunc, method: str, *inputs: Array, **keywords: Any
     ) -> Array:
         """NumPy's `array @ operand`, `array @= operand` and `numpy.matmul` all arrive here."""
+        if ufunc in (np.equal, np.not_equal) and method == "__call__":
+            # As with any other object, so that a list may hold both arrays and these.
+            return ufunc is np.not_equal
         (out,) = keywords.pop("out", (None,))[:1]
         # `@=` names the usual axes, only so that NumPy would refuse a vector on its right.
         usual_axes = ([(-2, -1)] * 3, [(-1,), (-2, -1), (-1,)])
@@ -61,7 +64,8 @@ class Operand:
         if not isinstance(out, np.ndarray) or out.dtype.kind not in "iu":
             return tilemul.matmul(*inputs, out=out)
         product = tilemul.matmul(*inputs)
-        stored = tilemul.cast(product, out.dtype)
+        with np.errstate(invalid="ignore"):
+            stored = np.asarray(product).astype(out.dtype)
         if stored.shape != out.shape or not np.array_equal(stored, product):
             raise ValueError(
                 f"the product does not fit an array of {out.dtype} {out.shape}; write x = x @ w"

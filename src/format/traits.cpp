@@ -49,6 +49,8 @@ std::string_view remedy_for_type(std::string_view name) {
     return "multiply its real and imaginary parts as separate real arrays, since "
            "(p + qi)(r + si) = (pr - qs) + (ps + qr)i";
   }
+  if (has("qint") || has("quint"))
+    return "call its dequantize(), or give its int_repr() and scales";
   if (has("int") || has("bool")) {
     return "convert it to float64, which holds whole numbers up to 2^53, or to int8 or uint8 if "
            "its values fit";

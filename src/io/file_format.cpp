@@ -6,6 +6,7 @@
 
 #include "io/foreign_formats.hpp"
 #include "io/npy.hpp"
+#include "io/npz.hpp"
 #include "io/output_file.hpp"
 #include "io/safetensors.hpp"
 #include "io/zip.hpp"
@@ -80,14 +81,12 @@ std::optional<InputFile> old_contents(const std::filesystem::path& path) {
   return file.bytes.empty() ? std::nullopt : std::optional(file);
 }
 
-/// An earlier raw result may start like an archive, but will not parse as one.
-bool opens_as(Format format, const InputFile& file) try {
-  if (format == Format::npz) [[maybe_unused]]
-    const ZipArchive archive(file);
-  if (format == Format::safetensors) read_safetensors(file);
-  return true;
-} catch (const Error&) {
-  return false;
+/// An earlier raw result can have a believable length and a brace, but hardly a name after them.
+/// A model counts even if it is damaged.
+bool is_model(Format held, const InputFile& file) {
+  if (held != Format::safetensors) return names_tensors(held);
+  const std::size_t name = file.text().find_first_not_of(" \t\r\n{", 8);
+  return name != std::string_view::npos && file.text()[name] == '"';
 }
 
 /// Replacing a model by one tensor, or by a picture, is never what was meant.
@@ -97,15 +96,18 @@ void require_nothing_lost(const InputFile& old, Format written) {
   std::string_view description;
   if (foreign != nullptr && foreign->holds_many) {
     description = foreign->description;
-  } else if (held && held != written && names_tensors(*held) && opens_as(*held, old)) {
+  } else if (held && held != written && is_model(*held, old)) {
     description = description_of(*held);
   }
   if (!description.empty()) {
     refuse("it exists and is {}, which would be lost; remove it, or choose another name",
            description);
   }
-  if (written == Format::npz && held != written)
+  if (written != Format::npz) return;
+  if (held != written)
     refuse("it exists and is not a .npz archive; remove it, or choose another name");
+  // This refuses a damaged archive, and another program's.
+  read_npz(old);
 }
 
 }  // namespace
@@ -117,15 +119,15 @@ Format format_of_input(const InputFile& file, const NamedFile& name) {
   if (is_stated_raw(file, name.rest)) return Format::raw;
   if (file.bytes.empty()) refuse("it is empty");
   const std::optional<Format> held = format_by_contents(file);
-  if (const ForeignFormat* foreign = foreign_by_contents(file);
-      foreign && held != Format::safetensors)
+  const ForeignFormat* foreign = foreign_by_contents(file);
+  if (foreign != nullptr && (!held || held == Format::npz))
     refuse_to_read(*foreign, file, name.path);
   if (held) return *held;
   if (named == Format::index) return Format::index;
   if (named && named != Format::raw && named != Format::svg)
     refuse("it is cut off or damaged, or is not {}", description_of(*named));
-  if (const ForeignFormat* foreign = foreign_by_name(name.path); foreign && !named)
-    refuse_to_read(*foreign, file, name.path);
+  foreign = foreign_by_name(name.path);
+  if (foreign != nullptr && !named) refuse_to_read(*foreign, file, name.path);
   // A type and a shape that are wrong have errors of their own.
   if (std::ranges::count(name.rest, ':') >= 2) return Format::raw;
   if (named != Format::raw && is_text(file)) refuse_to_read(plain_text, file, name.path);
@@ -140,7 +142,7 @@ Format format_of_output(const NamedFile& name) {
     refuse("only 'tilemul pack' writes packed files; use it, or choose another name");
   if (format == Format::index) refuse("an index is only read; name a shard, or another file");
   if (format == Format::svg) refuse("a tensor is not a picture; name it like c.npy");
-  if (const ForeignFormat* foreign = foreign_by_name(name.path); foreign && !format)
+  if (const ForeignFormat* foreign = foreign_by_name(name.path); foreign != nullptr && !format)
     refuse_to_write(*foreign, name.path);
   const std::optional<InputFile> old = old_contents(name.path);
   // An archive keeps its other tensors, whatever it is called.

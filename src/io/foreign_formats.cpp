@@ -11,9 +11,10 @@ namespace tilemul::io {
 namespace {
 
 constexpr std::string_view table_script =
-    "import numpy as np; np.save(target, np.loadtxt(source, delimiter={}, skiprows=0, ndmin=2, "
+    "import numpy as np; np.save(target, np.loadtxt(source, delimiter={0}, skiprows=0, ndmin=2, "
     "encoding='utf-8-sig'))";
-constexpr std::string_view table_advice = "skiprows counts the lines of its header";
+constexpr std::string_view table_advice =
+    "set skiprows if it has a header, and usecols if it has an index column";
 constexpr std::string_view export_advice = "export the tensor as .npy or safetensors";
 
 constexpr ForeignFormat csv{.description = "CSV text",
@@ -21,28 +22,52 @@ constexpr ForeignFormat csv{.description = "CSV text",
                             .script = table_script,
                             .advice = table_advice};
 
+/// Nested dictionaries and lists give dotted names.
+constexpr std::string_view pytorch_script =
+    "import torch, safetensors.torch as st; d = torch.load(source, 'cpu', weights_only={1}); "
+    "items = lambda v: v.state_dict().items() if isinstance(v, torch.nn.Module) else v.items() if "
+    "isinstance(v, dict) else enumerate(v) if isinstance(v, (list, tuple)) else (); "
+    "flat = lambda v, n: [(n[1:] or 'w', v.detach().contiguous().clone())] if torch.is_tensor(v) "
+    "else [p for k, x in items(v) for p in flat(x, n + '.' + str(k))]; "
+    "st.save_file(dict(flat(d, '')), target)";
+constexpr std::string_view trust_advice =
+    "loading a pickle runs its code, so it must be one that you trust";
+
 constexpr ForeignFormat pytorch_pickle{
     .description = "a PyTorch pickle",
     .endings = ".pt .pth .ckpt",
-    // Its older form. The newer one is a zip archive.
-    .magic = "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46",
-    .script =
-        "import torch, safetensors.torch as st; d = torch.load(source, 'cpu', weights_only=True); "
-        "d = d.get('state_dict', d) if isinstance(d, dict) else dict(w=d); st.save_file(dict((k, "
-        "v.contiguous().clone()) for k, v in d.items() if torch.is_tensor(v)), target)",
+    .script = pytorch_script,
     .target_ending = ".safetensors",
+    .advice = "a whole module needs weights_only=False, which runs the file's code",
     .holds_many = true};
+
+/// From before they were zip archives. Current PyTorch loads it only by running it.
+constexpr ForeignFormat old_pytorch_pickle{.description = "a PyTorch pickle",
+                                           .endings = "",
+                                           .script = pytorch_script,
+                                           .target_ending = ".safetensors",
+                                           .advice = trust_advice,
+                                           .holds_many = true};
+
+constexpr ForeignFormat python_pickle{
+    .description = "a Python pickle",
+    .endings = ".pkl .pickle",
+    .script =
+        "import numpy as np; d = np.load(source, allow_pickle=True); np.savez(target, **(d "
+        "if isinstance(d, dict) else dict(w=d)))",
+    .target_ending = ".npz",
+    .advice = trust_advice};
+
+constexpr ForeignFormat tar_archive{.description = "a tar archive",
+                                    .endings = ".tar",
+                                    .advice = "unpack it first",
+                                    .holds_many = true};
 
 constexpr std::array other_formats{
     ForeignFormat{.description = "JSON text",
                   .endings = ".json",
                   .script = "import json, numpy as np; np.save(target, "
                             "np.array(json.load(open(source, 'rb')), float))"},
-    ForeignFormat{
-        .description = "a Python pickle",
-        .endings = ".pkl .pickle",
-        .script = "import numpy as np; np.save(target, np.load(source, allow_pickle=True))",
-        .advice = "loading a pickle runs its code, so it must be one that you trust"},
     ForeignFormat{.description = "a Matrix Market file",
                   .endings = ".mtx",
                   .magic = "%%MatrixMarket",
@@ -76,7 +101,7 @@ constexpr std::array other_formats{
                   .endings = ".png .jpg .jpeg .pdf .tif .tiff",
                   .advice = export_advice},
     ForeignFormat{.description = "a compressed file",
-                  .endings = ".gz .bz2 .xz .zst .zip .7z .tar .tgz",
+                  .endings = ".gz .bz2 .xz .zst .zip .7z .tgz",
                   .magic = "\x1f\x8b\x08",
                   .advice = "unpack it first, or pipe it to the name -"}};
 
@@ -100,9 +125,12 @@ std::filesystem::path unused_name(std::filesystem::path path, std::string_view e
 
 /// As Python spells it. None stands for any white space.
 std::string_view delimiter_of(const InputFile& file) {
-  const std::string_view start = file.text().substr(0, 4096);
-  if (start.find(';') != std::string_view::npos) return "';'";
-  return start.find(',') != std::string_view::npos ? "','" : "None";
+  for (const std::string_view line : split(file.text().substr(0, 4096), "\n")) {
+    if (line.starts_with('#')) continue;
+    if (line.find(';') != std::string_view::npos) return "';'";
+    if (line.find(',') != std::string_view::npos) return "','";
+  }
+  return "None";
 }
 
 bool is_pytorch_archive(const InputFile& file) {
@@ -124,8 +152,15 @@ bool is_text(const InputFile& file) {
 }
 
 const ForeignFormat* foreign_by_contents(const InputFile& file) {
-  if (is_pytorch_archive(file) || file.text().starts_with(pytorch_pickle.magic))
-    return &pytorch_pickle;
+  const std::string_view text = file.text();
+  if (is_pytorch_archive(file)) return &pytorch_pickle;
+  // A pickle starts with its protocol, and PyTorch's goes on with a number of its own.
+  if (text.size() > 2 && text[0] == '\x80' && text[1] >= 2 && text[1] <= 5) {
+    if (text.substr(0, 32).find("\x8a\x0a\x6c\xfc\x9c\x46") != std::string_view::npos)
+      return &old_pytorch_pickle;
+    if (text.ends_with('.')) return &python_pickle;
+  }
+  if (text.size() > 512 && text.substr(257).starts_with("ustar")) return &tar_archive;
   for (const ForeignFormat& format : other_formats) {
     if (!format.magic.empty() && file.text().starts_with(format.magic)) return &format;
   }
@@ -138,7 +173,8 @@ const ForeignFormat* foreign_by_name(const std::filesystem::path& path) {
       return has_ending(path.native(), ending);
     });
   };
-  for (const ForeignFormat* format : {&csv, &plain_text, &pytorch_pickle}) {
+  for (const ForeignFormat* format :
+       {&csv, &plain_text, &pytorch_pickle, &python_pickle, &tar_archive}) {
     if (is_named_as(*format)) return format;
   }
   const auto* const found = std::ranges::find_if(other_formats, is_named_as);
@@ -150,10 +186,13 @@ void refuse_to_read(const ForeignFormat& format, const InputFile& file,
   const std::string start =
       fmt::format("it is {}, which tilemul does not read", format.description);
   if (format.script.empty()) refuse("{}; {}", start, format.advice);
-  const bool is_piped = path == "-";
+  std::error_code ignored;
+  const bool is_piped =
+      path == "-" || !is_regular_file(path, ignored) || path.parent_path() == "/dev";
+  const char* const weights_only = &format == &old_pytorch_pickle ? "False" : "True";
   refuse("{}; convert it with this line{}\n  {}", start,
          format.advice.empty() ? "" : fmt::format(" ({})", format.advice),
-         command_line(fmt::format(fmt::runtime(format.script), delimiter_of(file)),
+         command_line(fmt::format(fmt::runtime(format.script), delimiter_of(file), weights_only),
                       is_piped ? "FILE" : path,
                       unused_name(is_piped ? "converted" : path, format.target_ending)));
 }

@@ -14,7 +14,8 @@ struct ForeignFormat {
   std::string_view endings;
   /// What its files start with, if that is long enough to rely on.
   std::string_view magic = {};
-  /// Python that converts the file `source` to the file `target`, whose ending follows.
+  /// Python that converts the file `source` to the file `target`, whose ending follows. In it,
+  /// {0} is a table's delimiter, and {1} whether PyTorch can load the file without running it.
   std::string_view script = {};
   std::string_view target_ending = ".npy";
   std::string_view advice = {};

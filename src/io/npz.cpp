@@ -62,6 +62,10 @@ void write_npz(const std::optional<InputFile>& existing,
   if (existing) {
     const ZipArchive archive(*existing);
     old_arrays = arrays_of(archive);
+    for (const ZipArchive::Member& member : archive.members()) {
+      if (arrays.contains(member.name))
+        refuse("its member '{}' would hide an array of that name; choose another", member.name);
+    }
     for (const auto& [name, index] : old_arrays)
       compress = compress || archive.members()[index].is_compressed;
   }

@@ -27,7 +27,6 @@ Output::Output(std::string_view argument, bool compress)
     : name_(split_output(argument)), compress_(compress) {
   naming(name_.path, [&] {
     format_ = format_of_output(name_);
-    if (compress && format_ != Format::npz) refuse("--compress needs a .npz file; name one");
     qualifiers_ = parse_qualifiers(name_.rest, names_tensors(format_));
     if (format_ != Format::raw) require_plain_layout(qualifiers_);
     file_ = std::make_unique<OutputFile>(name_.path);
@@ -35,12 +34,19 @@ Output::Output(std::string_view argument, bool compress)
 }
 
 std::string Output::canonical_path() const {
+  if (name_.path == "-" || name_.path == "/dev/stdout") return "standard output";
+  if (is_stream_name(name_.path)) return name_.path.string();
   return std::filesystem::weakly_canonical(std::filesystem::absolute(name_.path)).string();
 }
 
 std::string Output::place() const {
   const std::string path = canonical_path();
   return names_tensors(format_) ? fmt::format("{}:{}", path, tensor_name()) : path;
+}
+
+void Output::require_compression_fits() const {
+  if (compress_ && format_ != Format::npz)
+    refuse("{}: --compress needs a .npz file; name one", name_.path.string());
 }
 
 void Output::require_shape(const Dims& shape) const {

@@ -22,12 +22,14 @@ void write_packed(const std::filesystem::path& path, const std::function<Packed(
 /// Opened before the work starts, so that a bad path costs no time. Nothing changes until `write`.
 class Output {
  public:
-  /// Only a .npz archive can be compressed.
+  /// Only a .npz archive heeds `compress`.
   explicit Output(std::string_view argument, bool compress = false);
 
   [[nodiscard]] const Qualifiers& stated() const { return qualifiers_; }
   /// The file, and the tensor within it.
   [[nodiscard]] std::string place() const;
+  /// Throws if it was asked to compress, and cannot.
+  void require_compression_fits() const;
   /// Throws if the argument states another shape.
   void require_shape(const Dims& shape) const;
   /// What the file holds now, which must have this shape. A raw file is read as `type`.

@@ -56,6 +56,7 @@ Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& p
               factor,
               job.bias(position) * (job.bias_joins_sum() ? factor : 1),
               0,
+              1,
               false};
   // The factors may be applied in any order, so the steps on the way take only those above 1.
   double of_factors = 1;
@@ -64,7 +65,9 @@ Terms terms_of(const Job& job, const Lines& a, const Lines& b, const Position& p
     terms.is_infinite = terms.is_infinite || std::isinf(scale);
     const double size = std::fabs(sign_if_infinite(scale));
     of_factors *= std::max(size, 1.0);
-    if (size != 0) of_sum *= std::max(is_in_sums ? 1 / size : size, 1.0);
+    if (size == 0) return;
+    of_sum *= std::max(is_in_sums ? 1 / size : size, 1.0);
+    terms.least_step *= std::min(size, 1.0);
   };
   if (!a.scale_varies()) take(of_a, true);
   if (!b.scale_varies()) take(of_b, true);
@@ -133,11 +136,14 @@ double Bound::radius(const Terms& terms, double old, Luck luck) const {
   const double scale = std::fabs(terms.factor);
   const double underflow =
       (additions_ + 1) * 2 * half_spacing(accumulator_, 0) * std::max(scale, 1.0);
+  // Each of five factors, and of their products, may itself be subnormal in the type that holds it.
+  const double coarse_factors =
+      std::min(10 * half_spacing(factor_type(), 0) / terms.least_step, 32.0);
   const double shortened = luck == Luck::worst || short_sums_ == 0
                                ? short_sums_
                                : short_sums_ / std::sqrt(real(job_.k()));
-  const double result =
-      ((1 + growth_) * adding) + ((growth_ + own_error_ + shortened) * all) + underflow;
+  const double result = ((1 + growth_) * adding) + ((growth_ + own_error_ + shortened) * all) +
+                        (coarse_factors * products) + underflow;
   const double alpha = std::fabs(job_.options().alpha);
   const double unscaled =
       alpha > 0 && alpha < 1 ? (((products + std::fabs(terms.sum)) / 2) + result) / alpha : 0;
@@ -145,8 +151,7 @@ double Bound::radius(const Terms& terms, double old, Luck luck) const {
 }
 
 Interval Bound::before_post_ops(const Terms& terms, double old, Luck luck) const {
-  // Even where the sums are narrower, the factors are applied in f32.
-  const double largest = traits(accumulator_ == Type::f64 ? Type::f64 : Type::f32).largest;
+  const double largest = traits(factor_type()).largest;
   const double beta = std::fabs(job_.options().beta);
   const double middle = terms.sum + terms.bias + old;
   const Interval anything{middle, -infinity, infinity, true};

@@ -22,6 +22,8 @@ struct Terms {
   double bias;
   /// The largest factor, scaled element or partly scaled sum that a kernel may have to hold.
   double largest_step;
+  /// Likewise the least product of factors, but for zero.
+  double least_step;
   /// Whether the products share an infinite factor, of which all of the above have only the sign.
   bool is_infinite;
 };
@@ -69,6 +71,10 @@ class Bound {
   [[nodiscard]] bool must_be_equal() const { return must_be_equal_; }
 
  private:
+  /// Even where the sums are narrower, the factors are applied in f32.
+  [[nodiscard]] Type factor_type() const {
+    return accumulator_ == Type::f64 ? Type::f64 : Type::f32;
+  }
   [[nodiscard]] double radius(const Terms& terms, double old, Luck luck) const;
   [[nodiscard]] Interval before_post_ops(const Terms& terms, double old, Luck luck) const;
 

@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -53,11 +54,14 @@ def pytorch_archive(path):
 
 
 @pytest.mark.parametrize("name", ["model.bin", "model.npy", "model.packed", "model.svg"])
-@pytest.mark.parametrize("kind", ["safetensors", "npz", "pytorch"])
+@pytest.mark.parametrize("kind", ["safetensors", "cut safetensors", "npz", "tar", "pytorch"])
 def test_no_command_replaces_a_model_that_has_another_name(tilemul, operands, name, kind):
     with Path(name).open("wb") as file:
-        if kind == "safetensors":
-            file.write(save({"w": operands[0]}))
+        if "safetensors" in kind:
+            file.write(save({"w": operands[0]})[: -4 if "cut" in kind else None])
+        elif kind == "tar":
+            with tarfile.open(fileobj=file, mode="w") as archive:
+                archive.add("a.npy")
         elif kind == "npz":
             np.savez(file, w=operands[0])
         else:
@@ -91,6 +95,8 @@ def test_a_dash_is_standard_input_and_output(tilemul, operands):
         assert tilemul("convert", "-,scale=2", "-:f32", stdin=file).stdout == (2 * a).tobytes()
     assert tilemul("convert", "-:f32:3x5", "-:f32", input=a.tobytes()).stdout == a.tobytes()
     assert sorted(path.name for path in Path().iterdir()) == ["a.npy", "b.npy", "c.npy"]
+    both = ("convert", "a.npy", "-,scale=/dev/stdout", "--quantize", "int8")
+    assert "standard output twice" in tilemul.refuses(*both)
     assert "-: it is empty" in tilemul.refuses("convert", "-", "c.npy", input=b"")
 
 
@@ -100,9 +106,10 @@ def test_a_dash_is_standard_input_and_output(tilemul, operands):
         ("it's.csv", b"\xef\xbb\xbf1,2\r\n3,4\r\n", "CSV text"),
         ("X.CSV", b"1;2\n3;4\n", "CSV text"),
         ("x.tsv", b"1\t2\n3\t4\n", "CSV text"),
-        ("x.txt", b"1 2\n3 4\n", "text"),
+        ("x.txt", b"# a, b; c\n1 2\n3 4\n", "text"),
         ("x", b"1,2\n3,4\n", "text"),
         ("x.json", json.dumps([[1, 2], [3, 4]]).encode(), "JSON text"),
+        ("x.bin", pickle.dumps({"w": np.array([[1.0, 2], [3, 4]])}), "a Python pickle"),
         ("x.pkl", pickle.dumps(np.array([[1.0, 2], [3, 4]])), "a Python pickle"),
     ],
 )
@@ -110,7 +117,8 @@ def test_a_foreign_file_is_named_with_a_line_that_converts_it(tilemul, name, con
     Path(name).write_bytes(contents)
     assert f"it is {kind}," in tilemul.refuses("convert", f"{name}:w", "out.npy")
     follow_advice(tilemul.refuses("convert", name, "out.npy"))
-    tilemul("convert", Path(name).with_suffix(".npy"), "out.npy")
+    (converted,) = Path().glob("*.np[yz]")
+    tilemul("convert", converted, "out.npy")
     assert np.load("out.npy").tolist() == [[1, 2], [3, 4]]
 
 

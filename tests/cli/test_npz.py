@@ -72,6 +72,8 @@ def test_codes_and_scales_in_one_archive(tilemul, operands):
     named = "q.npz:codes,scale=q.npz:scale"
     tilemul("convert", "b.npy", named, "--quantize", "int8", "--compress")
     assert set(methods("q.npz").values()) == {zipfile.ZIP_DEFLATED}
+    tilemul("convert", "b.npy", "r.npz,scale=s.npz", "--quantize", "int8", "--compress")
+    assert methods("s.npz") == {"c.npy": zipfile.ZIP_DEFLATED}
     tilemul("convert", named, "back.npy")
     np.testing.assert_allclose(np.load("back.npy"), operands[1], atol=0.02)
 
@@ -87,6 +89,13 @@ def test_the_last_member_of_a_name_counts(tilemul, operands):
     assert_array_equal(np.load("m.npz")["w"], a @ b)
 
 
+def test_an_array_that_numpy_would_not_find_is_not_written(tilemul, operands):
+    with zipfile.ZipFile("m.npz", "w") as archive:
+        archive.write("a.npy")
+        archive.write("b.npy", "w")
+    assert "would hide" in tilemul.refuses(*RUN, "m.npz:w")
+
+
 def test_a_wrong_name_lists_the_right_ones(tilemul, operands):
     np.savez("m.npz", first=operands[0], second=operands[1])
     assert "no tensor 'w'; it holds first, second" in tilemul.refuses("convert", "m.npz:w", "c.npy")
@@ -96,6 +105,8 @@ def test_a_wrong_name_lists_the_right_ones(tilemul, operands):
     with zipfile.ZipFile("other.zip", "w") as archive:
         archive.writestr("notes.txt", "")
     assert "holds notes.txt" in tilemul.refuses("convert", "other.zip", "c.npy")
+    Path("other.zip").rename("model.keras")
+    assert "holds notes.txt" in tilemul.refuses(*RUN, "model.keras")
 
 
 @SAVERS

@@ -51,12 +51,20 @@ def test_an_infinite_scale_multiplies_the_sum():
         assert (report.passed, report.cause) == (is_right, None)
 
 
+@pytest.mark.parametrize("tiny", [1e-40, 1e-50])
+def test_a_factor_that_is_subnormal_in_the_accumulator(tiny):
+    a, one = np.full((1, 1), 1e20, np.float32), np.ones((1, 1), np.float32)
+    for b, alpha in [(one, tiny), (tm.Quantized(one, scale=tiny), 1)]:
+        assert tm.check(tm.matmul(a, b, alpha=alpha), a, b, alpha=alpha).passed
+        assert not tm.check(one, a, b, alpha=alpha).passed
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_check_passes_our_own_result_whatever_the_factors(seed):
     random = np.random.default_rng(seed)
 
     def factors(*shape):
-        rare = [np.inf, -np.inf, np.nan, 0, 3e38, -1e30]
+        rare = [np.inf, -np.inf, np.nan, 0, 3e38, -1e30, 1e-30]
         usual = random.choice([1, -0.5, 3], shape)
         return np.where(random.random(shape) < 0.2, random.choice(rare, shape), usual)
 

@@ -31,6 +31,12 @@ def test_multiplying_in_place(operand, values):
     assert_array_equal(np.matmul(values, operand), values @ A, strict=True)
 
 
+def test_a_list_may_hold_arrays_and_operands():
+    packed = tm.pack(A)
+    assert [A, packed].index(packed) == 1
+    assert (packed != A, A != packed) == (True, True)  # noqa: SIM300
+
+
 def test_multiplying_in_place_loses_nothing():
     x = A.copy()
     with pytest.raises(ValueError, match="shape"):

@@ -1,4 +1,4 @@
-"""Tensors without memory of their own, and PyTorch's machinery, at every argument of the package."""
+"""Tensors without memory of their own, and PyTorch's machinery, at every argument."""
 
 import pytest
 import torch
@@ -24,9 +24,8 @@ READERS = {
 COPIERS = {
     "cast": lambda t: tm.cast(t, "f16"),
     "quantize": lambda t: tm.quantize(t, "int8").dequantize(),
-    "pack": lambda t: EYE @ tm.pack(t),
 }
-EVERY = READERS | COPIERS | {"check": lambda t: tm.check(t, EYE, EYE)}
+EVERY = READERS | COPIERS | {"pack": tm.pack, "check": lambda t: tm.check(t, EYE, EYE)}
 
 
 class Wrapper(torch.Tensor):
@@ -82,6 +81,16 @@ def test_a_tangent_is_never_dropped(use):
             use(dual)
 
 
+def test_a_list_hides_no_tensor():
+    def use(t):
+        return tm.matmul(EYE.numpy(), [t[0], list(t[1])])
+
+    with forward_ad.dual_level(), pytest.raises(ValueError, match="tangent"):
+        use(forward_ad.make_dual(torch.ones(2, 2), torch.ones(2, 2)))
+    with pytest.raises(ValueError, match="being traced"):
+        make_fx(use)(torch.ones(2, 2))
+
+
 def test_the_remedy_carries_the_tangent():
     with forward_ad.dual_level():
         x = forward_ad.make_dual(torch.ones(2, 2), torch.ones(2, 2))
@@ -124,5 +133,6 @@ def test_a_packed_constant_is_traced_or_refused():
     packed, x = tm.pack(EYE), torch.randn(2, 2)
     with pytest.raises(ValueError, match="a graph cannot hold"):
         make_fx(lambda t: tilemul.torch.matmul(t, packed))(x)
-    traced = torchscript(lambda t: tilemul.torch.matmul(t, packed), torch.ones(2, 2))
+    with pytest.warns(UserWarning, match="the values that it has now"):
+        traced = torchscript(lambda t: tilemul.torch.matmul(t, tm.pack(EYE)), torch.ones(2, 2))
     assert torch.equal(traced(x), x)

@@ -1,5 +1,6 @@
 // The kernels that prepare a product's operands and output.
 #include "cuda/kernels/fold.cuh"
+#include "format/summation.hpp"
 
 namespace tilemul::cuda {
 namespace {
