@@ -133,7 +133,7 @@ void parse(CLI::App& app, int argc, char** argv) {
   const auto names_stream = [](std::string_view word) {
     return word.starts_with("-:") || word.starts_with("-,");
   };
-  const auto uncover = [=](std::string word) {
+  const auto uncover = [=](const std::string& word) {
     return word.starts_with(' ') && names_stream(word.substr(1)) ? word.substr(1) : word;
   };
   for (CLI::App* const command : app.get_subcommands({})) {

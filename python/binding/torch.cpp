@@ -162,7 +162,8 @@ bool make_torch(Type type, const Dims& shape, Array& array) {
   if (torch.needs_device) array.owner = make(torch.dtype_and_device_keywords);
   const nb::object made = array.owner;
   // One of PyTorch's modes or transforms may have put something else in its place.
-  if (!made.type().is(torch.tensor_class) || (array.data = data_of(made)) == nullptr) {
+  array.data = made.type().is(torch.tensor_class) ? data_of(made) : nullptr;
+  if (array.data == nullptr) {
     read_torch(made, "the result", array);
     return true;
   }

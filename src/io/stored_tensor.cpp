@@ -114,9 +114,9 @@ Array read_as_parameter(const StoredTensor& tensor) {
   const OwnedArray wide(in_native_order(tensor, *word).view);
   const OwnedArray narrow(Type::i32, tensor.shape);
   auto* next = static_cast<std::int32_t*>(narrow.view().data());
+  const bool is_signed = element.kind == Kind::signed_integer;
   for (std::size_t at = 0; at < wide.bytes().size(); at += element.bytes)
-    *next++ =
-        narrowed(wide.bytes().subspan(at, element.bytes), element.kind == Kind::signed_integer);
+    *next++ = narrowed(wide.bytes().subspan(at, element.bytes), is_signed);
   return narrow.shared();
 }
 

@@ -115,7 +115,7 @@ zip_stat_t status_of(zip_t* archive, std::size_t index) {
 bool add_member(zip_t* archive, const NewZipMember& member) {
   std::vector<zip_buffer_fragment_t> fragments;
   for (const Bytes part : member.parts) {
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): libzip only reads it
+    // libzip only reads it.
     auto* const data = reinterpret_cast<zip_uint8_t*>(const_cast<std::byte*>(part.data()));
     if (!part.empty()) fragments.push_back({data, part.size()});
   }
@@ -170,9 +170,10 @@ InputFile ZipArchive::extract(std::size_t index) const {
     refuse("{}: it claims {} bytes", damaged, status.size);
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(
       zip_fopen_index(archive_.get(), index, 0), zip_fclose);
-  if (!member)
+  if (!member) {
     refuse_zip(fmt::format("member '{}' cannot be read", status.name),
                zip_get_error(archive_.get()));
+  }
   // libzip compares the checksum only when it is asked for a byte past the end.
   const OwnedArray copy(Type::u8, {status.size + 1});
   std::size_t size = 0;

@@ -19,7 +19,7 @@ namespace {
 /// A library that was loaded at run time gets a thread's thread-local data on its first use, and
 /// the loader ends the process if there is no memory for it. Throwing needs such data too.
 bool claim_thread_local_data() {
-  // NOLINTNEXTLINE(cppcoreguidelines-no-malloc): a failing `new` would throw
+  // A failing `new` would throw.
   void* volatile const room = std::malloc(64 * kibibyte);
   if (room == nullptr) return false;
   std::free(room);
@@ -28,12 +28,62 @@ bool claim_thread_local_data() {
   return of_this_library >= 0;
 }
 
-/// Where a worker stopped when its round ended.
-struct WorkerState {
-  /// Of its current tile.
-  double share = 1;
-  bool lacks_memory = false;
-  std::exception_ptr failure;
+/// Shares tiles out in rounds of a fixed time. A worker keeps its unfinished tile for the next one.
+class Rounds {
+ public:
+  Rounds(const TileGrid& grid, int workers, const std::function<TileWork&(int)>& work_of)
+      : grid_(grid), work_of_(work_of), workers_(static_cast<std::size_t>(workers)) {}
+
+  /// Returns how many tiles are left, counting parts of them.
+  double run_one(Executor* executor) {
+    deadline_ = std::chrono::steady_clock::now() + time_between_reports;
+    has_stepped_ = false;
+    cpu::run_phase(executor, static_cast<int>(workers_.size()), [&](int worker) {
+      workers_[worker].lacks_memory = !claim_thread_local_data();
+      try {
+        if (!workers_[worker].lacks_memory) work(worker);
+      } catch (...) {
+        workers_[worker].failure = std::current_exception();
+      }
+    });
+    double left = real(std::max<Index>(grid_.count() - next_tile_, 0));
+    for (const Worker& worker : workers_) {
+      if (worker.lacks_memory) throw std::bad_alloc();
+      if (worker.failure) std::rethrow_exception(worker.failure);
+      left += 1 - worker.share;
+    }
+    return left;
+  }
+
+ private:
+  struct Worker {
+    /// Of its current tile.
+    double share = 1;
+    bool lacks_memory = false;
+    std::exception_ptr failure;
+  };
+
+  /// An executor may run its tasks one after another, so those that are late wait for the next
+  /// round. But some worker must always take a step.
+  void work(int worker) {
+    double& share = workers_[worker].share;
+    while (!has_stepped_ || std::chrono::steady_clock::now() < deadline_) {
+      if (share == 1) {
+        const Index tile = next_tile_++;
+        if (tile >= grid_.count()) return;
+        work_of_(worker).begin(grid_.tile(tile));
+      }
+      if (!has_stepped_) has_stepped_ = true;
+      share = work_of_(worker).step();
+    }
+  }
+
+  const TileGrid& grid_;
+  const std::function<TileWork&(int)>& work_of_;
+  std::vector<Worker> workers_;
+  std::atomic<Index> next_tile_ = 0;
+  std::atomic<bool> has_stepped_ = false;
+  std::chrono::steady_clock::time_point deadline_;
 };
 
 void validate(const ConstView& a, const ConstView& b, const View& c, Options options,
@@ -146,42 +196,9 @@ void Job::for_each_tile(Index side, const Progress& progress,
       offsets_ ? strips_of(*offsets_, side) : std::vector<RowGroup>();
   if (offsets_) grid = {std::ssize(strips), {m(), 1, 1}, grid.columns, 1, strips.data()};
 
-  const auto workers = static_cast<int>(std::min<Index>(workers_, grid.count()));
-  std::vector<WorkerState> states(static_cast<std::size_t>(workers));
-  std::atomic<Index> next = 0;
-  std::atomic<bool> has_stepped = false;
-  const auto work_until = [&](int worker, std::chrono::steady_clock::time_point deadline) {
-    double& share = states[worker].share;
-    // An executor may run its tasks one after another, so those that are late wait for the next
-    // round. But some worker must always take a step.
-    while (!has_stepped || std::chrono::steady_clock::now() < deadline) {
-      if (share == 1) {
-        const Index tile = next++;
-        if (tile >= grid.count()) return;
-        work_of(worker).begin(grid.tile(tile));
-      }
-      has_stepped = true;
-      share = work_of(worker).step();
-    }
-  };
-  for (bool is_done = false; !is_done;) {
-    const auto deadline = std::chrono::steady_clock::now() + time_between_reports;
-    has_stepped = false;
-    cpu::run_phase(options_.executor, workers, [&](int worker) {
-      states[worker].lacks_memory = !claim_thread_local_data();
-      try {
-        if (!states[worker].lacks_memory) work_until(worker, deadline);
-      } catch (...) {
-        states[worker].failure = std::current_exception();
-      }
-    });
-    double left = real(std::max<Index>(grid.count() - next, 0));
-    for (const WorkerState& state : states) {
-      if (state.lacks_memory) throw std::bad_alloc();
-      if (state.failure) std::rethrow_exception(state.failure);
-      left += 1 - state.share;
-    }
-    is_done = left == 0;
+  Rounds rounds(grid, static_cast<int>(std::min<Index>(workers_, grid.count())), work_of);
+  for (double left = 1; left > 0;) {
+    left = rounds.run_one(options_.executor);
     if (progress) progress(1 - (left / real(grid.count())));
   }
 }

@@ -83,7 +83,7 @@ def test_a_tangent_is_never_dropped(use):
 
 def test_a_list_hides_no_tensor():
     def use(t):
-        return tm.matmul(EYE.numpy(), [t[0], list(t[1])])
+        return tm.matmul(EYE.numpy(), [[t[0], t[1]]])
 
     with forward_ad.dual_level(), pytest.raises(ValueError, match="tangent"):
         use(forward_ad.make_dual(torch.ones(2, 2), torch.ones(2, 2)))
