@@ -12,7 +12,9 @@ for route in "${@:2}"; do
   case $route in
     wheel)
       # It makes the wheel from a source archive, so that is tested too.
-      "$python" -m build --outdir dist "$checkout" >build.log 2>&1 || { cat build.log && exit 1; }
+      # It has the compiler, flags and depth of `make test`, so ccache has most of its objects.
+      CXX=${CXX:-c++} "$python" -m build --outdir dist -Cbuild-dir=build/wheel \
+        -Ccmake.define.TILEMUL_WERROR=ON "$checkout" >build.log 2>&1 || { cat build.log && exit 1; }
       source=$(echo dist/*.whl)
       size=$(stat -c %s "$source")
       echo "$source has $size bytes"

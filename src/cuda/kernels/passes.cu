@@ -99,6 +99,12 @@ __global__ void __launch_bounds__(Passes::threads, 2)
   }
 }
 
+/// From the bits of a group's largest magnitude.
+__device__ __forceinline__ float scale_for(Word largest) {
+  if (largest == 0x7F7F'FFFFU) return largest_magnitude_for_int8 / 127;
+  return largest == 0 ? 1 : bits_as<float>(largest) / 127;
+}
+
 /// As many lanes as a group has runs, up to a warp, take one group together.
 __global__ void __launch_bounds__(Passes::threads, 2)
     quantize(const __grid_constant__ QuantizingJob job) {
@@ -131,8 +137,7 @@ __global__ void __launch_bounds__(Passes::threads, 2)
         [&](Index, float x) { largest = std::max(largest, bits_as<Word>(x) & 0x7FFF'FFFFU); });
     for (int mask = 1; mask < team; mask *= 2)
       largest = std::max(largest, ptx::exchange(largest, mask));
-    if (largest == 0x7F7F'FFFFU) largest = bits_as<Word>(float{largest_magnitude_for_int8});
-    const float scale = largest == 0 ? 1 : bits_as<float>(largest) / 127;
+    const float scale = scale_for(largest);
     if (task < all && thread % team == 0) ptx::write_global(job.scales + task, scale);
     for_each_value([&](Index k, float x) {
       ptx::write_global(job.codes + (line * job.depth) + k,
