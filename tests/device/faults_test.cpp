@@ -56,6 +56,11 @@ TILEMUL_CASE(faults_of_zero_points) {
               -263 * 16);
 }
 
+TILEMUL_CASE(faults_of_quantizing_the_largest_float) {
+  require_sum(all(0x1.FFFFFEp127, Type::f32, {1, 1}).view(), all(1, Type::i8, {1, 1}).view(),
+              Type::f32, 0x1.FFFFFCp127, {.precision = Precision::int8});
+}
+
 TILEMUL_CASE(faults_of_offsets_past_2_to_31) {
   constexpr Index far = Index{1} << 30;
   const auto memory = device_memory((2 * far) + 4096);
