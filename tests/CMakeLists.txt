@@ -107,9 +107,12 @@ function(discover label filter)
   gtest_discover_tests(tilemul_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        TEST_FILTER ${filter} PROPERTIES TIMEOUT 900 LABELS ${label})
 endfunction()
-# A label is matched as a pattern, so `-L cpu` takes both.
+# A label is matched as a pattern, so `-L cpu` takes them all.
 set(conformance_and_hashes *Conformance.*:*KernelTable.*:*Bf16Dots.*:*Hash.*:*Hashes.*)
-discover(cpu-quick ${conformance_and_hashes})
+# On a CPU without AVX-512 these take longer than all the other quick tests together.
+set(conformance_on_models *Conformance.*/model_of_*)
+discover(cpu-quick ${conformance_and_hashes}-${conformance_on_models})
+discover(cpu ${conformance_on_models})
 discover(cpu -${conformance_and_hashes})
 
 add_test(NAME example_convolution COMMAND example_convolution)
