@@ -118,7 +118,9 @@ if(TILEMUL_SANITIZE)
                               COMPILE_OPTIONS -fno-sanitize=undefined$<$<CXX_COMPILER_ID:Clang>:$<COMMA>fuzzer-no-link>)
 else()
   # The kernels unroll by hand and are tuned at -O2; -O3 only multiplies their size.
-  set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "-O2;-falign-loops=32;-ftree-slp-vectorize")
+  # Each starts a cache line, or a change to any other file could move its speed by a tenth.
+  set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS
+                              "-O2;-falign-functions=64;-falign-loops=32;-ftree-slp-vectorize")
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   # These passes hoist loads, or sink additions, before registers are allocated; the sums then spill.
