@@ -1,5 +1,7 @@
 // Reading and making PyTorch's tensors through their Python attributes, so any version will do.
-// DLPack takes twice as long, and refuses a tensor that requires a gradient.
+// `__dlpack__` takes twice as long, and refuses a tensor that requires a gradient.
+#include <nanobind/ndarray.h>
+
 #include <array>
 
 #include "array.hpp"
@@ -7,9 +9,27 @@
 namespace tilemul::python {
 namespace {
 
+/// The start of DLPack's table of C functions, `DLPackExchangeAPI`.
+struct Exchange {
+  std::uint32_t major;
+  std::uint32_t minor;
+  std::array<void*, 4> unused;
+  int (*describe)(void* tensor, nb::dlpack::dltensor* description);
+
+  static const Exchange* of(nb::handle type) {
+    const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+    constexpr const char* name = "dlpack_exchange_api";
+    if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
+    const auto* table = static_cast<const Exchange*>(PyCapsule_GetPointer(capsule.ptr(), name));
+    return table->major == 1 && table->describe != nullptr ? table : nullptr;
+  }
+};
+
 /// What is used of PyTorch, once the program has imported it. This module never does.
 struct Torch {
   nb::handle tensor_class;
+  /// Null where PyTorch is too old to have it.
+  const Exchange* exchange = nullptr;
   nb::handle is_grad_enabled;
   /// These three say whether anything is watching. Each is None where PyTorch has dropped it.
   nb::handle is_tracing;
@@ -43,6 +63,7 @@ struct Torch {
     found.dtype_and_device_keywords =
         nb::make_tuple(interned("dtype"), interned("device")).release();
     found.cpu = module.attr("device")("cpu").release();
+    found.exchange = Exchange::of(module.attr("Tensor"));
     found.tensor_class = nb::getattr(module, "Tensor").release();
     return &found;
   }
@@ -85,16 +106,46 @@ bool lies_in_its_storage(const Array& array) {
   return end - start <= nb::cast<std::uintptr_t>(call_method(storage, names[1]));
 }
 
-bool read_layout(Array& array) try {
+/// One C call, where the four attributes take half a microsecond. False unless the tensor is a
+/// plain one on the CPU. It is not asked for the type, since it calls uint4 a byte.
+bool describe_plain(nb::handle tensor, nb::dlpack::dltensor& description) {
+  const Torch& torch = *Torch::find();
+  if (torch.exchange == nullptr || !tensor.type().is(torch.tensor_class)) return false;
+  if (torch.exchange->describe(tensor.ptr(), &description) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  return description.device.device_type == nb::device::cpu::value;
+}
+
+Device device_of_tensor(nb::handle tensor, const char* name) {
+  if (is_on_cpu(tensor)) return Device::cpu();
+  if (!nb::getattr(tensor, "is_cuda").is(Py_True)) {
+    raise_value_error(name, " is on ", nb::str(nb::handle(nb::getattr(tensor, "device"))).c_str(),
+                      "; move it to the cpu or to cuda");
+  }
+  return Device::cuda(nb::cast<int>(call_python(tensor.attr("get_device"))));
+}
+
+bool read_layout(Array& array, const char* name) try {
   static const std::array names{interned("dtype"), interned("shape"), interned("stride")};
   const auto& [dtype, shape, stride] = names;
   const nb::handle tensor = array.owner;
   array.element = kind_of(attribute(tensor, dtype));
-  array.data = data_of(tensor);
-  for (const nb::handle step : nb::borrow<nb::tuple>(call_method(tensor, stride)))
-    array.byte_strides.push_back(nb::cast<std::int64_t>(step) * array.element.bytes);
-  for (const nb::handle size : nb::borrow<nb::tuple>(attribute(tensor, shape)))
-    array.shape.push_back(nb::cast<std::int64_t>(size));
+  if (nb::dlpack::dltensor plain; describe_plain(tensor, plain)) {
+    array.data = static_cast<std::byte*>(plain.data) + plain.byte_offset;
+    for (int axis = 0; axis < plain.ndim; ++axis) {
+      array.shape.push_back(plain.shape[axis]);
+      array.byte_strides.push_back(plain.strides[axis] * array.element.bytes);
+    }
+  } else {
+    array.device = device_of_tensor(tensor, name);
+    array.data = data_of(tensor);
+    for (const nb::handle step : nb::borrow<nb::tuple>(call_method(tensor, stride)))
+      array.byte_strides.push_back(nb::cast<std::int64_t>(step) * array.element.bytes);
+    for (const nb::handle size : nb::borrow<nb::tuple>(attribute(tensor, shape)))
+      array.shape.push_back(nb::cast<std::int64_t>(size));
+  }
   return array.is_empty() || lies_in_its_storage(array);
 } catch (const nb::cast_error&) {
   // Its sizes are symbols.
@@ -116,16 +167,9 @@ bool is_tensor(nb::handle object) {
 
 void read_torch(nb::handle tensor, const char* name, Array& array) {
   static const std::array names{interned("is_neg"), interned("resolve_neg")};
-  if (!is_on_cpu(tensor)) {
-    if (!nb::getattr(tensor, "is_cuda").is(Py_True)) {
-      raise_value_error(name, " is on ", nb::str(nb::handle(nb::getattr(tensor, "device"))).c_str(),
-                        "; move it to the cpu or to cuda");
-    }
-    array.device = Device::cuda(nb::cast<int>(call_python(tensor.attr("get_device"))));
-  }
   array.owner = nb::borrow(tensor);
   array.family = Family::torch;
-  if (!read_layout(array)) refuse_without_memory(tensor, name);
+  if (!read_layout(array, name)) refuse_without_memory(tensor, name);
   if (call_method(tensor, names[0]).is(Py_True)) {
     // Its memory holds the negatives of its values, so only a copy can be read.
     array = Array::read(call_method(tensor, names[1]), name);

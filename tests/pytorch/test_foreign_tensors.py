@@ -58,6 +58,25 @@ def test_a_tensor_without_its_memory_is_refused(use, make):
         use(make())
 
 
+class Subclass(torch.Tensor):
+    """It is read through its attributes, and a plain tensor through DLPack's C functions."""
+
+
+@pytest.mark.parametrize("kind", [torch.Tensor, Subclass])
+def test_every_layout_is_read_and_written_in_place(kind):
+    x = torch.arange(40.0)
+    for view in (x[3:11:2].view(2, 2), x[4:8].view(2, 2).T, x[1:3].expand(3, 2), x[:0].view(0, 2)):
+        assert tm.matmul(view.as_subclass(kind), EYE).tolist() == view.tolist()
+    tm.matmul(EYE, EYE, out=x[3:11:2].view(2, 2).as_subclass(kind))
+    assert x[2:11].tolist() == [2, 1, 4, 0, 6, 0, 8, 1, 10]
+
+
+def test_writing_a_lazy_clone_spares_its_source():
+    source = torch.ones(2, 2)
+    assert torch.equal(tm.matmul(EYE, EYE, out=source._lazy_clone()), EYE)
+    assert source.eq(1).all()
+
+
 def test_a_slice_of_a_dtensor(python, tmp_path):
     source = f"""if True:
         import pytest, torch, torch.distributed as dist, tilemul as tm
