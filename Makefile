@@ -14,6 +14,8 @@ PYTHON := $(CURDIR)/build/venv/bin/python
 DEMO := build/demo
 # The tools that inspect the CUDA back end, if it is built.
 CUDA := $(if $(shell command -v nvcc || ls /usr/local/cuda/bin/nvcc 2>/dev/null)$(CUDACXX),cuda)
+# What the `test` preset needs to configure, whichever of its tests then run.
+TEST_DEPS := build test opencl $(CUDA)
 
 # $(call compile,PRESET[,CMAKE FLAGS])
 compile = cmake --preset $(1) $(2) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
@@ -37,12 +39,12 @@ demo:
 
 # The loop for work on the CPU's kernels. It shares its objects with `make test`.
 quick:
-	@scripts/install-deps build test opencl $(CUDA)
+	@scripts/install-deps $(TEST_DEPS)
 	cmake --preset test --log-level=WARNING && cmake --build --preset quick -j $(JOBS)
 	ctest --preset quick -j $(JOBS) --progress
 
 test:
-	@scripts/install-deps build test opencl $(CUDA)
+	@scripts/install-deps $(TEST_DEPS)
 	$(call compile,test)
 	ctest --preset test -j $(JOBS)
 
@@ -52,13 +54,13 @@ test-arm:
 	ctest --preset arm -j $(JOBS)
 
 test-onednn:
-	@scripts/install-deps build test bench
+	@scripts/install-deps $(TEST_DEPS) bench
 	cd bench && $(PYTHON) -m race.peers $(PEERS) onednn
 	$(call compile,test,-DTILEMUL_PEERS_DIR=$(PEERS))
 	ctest --preset test -R onednn
 
 test-torch:
-	@scripts/install-deps build test torch
+	@scripts/install-deps $(TEST_DEPS) torch
 	$(call compile,test)
 	ctest --preset pytorch
 
