@@ -1,6 +1,8 @@
 // A NumPy array, PyTorch tensor or DLPack producer, read in place, and new ones of the same family.
 #pragma once
 
+#include <nanobind/ndarray.h>
+
 #include <algorithm>
 #include <optional>
 
@@ -56,6 +58,8 @@ struct Array {
 [[noreturn]] void refuse_without_memory(nb::handle object, const char* name);
 
 Array read_dlpack(nb::handle object, const char* name);
+/// Sets the pointer, shape and strides of an array whose `element` is known.
+void read_dlpack_layout(const nb::dlpack::dltensor& tensor, Array& array);
 
 bool is_tensor(nb::handle object);
 /// Raises unless the tensor's storage really holds all its elements.

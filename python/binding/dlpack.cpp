@@ -124,6 +124,14 @@ void spread_codes(Array& array, const Dims& strides, const char* name) {
 
 }  // namespace
 
+void read_dlpack_layout(const nb::dlpack::dltensor& tensor, Array& array) {
+  if (tensor.data != nullptr)
+    array.data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+  for (int axis = 0; axis < tensor.ndim; ++axis) array.shape.push_back(tensor.shape[axis]);
+  for (const std::int64_t step : strides_of(tensor, array.shape))
+    array.byte_strides.push_back(step * array.element.bytes);
+}
+
 Array read_dlpack(nb::handle object, const char* name) {
   Array array;
   array.owner = nb::borrow(object);
@@ -158,13 +166,11 @@ Array read_dlpack(nb::handle object, const char* name) {
   array.device = device_of(tensor->device.device_type, tensor->device.device_id, name);
   array.is_managed = tensor->device.device_type == cuda_managed_memory;
   array.element = kind_of_dlpack(tensor->dtype, flags);
-  for (int axis = 0; axis < tensor->ndim; ++axis) array.shape.push_back(tensor->shape[axis]);
+  read_dlpack_layout(*tensor, array);
   if (tensor->data == nullptr && !array.is_empty()) refuse_without_memory(object, name);
-  array.data = static_cast<std::byte*>(tensor->data) + tensor->byte_offset;
-  const Dims strides = strides_of(*tensor, array.shape);
-  for (const std::int64_t step : strides) array.byte_strides.push_back(step * array.element.bytes);
   if (array.element.type && array.element.bytes == 0) {
     array.element.bytes = 1;
+    const Dims strides = strides_of(*tensor, array.shape);
     if (!view_as_pairs(array, strides)) spread_codes(array, strides, name);
   }
   return array;

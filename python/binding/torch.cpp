@@ -1,4 +1,4 @@
-// Reading and making PyTorch's tensors through their Python attributes, so any version will do.
+// Reading and making PyTorch's tensors without linking to it, so any version will do.
 // `__dlpack__` takes twice as long, and refuses a tensor that requires a gradient.
 #include <nanobind/ndarray.h>
 
@@ -133,11 +133,7 @@ bool read_layout(Array& array, const char* name) try {
   const nb::handle tensor = array.owner;
   array.element = kind_of(attribute(tensor, dtype));
   if (nb::dlpack::dltensor plain; describe_plain(tensor, plain)) {
-    array.data = static_cast<std::byte*>(plain.data) + plain.byte_offset;
-    for (int axis = 0; axis < plain.ndim; ++axis) {
-      array.shape.push_back(plain.shape[axis]);
-      array.byte_strides.push_back(plain.strides[axis] * array.element.bytes);
-    }
+    read_dlpack_layout(plain, array);
   } else {
     array.device = device_of_tensor(tensor, name);
     array.data = data_of(tensor);
