@@ -44,40 +44,40 @@ add_library(tilemul_objects OBJECT
   backend/device_names.cpp
   backend/loader.cpp
   base/files.cpp
-  cpu/batch_reduce.cpp
-  cpu/blocking.cpp
-  cpu/convert.cpp
-  cpu/cost.cpp
-  cpu/cover.cpp
-  cpu/decode.cpp
-  cpu/driver.cpp
-  cpu/epilogue.cpp
-  cpu/features.cpp
-  cpu/fold.cpp
-  cpu/grouped_plan.cpp
-  cpu/machine.cpp
-  cpu/multiplier.cpp
-  cpu/pack.cpp
-  cpu/pack_halves.cpp
-  cpu/pack_words.cpp
-  cpu/pages.cpp
-  cpu/panel_blocking.cpp
-  cpu/panel_multiplier.cpp
-  cpu/panel_staging.cpp
-  cpu/plan.cpp
-  cpu/quantize.cpp
-  cpu/single_pass.cpp
-  cpu/stage.cpp
-  cpu/store.cpp
-  cpu/threads/cpu_count.cpp
-  cpu/threads/executors.cpp
-  cpu/threads/pool.cpp
-  cpu/tile_worker.cpp
-  cpu/tiled_plan.cpp
-  cpu/tiling.cpp
-  cpu/transpose_codes.cpp
-  cpu/workspace.cpp
-  cpu/workspace_layout.cpp
+  cpu/run/batch_reduce.cpp
+  cpu/plan/blocking.cpp
+  cpu/ops/convert.cpp
+  cpu/plan/cost.cpp
+  cpu/plan/cover.cpp
+  cpu/stage/decode.cpp
+  cpu/run/driver.cpp
+  cpu/finish/epilogue.cpp
+  cpu/machine/features.cpp
+  cpu/run/fold.cpp
+  cpu/plan/grouped_plan.cpp
+  cpu/machine/machine.cpp
+  cpu/run/multiplier.cpp
+  cpu/stage/pack.cpp
+  cpu/stage/pack_halves.cpp
+  cpu/stage/pack_words.cpp
+  cpu/runtime/pages.cpp
+  cpu/plan/panel_blocking.cpp
+  cpu/run/panel_multiplier.cpp
+  cpu/stage/panel_staging.cpp
+  cpu/plan/plan.cpp
+  cpu/ops/quantize.cpp
+  cpu/plan/single_pass.cpp
+  cpu/stage/dequantize.cpp
+  cpu/finish/store.cpp
+  cpu/runtime/cpu_count.cpp
+  cpu/runtime/executors.cpp
+  cpu/runtime/pool.cpp
+  cpu/run/tile_worker.cpp
+  cpu/plan/tiled_plan.cpp
+  cpu/plan/tiling.cpp
+  cpu/stage/transpose_codes.cpp
+  cpu/runtime/scratch.cpp
+  cpu/plan/workspace_layout.cpp
   explain/blaze.cpp
   explain/cpu.cpp
   explain/timeline.cpp
@@ -87,8 +87,8 @@ add_library(tilemul_objects OBJECT
   format/traits.cpp
   format/view.cpp
   problem/batch.cpp
-  problem/describe_extension.cpp
-  problem/extension.cpp
+  problem/describe_attributes.cpp
+  problem/attributes.cpp
   problem/option_names.cpp
   problem/overlap.cpp
   problem/post_ops.cpp
@@ -110,7 +110,7 @@ set_source_files_properties(api/info.cpp api/c/status.cpp backend/loader.cpp PRO
 # registers stalls those reads, and adds a third to the time of a tiny product.
 target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
 # Among others, the files of a tiny product would get less inlining.
-set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/single_pass.cpp
+set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/plan/single_pass.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.

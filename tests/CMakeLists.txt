@@ -23,17 +23,17 @@ add_executable(tilemul_tests
   api/quantize_test.cpp
   api/recent_products_test.cpp
   api/thread_faults_test.cpp
-  cpu/bf16_dots_test.cpp
-  cpu/codecs_test.cpp
-  cpu/conformance_test.cpp
-  cpu/cpu_count_test.cpp
-  cpu/executors_test.cpp
-  cpu/grouped_test.cpp
-  cpu/kernel_table_test.cpp
-  cpu/machine_test.cpp
-  cpu/plan_test.cpp
-  cpu/portable_hash_test.cpp
-  cpu/quantized_conformance_test.cpp
+  cpu/kernels/bf16_dots_test.cpp
+  cpu/kernels/codecs_test.cpp
+  cpu/run/conformance_test.cpp
+  cpu/runtime/cpu_count_test.cpp
+  cpu/runtime/executors_test.cpp
+  cpu/run/grouped_test.cpp
+  cpu/kernels/kernel_table_test.cpp
+  cpu/machine/machine_test.cpp
+  cpu/plan/plan_test.cpp
+  cpu/run/portable_hash_test.cpp
+  cpu/run/quantized_conformance_test.cpp
   explain/target_test.cpp
   format/post_op_math_test.cpp
   format/scalar_test.cpp

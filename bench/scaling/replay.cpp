@@ -5,9 +5,9 @@
 #include <numeric>
 #include <vector>
 
-#include "cpu/fold.hpp"
-#include "cpu/set_choice.hpp"
-#include "cpu/tiled_plan.hpp"
+#include "cpu/plan/set_choice.hpp"
+#include "cpu/plan/tiled_plan.hpp"
+#include "cpu/run/fold.hpp"
 #include "format/packed_format.hpp"
 #include "format/summation.hpp"
 #include "format/view_internals.hpp"

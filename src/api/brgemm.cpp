@@ -4,7 +4,7 @@
 #include "api/device_product.hpp"
 #include "api/joined_blocks.hpp"
 #include "api/product.hpp"
-#include "cpu/phase.hpp"
+#include "cpu/runtime/phase.hpp"
 #include "format/view_internals.hpp"
 
 namespace tilemul {
@@ -180,7 +180,7 @@ void BlockProduct::finish(const void* c, const Tensors& tensors) const {
   // The operands have no elements here, and any address will do.
   data.a = data.b = data.c + problem.c.extent.end;
   require_usable(problem, data);
-  require_usable_sides(problem, data);
+  require_usable_attributes(problem, data);
   const MatrixLayout layout = matrix_of(c_);
   const bool is_c = c == tensors.c && size_of(problem.c.type) == size_of(layout.type) &&
                     problem.c.layout == layout.layout &&

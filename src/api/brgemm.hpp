@@ -2,7 +2,7 @@
 // multiplied as one product.
 #pragma once
 
-#include "cpu/batch_reduce.hpp"
+#include "cpu/run/batch_reduce.hpp"
 #include "tilemul/brgemm.hpp"
 
 namespace tilemul {

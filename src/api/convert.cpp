@@ -2,8 +2,8 @@
 #include "tilemul/convert.hpp"
 
 #include "api/settings.hpp"
-#include "cpu/convert.hpp"
-#include "cpu/float_modes.hpp"
+#include "cpu/machine/float_modes.hpp"
+#include "cpu/ops/convert.hpp"
 #include "problem/overlap.hpp"
 #include "problem/quantization.hpp"
 

@@ -55,11 +55,11 @@ void DeviceProduct::require_usable_tensors(const Tensors& tensors) const {
   }
   const Pointers data = problem_.pointers(checked);
   require_usable(problem_, data);
-  require_usable_sides(problem_, data);
+  require_usable_attributes(problem_, data);
   // Reading a device's zero points would mean waiting for it.
   const auto is_readable = [&](const Scaling& scaling) {
-    return !scaling.zero_point.is_side() ||
-           is_on_host(problem_.extension.side(scaling.zero_point).base(tensors));
+    return !scaling.zero_point.is_tensor() ||
+           is_on_host(problem_.attributes.tensor(scaling.zero_point).base(tensors));
   };
   if (is_readable(problem_.a_scaling()) && is_readable(problem_.b_scaling()))
     require_zero_points_in_range(problem_, data);
@@ -71,8 +71,8 @@ void DeviceProduct::run(const Tensors& tensors, std::byte* workspace) const {
   require_usable_tensors(tensors);
   const Pointers data = problem_.pointers(tensors);
   DeviceTensors resolved{data.a, data.b, data.c, data.bias, {}};
-  for (std::size_t index = 0; index < problem_.sides().size(); ++index)
-    resolved.sides[index] = problem_.sides()[index].base(tensors);
+  for (std::size_t index = 0; index < problem_.attribute_tensors().size(); ++index)
+    resolved.attribute_tensors[index] = problem_.attribute_tensors()[index].base(tensors);
   const auto start = std::chrono::steady_clock::now();
   plan_->run(resolved, tensors.stream.value_or(stream_), workspace);
   if (!settings().verbose) return;

@@ -8,9 +8,9 @@
 
 #include "api/device_product.hpp"
 #include "api/product.hpp"
-#include "cpu/float_modes.hpp"
-#include "cpu/grouped_plan.hpp"
-#include "cpu/workspace.hpp"
+#include "cpu/machine/float_modes.hpp"
+#include "cpu/plan/grouped_plan.hpp"
+#include "cpu/runtime/scratch.hpp"
 #include "format/view_internals.hpp"
 #include "problem/quantization.hpp"
 #include "problem/shapes.hpp"
@@ -175,7 +175,7 @@ void with_checked_groups(const ConstView& a, GroupWeights weights,
     }
     const Pointers data = problem.pointers(*new (given + run) Tensors(tensors));
     require_usable(problem, data);
-    require_usable_sides(problem, data);
+    require_usable_attributes(problem, data);
     require_zero_points_in_range(problem, data);
   }
   use(problem, plan, [&] {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "cpu/request.hpp"
+#include "cpu/plan/request.hpp"
 #include "tilemul/matmul.hpp"
 
 namespace tilemul {

@@ -2,7 +2,7 @@
 #include "tilemul/info.hpp"
 
 #include "api/settings.hpp"
-#include "cpu/threads/executors.hpp"
+#include "cpu/runtime/executors.hpp"
 
 namespace tilemul {
 

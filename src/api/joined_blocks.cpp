@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "cpu/convert.hpp"
-#include "cpu/decode.hpp"
+#include "cpu/ops/convert.hpp"
+#include "cpu/stage/decode.hpp"
 #include "format/view_internals.hpp"
 
 namespace tilemul {

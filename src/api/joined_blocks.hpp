@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "cpu/kernel.hpp"
+#include "cpu/kernels/kernel.hpp"
 #include "format/matrix.hpp"
 
 namespace tilemul {

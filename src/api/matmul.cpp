@@ -6,7 +6,7 @@
 
 #include "api/device_product.hpp"
 #include "api/recent_products.hpp"
-#include "cpu/float_modes.hpp"
+#include "cpu/machine/float_modes.hpp"
 #include "format/packed_format.hpp"
 
 namespace tilemul {

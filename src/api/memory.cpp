@@ -5,7 +5,7 @@
 
 #include "backend/loader.hpp"
 #include "base/text.hpp"
-#include "cpu/pages.hpp"
+#include "cpu/runtime/pages.hpp"
 
 namespace tilemul {
 namespace {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdio>
 
-#include "cpu/workspace.hpp"
+#include "cpu/runtime/scratch.hpp"
 #include "problem/quantization.hpp"
 
 namespace tilemul {
@@ -24,7 +24,7 @@ Pointers Product::checked_pointers(Tensors& tensors, std::byte* workspace) const
   if (activations_) activations_->point_into(workspace + plan_.workspace_bytes(), tensors);
   const Pointers data = problem_.pointers(tensors);
   require_usable(problem_, data);
-  require_usable_sides(problem_, data);
+  require_usable_attributes(problem_, data);
   require_zero_points_in_range(problem_, data);
   return data;
 }

@@ -10,9 +10,9 @@
 #include "api/quantized_activations.hpp"
 #include "api/settings.hpp"
 #include "base/text.hpp"
-#include "cpu/plan.hpp"
-#include "cpu/threads/executors.hpp"
-#include "problem/describe_extension.hpp"
+#include "cpu/plan/plan.hpp"
+#include "cpu/runtime/executors.hpp"
+#include "problem/describe_attributes.hpp"
 #include "problem/overlap.hpp"
 #include "problem/problem.hpp"
 
@@ -77,7 +77,7 @@ class Product {
   }
 
   /// Whether these four pointers are all that it needs. A tiny product notices any more.
-  [[nodiscard]] bool is_plain() const { return !problem_.extended && !verbose_; }
+  [[nodiscard]] bool is_plain() const { return !problem_.has_attributes && !verbose_; }
 
   [[gnu::always_inline]] void run_plain(const void* a, const void* b, void* c, const void* bias,
                                         std::byte* workspace) const {

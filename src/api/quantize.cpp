@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "api/settings.hpp"
-#include "cpu/float_modes.hpp"
-#include "cpu/pages.hpp"
-#include "cpu/quantize.hpp"
-#include "cpu/view_source.hpp"
+#include "cpu/machine/float_modes.hpp"
+#include "cpu/ops/quantize.hpp"
+#include "cpu/runtime/pages.hpp"
+#include "cpu/stage/view_source.hpp"
 #include "problem/quantization.hpp"
 #include "tilemul/quantized.hpp"
 

@@ -2,12 +2,12 @@
 #include "api/quantized_activations.hpp"
 
 #include "base/text.hpp"
-#include "cpu/phase.hpp"
-#include "cpu/quantize.hpp"
-#include "cpu/view_source.hpp"
+#include "cpu/ops/quantize.hpp"
+#include "cpu/runtime/phase.hpp"
+#include "cpu/stage/view_source.hpp"
 #include "format/view_internals.hpp"
 #include "problem/axes.hpp"
-#include "problem/describe_extension.hpp"
+#include "problem/describe_attributes.hpp"
 
 namespace tilemul {
 namespace {

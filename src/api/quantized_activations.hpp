@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "backend/backend.hpp"
-#include "cpu/request.hpp"
+#include "cpu/plan/request.hpp"
 #include "tilemul/matmul.hpp"
 #include "tilemul/quantized.hpp"
 

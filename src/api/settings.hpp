@@ -4,7 +4,7 @@
 #include "base/environment.hpp"
 #include "base/lazy.hpp"
 #include "base/text.hpp"
-#include "cpu/machine.hpp"
+#include "cpu/machine/machine.hpp"
 #include "tilemul/options.hpp"
 
 namespace tilemul {

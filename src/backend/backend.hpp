@@ -42,8 +42,9 @@ struct DeviceTensors {
   const std::byte* b;
   std::byte* c;
   const std::byte* bias;
-  /// In the order of the problem's sides.
-  std::array<const std::byte*, std::tuple_size_v<decltype(Extension::side_storage)>> sides;
+  /// In the order of the problem's attribute_tensors.
+  std::array<const std::byte*, std::tuple_size_v<decltype(Attributes::tensor_storage)>>
+      attribute_tensors;
 };
 
 class DevicePlan {

@@ -9,10 +9,10 @@
 namespace tilemul {
 namespace {
 
-/// A side that does not vary along K, as one value for each row of C or for each column.
-Elements over_output(Elements side, std::size_t operand) {
-  side.columns = {};
-  return operand == 0 ? side : transposed(side);
+/// An attribute that does not vary along K, as one value for each row of C or for each column.
+Elements over_output(Elements attribute, std::size_t operand) {
+  attribute.columns = {};
+  return operand == 0 ? attribute : transposed(attribute);
 }
 
 /// Scales that are numbers join alpha, rounded as the kernel would round them.
@@ -33,7 +33,7 @@ template <class OverC>
 void describe_steps(Epilogue& epilogue, std::span<const Step> steps, const OverC& over_c) {
   int count = 0;
   const auto listed = [&](const Argument& argument) {
-    if (!argument.is_side()) return -1;
+    if (!argument.is_tensor()) return -1;
     epilogue.tensors[count] = over_c(argument);
     return count++;
   };
@@ -61,8 +61,9 @@ std::optional<double> lone_number(const Tensor& tensor, const std::byte* data) {
 }
 
 bool reads_old_c(const Problem& problem) {
-  return problem.beta != 0 || (problem.extended && std::ranges::count(problem.extension.steps(),
-                                                                      Op::sum, &Step::op) > 0);
+  return problem.beta != 0 ||
+         (problem.has_attributes &&
+          std::ranges::count(problem.attributes.steps(), Op::sum, &Step::op) > 0);
 }
 
 Lines::Lines(const Problem& problem, Role of)
@@ -74,7 +75,7 @@ Lines::Lines(const Problem& problem, Role of)
   for (int axis = 0; axis < problem.batch_rank; ++axis) {
     const auto& [size, strides] = problem.batch_axes[axis];
     const auto differs = [&](const Argument& argument) {
-      return argument.is_side() && problem.extension.side(argument).batch_strides[axis] != 0;
+      return argument.is_tensor() && problem.attributes.tensor(argument).batch_strides[axis] != 0;
     };
     batch_strides[axis] = of == Role::a ? strides.a : strides.b;
     const bool varies = batch_strides[axis] != 0 || differs(scaling->zero_point) ||
@@ -88,11 +89,11 @@ Elements codes_of(const Lines& operand, const DeviceTensors& tensors) {
                      operand.batch_strides);
 }
 
-Elements side_of(const Problem& problem, const Lines& operand, Argument Scaling::* which,
-                 const DeviceTensors& tensors) {
-  const Elements side =
+Elements attribute_of(const Problem& problem, const Lines& operand, Argument Scaling::* which,
+                      const DeviceTensors& tensors) {
+  const Elements attribute =
       elements_of(problem, operand.scaling->*which, tensors, which == &Scaling::zero_point ? 0 : 1);
-  return operand.role == Role::a ? side : transposed(side);
+  return operand.role == Role::a ? attribute : transposed(attribute);
 }
 
 void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& left,
@@ -103,17 +104,17 @@ void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& 
   const auto over_c = [&](const Argument& argument) {
     return turned(elements_of(problem, argument, tensors, 0));
   };
-  const Extension& extension = problem.extension;
-  const bool extended = problem.extended;
+  const Attributes& attributes = problem.attributes;
+  const bool has_attributes = problem.has_attributes;
 
   epilogue.c = turned(output_of(problem, tensors.c));
   epilogue.alpha = problem.alpha;
   epilogue.beta = problem.beta;
   epilogue.is_exact = problem.summation == Summation::exact;
-  epilogue.saturate = extended && extension.saturate;
-  epilogue.stays_exact = extended && extension.stays_exact;
-  epilogue.bias_joins_sum = extended && extension.bias_joins_sum;
-  epilogue.old_c_joins_sum = extended && extension.old_c_joins_sum;
+  epilogue.saturate = has_attributes && attributes.saturate;
+  epilogue.stays_exact = has_attributes && attributes.stays_exact;
+  epilogue.bias_joins_sum = has_attributes && attributes.bias_joins_sum;
+  epilogue.old_c_joins_sum = has_attributes && attributes.old_c_joins_sum;
   epilogue.bias = problem.has_bias && !tensors.bias_number
                       ? turned(elements_of(problem.bias, tensors.bias,
                                            batch_strides_of(problem, &Offsets::bias)))
@@ -121,7 +122,7 @@ void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& 
   for (std::size_t index = 0; index < 2; ++index) {
     const Lines& operand = index == 0 ? left : right;
     const auto late = [&](Argument Scaling::* which) {
-      return over_output(side_of(problem, operand, which, tensors), index);
+      return over_output(attribute_of(problem, operand, which, tensors), index);
     };
     epilogue.scales[index] = operand.scaling->scale_varies || loop.applies_both_scales
                                  ? number(1, false)
@@ -131,10 +132,10 @@ void describe_epilogue(Epilogue& epilogue, const Problem& problem, const Lines& 
         loop.leaves_zero_points ? late(&Scaling::zero_point) : number(0, false);
   }
   if (problem.accumulator == Type::f32) fold_numbers_into_alpha(epilogue);
-  epilogue.out_scale = over_c(extended ? extension.out_scale : Argument{});
-  epilogue.out_zero_point = over_c(extended ? extension.out_zero_point : Argument{});
+  epilogue.out_scale = over_c(has_attributes ? attributes.out_scale : Argument{});
+  epilogue.out_zero_point = over_c(has_attributes ? attributes.out_zero_point : Argument{});
 
-  describe_steps(epilogue, extended ? extension.steps() : std::span<const Step>(), over_c);
+  describe_steps(epilogue, has_attributes ? attributes.steps() : std::span<const Step>(), over_c);
 }
 
 bool only_scales_and_adds_a_row(const Epilogue& epilogue, Index rows) {

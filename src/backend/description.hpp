@@ -21,8 +21,8 @@ std::optional<double> lone_number(const Tensor& tensor, const std::byte* data);
 bool reads_old_c(const Problem& problem);
 
 /// For messages.
-inline const char* kind_of(const Side& side) {
-  return side.role == Role::c ? "a tensor of the epilogue" : "a scale or zero point";
+inline const char* kind_of(const AttributeTensor& attribute) {
+  return attribute.role == Role::c ? "a tensor of the epilogue" : "a scale or zero point";
 }
 
 /// A or B, as lines along K.
@@ -41,8 +41,8 @@ struct Lines {
 Elements codes_of(const Lines& operand, const DeviceTensors& tensors);
 
 /// A scale or zero point of an operand, as lines along K.
-Elements side_of(const Problem& problem, const Lines& operand, Argument Scaling::* which,
-                 const DeviceTensors& tensors);
+Elements attribute_of(const Problem& problem, const Lines& operand, Argument Scaling::* which,
+                      const DeviceTensors& tensors);
 
 /// What a back end's main loop does otherwise than for floats.
 struct MainLoop {

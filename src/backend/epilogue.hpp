@@ -31,7 +31,7 @@ struct Epilogue {
   double alpha;
   double beta;
   bool is_exact;
-  /// These four are `Extension`'s.
+  /// These four are `Attributes`'s.
   bool saturate;
   bool stays_exact;
   bool bias_joins_sum;

@@ -67,11 +67,12 @@ inline Elements output_of(const Problem& problem, const std::byte* c) {
 /// Over the matrix that it belongs to.
 inline Elements elements_of(const Problem& problem, const Argument& argument,
                             const DeviceTensors& tensors, double if_absent) {
-  if (!argument.is_side()) return number(argument ? argument.number : if_absent, bool{argument});
-  const Side& side = problem.extension.side(argument);
-  Elements elements = elements_of(side, tensors.sides[argument.side], side.batch_strides);
-  elements.rows.block = side.block_rows;
-  elements.columns.block = side.block_columns;
+  if (!argument.is_tensor()) return number(argument ? argument.number : if_absent, bool{argument});
+  const AttributeTensor& attribute = problem.attributes.tensor(argument);
+  Elements elements = elements_of(attribute, tensors.attribute_tensors[argument.tensor_index],
+                                  attribute.batch_strides);
+  elements.rows.block = attribute.block_rows;
+  elements.columns.block = attribute.block_columns;
   return elements;
 }
 

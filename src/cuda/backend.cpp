@@ -40,8 +40,8 @@ class CudaPlan final : public DevicePlan {
     const BoundTensors& tensors = copies.tensors();
     // Pointers are nearly always aligned, so the plan counts on it.
     const auto has_aligned_scales = [&](const Scaling& scaling) {
-      return !scaling.scale_varies || problem_.extension.side(scaling.scale).type != Type::f32 ||
-             is_aligned(tensors.sides[scaling.scale.side], 4);
+      return !scaling.scale_varies || problem_.attributes.tensor(scaling.scale).type != Type::f32 ||
+             is_aligned(tensors.attribute_tensors[scaling.scale.tensor_index], 4);
     };
     const std::array aligned{
         request_.activations || (is_aligned(tensors.a) && has_aligned_scales(problem_.a_scaling())),

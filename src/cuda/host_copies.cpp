@@ -50,9 +50,10 @@ HostCopies::HostCopies(const Problem& problem, const DeviceRequest& request,
   if (problem.has_bias && is_on_host("bias", given.bias))
     bound_.bias_number = lone_number(problem.bias, given.bias);
   if (!bound_.bias_number) bound_.bias = on_device("bias", given.bias, problem.bias.extent, true);
-  for (std::size_t index = 0; index < problem.sides().size(); ++index) {
-    const Side& side = problem.sides()[index];
-    bound_.sides[index] = on_device(kind_of(side), given.sides[index], side.extent, true);
+  for (std::size_t index = 0; index < problem.attribute_tensors().size(); ++index) {
+    const AttributeTensor& attribute = problem.attribute_tensors()[index];
+    bound_.attribute_tensors[index] =
+        on_device(kind_of(attribute), given.attribute_tensors[index], attribute.extent, true);
   }
 }
 

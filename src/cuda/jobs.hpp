@@ -33,7 +33,7 @@ struct Feed {
 };
 
 /// A scale or zero point that a narrow kernel applies within the sum.
-struct SideFeed {
+struct AttributeFeed {
   Elements elements;
   /// Whether its elements are aligned, of up to 32 bits, and evenly spaced along K.
   bool is_regular;
@@ -63,9 +63,9 @@ struct Job {
   std::byte* totals;
   /// For a narrow kernel. No scale or zero point changes within `period` k.
   int period;
-  SideFeed a_scale;
-  SideFeed b_scale;
-  SideFeed b_zero_point;
+  AttributeFeed a_scale;
+  AttributeFeed b_scale;
+  AttributeFeed b_zero_point;
   Epilogue epilogue;
 };
 

@@ -10,7 +10,7 @@
 namespace tilemul::cuda {
 namespace {
 
-SideFeed side_feed(const Elements& elements, int batch_rank) {
+AttributeFeed attribute_feed(const Elements& elements, int batch_rank) {
   Index misalignment =
       (2 * reinterpret_cast<Index>(elements.data)) | elements.rows.outer | elements.columns.outer;
   for (int axis = 0; axis < batch_rank; ++axis) misalignment |= 2 * elements.batch[axis];
@@ -48,7 +48,7 @@ class Launcher {
                       reinterpret_cast<float*>(scales)};
     spread(passes().quantize, job, job.batch.count() * job.lines * ceil_div(job.depth, run_length));
     tensors_.a = workspace_;
-    tensors_.sides[problem_.a_scaling().scale.side] = scales;
+    tensors_.attribute_tensors[problem_.a_scaling().scale.tensor_index] = scales;
   }
 
   void multiply(const Recipe& recipe) {
@@ -78,7 +78,8 @@ class Launcher {
             .period = recipe.period,
             .a_scale = early_scale(a.operand),
             .b_scale = early_scale(b.operand),
-            .b_zero_point = side_feed(side(b.operand, &Scaling::zero_point), problem_.batch_rank),
+            .b_zero_point =
+                attribute_feed(attribute(b.operand, &Scaling::zero_point), problem_.batch_rank),
             .epilogue = {}};
     describe_epilogue(job.epilogue, problem_, a.operand, b.operand, {kernel.math == Math::bytes},
                       tensors_);
@@ -131,13 +132,13 @@ class Launcher {
     queue(kernel, job, std::min(ceil_div(tasks, Passes::threads), full_grid()), Passes::threads, 0);
   }
 
-  [[nodiscard]] Elements side(const Operand& operand, Argument Scaling::* which) const {
-    return side_of(problem_, operand, which, tensors_);
+  [[nodiscard]] Elements attribute(const Operand& operand, Argument Scaling::* which) const {
+    return attribute_of(problem_, operand, which, tensors_);
   }
 
-  [[nodiscard]] SideFeed early_scale(const Operand& operand) const {
-    return side_feed(
-        operand.scaling->scale_varies ? side(operand, &Scaling::scale) : number(1, false),
+  [[nodiscard]] AttributeFeed early_scale(const Operand& operand) const {
+    return attribute_feed(
+        operand.scaling->scale_varies ? attribute(operand, &Scaling::scale) : number(1, false),
         problem_.batch_rank);
   }
 
@@ -156,9 +157,9 @@ class Launcher {
         .lines = operand.lines,
         .depth = problem_.k,
         .codes = codes,
-        .zero_point =
-            supply.subtracts_zero_point ? side(operand, &Scaling::zero_point) : number(0, false),
-        .scale = supply.applies_scale ? side(operand, &Scaling::scale) : number(1, false),
+        .zero_point = supply.subtracts_zero_point ? attribute(operand, &Scaling::zero_point)
+                                                  : number(0, false),
+        .scale = supply.applies_scale ? attribute(operand, &Scaling::scale) : number(1, false),
         .target = elements_of(lines, result.data, result.batch),
         .copies_codes = result.type == codes.type && result.bits <= 32 &&
                         !supply.subtracts_zero_point && !supply.applies_scale &&

@@ -15,8 +15,8 @@ bool differences_fit_bf16(const Problem& problem, const Operand& operand, Determ
   if (!zero_point) return true;
   double lowest = lowest_zero_point;
   double highest = highest_zero_point;
-  if (determinism == Determinism::repeatable && zero_point.is_side()) {
-    const Traits& stored = traits(problem.extension.side(zero_point).type);
+  if (determinism == Determinism::repeatable && zero_point.is_tensor()) {
+    const Traits& stored = traits(problem.attributes.tensor(zero_point).type);
     lowest = std::max(lowest, stored.lowest());
     highest = std::min(highest, stored.largest);
   } else if (determinism == Determinism::repeatable) {
@@ -78,14 +78,15 @@ std::optional<Feed> feed_in_place(const Operand& operand, Index depth) {
 /// whole stages, and for `lines` lines together.
 bool has_scales_for_tma(const Problem& problem, const Operand& operand, Index lines) {
   if (!operand.scaling->scale_varies) return true;
-  const Side& side = problem.extension.side(operand.scaling->scale);
+  const AttributeTensor& attribute = problem.attributes.tensor(operand.scaling->scale);
   const bool is_a = operand.role == Role::a;
-  const bool is_shared = (is_a ? side.row_stride : side.column_stride) == 0 ||
-                         (is_a ? side.block_rows : side.block_columns) % lines == 0;
-  const bool is_even = side.layout == Layout::strided || cuts_columns(side.layout) != is_a;
-  Index low_bits = side.row_stride | side.column_stride;
-  for (int axis = 0; axis < problem.batch_rank; ++axis) low_bits |= side.batch_strides[axis];
-  return side.type == Type::f32 && operand.is_aligned && low_bits % 4 == 0 && is_even &&
+  const bool is_shared = (is_a ? attribute.row_stride : attribute.column_stride) == 0 ||
+                         (is_a ? attribute.block_rows : attribute.block_columns) % lines == 0;
+  const bool is_even =
+      attribute.layout == Layout::strided || cuts_columns(attribute.layout) != is_a;
+  Index low_bits = attribute.row_stride | attribute.column_stride;
+  for (int axis = 0; axis < problem.batch_rank; ++axis) low_bits |= attribute.batch_strides[axis];
+  return attribute.type == Type::f32 && operand.is_aligned && low_bits % 4 == 0 && is_even &&
          is_shared && operand.scaling->group() % box_row_bytes == 0;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "cuda/cost.hpp"
+#include "schedule/last_wave.hpp"
 
 namespace tilemul::cuda {
 namespace {
@@ -117,16 +118,13 @@ class Search {
       has_shared = true;
       visit(split);
     };
-    if (schedule == Schedule::automatic || schedule == Schedule::split_k)
-      try_sharing(split_k(whole));
-    if (schedule == Schedule::automatic || schedule == Schedule::stream_k) {
-      // Fewer sharers have more to multiply, but less to fold.
-      for (WorkSplit split = stream_k(whole, false); split.sharers > split.shared_tiles();
-           split.sharers = fewer_than(split.sharers)) {
+    for_each_sharing(schedule, whole, false, [&](Schedule way, WorkSplit split) {
+      // Stream-K with fewer sharers has more to multiply, but less to fold.
+      for (; split.sharers > split.shared_tiles(); split.sharers = fewer_than(split.sharers)) {
         try_sharing(split);
-        if (request_.workers != 0) break;
+        if (way == Schedule::split_k || request_.workers != 0) break;
       }
-    }
+    });
     if (schedule == Schedule::automatic || !has_shared) visit(whole);
   }
 

@@ -3,7 +3,7 @@
 
 #include "api/device_product.hpp"
 #include "api/product.hpp"
-#include "cpu/float_modes.hpp"
+#include "cpu/machine/float_modes.hpp"
 #include "explain/timeline.hpp"
 
 namespace tilemul {

@@ -1,7 +1,9 @@
 // Where the elements of one matrix lie: at two strides, or with one axis cut into blocks.
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 
 #include "base/arithmetic.hpp"
 #include "format/traits.hpp"
@@ -20,19 +22,35 @@ inline constexpr Index word_bytes = 4;
 inline constexpr Index fractal_rows = 16;
 inline constexpr Index fractal_bytes = 32;
 
-constexpr bool is_packed(Layout layout) {
-  return layout == Layout::column_panels || layout == Layout::row_panels;
-}
-constexpr bool is_paired(Layout layout) { return layout >= Layout::column_pairs; }
-constexpr bool is_fractal(Layout layout) { return layout == Layout::nz || layout == Layout::zn; }
+/// What one axis of a layout is cut into.
+enum class Cut : std::uint8_t { none, panels, fractals, pairs };
 
-/// Each layout that cuts the columns is followed by its transpose.
-constexpr bool cuts_columns(Layout layout) { return static_cast<int>(layout) % 2 == 1; }
+struct LayoutTraits {
+  Cut cut;
+  bool cuts_columns;
+  Layout transposed;
+};
 
-constexpr Layout transposed(Layout layout) {
-  if (layout == Layout::strided) return layout;
-  return static_cast<Layout>(static_cast<int>(layout) + (cuts_columns(layout) ? 1 : -1));
+/// Indexed by `Layout`.
+inline constexpr std::array<LayoutTraits, 7> layout_table{{
+    {Cut::none, false, Layout::strided},
+    {Cut::panels, true, Layout::row_panels},
+    {Cut::panels, false, Layout::column_panels},
+    {Cut::fractals, true, Layout::zn},
+    {Cut::fractals, false, Layout::nz},
+    {Cut::pairs, true, Layout::row_pairs},
+    {Cut::pairs, false, Layout::column_pairs},
+}};
+
+constexpr const LayoutTraits& traits(Layout layout) {
+  return layout_table[static_cast<std::size_t>(layout)];
 }
+
+constexpr bool is_packed(Layout layout) { return traits(layout).cut == Cut::panels; }
+constexpr bool is_paired(Layout layout) { return traits(layout).cut == Cut::pairs; }
+constexpr bool is_fractal(Layout layout) { return traits(layout).cut == Cut::fractals; }
+constexpr bool cuts_columns(Layout layout) { return traits(layout).cuts_columns; }
+constexpr Layout transposed(Layout layout) { return traits(layout).transposed; }
 
 /// The elements of one block, along the axis that is cut.
 constexpr Index block_width(Type type, Layout layout) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/elementary.hpp"
-#include "tilemul/post_ops.hpp"
+#include "format/post_op_traits.hpp"
 
 namespace tilemul {
 
@@ -15,13 +15,13 @@ class PostOpMath {
   /// `a` is the condition, and for `sum` `y` is the old C.
   template <Op Of>
   TILEMUL_ANYWHERE static Vector apply(Vector x, Vector y, Vector a, Vector b) {
-    if constexpr (Of < Op::relu) {
+    if constexpr (op_kind<Of> == OpKind::none) {
       return without_numbers<Of>(x);
-    } else if constexpr (Of < Op::prelu) {
+    } else if constexpr (op_kind<Of> == OpKind::numbers) {
       return with_numbers<Of>(x, a, b);
-    } else if constexpr (Of < Op::ge) {
+    } else if constexpr (op_kind<Of> == OpKind::arithmetic) {
       return with_operand<Of>(x, y);
-    } else if constexpr (Of < Op::select) {
+    } else if constexpr (op_kind<Of> == OpKind::comparison) {
       return holds<Of>(x, y) ? constant(1) : Vector{};
     } else if constexpr (Of == Op::select) {
       return a != Vector{} ? x : y;

@@ -39,7 +39,9 @@ struct Traits {
   double largest;
 
   [[nodiscard]] constexpr int bias() const { return (1 << (exponent_bits - 1)) - 1; }
-  [[nodiscard]] constexpr bool is_integer() const { return kind >= Kind::signed_integer; }
+  [[nodiscard]] constexpr bool is_integer() const {
+    return kind == Kind::signed_integer || kind == Kind::unsigned_integer;
+  }
   [[nodiscard]] constexpr double lowest() const {
     if (kind == Kind::unsigned_integer || kind == Kind::power_of_two) return 0;
     return kind == Kind::signed_integer ? -largest - 1 : -largest;
@@ -82,13 +84,13 @@ constexpr std::int64_t size_of(Type type) { return element_sizes[static_cast<std
 constexpr bool is_narrow(Type type) { return traits(type).bits <= 8; }
 
 /// f64, f32, f16 or bf16.
-constexpr bool is_wide_float(Type type) { return type <= Type::bf16; }
+constexpr bool is_wide_float(Type type) { return !is_narrow(type) && !traits(type).is_integer(); }
 
 constexpr bool can_be_operand(Type type) { return type != Type::i32 && type != Type::e8m0; }
 
 /// Whether saturating is a choice: other types always overflow to infinity, or never do.
 constexpr bool is_float8(Type type) {
-  return traits(type).bits == 8 && traits(type).kind <= Kind::tapered;
+  return traits(type).bits == 8 && traits(type).fraction_bits > 0;
 }
 
 /// The float type of the sums, or of the epilogue after a sum of integers.

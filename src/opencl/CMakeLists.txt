@@ -1,6 +1,6 @@
 # libtilemul_opencl, which the core loads when a product asks for an OpenCL device.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/tilemul/*.cl)
-file(GLOB kernels CONFIGURE_DEPENDS kernels/*)
+file(GLOB kernels CONFIGURE_DEPENDS kernels/* ${PROJECT_SOURCE_DIR}/src/format/post_op_list.inc)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers} ${kernels})
 set(entries "")
 foreach(file ${headers} ${kernels})

@@ -25,7 +25,7 @@ std::optional<std::array<Type, 2>> systolic_types(const Problem& problem, Determ
   return std::nullopt;
 }
 
-void require_portable(const Problem& problem, const Target& target) {
+void require_portable(const Problem& problem, const DeviceTraits& target) {
   const char* reason = nullptr;
   if (!target.is_ieee) reason = "it lacks f32 subnormals, or exact FMA, division or roots";
   // f32 holds the sum of any 64 products of differences, and of any 256 products of codes.
@@ -46,7 +46,7 @@ void require_portable(const Problem& problem, const Target& target) {
 }  // namespace
 
 Arithmetic choose_arithmetic(const Problem& problem, Determinism determinism,
-                             const Target& target) {
+                             const DeviceTraits& target) {
   if (!target.has_f64 && (problem.accumulator == Type::f64 || problem.c.type == Type::f64)) {
     fail(problem.accumulator == Type::f64 ? "an operand" : "c",
          " is f64, which opencl:", target.index, " lacks; use f32, or another device");

@@ -27,6 +27,7 @@ struct Arithmetic {
 };
 
 /// Throws if the device lacks a type, or cannot be as deterministic as is asked.
-Arithmetic choose_arithmetic(const Problem& problem, Determinism determinism, const Target& target);
+Arithmetic choose_arithmetic(const Problem& problem, Determinism determinism,
+                             const DeviceTraits& target);
 
 }  // namespace tilemul::opencl

@@ -15,7 +15,7 @@ class Implementation final : public OpenClBackend {
  public:
   [[nodiscard]] std::vector<std::string> devices() const override {
     std::vector<std::string> descriptions;
-    for (const Target& target : guarded(targets)) descriptions.push_back(target.description);
+    for (const DeviceTraits& target : guarded(targets)) descriptions.push_back(target.description);
     return descriptions;
   }
 

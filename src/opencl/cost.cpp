@@ -80,7 +80,7 @@ double gpu_cycles(const Candidate& candidate, double down, double across) {
 
 }  // namespace
 
-int resident_groups(const Target& target) {
+int resident_groups(const DeviceTraits& target) {
   return target.cores * (target.is_cpu ? 1 : groups_per_gpu_core);
 }
 

@@ -6,7 +6,7 @@
 namespace tilemul::opencl {
 
 struct Candidate {
-  const Target& target;
+  const DeviceTraits& target;
   const Arithmetic& arithmetic;
   const Recipe& recipe;
   /// The left one, then the right one.
@@ -16,7 +16,7 @@ struct Candidate {
 };
 
 /// The work-groups that the device runs at once.
-int resident_groups(const Target& target);
+int resident_groups(const DeviceTraits& target);
 
 /// Only the order of the results matters.
 double cycles_of(const Candidate& candidate);

@@ -30,7 +30,7 @@ int cores_of(const cl::Device& device, bool is_cpu, int sub_group) {
   return std::max(units / (sub_group == 16 ? 8 : 16), 1);
 }
 
-Target examine(const cl::Device& device) {
+DeviceTraits examine(const cl::Device& device) {
   constexpr cl_device_fp_config ieee =
       CL_FP_DENORM | CL_FP_FMA | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
   const cl_device_fp_config floats = device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>();
@@ -41,18 +41,18 @@ Target examine(const cl::Device& device) {
       static_cast<int>(std::bit_floor(device.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>()));
   const auto largest = static_cast<Index>(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());
   const auto memory = static_cast<Index>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>());
-  Target target{.device = device,
-                .index = 0,
-                .description = {},
-                .is_cpu = is_cpu,
-                .cores = cores_of(device, is_cpu, sub_group),
-                .lanes = is_cpu ? std::clamp(native, 4, 16) : 4,
-                .sub_group = sub_group,
-                .has_f64 = device.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
-                .divides_exactly = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-                .is_ieee = (floats & ieee) == ieee,
-                // A block may need several such buffers, beside the caller's own.
-                .buffer_budget = std::min({largest, memory / 8, 1024 * mebibyte})};
+  DeviceTraits target{.device = device,
+                      .index = 0,
+                      .description = {},
+                      .is_cpu = is_cpu,
+                      .cores = cores_of(device, is_cpu, sub_group),
+                      .lanes = is_cpu ? std::clamp(native, 4, 16) : 4,
+                      .sub_group = sub_group,
+                      .has_f64 = device.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
+                      .divides_exactly = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
+                      .is_ieee = (floats & ieee) == ieee,
+                      // A block may need several such buffers, beside the caller's own.
+                      .buffer_budget = std::min({largest, memory / 8, 1024 * mebibyte})};
   target.description = text(
       device.getInfo<CL_DEVICE_NAME>(), " (",
       cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>(), "), ",
@@ -63,13 +63,13 @@ Target examine(const cl::Device& device) {
   return target;
 }
 
-std::vector<Target> find_targets() {
+std::vector<DeviceTraits> find_targets() {
   cl_uint count = 0;
   if (clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0)
     fail("no OpenCL driver is installed; install your GPU's, or PoCL for the CPU");
   std::vector<cl::Platform> platforms;
   cl::Platform::get(&platforms);
-  std::vector<Target> found;
+  std::vector<DeviceTraits> found;
   std::string faults;
   for (const cl::Platform& platform : platforms) {
     // One broken driver must not hide the others.
@@ -84,18 +84,18 @@ std::vector<Target> find_targets() {
   }
   if (found.empty())
     fail("no OpenCL driver has a device here", faults, "; install your GPU's, or PoCL for the CPU");
-  std::ranges::stable_partition(found, [](const Target& target) { return !target.is_cpu; });
+  std::ranges::stable_partition(found, [](const DeviceTraits& target) { return !target.is_cpu; });
   for (int index = 0; index < std::ssize(found); ++index) found[index].index = index;
   return found;
 }
 
 }  // namespace
 
-std::span<const Target> targets() { return lazy<find_targets>(); }
+std::span<const DeviceTraits> targets() { return lazy<find_targets>(); }
 
-const Target& target_of(cl::Device device) {
+const DeviceTraits& target_of(cl::Device device) {
   for (; device() != nullptr; device = device.getInfo<CL_DEVICE_PARENT_DEVICE>()) {
-    for (const Target& target : targets()) {
+    for (const DeviceTraits& target : targets()) {
       if (target.device() == device()) return target;
     }
   }

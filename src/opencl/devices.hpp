@@ -12,7 +12,7 @@ namespace tilemul::opencl {
 /// Every device with DPAS has this option, which halves its threads. Without it large tiles spill.
 inline constexpr std::string_view more_registers = "-cl-intel-256-GRF-per-thread";
 
-struct Target {  // NOLINT(bugprone-exception-escape): the bindings' moves are not noexcept
+struct DeviceTraits {  // NOLINT(bugprone-exception-escape): the bindings' moves are not noexcept
   cl::Device device;
   int index;
   std::string description;
@@ -36,9 +36,9 @@ struct Target {  // NOLINT(bugprone-exception-escape): the bindings' moves are n
 };
 
 /// GPUs first. Throws, saying why, if there are none of any kind.
-std::span<const Target> targets();
+std::span<const DeviceTraits> targets();
 
 /// The device itself, or the one that it is a part of.
-const Target& target_of(cl::Device device);
+const DeviceTraits& target_of(cl::Device device);
 
 }  // namespace tilemul::opencl

@@ -24,7 +24,7 @@ Array KernelCall::use(Array array) {
 }
 
 cl::Kernel& KernelCall::prepared(int sub_group) {
-  const Target& target = queue_.target();
+  const DeviceTraits& target = queue_.target();
   const std::size_t count = buffers_.size() <= 8 ? 8 : 48;
   define("BUFFER_COUNT", count);
   define("FLOAT_BITS", traits(real_type_).bits);
@@ -47,7 +47,7 @@ cl::Kernel& KernelCall::prepared(int sub_group) {
 
 void KernelCall::spread(Index tasks) {
   const cl::Kernel& kernel = prepared(0);
-  const Target& target = queue_.target();
+  const DeviceTraits& target = queue_.target();
   const Index group = target.is_cpu ? 1 : std::min<Index>(64, queue_.largest_group(kernel));
   queue_.run(kernel, 0, std::min(ceil_div(tasks, group), Index{32} * target.cores) * group, group);
 }

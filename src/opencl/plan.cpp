@@ -23,7 +23,7 @@ class OpenClPlan final : public DevicePlan {
     if (problem.empty()) return;
     static std::byte anywhere;
     BoundTensors tensors{{&anywhere, &anywhere, &anywhere, &anywhere, {}}, std::nullopt};
-    tensors.sides.fill(&anywhere);
+    tensors.attribute_tensors.fill(&anywhere);
     Placer placer(nullptr);
     usual_ = choose_recipe(*task_for(problem, arithmetic_, tensors, first_, &anywhere, placer),
                            arithmetic_, request, target_, placer);
@@ -70,9 +70,9 @@ class OpenClPlan final : public DevicePlan {
     require_input("b", given.b, problem_.b);
     require_input("bias", given.bias, problem_.bias);
     require_reachable("c", given.c, problem_.c.extent, context, {reads_old_c(problem_), true});
-    for (std::size_t index = 0; index < problem_.sides().size(); ++index) {
-      const Side& side = problem_.sides()[index];
-      require_input(kind_of(side), given.sides[index], side);
+    for (std::size_t index = 0; index < problem_.attribute_tensors().size(); ++index) {
+      const AttributeTensor& attribute = problem_.attribute_tensors()[index];
+      require_input(kind_of(attribute), given.attribute_tensors[index], attribute);
     }
     if (workspace == nullptr) return;
     if (!allocation_at(workspace)) {
@@ -96,7 +96,8 @@ class OpenClPlan final : public DevicePlan {
                                    : codes_on_host.data();
       quantize_activations(activations, problem_.k, given.a, codes, queue);
       tensors.a = codes;
-      tensors.sides[problem_.a_scaling().scale.side] = codes + activations.scale_offset;
+      tensors.attribute_tensors[problem_.a_scaling().scale.tensor_index] =
+          codes + activations.scale_offset;
     }
     const Index totals =
         batch_in(first_.items, first_.batch_rank).count() * first_.rows.end * first_.columns.end;
@@ -123,7 +124,7 @@ class OpenClPlan final : public DevicePlan {
 
   const Problem& problem_;
   DeviceRequest request_;
-  const Target& target_;
+  const DeviceTraits& target_;
   Arithmetic arithmetic_;
   ProductBlock whole_;
   ProductBlock first_;

@@ -31,7 +31,8 @@ std::size_t offset_in(const Allocation& allocation, const void* pointer) {
 
 }  // namespace
 
-Queue::Queue(const Target& target, cl::CommandQueue commands, std::shared_ptr<Programs> programs)
+Queue::Queue(const DeviceTraits& target, cl::CommandQueue commands,
+             std::shared_ptr<Programs> programs)
     : target_(target),
       commands_(std::move(commands)),
       context_(commands_.getInfo<CL_QUEUE_CONTEXT>()),
@@ -40,7 +41,7 @@ Queue::Queue(const Target& target, cl::CommandQueue commands, std::shared_ptr<Pr
           (commands_.getInfo<CL_QUEUE_PROPERTIES>() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0),
       programs_(programs ? std::move(programs) : std::make_shared<Programs>(context_, device_)) {}
 
-std::shared_ptr<Queue> Queue::of(const Target& target, void* stream) {
+std::shared_ptr<Queue> Queue::of(const DeviceTraits& target, void* stream) {
   Queues& known = queues();
   const std::scoped_lock lock(known.mutex);
   std::shared_ptr<Queue>& own = known.own[target.index];

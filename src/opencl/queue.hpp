@@ -13,12 +13,12 @@ namespace tilemul::opencl {
 
 class Queue {
  public:
-  Queue(const Target& target, cl::CommandQueue commands, std::shared_ptr<Programs> programs);
+  Queue(const DeviceTraits& target, cl::CommandQueue commands, std::shared_ptr<Programs> programs);
 
   /// The caller's queue, or if that is null our own for the device.
-  static std::shared_ptr<Queue> of(const Target& target, void* stream);
+  static std::shared_ptr<Queue> of(const DeviceTraits& target, void* stream);
 
-  [[nodiscard]] const Target& target() const { return target_; }
+  [[nodiscard]] const DeviceTraits& target() const { return target_; }
   [[nodiscard]] const cl::CommandQueue& commands() const { return commands_; }
   [[nodiscard]] const cl::Context& context() const { return context_; }
 
@@ -49,7 +49,7 @@ class Queue {
   template <class Command>
   void in_order(const Command& command) const;
 
-  const Target& target_;
+  const DeviceTraits& target_;
   cl::CommandQueue commands_;
   cl::Context context_;
   cl::Device device_;

@@ -8,11 +8,12 @@
 #include <vector>
 
 #include "opencl/cost.hpp"
+#include "schedule/last_wave.hpp"
 
 namespace tilemul::opencl {
 namespace {
 
-std::vector<Shape> shapes_for(const Target& target, const Arithmetic& arithmetic) {
+std::vector<Shape> shapes_for(const DeviceTraits& target, const Arithmetic& arithmetic) {
   if (arithmetic.systolic) return {{32, 2, target.sub_group}, {8, 2, target.sub_group}};
   const int lanes = target.lanes_of(arithmetic.real_type);
   if (!target.is_cpu) return {{arithmetic.real_type == Type::f64 ? 4 : 8, 2, lanes}, {1, 2, lanes}};
@@ -29,7 +30,7 @@ Index even_side(Index size, Index most, Index unit) {
 class Search {
  public:
   Search(const Task& task, const Arithmetic& arithmetic, const DeviceRequest& request,
-         const Target& target, const Placer& placer)
+         const DeviceTraits& target, const Placer& placer)
       : task_(task), arithmetic_(arithmetic), request_(request), target_(target), placer_(placer) {
     recipe_.chunk_depth =
         request.determinism == Determinism::repeatable ? chunk_depth : arithmetic.span_depth;
@@ -91,10 +92,8 @@ class Search {
     const WorkSplit whole =
         data_parallel(tiles, std::max<Index>(ceil_div(task_.k, recipe_.chunk_depth), 1), workers,
                       arithmetic_.span_depth / recipe_.chunk_depth, false);
-    const Schedule schedule = request_.schedule;
-    if (schedule == Schedule::automatic || schedule == Schedule::split_k) rank(split_k(whole));
-    if (schedule == Schedule::automatic || schedule == Schedule::stream_k)
-      rank(stream_k(whole, false));
+    for_each_sharing(request_.schedule, whole, false,
+                     [&](Schedule /*way*/, const WorkSplit& split) { rank(split); });
     rank(whole);
   }
 
@@ -149,7 +148,7 @@ class Search {
   const Task& task_;
   const Arithmetic& arithmetic_;
   const DeviceRequest& request_;
-  const Target& target_;
+  const DeviceTraits& target_;
   const Placer& placer_;
   Recipe recipe_{};
   Recipe best_{};
@@ -159,7 +158,7 @@ class Search {
 }  // namespace
 
 Recipe choose_recipe(const Task& task, const Arithmetic& arithmetic, const DeviceRequest& request,
-                     const Target& target, const Placer& placer) {
+                     const DeviceTraits& target, const Placer& placer) {
   Search search(task, arithmetic, request, target, placer);
   for (const bool exchanges : {false, true}) {
     for (const Shape shape : shapes_for(target, arithmetic)) search.consider(exchanges, shape);

@@ -36,7 +36,7 @@ struct Recipe {
 };
 
 Recipe choose_recipe(const Task& task, const Arithmetic& arithmetic, const DeviceRequest& request,
-                     const Target& target, const Placer& placer);
+                     const DeviceTraits& target, const Placer& placer);
 
 std::string summary_of(const Recipe& recipe, const Arithmetic& arithmetic);
 

@@ -33,7 +33,7 @@ struct Supply {
 
 /// The kernel that an operand is supplied to, and its side there.
 struct Consumer {
-  const Target& target;
+  const DeviceTraits& target;
   const Arithmetic& arithmetic;
   Shape shape;
   bool is_left;

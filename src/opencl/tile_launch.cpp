@@ -43,7 +43,7 @@ struct Team {
   std::string options;
 };
 
-Team team_on(const Target& target) {
+Team team_on(const DeviceTraits& target) {
   if (target.sub_group != 0)
     return {target.sub_group, text("-DTILE_SUB_GROUP=", target.sub_group, " ", more_registers)};
   if (target.is_cpu) return {1, text("-DTILE_VECTOR=", target.lanes)};

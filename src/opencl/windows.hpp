@@ -4,7 +4,7 @@
 #include <array>
 
 #include "backend/elements.hpp"
-#include "problem/extension.hpp"
+#include "problem/attributes.hpp"
 
 namespace tilemul::opencl {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "problem/extension.hpp"
+#include "problem/attributes.hpp"
 
 namespace tilemul {
 

@@ -6,13 +6,14 @@
 namespace tilemul {
 namespace {
 
-std::span<Side> sides_of(Problem& problem) {
-  return problem.extended ? problem.extension.sides() : std::span<Side>();
+std::span<AttributeTensor> attribute_tensors_of(Problem& problem) {
+  return problem.has_attributes ? problem.attributes.tensors() : std::span<AttributeTensor>();
 }
 
 void move_axis(Problem& problem, std::size_t from, std::size_t to) {
   problem.batch_axes[to] = problem.batch_axes[from];
-  for (Side& side : sides_of(problem)) side.batch_strides[to] = side.batch_strides[from];
+  for (AttributeTensor& attribute : attribute_tensors_of(problem))
+    attribute.batch_strides[to] = attribute.batch_strides[from];
 }
 
 bool continues(Problem& problem, std::size_t inner, std::size_t outer) {
@@ -20,9 +21,10 @@ bool continues(Problem& problem, std::size_t inner, std::size_t outer) {
   const Offsets& out = problem.batch_axes[outer].strides;
   return out.a == size * in.a && out.b == size * in.b && out.c == size * in.c &&
          out.bias == size * in.bias &&
-         std::ranges::all_of(sides_of(problem), [&, count = size](const Side& side) {
-           return side.batch_strides[outer] == count * side.batch_strides[inner];
-         });
+         std::ranges::all_of(
+             attribute_tensors_of(problem), [&, count = size](const AttributeTensor& attribute) {
+               return attribute.batch_strides[outer] == count * attribute.batch_strides[inner];
+             });
 }
 
 bool has_plain_rows(const MatrixLayout& matrix) {
@@ -38,12 +40,13 @@ bool stacks(Problem& problem, std::size_t axis) {
   const Offsets& step = problem.batch_axes[axis].strides;
   return step.b == 0 && follows(problem.a, step.a) && follows(problem.c, step.c) &&
          follows(problem.bias, step.bias) &&
-         std::ranges::all_of(sides_of(problem), [&](const Side& side) {
-           const Index side_step = side.batch_strides[axis];
-           if (side.role == Role::b) return side_step == 0;
-           return has_plain_rows(side) &&
-                  (side.row_stride == 0 || (m % side.block_rows == 0 &&
-                                            side_step == m / side.block_rows * side.row_stride));
+         std::ranges::all_of(attribute_tensors_of(problem), [&](const AttributeTensor& attribute) {
+           const Index attribute_step = attribute.batch_strides[axis];
+           if (attribute.role == Role::b) return attribute_step == 0;
+           return has_plain_rows(attribute) &&
+                  (attribute.row_stride == 0 ||
+                   (m % attribute.block_rows == 0 &&
+                    attribute_step == m / attribute.block_rows * attribute.row_stride));
          });
 }
 
@@ -76,10 +79,12 @@ void fold_batch_into_rows(Problem& problem) {
       problem.c.row_stride = step.c;
       problem.bias.row_stride = step.bias;
     }
-    for (Side& side : sides_of(problem)) {
-      if (side.role == Role::b || side.row_stride != 0 || side.batch_strides[axis] == 0) continue;
-      side.block_rows = problem.m;
-      side.row_stride = side.batch_strides[axis];
+    for (AttributeTensor& attribute : attribute_tensors_of(problem)) {
+      if (attribute.role == Role::b || attribute.row_stride != 0 ||
+          attribute.batch_strides[axis] == 0)
+        continue;
+      attribute.block_rows = problem.m;
+      attribute.row_stride = attribute.batch_strides[axis];
     }
     problem.m *= size;
     problem.batch /= size;

@@ -92,11 +92,13 @@ class TensorAxes {
     }
   }
 
-  TensorAxes(const Problem& problem, const Side& side) {
-    add({side.row_stride, blocks_in(problem.rows_of(side.role), side.block_rows) - 1});
-    add({side.column_stride, blocks_in(problem.columns_of(side.role), side.block_columns) - 1});
+  TensorAxes(const Problem& problem, const AttributeTensor& attribute) {
+    add({attribute.row_stride,
+         blocks_in(problem.rows_of(attribute.role), attribute.block_rows) - 1});
+    add({attribute.column_stride,
+         blocks_in(problem.columns_of(attribute.role), attribute.block_columns) - 1});
     for (std::size_t axis = 0; axis < static_cast<std::size_t>(problem.batch_rank); ++axis) {
-      add({side.batch_strides[axis], problem.batch_axes[axis].size - 1});
+      add({attribute.batch_strides[axis], problem.batch_axes[axis].size - 1});
     }
   }
 
@@ -230,23 +232,23 @@ void detail::require_usable_exactly(const Problem& problem, const Pointers& data
   }
 }
 
-void require_usable_sides(const Problem& problem, const Pointers& data) {
-  if (problem.empty() || !problem.extended) return;
-  const Extension& extension = problem.extension;
-  if (data.given->post_ops.size() != extension.post_op_tensor_count) {
+void require_usable_attributes(const Problem& problem, const Pointers& data) {
+  if (problem.empty() || !problem.has_attributes) return;
+  const Attributes& attributes = problem.attributes;
+  if (data.given->post_ops.size() != attributes.post_op_tensor_count) {
     fail("post_ops has ", data.given->post_ops.size(), " pointers, but the plan's post-ops have ",
-         extension.post_op_tensor_count, " tensors; give one for each");
+         attributes.post_op_tensor_count, " tensors; give one for each");
   }
   const auto address = reinterpret_cast<std::intptr_t>(data.c);
   const Range output{address + problem.c.extent.begin, address + problem.c.extent.end};
-  for (const Side& side : extension.sides()) {
-    const std::byte* const base = side.base(*data.given);
-    if (detail::clear_of(side, base, output)) continue;
-    const TensorAxes axes(problem, side);
+  for (const AttributeTensor& attribute : attributes.tensors()) {
+    const std::byte* const base = attribute.base(*data.given);
+    if (detail::clear_of(attribute, base, output)) continue;
+    const TensorAxes axes(problem, attribute);
     const bool element_wise =
-        side.role == Role::c && side.block_rows == 1 && side.block_columns == 1;
-    if (!element_wise || !is_output(side, axes, base, problem, data.c)) {
-      require_apart(name_of(side.slot), side, axes, base, problem, data.c);
+        attribute.role == Role::c && attribute.block_rows == 1 && attribute.block_columns == 1;
+    if (!element_wise || !is_output(attribute, axes, base, problem, data.c)) {
+      require_apart(name_of(attribute.slot), attribute, axes, base, problem, data.c);
     }
   }
 }

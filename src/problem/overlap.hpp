@@ -34,8 +34,8 @@ inline bool output_overlaps_itself(const Problem& problem) {
   return !rows_apart && detail::search_self_overlap(problem);
 }
 
-/// `require_usable` for the side tensors.
-void require_usable_sides(const Problem& problem, const Pointers& data);
+/// `require_usable` for the attribute tensors.
+void require_usable_attributes(const Problem& problem, const Pointers& data);
 
 /// Throws if a pointer is missing, or the output shares an element with an input. Tensors that
 /// interleave without touching, like two blocks of one matrix, are accepted.

@@ -2,62 +2,13 @@
 #include "tilemul/post_ops.hpp"
 
 #include <cmath>
-#include <limits>
 #include <string>
 
 #include "base/text.hpp"
+#include "format/post_op_traits.hpp"
 
 namespace tilemul {
 namespace {
-
-constexpr double required = std::numeric_limits<double>::quiet_NaN();
-
-struct OpTraits {
-  std::string_view name;
-  /// How many numbers it takes, and the values of those that are left out.
-  std::size_t numbers = 0;
-  std::array<double, 2> usual{1, 0};
-};
-
-/// Indexed by `Op`. The hard sigmoid's usual slope is that of MobileNetV3 and PyTorch.
-constexpr std::array<OpTraits, op_count> op_table{{
-    {"abs"},
-    {"exp"},
-    {"log"},
-    {"sqrt"},
-    {"square"},
-    {"tanh"},
-    {"logistic"},
-    {"round"},
-    {"mish"},
-    {"silu"},
-    {"gelu"},
-    {"gelu_tanh"},
-    {"relu", 1, {0, 0}},
-    {"elu", 1},
-    {"linear", 2, {required, 0}},
-    {"pow", 2, {required, required}},
-    {"clip", 2, {required, required}},
-    {"swish", 1},
-    {"hardsigmoid", 2, {1.0 / 6, 0.5}},
-    {"hardswish", 2, {1.0 / 6, 0.5}},
-    {"soft_relu", 1},
-    {"prelu"},
-    {"add"},
-    {"sub"},
-    {"mul"},
-    {"div"},
-    {"min"},
-    {"max"},
-    {"ge"},
-    {"gt"},
-    {"le"},
-    {"lt"},
-    {"eq"},
-    {"ne"},
-    {"select"},
-    {"sum", 2},
-}};
 
 [[noreturn]] void refuse_name(std::string_view given) {
   std::string names;
@@ -103,8 +54,10 @@ Op parse_op(std::string_view name) {
 }
 
 int operands_of(Op op) {
-  if (op == Op::select) return 2;
-  return op >= Op::prelu && op < Op::select ? 1 : 0;
+  const auto index = static_cast<std::size_t>(op);
+  const OpKind kind = index < op_count ? op_table[index].kind : OpKind::none;
+  if (kind == OpKind::selection) return 2;
+  return kind == OpKind::arithmetic || kind == OpKind::comparison ? 1 : 0;
 }
 
 PostOp post_op(Op op, std::span<const double> numbers) {

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "problem/axes.hpp"
 #include "problem/batch.hpp"
-#include "problem/describe_extension.hpp"
+#include "problem/describe_attributes.hpp"
 #include "problem/overlap.hpp"
 #include "problem/shapes.hpp"
 
@@ -53,7 +53,8 @@ void mark_absent(Tensor& tensor, Type type) {
     require_plain_addend(*options.bias, c_view.shape(), [] { return "bias"; });
     bias.describe(problem.bias, problem.m, problem.n);
   }
-  if (problem.extended) describe_extension(problem, a_view, b_view, c_view, options, context);
+  if (problem.has_attributes)
+    describe_attributes(problem, a_view, b_view, c_view, options, context);
   // Groups share one C on purpose.
   if (context.grouped && !problem.empty() && output_overlaps_itself(problem)) {
     refuse_self_overlap(c_view);
@@ -73,28 +74,30 @@ void mark_absent(Tensor& tensor, Type type) {
   }
   if (problem.empty() || context.grouped) return;
   merge_batch_axes(problem);
-  for (int side = 0; side < 2; ++side) {
+  for (int operand = 0; operand < 2; ++operand) {
     fold_batch_into_rows(problem);
     problem.transpose();
   }
 }
 
 /// Without branches, which a tiny product notices.
-bool is_extended(const ConstView& a, const ConstView& b, const ConstView& c,
-                 const Options& options) {
-  const bool narrow = !is_wide_float(std::max({a.type(), b.type(), c.type()}));
-  const bool blocked = std::max({a.layout(), b.layout(), c.layout()}) > Layout::row_panels;
-  return (int{narrow} | int{blocked} | int{a.is_quantized()} | int{b.is_quantized()} |
+bool has_any_attribute(const ConstView& a, const ConstView& b, const ConstView& c,
+                       const Options& options) {
+  const auto unusual = [](const ConstView& view) {
+    return int{!is_wide_float(view.type())} | int{is_fractal(view.layout())} |
+           int{is_paired(view.layout())};
+  };
+  return (unusual(a) | unusual(b) | unusual(c) | int{a.is_quantized()} | int{b.is_quantized()} |
           int{!options.post_ops.empty()} | int{bool{options.out_scale}} |
           int{bool{options.out_zero_point}}) != 0;
 }
 
-[[gnu::noinline]] void transpose_sides(Extension& extension) {
-  std::swap(extension.a, extension.b);
-  for (Side& side : extension.sides()) {
-    static_cast<MatrixLayout&>(side) = side.transposed();
-    std::swap(side.block_rows, side.block_columns);
-    if (side.role != Role::c) side.role = side.role == Role::a ? Role::b : Role::a;
+[[gnu::noinline]] void transpose_attributes(Attributes& attributes) {
+  std::swap(attributes.a, attributes.b);
+  for (AttributeTensor& attribute : attributes.tensors()) {
+    static_cast<MatrixLayout&>(attribute) = attribute.transposed();
+    std::swap(attribute.block_rows, attribute.block_columns);
+    if (attribute.role != Role::c) attribute.role = attribute.role == Role::a ? Role::b : Role::a;
   }
 }
 
@@ -109,7 +112,7 @@ void Problem::transpose() {
     Offsets& strides = batch_axes[static_cast<std::size_t>(axis)].strides;
     std::swap(strides.a, strides.b);
   }
-  if (extended) transpose_sides(extension);
+  if (has_attributes) transpose_attributes(attributes);
 }
 
 Problem describe(const ConstView& a, const ConstView& b, const View& c, const Options& options,
@@ -123,14 +126,14 @@ Problem describe(const ConstView& a, const ConstView& b, const View& c, const Op
   problem.beta = options.beta;
   problem.has_bias = options.bias.has_value();
   problem.transposed = false;
-  problem.extended = is_extended(a, b, c, options) || context.grouped;
+  problem.has_attributes = has_any_attribute(a, b, c, options) || context.grouped;
   problem.precision = options.precision;
   problem.summation = Summation::floats;
   problem.accumulator = accumulator_of(a.type(), b.type());
   problem.batch = 1;
   problem.batch_rank = 0;
   mark_absent(problem.bias, problem.accumulator);
-  if (a.rank() == 2 && b.rank() == 2 && !options.bias && !problem.extended) {
+  if (a.rank() == 2 && b.rank() == 2 && !options.bias && !problem.has_attributes) {
     // With constant ranks this compiles to a few moves, which a tiny product notices.
     describe_matrices(problem, {a, 2, true, true}, {b, 2, true, true}, {c, 2, true, true});
   } else {

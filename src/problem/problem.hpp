@@ -7,7 +7,7 @@
 #include "base/arithmetic.hpp"
 #include "format/matrix.hpp"
 #include "format/summation.hpp"
-#include "problem/extension.hpp"
+#include "problem/attributes.hpp"
 #include "tilemul/matmul.hpp"
 
 namespace tilemul {
@@ -31,7 +31,7 @@ struct Pointers {
   const std::byte* b;
   std::byte* c;
   const std::byte* bias;
-  /// Where the side tensors are found. With a list of weights, there is one for each of them.
+  /// Where the attribute tensors are found. With a list of weights, there is one for each of them.
   const Tensors* given;
   Index item;
 };
@@ -52,19 +52,19 @@ struct Problem {
   bool has_bias;
   /// Whether A and B are the caller's B and A, as after `transpose`.
   bool transposed;
-  /// Whether `extension` is set. If not, A, B and C are wide floats, strided or packed.
-  bool extended;
+  /// Whether `attributes` is set. If not, A, B and C are wide floats, strided or packed.
+  bool has_attributes;
   Precision precision;
   Summation summation;
   Type accumulator;
   /// The batch axes that are left after merging, innermost first.
   int batch_rank;
   std::array<BatchAxis, max_batch_rank> batch_axes;
-  Extension extension;
+  Attributes attributes;
 
   [[nodiscard]] bool empty() const { return m == 0 || n == 0 || batch == 0; }
 
-  /// Without side tensors.
+  /// Without attribute tensors.
   [[nodiscard]] Pointers pointers(const void* left, const void* right, void* output,
                                   const void* addend) const {
     return {static_cast<const std::byte*>(transposed ? right : left),
@@ -83,7 +83,7 @@ struct Problem {
 
   /// The matrices of one product of the batch.
   [[nodiscard]] Pointers item(Pointers data, Index index) const {
-    if (extended && extension.weights_listed) data = pointers(data.given[index]);
+    if (has_attributes && attributes.weights_listed) data = pointers(data.given[index]);
     data.item = index;
     for_each_position(index, [&](std::size_t axis, Index position) {
       const Offsets& strides = batch_axes[axis].strides;
@@ -95,19 +95,24 @@ struct Problem {
     return data;
   }
 
-  [[nodiscard]] const std::byte* address(const Side& side, const Pointers& item) const {
-    const std::byte* data = side.base(*item.given);
+  [[nodiscard]] const std::byte* address(const AttributeTensor& attribute,
+                                         const Pointers& item) const {
+    const std::byte* data = attribute.base(*item.given);
     for_each_position(item.item, [&](std::size_t axis, Index position) {
-      data += position * side.batch_strides[axis];
+      data += position * attribute.batch_strides[axis];
     });
     return data;
   }
 
-  [[nodiscard]] std::span<const Side> sides() const {
-    return extended ? extension.sides() : std::span<const Side>();
+  [[nodiscard]] std::span<const AttributeTensor> attribute_tensors() const {
+    return has_attributes ? attributes.tensors() : std::span<const AttributeTensor>();
   }
-  [[nodiscard]] const Scaling& a_scaling() const { return extended ? extension.a : unscaled; }
-  [[nodiscard]] const Scaling& b_scaling() const { return extended ? extension.b : unscaled; }
+  [[nodiscard]] const Scaling& a_scaling() const {
+    return has_attributes ? attributes.a : unscaled;
+  }
+  [[nodiscard]] const Scaling& b_scaling() const {
+    return has_attributes ? attributes.b : unscaled;
+  }
 
   /// Whether an operand's scale is applied before or within the sum, rather than after it.
   [[nodiscard]] bool scales_early(const Scaling& scaling) const {
@@ -118,7 +123,7 @@ struct Problem {
     return scaling.global_scale || (scaling.scale && !scales_early(scaling));
   }
 
-  /// The rows and columns of the matrix that a side tensor lies over.
+  /// The rows and columns of the matrix that an attribute tensor lies over.
   [[nodiscard]] Index rows_of(Role role) const { return role == Role::b ? k : m; }
   [[nodiscard]] Index columns_of(Role role) const { return role == Role::a ? k : n; }
 

@@ -65,7 +65,8 @@ void require_zero_point(const Parameter& zero_point, const ConstView& codes, con
   require_shape("zero_point", tensor, codes.shape(), blocks);
 }
 
-void require_in_range(const Side& side, const std::byte* first, Index count, Index stride) {
+void require_in_range(const AttributeTensor& attribute, const std::byte* first, Index count,
+                      Index stride) {
   std::int32_t low = 0;
   std::int32_t high = 0;
   const auto scan = [&](Index step) {
@@ -78,28 +79,30 @@ void require_in_range(const Side& side, const std::byte* first, Index count, Ind
   };
   // The compiler vectorises the first.
   stride == sizeof low ? scan(sizeof low) : scan(stride);
-  if (low < lowest_zero_point) refuse_zero_point(name_of(side.slot), low);
-  if (high > highest_zero_point) refuse_zero_point(name_of(side.slot), high);
+  if (low < lowest_zero_point) refuse_zero_point(name_of(attribute.slot), low);
+  if (high > highest_zero_point) refuse_zero_point(name_of(attribute.slot), high);
 }
 
-void require_in_range(const Problem& problem, const Side& side, const std::byte* data) {
+void require_in_range(const Problem& problem, const AttributeTensor& attribute,
+                      const std::byte* data) {
   const auto count = [](Index size, Index block, Index stride) {
     return stride == 0 ? 1 : blocks_in(size, block);
   };
-  const Range rows{0, count(problem.rows_of(side.role), side.block_rows, side.row_stride)};
-  const Range columns{0,
-                      count(problem.columns_of(side.role), side.block_columns, side.column_stride)};
-  const MatrixLayout within = side.within_block();
-  for_each_fractal_block(side, rows, columns, [&](Range down, Range across) {
+  const Range rows{
+      0, count(problem.rows_of(attribute.role), attribute.block_rows, attribute.row_stride)};
+  const Range columns{0, count(problem.columns_of(attribute.role), attribute.block_columns,
+                               attribute.column_stride)};
+  const MatrixLayout within = attribute.within_block();
+  for_each_fractal_block(attribute, rows, columns, [&](Range down, Range across) {
     if (runs_down_columns(within)) {
       for (Index column = across.begin; column < across.end; ++column) {
-        require_in_range(side, data + side.offset(down.begin, column), down.size(),
+        require_in_range(attribute, data + attribute.offset(down.begin, column), down.size(),
                          within.row_stride);
       }
       return;
     }
     for (Index row = down.begin; row < down.end; ++row) {
-      require_in_range(side, data + side.offset(row, across.begin), across.size(),
+      require_in_range(attribute, data + attribute.offset(row, across.begin), across.size(),
                        within.column_stride);
     }
   });
@@ -113,13 +116,13 @@ void refuse_zero_point(std::string_view name, double value) {
 
 void require_zero_points_in_range(const Problem& problem, const Pointers& data) {
   for (const Scaling* scaling : {&problem.a_scaling(), &problem.b_scaling()}) {
-    if (!scaling->zero_point.is_side() || problem.empty()) continue;
-    const Side& side = problem.extension.side(scaling->zero_point);
+    if (!scaling->zero_point.is_tensor() || problem.empty()) continue;
+    const AttributeTensor& attribute = problem.attributes.tensor(scaling->zero_point);
     Pointers item = data;
     const std::byte* checked = nullptr;
-    for (item.item = 0; item.item < problem.batch && side.type == Type::i32; ++item.item) {
-      const std::byte* const matrix = problem.address(side, item);
-      if (std::exchange(checked, matrix) != matrix) require_in_range(problem, side, matrix);
+    for (item.item = 0; item.item < problem.batch && attribute.type == Type::i32; ++item.item) {
+      const std::byte* const matrix = problem.address(attribute, item);
+      if (std::exchange(checked, matrix) != matrix) require_in_range(problem, attribute, matrix);
     }
   }
 }

@@ -120,9 +120,9 @@ std::int64_t exact_sum(const Line<Float>& a, const Line<Float>& b, std::size_t f
 }
 
 template <class Float>
-class Product {
+class ScalarLoops {
  public:
-  Product(const ConstView& a, const ConstView& b, const Options& options)
+  ScalarLoops(const ConstView& a, const ConstView& b, const Options& options)
       : options_(options),
         a_(along_k(a)),
         b_(along_k(b.transposed())),
@@ -209,7 +209,7 @@ bool advance(Dims& index, const Dims& shape, int axes) {
 
 template <class Float>
 void multiply(const ConstView& a, const ConstView& b, const View& c, const Options& options) {
-  const Product<Float> product(a, b, options);
+  const ScalarLoops<Float> product(a, b, options);
   const Epilogue<Float> epilogue(c, options);
   Dims index;
   for (int axis = 0; axis < c.rank(); ++axis) index.push_back(0);

@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
-#include "cpu/float_modes.hpp"
+#include "cpu/machine/float_modes.hpp"
 #include "problem/quantization.hpp"
 #include "reference/elements.hpp"
 #include "tilemul/matmul.hpp"
@@ -94,7 +94,7 @@ class TileJudge final : public TileWork {
 
  private:
   /// An operand's part of the tile.
-  struct Side {
+  struct OperandSummary {
     std::vector<double> values;
     /// Of each line, so far.
     std::vector<double> largest_scaled;
@@ -161,8 +161,8 @@ class TileJudge final : public TileWork {
   Tile tile_{};
   Index next_k_ = 0;
   Index next_row_ = 0;
-  Side a_;
-  Side b_;
+  OperandSummary a_;
+  OperandSummary b_;
   std::vector<double> product_;
   std::vector<double> sums_;
   std::vector<double> magnitudes_;

@@ -6,7 +6,7 @@
 #include <deque>
 #include <map>
 
-#include "cpu/float_modes.hpp"
+#include "cpu/machine/float_modes.hpp"
 #include "reference/epilogue.hpp"
 #include "tilemul/convert.hpp"
 #include "verify/exact_number.hpp"

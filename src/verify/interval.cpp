@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "format/post_op_traits.hpp"
 #include "reference/epilogue.hpp"
 
 namespace tilemul::verify {
@@ -71,7 +72,7 @@ double own_error(Op op, double x, double value, double y, double a, double b) {
       return elementary * size;
     default:
       // One rounding, and one of its constant. A comparison gives 0 or 1.
-      return op >= Op::ge && op <= Op::ne ? 0 : 2 * size;
+      return op_table[static_cast<std::size_t>(op)].kind == OpKind::comparison ? 0 : 2 * size;
   }
 }
 

@@ -8,7 +8,7 @@
 #include "api/device_product.hpp"
 #include "api/grouped_matmul.hpp"
 #include "api/product.hpp"
-#include "cpu/phase.hpp"
+#include "cpu/runtime/phase.hpp"
 #include "format/view_internals.hpp"
 #include "reference/elements.hpp"
 #include "tilemul/convert.hpp"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/view_source.hpp"
+#include "cpu/stage/view_source.hpp"
 #include "format/scalar.hpp"
 #include "tilemul/quantized.hpp"
 

@@ -1,6 +1,6 @@
 // AVX-512's float kernels and passes, on the model.
 #include "cpu/isa/avx512/shapes.hpp"
-#include "cpu/kernels/pass_table.hpp"
+#include "cpu/kernels/passes/table.hpp"
 #include "models/lanes.hpp"
 #include "models/sets.hpp"
 

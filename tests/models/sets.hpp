@@ -1,7 +1,7 @@
 // The wide x86 instruction sets, built from the real kernels and shapes on models of their vectors.
 #pragma once
 
-#include "cpu/kernel.hpp"
+#include "cpu/kernels/kernel.hpp"
 
 namespace tilemul::test::model {
 

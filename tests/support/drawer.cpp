@@ -4,7 +4,7 @@
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "format/matrix.hpp"
-#include "problem/describe_extension.hpp"
+#include "problem/describe_attributes.hpp"
 
 namespace tilemul::test {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "cpu/machine.hpp"
+#include "cpu/machine/machine.hpp"
 
 namespace tilemul::test {
 

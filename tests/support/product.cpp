@@ -2,7 +2,7 @@
 #include "support/product.hpp"
 
 #include "api/product.hpp"
-#include "cpu/float_modes.hpp"
+#include "cpu/machine/float_modes.hpp"
 
 namespace tilemul::test {
 

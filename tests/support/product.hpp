@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "cpu/request.hpp"
+#include "cpu/plan/request.hpp"
 #include "support/isas.hpp"
 #include "support/tensor.hpp"
 #include "tilemul/tilemul.hpp"

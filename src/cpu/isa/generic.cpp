@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "cpu/kernels/panel_table.hpp"
-#include "cpu/kernels/pass_table.hpp"
+#include "cpu/kernels/passes/table.hpp"
 #include "cpu/kernels/table.hpp"
 
 namespace tilemul::cpu {

@@ -1,7 +1,7 @@
 // The constant tables that the instruction sets export. A `PanelSet` adds to the `Isa` above it.
 #pragma once
 
-#include "cpu/kernel.hpp"
+#include "cpu/kernels/kernel.hpp"
 
 namespace tilemul::cpu {
 

@@ -1,8 +1,8 @@
 // Float A times packed narrow B. Segments skip nothing, and only the last may end inside a step.
 #pragma once
 
+#include "cpu/kernels/codecs/narrow_decoders.hpp"
 #include "cpu/kernels/panel_tile.hpp"
-#include "cpu/kernels/word_decoders.hpp"
 
 namespace tilemul::cpu {
 

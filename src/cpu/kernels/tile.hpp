@@ -1,8 +1,8 @@
 // The register tile: the one template behind every kernel.
 #pragma once
 
-#include "cpu/kernels/dot_readers.hpp"
-#include "cpu/kernels/readers.hpp"
+#include "cpu/kernels/readers/dots.hpp"
+#include "cpu/kernels/readers/floats.hpp"
 
 namespace tilemul::cpu {
 

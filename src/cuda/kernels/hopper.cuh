@@ -1,4 +1,4 @@
-// The persistent kernel for sm_90a. In each block one thread deals work and starts TMA's copies,
+// The persistent kernel for sm_90a. In each block one thread assigns work and starts TMA's copies,
 // and two warpgroups multiply 64 rows each. A cluster is one of the schedule's workers: if it has
 // two blocks, they take neighbouring rows, and each copies half of B for both.
 #pragma once
@@ -24,11 +24,11 @@ inline constexpr int most_stages = 8;
 
 /// The start of shared memory. The stages follow, at the next multiple of `swizzle_bytes`.
 struct Control {
-  Dealer dealer;
+  WorkQueue queue;
   /// The producer copies for the next work while the consumers drain the last.
   Work work[2];
   bool has_work[2];
-  ptx::Barrier dealt[2];
+  ptx::Barrier assigned[2];
   ptx::Barrier drained[2];
   ptx::Barrier full[most_stages];
   ptx::Barrier empty[most_stages];
@@ -123,9 +123,9 @@ __device__ __forceinline__ void produce(const Job& job, Pipeline<Columns> pipeli
   for (Turn<2> turn;; turn.advance()) {
     ptx::wait_for_phase(control.drained[turn.index], turn.parity ^ 1);
     const bool has_work =
-        control.dealer.deal(control.work[turn.index], control.work[turn.index ^ 1]);
+        control.queue.take(control.work[turn.index], control.work[turn.index ^ 1]);
     control.has_work[turn.index] = has_work;
-    ptx::arrive(control.dealt[turn.index]);
+    ptx::arrive(control.assigned[turn.index]);
     if (!has_work) return;
     copy_operands(job, control.work[turn.index], pipeline);
   }
@@ -289,7 +289,7 @@ __device__ __forceinline__ void consume(const Job& job, Pipeline<Columns> pipeli
   const int warp = fragment::warp() - (group_threads / fragment::warp_size);
   const int top = (rank_in_cluster(job) * block_rows) + (warp * fragment::rows);
   for (Turn<2> turn;; turn.advance()) {
-    ptx::wait_for_phase(control.dealt[turn.index], turn.parity);
+    ptx::wait_for_phase(control.assigned[turn.index], turn.parity);
     if (!control.has_work[turn.index]) return;
     const Work& work = control.work[turn.index];
     BiasRow& bias = control.bias[turn.index][warp];
@@ -307,10 +307,10 @@ __global__ void __launch_bounds__(block_threads, 1)
   const Pipeline<Columns> pipeline{in_shared<Control>(0), job.cluster, {}};
   Control& control = pipeline.control;
   if (ptx::thread_index() == 0) {
-    new (&control.dealer) Dealer(job, ptx::block_index() / job.cluster);
+    new (&control.queue) WorkQueue(job, ptx::block_index() / job.cluster);
     control.work[1].is_continued = false;
     for (int index = 0; index < 2; ++index) {
-      ptx::set_up(control.dealt[index], 1);
+      ptx::set_up(control.assigned[index], 1);
       ptx::set_up(control.drained[index], consumers * group_threads);
     }
     for (int index = 0; index < pipeline.stages; ++index) {

@@ -5,9 +5,9 @@
 // their operands are those of the dense loop, and so are the bits.
 #pragma once
 
+#include "cuda/kernels/attribute_copier.cuh"
 #include "cuda/kernels/pair_decoders.cuh"
 #include "cuda/kernels/persistent.cuh"
-#include "cuda/kernels/side_copier.cuh"
 
 namespace tilemul::cuda {
 
@@ -23,9 +23,9 @@ struct NarrowLoop {
 
   static constexpr int b_offset = Rows * Shape::depth_bytes;
   static constexpr int b_scale_offset = b_offset + (Shape::columns * narrow_depth);
-  static constexpr int zero_point_offset = b_scale_offset + SideCopier<Shape::columns>::bytes;
-  static constexpr int a_scale_offset = zero_point_offset + SideCopier<Shape::columns>::bytes;
-  static constexpr int stage_bytes = round_up(a_scale_offset + SideCopier<Rows>::bytes, 128);
+  static constexpr int zero_point_offset = b_scale_offset + AttributeCopier<Shape::columns>::bytes;
+  static constexpr int a_scale_offset = zero_point_offset + AttributeCopier<Shape::columns>::bytes;
+  static constexpr int stage_bytes = round_up(a_scale_offset + AttributeCopier<Rows>::bytes, 128);
 
   /// One step's fragments of B. Two k of a column are `bits` / 4 bytes.
   template <Type Of, class Codes>
@@ -135,9 +135,9 @@ struct NarrowLoop {
         job.a, job.a_walk, job.batch.offset(job.a.batch, tile.item), tile.rows, work.depth);
     StageCopier<Shape::columns, narrow_depth, Shape::threads, true> b_copier(
         job.b, job.b_walk, job.batch.offset(job.b.batch, tile.item), tile.columns, work.depth);
-    SideCopier<Rows> a_scales(job.a_scale, job, work, tile.rows);
-    SideCopier<Shape::columns> b_scales(job.b_scale, job, work, tile.columns);
-    SideCopier<Shape::columns> zero_points(job.b_zero_point, job, work, tile.columns);
+    AttributeCopier<Rows> a_scales(job.a_scale, job, work, tile.rows);
+    AttributeCopier<Shape::columns> b_scales(job.b_scale, job, work, tile.columns);
+    AttributeCopier<Shape::columns> zero_points(job.b_zero_point, job, work, tile.columns);
 
     const int a_lane =
         TensorCores<Half>::template Operand<typename Shape::ShareOfA>::lane_offset(job.a.unit, 0);

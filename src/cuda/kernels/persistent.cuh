@@ -35,8 +35,8 @@ struct Tiling {
 
 /// The start of shared memory. The stages follow, and later hold the strips of sums.
 struct alignas(128) Control {
-  Dealer dealer;
-  /// The next is dealt while other warps still drain the last.
+  WorkQueue queue;
+  /// The next is assigned while other warps still drain the last.
   Work work[2];
   bool has_work[2];
 };
@@ -50,12 +50,12 @@ __global__ void __launch_bounds__(Loop::Shape::threads, 1)
   using Shape = typename Loop::Shape;
   auto& control = in_shared<Control>(0);
   if (ptx::thread_index() == 0) {
-    new (&control.dealer) Dealer(job, ptx::block_index());
+    new (&control.queue) WorkQueue(job, ptx::block_index());
     control.work[1].is_continued = false;
   }
   for (int turn = 0;; turn ^= 1) {
     if (ptx::thread_index() == 0)
-      control.has_work[turn] = control.dealer.deal(control.work[turn], control.work[turn ^ 1]);
+      control.has_work[turn] = control.queue.take(control.work[turn], control.work[turn ^ 1]);
     ptx::sync_block();
     if (!control.has_work[turn]) return;
     const Work& work = control.work[turn];

@@ -18,13 +18,13 @@ struct Work {
   bool is_continued;
 };
 
-class Dealer {
+class WorkQueue {
  public:
-  __device__ Dealer(const Job& job, int worker)
+  __device__ WorkQueue(const Job& job, int worker)
       : job_(job), cursor_(job.split, worker, 0), worker_(worker), next_tile_(worker) {}
 
   /// False when nothing is left. `last` is the work before it.
-  __device__ __noinline__ bool deal(Work& work, const Work& last) {
+  __device__ __noinline__ bool take(Work& work, const Work& last) {
     const Range all{0, job_.k};
     if (last.is_continued) {
       work = {last.tile, all.slice(last.depth.end, span_depth), -1, true, false};

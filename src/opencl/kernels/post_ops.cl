@@ -3,42 +3,9 @@
 
 /// The values of `tilemul::Op`.
 enum {
-  op_abs,
-  op_exp,
-  op_log,
-  op_sqrt,
-  op_square,
-  op_tanh,
-  op_logistic,
-  op_round,
-  op_mish,
-  op_silu,
-  op_gelu,
-  op_gelu_tanh,
-  op_relu,
-  op_elu,
-  op_linear,
-  op_pow,
-  op_clip,
-  op_swish,
-  op_hardsigmoid,
-  op_hardswish,
-  op_soft_relu,
-  op_prelu,
-  op_add,
-  op_sub,
-  op_mul,
-  op_div,
-  op_min,
-  op_max,
-  op_ge,
-  op_gt,
-  op_le,
-  op_lt,
-  op_eq,
-  op_ne,
-  op_select,
-  op_sum
+#define TILEMUL_POST_OP(name, kind, numbers, alpha, beta) op_##name,
+#include "format/post_op_list.inc"
+#undef TILEMUL_POST_OP
 };
 
 TILE_INLINE Floats product_or_zero(Floats x, Floats factor) {

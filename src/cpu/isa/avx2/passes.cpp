@@ -4,7 +4,7 @@
 #include "cpu/isa/avx2/vectors.hpp"
 
 TILEMUL_BEGIN_TARGET(TILEMUL_AVX2)
-#include "cpu/kernels/pass_table.hpp"
+#include "cpu/kernels/passes/table.hpp"
 
 namespace tilemul::cpu::avx2 {
 namespace {

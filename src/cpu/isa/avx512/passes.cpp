@@ -4,7 +4,7 @@
 #include "cpu/isa/avx512/vectors.hpp"
 
 TILEMUL_BEGIN_TARGET(TILEMUL_AVX512)
-#include "cpu/kernels/pass_table.hpp"
+#include "cpu/kernels/passes/table.hpp"
 
 namespace tilemul::cpu::avx512 {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "cpu/isa/neon/vectors.hpp"
 
-#include "cpu/kernels/pass_table.hpp"
+#include "cpu/kernels/passes/table.hpp"
 
 namespace tilemul::cpu::neon {
 

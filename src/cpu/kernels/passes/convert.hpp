@@ -1,0 +1,181 @@
+// Whole blocks into and out of the accumulator's type: the `Decoder` and `Encoder` of each format.
+#pragma once
+
+#include "cpu/kernels/codecs/narrow_decoders.hpp"
+#include "cpu/kernels/codecs/wide.hpp"
+
+namespace tilemul::cpu {
+
+template <class Simd, Encoding From>
+class BlockDecoder {
+ public:
+  /// A `Decoder`.
+  [[gnu::flatten]] static void run(const Decode& given) {
+    // A copy, which the stores below cannot be taken to change.
+    const Decode job = given;
+    if (job.column_stride == bytes) {
+      copy_rows(job);
+    } else if (job.row_stride == bytes && job.rows >= transpose_depth && !job.clips) {
+      transpose(job);
+    } else {
+      gather(job, 0);
+    }
+  }
+
+ private:
+  static constexpr Index bytes = Codec<From>::bytes;
+  static constexpr Index lanes = Simd::lanes;
+  static constexpr Index element = sizeof(typename Simd::Scalar);
+  static constexpr Index panel_columns = Simd::tile_vectors * lanes;
+
+  static Index target_offset(const Decode& job, Index column) {
+    return (column / panel_columns * job.target.panel_stride) + (column % panel_columns * element);
+  }
+
+  static void copy_rows(const Decode& job) {
+    const Index whole_columns = round_down(job.columns, panel_columns);
+    // Several rows per panel make runs of the target long enough for the hardware to prefetch.
+    const bool in_panels = job.target.panel_stride != panel_columns * element;
+    const Index group = in_panels ? 8 : 1;
+    for (Index row = 0; row < job.rows && whole_columns > 0; row += group) {
+      const std::byte* const source = job.source + (row * job.row_stride);
+      std::byte* const target = job.target.rows.at(row, 0).data;
+      if (!in_panels) {
+        copy_segments(source, panel_columns * bytes, target, job.target.panel_stride,
+                      whole_columns / panel_columns);
+        continue;
+      }
+      for (Index column = 0; column < whole_columns; column += panel_columns) {
+        copy_segments(source + (column * bytes), job.row_stride,
+                      target + target_offset(job, column), job.target.rows.stride,
+                      std::min(group, job.rows - row));
+      }
+    }
+    gather(job, whole_columns);
+  }
+
+  /// Copies `count` segments, each as wide as a panel.
+  static void copy_segments(const std::byte* source, Index source_step, std::byte* target,
+                            Index target_step, Index count) {
+    for (; count > 0; --count, source += source_step, target += target_step) {
+      TILEMUL_UNROLL
+      for (Index column = 0; column < panel_columns; column += lanes) {
+        Simd::store(target + (column * element),
+                    decode_vector<Simd, From>(source + (column * bytes)));
+      }
+    }
+  }
+
+  static void transpose(const Decode& job) {
+    for (Index column = 0; column < job.columns; column += lanes) {
+      Index runs[lanes];
+      place_runs<Simd>(runs, job.column_stride, job.columns - column);
+      const std::byte* source = job.source + (column * job.column_stride);
+      const Rows target = job.target.rows.at(0, target_offset(job, column));
+      for (Index next = 0; next < job.rows; next += transpose_depth) {
+        // The last block overlaps the one before instead of reading past the end.
+        const Index row = std::min(next, job.rows - transpose_depth);
+        typename Simd::Vector block[transpose_depth];
+        decode_transposed<Simd, From>(source + (row * bytes), runs, block);
+        TILEMUL_UNROLL
+        for (int k = 0; k < transpose_depth; ++k) Simd::store(target.at(row + k, 0).data, block[k]);
+      }
+    }
+  }
+
+  /// The columns from `first_column` on, one vector at a time.
+  static void gather(const Decode& job, Index first_column) {
+    for (Index column = first_column; column < job.columns; column += lanes) {
+      const Index count = std::min(lanes, job.columns - column);
+      const bool whole = count == lanes && job.column_stride == bytes;
+      const std::byte* source = job.source + (column * job.column_stride);
+      const Rows target = job.target.rows.at(0, target_offset(job, column));
+      for (Index row = 0; row < job.rows; ++row, source += job.row_stride) {
+        const auto values = whole ? decode_vector<Simd, From>(source)
+                                  : decode_lanes<Simd, From>(source, job.column_stride, count);
+        if (job.clips && count < lanes) {
+          Simd::store_first(target.at(row, 0).data, values, count);
+        } else {
+          Simd::store(target.at(row, 0).data, values);
+        }
+      }
+    }
+  }
+};
+
+/// A `WordDecoder`.
+template <class Simd, Type Of>
+[[gnu::flatten]] void decode_panels(const DecodeWords& given) {
+  constexpr Index depth = traits(Of).interleave;
+  constexpr Index tile_columns = Simd::tile_vectors * Simd::lanes;
+  const DecodeWords job = given;
+  for (Index column = 0; column < job.columns; column += Simd::lanes) {
+    const std::byte* words =
+        job.words + (column / panel_width * job.panel_stride) + (column % panel_width * word_bytes);
+    std::byte* target = job.target.rows.data + (column / tile_columns * job.target.panel_stride) +
+                        (column % tile_columns * word_bytes);
+    for (Index row = 0; row < job.rows.end; row += depth, words += panel_width * word_bytes) {
+      typename Simd::Vector values[depth];
+      decode_words<Simd, Of>(words, values);
+      const auto store = [&](bool checked) {
+        TILEMUL_UNROLL
+        for (Index k = 0; k < depth; ++k) {
+          if (checked && (row + k < job.rows.begin || row + k >= job.rows.end)) continue;
+          Simd::store(target, values[k]);
+          target += job.target.rows.stride;
+        }
+      };
+      if (row >= job.rows.begin && row + depth <= job.rows.end) [[likely]] {
+        store(false);
+      } else {
+        store(true);
+      }
+    }
+  }
+}
+
+/// An `Encoder`.
+template <class Simd, Encoding To>
+[[gnu::flatten]] void encode_strip(const Strip& given, std::byte* target, Index row_stride,
+                                   Index column_stride) {
+  constexpr Index bytes = Codec<To>::bytes;
+  constexpr Index element = sizeof(typename Simd::Scalar);
+  const Strip strip = given;
+  const bool contiguous = column_stride == bytes;
+  for (Index row = 0; row < strip.rows; ++row, target += row_stride) {
+    const std::byte* values = strip.values.at(row, 0).data;
+    // The last vector overlaps the one before, unless that has overwritten its values.
+    const bool overlaps = strip.columns >= Simd::lanes && target != values;
+    const Index whole = overlaps ? strip.columns : round_down(strip.columns, Simd::lanes);
+    Index column = 0;
+    for (; contiguous && column < whole; column += Simd::lanes) {
+      const Index at = std::min(column, whole - Simd::lanes);
+      encode_vector<Simd, To>(target + (at * bytes), Simd::load(values + (at * element)));
+    }
+    for (; column < strip.columns; column += Simd::lanes) {
+      if (To == native_encoding<Simd> && contiguous) {
+        Simd::store_first(target + (column * bytes), Simd::load(values + (column * element)),
+                          strip.columns - column);
+        continue;
+      }
+      std::byte encoded[Simd::lanes * std::max(bytes, element)];
+      encode_vector<Simd, To>(encoded, Simd::load(values + (column * element)));
+      if constexpr (MasksBytes<Simd> && bytes <= element) {
+        if (contiguous) {
+          Simd::copy_bytes(target + (column * bytes), encoded, (strip.columns - column) * bytes);
+          continue;
+        }
+      }
+      // Otherwise every lane's address is worked out for each row, whichever path it takes.
+      std::byte* to = opaque(target + (column * column_stride));
+      TILEMUL_UNROLL
+      for (Index lane = 0; lane < Simd::lanes; ++lane) {
+        if (column + lane == strip.columns) break;
+        std::memcpy(to, encoded + (lane * bytes), bytes);
+        to = opaque(to + column_stride);
+      }
+    }
+  }
+}
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,140 @@
+// Element-wise passes over values in the accumulator's type.
+#pragma once
+
+#include "cpu/kernels/codecs/wide.hpp"
+#include "cpu/kernels/passes/runs.hpp"
+#include "format/post_op_math.hpp"
+
+namespace tilemul::cpu {
+
+template <class Simd>
+class Steps {
+ public:
+  template <Op Of>
+  [[gnu::flatten]] static void post_op(const Strip& given, const StepInputs& inputs) {
+    const Strip strip = given;
+    const Input operand(inputs.operand, inputs.number);
+    const Input condition(inputs.condition, inputs.alpha);
+    const Vector alpha = splat(inputs.alpha);
+    const Vector beta = splat(inputs.beta);
+    for (Index row = 0; row < strip.rows; ++row) {
+      update(strip, row, [&](Vector value, Index at) {
+        return PostOpMath<Simd>::template apply<Of>(
+            value, operand.get(row, at), Of == Op::select ? condition.get(row, at) : alpha, beta);
+      });
+    }
+  }
+
+  [[gnu::flatten]] static void scale(const Strip& given, Rows row_factors,
+                                     const std::byte* column_factors, double alpha) {
+    const Strip strip = given;
+    const Vector common = splat(alpha);
+    for (Index row = 0; row < strip.rows; ++row) {
+      const Vector factor = Simd::broadcast(row_factors.at(row, 0).data);
+      update(strip, row, [&](Vector value, Index at) {
+        return value * (common * (factor * Simd::load(column_factors + at)));
+      });
+    }
+  }
+
+  [[gnu::flatten]] static void dequantize(const Strip& given, Runs runs, Rows zero_points,
+                                          Rows scales) {
+    const Strip strip = given;
+    const Input zero_point(zero_points, 0);
+    const Input scale(scales, 1);
+    for_each_run(strip.rows, runs, [&](Index run, Range rows) {
+      for (Index at = 0; at < strip.columns * element; at += vector_bytes) {
+        const Vector offset = zero_point.get(run, at);
+        const Vector factor = scale.get(run, at);
+        std::byte* values = strip.values.at(rows.begin, at).data;
+        for (Index left = rows.size(); left > 0; --left, values += strip.values.stride) {
+          Simd::store(values, (Simd::load(values) - offset) * factor);
+        }
+      }
+    });
+  }
+
+  [[gnu::flatten]] static void spread(const Strip& given, Runs runs, Rows source) {
+    const Strip strip = given;
+    for (Index row = 0; row < strip.rows; ++row) {
+      for_each_run(strip.columns, runs, [&](Index run, Range columns) {
+        const Vector value = Simd::broadcast(source.at(row, run * element).data);
+        for (Index column = columns.begin; column < columns.end; column += Simd::lanes) {
+          Simd::store(strip.values.at(row, column * element).data, value);
+        }
+      });
+    }
+  }
+
+  static void add_partials(std::byte* sums, Index bytes, const std::byte* partials, Index count,
+                           Index stride) {
+    add_runs(sums, bytes, count, [&](Vector sum, Index index, Index at) {
+      return sum + Simd::load(partials + (index * stride) + at);
+    });
+  }
+
+  static void add_integer_partials(std::byte* sums, Index bytes, const std::byte* partials,
+                                   Index count, Index stride) {
+    add_runs(sums, bytes * element / 4, count, [&](Vector sum, Index index, Index at) {
+      const std::byte* const partial = partials + (index * stride) + (at / (element / 4));
+      if constexpr (SinglePrecision<Simd>) {
+        return Vector(bits_of_lanes<Simd>(sum) + bits_of_lanes<Simd>(Simd::load(partial)));
+      } else {
+        return sum + decode_vector<Simd, Encoding::i32>(partial);
+      }
+    });
+  }
+
+ private:
+  using Scalar = typename Simd::Scalar;
+  using Vector = typename Simd::Vector;
+  static constexpr Index element = sizeof(Scalar);
+  static constexpr Index vector_bytes = sizeof(Vector);
+
+  static Vector splat(double number) { return Simd::splat(static_cast<Scalar>(number)); }
+
+  /// A tensor, or else a number that is read in the same way.
+  class Input {
+   public:
+    Input(Rows tensor, double number)
+        : number_(splat(number)),
+          rows_(tensor.data != nullptr ? tensor : Rows{reinterpret_cast<std::byte*>(&number_), 0}),
+          column_mask_(tensor.data != nullptr ? -1 : 0) {}
+    Input(const Input&) = delete;
+    Input& operator=(const Input&) = delete;
+    ~Input() = default;
+
+    [[nodiscard]] Vector get(Index row, Index at) const {
+      return Simd::load(rows_.at(row, at & column_mask_).data);
+    }
+
+   private:
+    Vector number_;
+    Rows rows_;
+    Index column_mask_;
+  };
+
+  template <class Function>
+  static void update(const Strip& strip, Index row, const Function& function) {
+    std::byte* const values = strip.values.at(row, 0).data;
+    for (Index at = 0; at < strip.columns * element; at += vector_bytes) {
+      Simd::store(values + at, function(Simd::load(values + at), at));
+    }
+  }
+
+  template <class Add>
+  [[gnu::flatten]] static void add_runs(std::byte* sums, Index bytes, Index count, const Add& add) {
+    // A few partials per sweep: few enough streams for the hardware to prefetch each one.
+    constexpr Index group = 8;
+    for (Index first = 0; first < count; first += group) {
+      const Index last = std::min(count, first + group);
+      for (Index at = 0; at < bytes; at += vector_bytes) {
+        Vector sum = Simd::load(sums + at);
+        for (Index index = first; index < last; ++index) sum = add(sum, index, at);
+        Simd::store(sums + at, sum);
+      }
+    }
+  }
+};
+
+}  // namespace tilemul::cpu

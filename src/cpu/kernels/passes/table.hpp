@@ -1,0 +1,59 @@
+// Builds an instruction set's table of passes from its vector struct and the table of types.
+#pragma once
+
+#include "cpu/kernels/passes/convert.hpp"
+#include "cpu/kernels/passes/elementwise.hpp"
+#include "cpu/kernels/passes/quantizing.hpp"
+
+namespace tilemul::cpu {
+
+template <class Simd, std::size_t Number>
+consteval void add_encoding(Passes& table) {
+  constexpr auto encoding = static_cast<Encoding>(Number);
+  constexpr auto type = static_cast<Type>(Number);
+  constexpr bool is_type = is_known(type);
+  if constexpr (encoding != Encoding::bits16 || SinglePrecision<Simd>) {
+    if constexpr (is_type || encoding == Encoding::bits16) {
+      table.encoders[Number] = &encode_strip<Simd, encoding>;
+    }
+    if constexpr (!is_type || !is_narrow(type)) {
+      table.decoders[Number] = &BlockDecoder<Simd, encoding>::run;
+    } else if constexpr (SinglePrecision<Simd>) {
+      table.word_decoders[Number] = &decode_panels<Simd, type>;
+    }
+  }
+}
+
+/// `StepSimd` may be a variant of `Simd` that makes the post-ops' code smaller.
+template <class Simd, class StepSimd = Simd>
+consteval Passes passes(const Passes& f32, const Passes& f64) {
+  Passes table{.type = type_of<typename Simd::Scalar>,
+               .lanes = Simd::lanes,
+               .tile_columns = Simd::tile_vectors * Simd::lanes,
+               .f32 = &f32,
+               .f64 = &f64,
+               .decoders = {},
+               .word_decoders = {},
+               .encoders = {},
+               .steps = {},
+               .scale = &Steps<Simd>::scale,
+               .dequantize = &Steps<Simd>::dequantize,
+               .spread = &Steps<Simd>::spread,
+               .find_extremes = nullptr,
+               .quantize_runs = nullptr,
+               .add_partials = &Steps<Simd>::add_partials,
+               .add_integer_partials = &Steps<Simd>::add_integer_partials};
+  if constexpr (SinglePrecision<Simd>) {
+    table.find_extremes = &Quantizing<Simd>::find_extremes;
+    table.quantize_runs = &Quantizing<Simd>::quantize_runs;
+  }
+  [&]<std::size_t... Numbers>(std::index_sequence<Numbers...>) consteval {
+    (add_encoding<Simd, Numbers>(table), ...);
+  }(std::make_index_sequence<encoding_count>());
+  [&]<std::size_t... Ops>(std::index_sequence<Ops...>) consteval {
+    table.steps = {&Steps<StepSimd>::template post_op<static_cast<Op>(Ops)>...};
+  }(std::make_index_sequence<op_count>());
+  return table;
+}
+
+}  // namespace tilemul::cpu

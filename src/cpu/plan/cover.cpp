@@ -1,0 +1,81 @@
+// Covering a block of the output with register tiles.
+#include "cpu/plan/cover.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace tilemul::cpu {
+namespace {
+
+int log2_of(Index power_of_two) {
+  return std::countr_zero(static_cast<std::uint64_t>(power_of_two));
+}
+
+Index offset_of(const ColumnLayout& b, Index column) {
+  if (b.panel_columns == 0) return column * b.column_stride;
+  return ((column >> log2_of(b.panel_columns)) * b.panel_stride) +
+         ((column & (b.panel_columns - 1)) * b.column_stride);
+}
+
+/// The widest tile for the last `left` columns, which are fewer than a main tile's.
+Index tail_vectors(const Family& family, Index lanes, Index left, const ColumnLayout& b) {
+  Index vectors = std::min<Index>((left + lanes - 1) >> log2_of(lanes), max_tile_vectors);
+  for (; vectors > 1; --vectors) {
+    if (family.height(vectors) == 0) continue;
+    if (b.panel_columns == 0) break;
+    // Powers of two keep later tiles aligned, and a vector cannot move back into another panel.
+    const bool crosses = left < vectors * lanes && (vectors - 1) * lanes % b.panel_columns == 0;
+    const bool is_last = left <= vectors * lanes;
+    if ((is_last || std::has_single_bit(static_cast<std::uint64_t>(vectors))) && !crosses) break;
+  }
+  return vectors;
+}
+
+}  // namespace
+
+void Cover::plan(const Family& family, Index lanes, Index vectors, Index rows, Index columns,
+                 const ColumnLayout& b) {
+  count_ = 0;
+  tiles_ = 0;
+  const auto add = [&](Index column, Index count, Index tile_vectors, Index width) {
+    const Index first = offset_of(b, column);
+    const auto add_patch = [&](Index row, Index row_tiles, Index height) {
+      Patch& patch = patches_[count_++];
+      patch.kernel = family.kernel(height, tile_vectors);
+      patch.row = row;
+      patch.column = column;
+      patch.row_tiles = row_tiles;
+      patch.column_tiles = count;
+      patch.width = width;
+      patch.b_offset = first;
+      patch.b_tile_step = offset_of(b, width);
+      patch.b_last_offset = offset_of(b, column + std::max(width, lanes) - lanes) - first;
+      tiles_ += row_tiles * count;
+    };
+    const Index most = family.height(tile_vectors);
+    const Index tiles = rows <= most ? 1 : quick_quotient(rows + most - 1, most);
+    const Index height = tiles == 1 ? rows : quick_quotient(rows, tiles);
+    const Index taller = rows - (height * tiles);
+    if (taller > 0) add_patch(0, taller, height + 1);
+    add_patch(taller * (height + 1), tiles - taller, height);
+  };
+
+  const Index width = vectors * lanes;
+  Index whole = columns < width ? 0 : quick_quotient(columns, width);
+  const Index rest = columns - (whole * width);
+  // A lone last vector is slow, so it joins the tile before it where a kernel is tall enough.
+  if (whole > 0 && rest > 0 && rest <= lanes && b.panel_columns == 0 &&
+      vectors < max_tile_vectors &&
+      2 * family.height(vectors + 1) > std::min(rows, family.height(vectors))) {
+    --whole;
+  }
+  if (whole > 0) add(0, whole, vectors, width);
+  for (Index column = whole * width; column < columns;) {
+    const Index tail = tail_vectors(family, lanes, columns - column, b);
+    const Index tail_width = std::min(columns - column, tail * lanes);
+    add(column, 1, tail, tail_width);
+    column += tail_width;
+  }
+}
+
+}  // namespace tilemul::cpu

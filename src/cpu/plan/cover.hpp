@@ -1,0 +1,43 @@
+// Covering a block of the output with register tiles.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "cpu/kernels/kernel.hpp"
+
+namespace tilemul::cpu {
+
+/// Where the columns of a block of B start.
+struct ColumnLayout {
+  Index column_stride;
+  /// A power of two, or zero if the columns are not cut into panels.
+  Index panel_columns;
+  Index panel_stride;
+};
+
+/// The patches of one block. Rows are split evenly (16 is 6 + 5 + 5), because a tile that is much
+/// shorter than the rest has too few sums to hide the FMA's latency.
+class Cover {
+ public:
+  /// Uses tiles of `vectors` vectors as far as they go, and narrower ones for the rest.
+  void plan(const Family& family, Index lanes, Index vectors, Index rows, Index columns,
+            const ColumnLayout& b);
+
+  void run(const Walk& walk, const std::byte* a, const std::byte* b, std::byte* out,
+           const Extras* extras) const {
+    for (std::size_t index = 0; index < count_; ++index) {
+      patches_[index].kernel(patches_[index], walk, a, b, out, extras);
+    }
+  }
+
+  [[nodiscard]] Index tiles() const { return tiles_; }
+
+ private:
+  std::size_t count_ = 0;
+  Index tiles_ = 0;
+  /// Two heights for each width: the main one, 4, 2 and 1 vectors, and a masked vector.
+  std::array<Patch, 10> patches_;
+};
+
+}  // namespace tilemul::cpu

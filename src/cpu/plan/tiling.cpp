@@ -1,0 +1,202 @@
+// Tiling: a short search over tile grids for each schedule, ranked by the cost model.
+#include "cpu/plan/tiling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "cpu/finish/sums.hpp"
+#include "cpu/stage/decode.hpp"
+#include "format/summation.hpp"
+
+namespace tilemul::cpu {
+namespace {
+
+/// Cores differ in speed, and the slowest one's last tile cannot be stolen. Charging this share of
+/// a tile makes tiles smaller wherever that costs little.
+constexpr double straggler_share = 0.01;
+
+class Search {
+ public:
+  explicit Search(const TilingRequest& request)
+      : r_(request),
+        chunks_(std::max<Index>(ceil_div(request.problem.k, chunk_depth), 1)),
+        span_(span_depth_of(request.problem) / chunk_depth),
+        ordered_(request.determinism != Determinism::repeatable &&
+                 request.problem.summation != Summation::exact),
+        partials_budget_(std::min(12 * request.caches.l2, 6 * mebibyte)) {
+    const Problem& problem = request.problem;
+    const Blocking& blocking = request.blocking;
+    const Index column_granule = std::max(panel_width, blocking.vectors * request.set.lanes);
+    coarsest_ = {.batch = problem.batch,
+                 .rows = cut(problem.m, request.set.tile_rows, blocking.tile_rows),
+                 .columns = cut(problem.n, column_granule, blocking.tile_columns)};
+    if (!request.groups.empty()) {
+      coarsest_.batch = std::ssize(request.groups);
+      coarsest_.rows = {problem.m, problem.m, 1};
+      coarsest_.groups = request.groups.data();
+    }
+    best_.cycles = std::numeric_limits<double>::infinity();
+  }
+
+  /// Tries the grids that fill a whole number of waves, from the fewest tiles up.
+  void whole_tiles() {
+    consider_whole(coarsest_);
+    if (r_.workers == 1) return;
+    const Index fewest_waves = ceil_div(coarsest_.count(), r_.workers);
+    const Index most_rows = coarsest_.rows.granules();
+    // Finer grids are only for balance, which a job of a few microseconds cannot pay for.
+    const Index most_waves = best_.cycles > 1e6 ? 4 * fewest_waves : fewest_waves;
+    for (Index waves = fewest_waves; waves <= most_waves; waves *= 2) {
+      const Index per_item = std::max<Index>(waves * r_.workers / coarsest_.batch, 1);
+      TileGrid grid = coarsest_;
+      for (Index& parts = grid.rows.parts; parts <= most_rows;
+           parts = next_parts(parts, most_rows)) {
+        const Index across = per_item / parts;
+        grid.columns.parts = std::clamp(across, coarsest_.columns.parts, grid.columns.granules());
+        consider_whole(grid);
+        if (across <= coarsest_.columns.parts) break;
+      }
+    }
+  }
+
+  /// Starts from the coarsest grid whose partial sums fit their budget. `finer` also tries smaller
+  /// tiles, which publish less.
+  void shared_tiles(Schedule schedule, bool finer) {
+    // What a worker may publish in the shortest round.
+    const Index slots = (ordered_ ? std::min(chunks_, span_) : 1) + 4;
+    TileGrid grid = coarsest_;
+    while (slots * slot_bytes(grid) > partials_budget_ && halve(grid)) {
+    }
+    do {
+      consider_shared(grid, schedule);
+    } while (finer && grid.count() < r_.workers && halve(grid));
+  }
+
+  [[nodiscard]] Tiling result() {
+    // A wave of tiles is then about square.
+    best_.grid.band = std::min(best_.grid.rows.parts, static_cast<Index>(std::sqrt(r_.workers)));
+    if (best_.split.sharers > 0) fit_rounds(best_.split, partials_budget_ / slot_bytes(best_.grid));
+    return best_;
+  }
+
+  [[nodiscard]] bool can_share() const { return r_.workers > 1 && chunks_ > 1; }
+
+ private:
+  static AxisCut cut(Index size, Index granule, Index most) {
+    if (size <= most) return {size, granule, 1};
+    return {size, granule, ceil_div(ceil_div(size, granule), std::max<Index>(most / granule, 1))};
+  }
+
+  /// 1, 2, 3, 4, 6, 8, 12, ... and `most` itself.
+  static Index next_parts(Index parts, Index most) {
+    const Index next = parts % 3 == 0 ? parts + (parts / 3) : parts + ((parts + 1) / 2);
+    return parts < most ? std::min(next, most) : next;
+  }
+
+  /// Cuts the longer side of the tiles in two; false if they cannot get smaller.
+  static bool halve(TileGrid& grid) {
+    const bool rows_can = grid.rows.parts < grid.rows.granules();
+    const bool columns_can = grid.columns.parts < grid.columns.granules();
+    if (!rows_can && !columns_can) return false;
+    const bool by_rows =
+        rows_can && (!columns_can || grid.rows.largest() >= grid.columns.largest());
+    AxisCut& axis = by_rows ? grid.rows : grid.columns;
+    axis.parts = std::min(2 * axis.parts, axis.granules());
+    return true;
+  }
+
+  static void fit_rounds(WorkSplit& split, Index slots) {
+    const Index most_spans = slots * split.sharers / split.shared_tiles();
+    for (Index spans = std::max<Index>(most_spans, 1);; spans /= 2) {
+      split.round_chunks = std::min(split.chunks, spans * split.span);
+      if (spans == 1 || most_partials(split) <= slots) return;
+    }
+  }
+
+  [[nodiscard]] Index slot_bytes(const TileGrid& grid) const {
+    return grid.rows.largest() * sums_stride(r_.set, grid.columns.largest());
+  }
+
+  [[nodiscard]] WorkSplit unshared(const TileGrid& grid) const {
+    return data_parallel(grid.count(), chunks_, r_.workers, span_, ordered_);
+  }
+
+  /// The longest that any worker spends on whole tiles.
+  [[nodiscard]] double whole_cycles(const TileGrid& grid, Index tiles) const {
+    if (tiles == 0) return 0;
+    const double tile = r_.rates.tile(grid.rows.largest(), grid.columns.largest(), r_.problem.k);
+    return tile * (real(ceil_div(tiles, r_.workers)) + straggler_share);
+  }
+
+  void consider_whole(const TileGrid& grid) {
+    keep({grid, unshared(grid), Schedule::data_parallel, whole_cycles(grid, grid.count())});
+  }
+
+  void consider_shared(const TileGrid& grid, Schedule schedule) {
+    // In a fixed order a full wave would only add chunks that have to be published one by one.
+    const WorkSplit split = schedule == Schedule::split_k ? split_k(unshared(grid))
+                                                          : stream_k(unshared(grid), !ordered_);
+    double cycles = whole_cycles(grid, split.whole_tiles);
+    if (split.sharers > 0) {
+      const Index rows = grid.rows.largest();
+      const Index columns = grid.columns.largest();
+      const Index units = ceil_div(split.shared_tiles() * chunks_, split.sharers);
+      const bool aligned = units % span_ == 0 && chunks_ % span_ == 0;
+      const Index alone = ordered_ && !aligned ? std::min(units, span_) : 0;
+      const Index partials = alone + ceil_div(units - alone, span_);
+      const Index folders = std::min<Index>(r_.workers, split.shared_tiles() * rows);
+      const double fold = (real(split.sharers * partials) * r_.rates.partial(rows, columns)) +
+                          (real(split.shared_tiles()) * 2 * r_.rates.epilogue(rows, columns));
+      const Index depth = std::min(units * chunk_depth, r_.problem.k);
+      cycles += (r_.rates.sums(rows, columns, depth) * (1 + straggler_share)) +
+                (real(partials) * r_.rates.partial(rows, columns)) + (fold / real(folders)) +
+                (real(alone * rows * columns) * r_.rates.lone_chunk) + phase_cycles(r_.workers);
+    }
+    keep({grid, split, schedule, cycles});
+  }
+
+  void keep(const Tiling& tiling) {
+    if (tiling.cycles < best_.cycles) best_ = tiling;
+  }
+
+  const TilingRequest& r_;
+  Index chunks_;
+  Index span_;
+  bool ordered_;
+  /// The most memory that one worker's partial sums may take.
+  Index partials_budget_;
+  TileGrid coarsest_;
+  Tiling best_{};
+};
+
+}  // namespace
+
+Tiling choose_tiling(const TilingRequest& request) {
+  Search search(request);
+  if (request.schedule == Schedule::data_parallel || !search.can_share()) {
+    search.whole_tiles();
+  } else if (request.schedule == Schedule::automatic) {
+    search.whole_tiles();
+    search.shared_tiles(Schedule::stream_k, true);
+  } else {
+    search.shared_tiles(request.schedule, false);
+  }
+  return search.result();
+}
+
+Index most_partials(const WorkSplit& split) {
+  Index most = 0;
+  for (int worker = 0; worker < split.sharers; ++worker) {
+    // All rounds but the last are alike.
+    most = std::max(most, partials_of(split, worker, 0));
+    if (split.rounds() > 1) most = std::max(most, partials_of(split, worker, split.rounds() - 1));
+  }
+  return most;
+}
+
+Index sums_stride(const KernelSet& set, Index columns) {
+  return padded_stride(columns * set.element());
+}
+
+}  // namespace tilemul::cpu

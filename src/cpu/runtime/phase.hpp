@@ -1,0 +1,47 @@
+// Running one phase of a product on its workers.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/kernels/prefetch.hpp"
+#include "cpu/machine/float_modes.hpp"
+#include "cpu/plan/cost.hpp"
+#include "cpu/runtime/executors.hpp"
+
+namespace tilemul::cpu {
+
+/// Calls `work(worker)` for each worker, under the default float modes, which the calling thread
+/// must already have. A null executor is the default one.
+template <class Work>
+void run_phase(Executor* executor, int workers, const Work& work) {
+  if (workers == 1) {
+    work(0);
+    return;
+  }
+  executor_or_default(executor).run(workers, [&](int worker) {
+    const DefaultFloatModes modes;
+    work(worker);
+  });
+}
+
+/// Calls `work(i)` for each i below `count`, on as many workers as a job of `cycles` is worth.
+template <class Work>
+void share_out(Executor* executor, Index count, double cycles, const Work& work,
+               int most_workers = max_threads) {
+  const int offered = std::min(executor_or_default(executor).workers(), most_workers);
+  const auto available = static_cast<int>(std::clamp<Index>(count, 1, std::max(offered, 1)));
+  const int workers = workers_worth_starting(cycles, available);
+  run_phase(executor, workers, [&](int worker) {
+    const Range share = even_share(count, workers, worker);
+    for (Index index = share.begin; index < share.end; ++index) work(index);
+  });
+}
+
+/// A workspace has a cache line to spare for this.
+inline std::byte* aligned_to_line(std::byte* workspace) {
+  return workspace + (-reinterpret_cast<std::uintptr_t>(workspace) % cache_line);
+}
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,98 @@
+// Staging: writing the values of a block of an operand, scales applied, to a buffer that the
+// kernels read at full speed.
+#pragma once
+
+#include <cstddef>
+
+#include "cpu/stage/decode.hpp"
+#include "problem/problem.hpp"
+
+namespace tilemul::cpu {
+
+/// A matrix with one element for each block of another. A stride of 0 is one block for the axis.
+struct Blocks {
+  Source values = {};  // NOLINT(readability-redundant-member-init): it has no initialisers itself
+  Index rows = 1;
+  Index columns = 1;
+
+  explicit operator bool() const { return values.data != nullptr; }
+  [[nodiscard]] Blocks transposed() const { return {values.transposed(), columns, rows}; }
+};
+
+/// `number` must outlive the result.
+inline Blocks blocks_of(const double* number) {
+  return {
+      source_of(reinterpret_cast<const std::byte*>(number), {Type::f64, Layout::strided, 0, 0})};
+}
+
+inline Blocks zeros() {
+  static constexpr double zero = 0;
+  return blocks_of(&zero);
+}
+
+inline Blocks ones() {
+  static constexpr double one = 1;
+  return blocks_of(&one);
+}
+
+/// Empty if the argument is absent.
+Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointers& item);
+
+/// Codes, and those of their parameters that staging applies.
+struct Operand : Source {
+  // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
+  Blocks zero_point = {};
+  Blocks scale = {};
+  // NOLINTEND(readability-redundant-member-init)
+};
+
+/// A or B of one product.
+inline Operand operand_of(const Problem& problem, Role role, const Pointers& item) {
+  const Tensor& tensor = role == Role::a ? problem.a : problem.b;
+  Operand operand{
+      {role == Role::a ? item.a : item.b, tensor, encoding_of(tensor.type, problem.precision)}};
+  if (!problem.has_attributes) return operand;
+  const Scaling& scaling = role == Role::a ? problem.attributes.a : problem.attributes.b;
+  operand.zero_point = blocks_of(problem, scaling.zero_point, item);
+  if (scaling.scale_varies && problem.summation == Summation::floats) {
+    operand.scale = blocks_of(problem, scaling.scale, item);
+  }
+  return operand;
+}
+
+void stage_with_parameters(const Passes& passes, const Operand& operand, Range rows, Range columns,
+                           const Destination& target);
+
+inline void stage(const Passes& passes, const Operand& operand, Range rows, Range columns,
+                  const Destination& target) {
+  if (operand.zero_point || operand.scale) {
+    stage_with_parameters(passes, operand, rows, columns, target);
+  } else {
+    decode(passes, operand, rows, columns, target);
+  }
+}
+
+/// Writes the block with contiguous rows, each padded to a whole number of vectors.
+inline void stage_rows(const Passes& passes, const Operand& operand, Range rows, Range columns,
+                       Rows target) {
+  stage(passes, operand, rows, columns, passes.contiguous(target));
+}
+
+/// The stride of a buffer for the two functions below, which need a vector to spare.
+constexpr Index spread_stride(Index bytes) { return round_up(bytes, cache_line) + cache_line; }
+
+/// Writes an element for each of `columns`, and a row for each block that `rows` touches. Returns
+/// the buffer, with stride 0 if one row serves all.
+Rows stage_block_rows(const Passes& passes, const Blocks& blocks, Range rows, Range columns,
+                      Rows target);
+
+/// The same with a row for each of `rows`.
+Rows stage_elements(const Passes& passes, const Blocks& blocks, Range rows, Range columns,
+                    Rows target);
+
+/// The blocks of `size` that `range` touches.
+constexpr Range blocks_touched(Range range, Index size) {
+  return size == 1 ? range : Range{range.begin / size, ((range.end - 1) / size) + 1};
+}
+
+}  // namespace tilemul::cpu

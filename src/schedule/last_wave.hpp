@@ -1,0 +1,21 @@
+// The ways of running the last partial wave of tiles that a schedule allows. Every planner ranks
+// these by its own costs.
+#pragma once
+
+#include "schedule/stream_k.hpp"
+#include "tilemul/options.hpp"
+
+namespace tilemul {
+
+/// Calls `visit(schedule, split)` for each way that `wanted` allows, given the split that shares no
+/// tile. A way may turn out to share none either, and whole tiles are the planner's own fallback.
+template <class Visit>
+constexpr void for_each_sharing(Schedule wanted, const WorkSplit& whole, bool and_full_wave,
+                                const Visit& visit) {
+  const bool is_free = wanted == Schedule::automatic;
+  if (is_free || wanted == Schedule::split_k) visit(Schedule::split_k, split_k(whole));
+  if (is_free || wanted == Schedule::stream_k)
+    visit(Schedule::stream_k, stream_k(whole, and_full_wave));
+}
+
+}  // namespace tilemul
