@@ -10,6 +10,10 @@ endif()
 add_executable(scaling_model scaling/main.cpp)
 target_link_libraries(scaling_model PRIVATE tilemul_scaling)
 
+add_executable(plans plans.cpp)
+target_compile_definitions(plans PRIVATE TILEMUL_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases.csv")
+target_link_libraries(plans PRIVATE tilemul_internals)
+
 add_executable(ceilings ceilings.cpp)
 target_compile_options(ceilings PRIVATE -march=native -ffp-contract=fast)
 target_link_libraries(ceilings PRIVATE tilemul::tilemul)

@@ -11,7 +11,9 @@ void print_info() {
   const Info found = info();
   fmt::print("version:      {}\n", found.version);
   fmt::print("cpu:          {}\n", found.cpu);
-  fmt::print("caches:       L1 {} KiB, L2 {} KiB\n", found.l1_bytes / 1024, found.l2_bytes / 1024);
+  fmt::print("caches:       L1 {} KiB, L2 {} KiB, L3 {} KiB\n", found.l1_bytes / 1024,
+             found.l2_bytes / 1024, found.l3_bytes / 1024);
+  fmt::print("tuning:       {}\n", found.tuning);
   fmt::print("isa:          {} ({})\n", found.isa, found.isa_reason);
   fmt::print("threads:      {} ({})\n", found.threads, found.threads_reason);
   fmt::print("determinism:  {}\n", name_of(found.determinism));
@@ -23,7 +25,7 @@ void print_info() {
       fmt::print("{:<14}{}\n", to_string(kind) + ":", error.what());
     }
   }
-  fmt::print("kernels:      (instruction set, type of the sums, way of reading B, type of B)\n");
+  fmt::print("kernels:      (instruction set, format of A, way of reading B, type of B)\n");
   for (const std::string& kernel : found.kernels) fmt::print("              {}\n", kernel);
 }
 

@@ -1,19 +1,19 @@
 # The core library, compiled once and linked both shared and static.
 set(isa_sources
   cpu/isa/avx2/floats.cpp
-  cpu/isa/avx2/panels.cpp
+  cpu/isa/avx2/words.cpp
   cpu/isa/avx2/passes.cpp
   cpu/isa/avx2/vnni.cpp
   cpu/isa/avx512/amx.cpp
   cpu/isa/avx512/dots.cpp
   cpu/isa/avx512/floats.cpp
-  cpu/isa/avx512/panels.cpp
+  cpu/isa/avx512/words.cpp
   cpu/isa/avx512/passes.cpp
   cpu/isa/generic.cpp
   cpu/isa/neon/dotprod.cpp
   cpu/isa/neon/floats.cpp
   cpu/isa/neon/i8mm.cpp
-  cpu/isa/neon/panels.cpp
+  cpu/isa/neon/words.cpp
   cpu/isa/neon/passes.cpp)
 
 add_library(tilemul_objects OBJECT
@@ -40,44 +40,47 @@ add_library(tilemul_objects OBJECT
   api/product.cpp
   api/quantize.cpp
   api/quantized_activations.cpp
+  api/recent_plans.cpp
   api/recent_products.cpp
   backend/device_names.cpp
   backend/loader.cpp
   base/files.cpp
-  cpu/run/batch_reduce.cpp
-  cpu/plan/blocking.cpp
+  cpu/finish/epilogue.cpp
+  cpu/finish/in_kernel.cpp
+  cpu/finish/store.cpp
+  cpu/machine/features.cpp
+  cpu/machine/machine.cpp
+  cpu/machine/tuning.cpp
   cpu/ops/convert.cpp
+  cpu/ops/quantize.cpp
+  cpu/plan/blocking.cpp
+  cpu/plan/choice.cpp
   cpu/plan/cost.cpp
   cpu/plan/cover.cpp
-  cpu/stage/decode.cpp
-  cpu/run/driver.cpp
-  cpu/finish/epilogue.cpp
-  cpu/machine/features.cpp
-  cpu/run/fold.cpp
   cpu/plan/grouped_plan.cpp
-  cpu/machine/machine.cpp
-  cpu/run/multiplier.cpp
+  cpu/plan/key.cpp
+  cpu/plan/plan.cpp
+  cpu/plan/summary.cpp
+  cpu/plan/tiling.cpp
+  cpu/plan/workspace_layout.cpp
+  cpu/run/batch_reduce.cpp
+  cpu/run/block_loop.cpp
+  cpu/run/driver.cpp
+  cpu/run/fold.cpp
+  cpu/runtime/cpu_count.cpp
+  cpu/runtime/executors.cpp
+  cpu/runtime/pages.cpp
+  cpu/runtime/pool.cpp
+  cpu/runtime/scratch.cpp
+  cpu/stage/buffers.cpp
+  cpu/stage/decode.cpp
+  cpu/stage/dequantize.cpp
   cpu/stage/pack.cpp
   cpu/stage/pack_halves.cpp
   cpu/stage/pack_words.cpp
-  cpu/runtime/pages.cpp
-  cpu/plan/panel_blocking.cpp
-  cpu/run/panel_multiplier.cpp
-  cpu/stage/panel_staging.cpp
-  cpu/plan/plan.cpp
-  cpu/ops/quantize.cpp
-  cpu/plan/single_pass.cpp
-  cpu/stage/dequantize.cpp
-  cpu/finish/store.cpp
-  cpu/runtime/cpu_count.cpp
-  cpu/runtime/executors.cpp
-  cpu/runtime/pool.cpp
-  cpu/run/tile_worker.cpp
-  cpu/plan/tiled_plan.cpp
-  cpu/plan/tiling.cpp
+  cpu/stage/segments.cpp
+  cpu/stage/stager.cpp
   cpu/stage/transpose_codes.cpp
-  cpu/runtime/scratch.cpp
-  cpu/plan/workspace_layout.cpp
   explain/blaze.cpp
   explain/cpu.cpp
   explain/timeline.cpp
@@ -86,9 +89,9 @@ add_library(tilemul_objects OBJECT
   format/scale_rule.cpp
   format/traits.cpp
   format/view.cpp
+  problem/attributes.cpp
   problem/batch.cpp
   problem/describe_attributes.cpp
-  problem/attributes.cpp
   problem/option_names.cpp
   problem/overlap.cpp
   problem/post_ops.cpp
@@ -110,7 +113,7 @@ set_source_files_properties(api/info.cpp api/c/status.cpp backend/loader.cpp PRO
 # registers stalls those reads, and adds a third to the time of a tiny product.
 target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
 # Among others, the files of a tiny product would get less inlining.
-set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/plan/single_pass.cpp
+set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/run/block_loop.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.

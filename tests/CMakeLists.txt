@@ -58,13 +58,13 @@ target_precompile_headers(tilemul_tests PRIVATE <gmock/gmock.h> <filesystem> <ra
 
 # Guard pages watch over the lane models, which a sanitizer would make too slow.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT TILEMUL_SANITIZE)
-  add_library(tilemul_models OBJECT models/arithmetic.cpp models/floats.cpp models/panels.cpp)
+  add_library(tilemul_models OBJECT models/arithmetic.cpp models/floats.cpp models/words.cpp)
   target_include_directories(tilemul_models PRIVATE .)
   target_link_libraries(tilemul_models PRIVATE tilemul_internals)
   target_compile_definitions(tilemul_models INTERFACE TILEMUL_LANE_MODELS)
   # They view one vector as lanes of several types. Unrolled, they would take minutes to compile.
   target_compile_options(tilemul_models PRIVATE -fno-strict-aliasing)
-  set_source_files_properties(models/floats.cpp models/panels.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_source_files_properties(models/floats.cpp models/words.cpp PROPERTIES COMPILE_OPTIONS -O0)
   set_target_properties(tilemul_models PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(tilemul_tests PRIVATE tilemul_models)
 endif()

@@ -14,7 +14,7 @@ from race.method import Race
 BENCH = Path(__file__).resolve().parent.parent
 RACES = ["all-cores", "one-thread", "plan", "numkong", "schedules", "self"]
 SWEEPS = ["sweep", "models"]
-PROGRAMS = ["formats", "cliffs", "libxsmm_brgemm", "tile_kernel", "scaling_model"]
+PROGRAMS = ["plans", "formats", "cliffs", "libxsmm_brgemm", "tile_kernel", "scaling_model"]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -5,8 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "cpu/plan/set_choice.hpp"
-#include "cpu/plan/tiled_plan.hpp"
+#include "cpu/plan/summary.hpp"
 #include "cpu/run/fold.hpp"
 #include "format/packed_format.hpp"
 #include "format/summation.hpp"
@@ -33,11 +32,12 @@ PackedViews packed_b(const Shape& shape) {
 
 class Replay {
  public:
-  explicit Replay(const cpu::TiledPlan& plan)
+  Replay(const cpu::Plan& plan, const Problem& problem, const cpu::Tuning& tuning)
       : plan_(plan),
+        problem_(problem),
         tiling_(plan.tiling),
         split_(tiling_.split),
-        rates_(plan.problem, plan.set, plan.blocking) {}
+        rates_(problem, *plan.set, tuning, plan.blocking) {}
 
   [[nodiscard]] Estimate run() const {
     double overhead = 0;
@@ -50,9 +50,9 @@ class Replay {
       overhead += cpu::phase_cycles(split_.workers);
       if (split_.sharers > 0) overhead += fold_phase(round);
     }
-    const double a = stagings(plan_.blocking.a, tiling_.grid.columns);
-    const double b = stagings(plan_.blocking.b, tiling_.grid.rows);
-    const bool turned = plan_.problem.transposed;
+    const double a = real(cpu::copies_of(plan_).a);
+    const double b = real(cpu::copies_of(plan_).b);
+    const bool turned = problem_.transposed;
     return {.cycles = shared_staging() + longest + overhead,
             .fold_cycles = overhead,
             .balance = mean / longest,
@@ -64,29 +64,24 @@ class Replay {
   }
 
  private:
-  static double stagings(cpu::Supply supply, const AxisCut& across) {
-    if (supply == cpu::Supply::in_place) return 0;
-    return supply == cpu::Supply::shared ? 1 : real(across.parts);
-  }
-
   [[nodiscard]] double shared_staging() const {
     if (plan_.blocking.a != cpu::Supply::shared) return 0;
-    const Problem& problem = plan_.problem;
-    const int workers = plan_.shared_staging_workers();
-    return (real(problem.m * problem.k) * cpu::staging_cycles(problem.a, plan_.set) / workers) +
+    const int workers = plan_.shared_staging_workers(problem_);
+    return (real(problem_.m * problem_.k) *
+            cpu::a_staging_cycles(problem_.a, *plan_.set, *plan_.blocking.kernel) / workers) +
            cpu::phase_cycles(workers);
   }
 
   [[nodiscard]] double whole_tile(Index number) const {
     const Tile tile = tiling_.grid.tile(number);
-    return rates_.tile(tile.rows.size(), tile.columns.size(), plan_.problem.k);
+    return rates_.tile(tile.rows.size(), tile.columns.size(), problem_.k);
   }
 
   [[nodiscard]] double piece_cycles(const Piece& piece) const {
     if (piece.partials == 0) return whole_tile(piece.tile);
     const Tile tile = tiling_.grid.tile(piece.tile);
-    const Range depth = Range{0, plan_.problem.k}.slice(piece.chunks.begin * chunk_depth,
-                                                        piece.chunks.size() * chunk_depth);
+    const Range depth = Range{0, problem_.k}.slice(piece.chunks.begin * chunk_depth,
+                                                   piece.chunks.size() * chunk_depth);
     return real(piece.partials) *
            (rates_.sums(tile.rows.size(), tile.columns.size(), depth.size() / piece.partials) +
             rates_.partial(tile.rows.size(), tile.columns.size()));
@@ -133,7 +128,8 @@ class Replay {
     return longest + cpu::phase_cycles(split_.workers);
   }
 
-  const cpu::TiledPlan& plan_;
+  const cpu::Plan& plan_;
+  const Problem& problem_;
   const cpu::Tiling& tiling_;
   const WorkSplit& split_;
   cpu::Rates rates_;
@@ -153,10 +149,10 @@ Estimate replay(const Shape& shape, int workers) {
   Problem problem = describe(
       a, b, View(nullptr, bits_of(usual) < 32 ? Type::f32 : usual, {shape.m, shape.n}), {});
   const cpu::Machine& machine = cpu::machine();
-  const cpu::Request request{machine.isa, machine.caches,      workers,
+  const cpu::Request request{machine.isa, machine.tuning,      workers,
                              true,        Schedule::automatic, Determinism::invariant};
-  const cpu::TiledPlan plan(problem, cpu::set_for(problem, request), request);
-  return Replay(plan).run();
+  const cpu::Plan plan(problem, request);
+  return Replay(plan, problem, request.tuning).run();
 }
 
 double efficiency(const Shape& shape, int workers) {

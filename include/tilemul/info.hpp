@@ -26,6 +26,10 @@ struct Info {
   Determinism determinism = Determinism::invariant;
   /// Whether `TILEMUL_VERBOSE` is on.
   bool verbose = false;
+  /// As much of L3 as plans count on.
+  std::int64_t l3_bytes = 0;
+  /// The planner's row for this CPU, and whether that was measured.
+  std::string tuning;
 };
 
 TILEMUL_API Info info();

@@ -35,10 +35,10 @@ View sums_for(const ConstView& a, const ConstView& b, const View& c, double beta
 }
 
 cpu::Request serial_request(const Options& options, const cpu::Isa& isa,
-                            const cpu::Caches& caches) {
+                            const cpu::Tuning& tuning) {
   cpu::Request request = request_for(options, settings());
   request.isa = &isa;
-  request.caches = caches;
+  request.tuning = tuning;
   return request;
 }
 
@@ -70,12 +70,12 @@ struct BlockProduct::Joined {
 
 BlockProduct::BlockProduct(const ConstView& a, const ConstView& b, const View& c,
                            const BrgemmOptions& options, const cpu::Isa& isa,
-                           const cpu::Caches& caches)
+                           const cpu::Tuning& tuning)
     : a_transposed_(one_block(a, "a").transposed()),
       b_(one_block(b, "b")),
       c_(sums_for(a, b, c, options.beta)),
       options_{.beta = options.beta, .determinism = options.determinism, .threads = 1},
-      request_(serial_request(options_, isa, caches)),
+      request_(serial_request(options_, isa, tuning)),
       in_place_(describe(a_transposed_.transposed(), b_, c_, options_), request_) {
   const Options& steps = options.epilogue;
   require_cpu("Brgemm", a, b, steps);
@@ -200,7 +200,7 @@ class __attribute__((visibility("hidden"))) Brgemm::State : public BlockProduct 
 
 Brgemm::Brgemm(const ConstView& a, const ConstView& b, const View& c, const BrgemmOptions& options)
     : state_(std::make_shared<const State>(a, b, c, options, *settings().machine.isa,
-                                           settings().machine.caches)) {}
+                                           settings().machine.tuning)) {}
 
 std::size_t Brgemm::workspace_bytes(std::int64_t most_blocks) const {
   return static_cast<std::size_t>(state_->workspace_bytes(most_blocks));

@@ -10,7 +10,7 @@ namespace tilemul {
 class BlockProduct {
  public:
   BlockProduct(const ConstView& a, const ConstView& b, const View& c, const BrgemmOptions& options,
-               const cpu::Isa& isa, const cpu::Caches& caches);
+               const cpu::Isa& isa, const cpu::Tuning& tuning);
 
   [[nodiscard]] Index workspace_bytes(Index most_blocks) const;
   void run(Index count, const BlockPlaces& a, const BlockPlaces& b, void* c,

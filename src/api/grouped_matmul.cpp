@@ -180,7 +180,7 @@ void with_checked_groups(const ConstView& a, GroupWeights weights,
   }
   use(problem, plan, [&] {
     if (activations) activations->quantize(a.data(), codes, options.executor);
-    cpu::run_tiled(plan.variants(), problem.pointers(*given), options.executor, nullptr);
+    cpu::run(plan.variants(), problem, problem.pointers(*given), options.executor, nullptr);
   });
 }
 
@@ -192,10 +192,10 @@ void run_grouped(const ConstView& a, GroupWeights weights, std::span<const std::
   const auto start = std::chrono::steady_clock::now();
   const auto run = [&](const Problem& problem, const cpu::GroupedPlan& plan, const auto& compute) {
     compute();
-    if (summary != nullptr) *summary = cpu::summary_of(*plan.variants().back());
+    if (summary != nullptr) *summary = cpu::summary_of(*plan.variants().back(), problem);
     if (!settings().verbose) return;
     report(problem, text(offsets.size(), " groups in"), std::chrono::steady_clock::now() - start,
-           cpu::summary_of(*plan.variants().back()));
+           cpu::summary_of(*plan.variants().back(), problem));
   };
   with_checked_groups(a, weights, offsets, c, options, request, run);
 }

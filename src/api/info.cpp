@@ -18,22 +18,20 @@ Info info() {
               .kernels = {},
               .threads = threads.count,
               .threads_reason = std::string(threads.reason),
-              .l1_bytes = machine.caches.l1,
-              .l2_bytes = machine.caches.l2,
+              .l1_bytes = machine.tuning.caches.l1,
+              .l2_bytes = machine.tuning.caches.l2,
               .determinism = settings().determinism,
-              .verbose = settings().verbose};
+              .verbose = settings().verbose,
+              .l3_bytes = machine.tuning.caches.l3,
+              .tuning = text(machine.tuning.name,
+                             machine.tuning.is_measured ? " (measured)" : " (not measured)")};
   for (const cpu::KernelSet* widest : {&machine.isa->f32, &machine.isa->f64}) {
     for (const cpu::KernelSet* set = widest; set != nullptr; set = set->half) {
-      for (const cpu::Family& family : set->families)
-        result.kernels.push_back(cpu::kernel_name(*set, family));
-    }
-  }
-  const cpu::PanelSet& panels = *machine.isa->f32.panels;
-  for (const cpu::PanelSet* set = &panels; set != nullptr; set = set->base) {
-    for (const cpu::PanelFamily& family : set->families) {
-      const bool is_used =
-          panels.find(family.type, family.a_form, family.expand != nullptr) == &family;
-      if (is_used) result.kernels.push_back(cpu::kernel_name(family));
+      set->for_each_kernel([&](const cpu::Kernel& kernel) {
+        // The half width takes only wide floats.
+        if (set == widest || !kernel.takes_words())
+          result.kernels.push_back(cpu::kernel_name(*set, kernel));
+      });
     }
   }
   return result;

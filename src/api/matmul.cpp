@@ -79,7 +79,9 @@ unsigned slots_for(const ConstView& a, const ConstView& b, const Options& option
 [[gnu::noinline]] void plan_and_run(const ConstView& a, const ConstView& b, const View& c,
                                     const Options& options) {
   const Settings& defaults = settings();
-  const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose);
+  RecentProducts* const recent = RecentProducts::of_this_thread();
+  const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose,
+                        recent != nullptr ? &recent->plans : nullptr);
   std::array<const void*, max_post_op_tensors> post_op_data;
   product.run(tensors_of(a, b, c, options, post_op_data), nullptr);
 }
@@ -207,7 +209,8 @@ int Plan::workers() const noexcept {
 }
 
 std::string Plan::summary() const {
-  return state_->ask([](const auto& product) { return product.plan().summary(); });
+  return state_->product != nullptr ? state_->product->summary()
+                                    : state_->on_device->plan().summary();
 }
 
 }  // namespace tilemul

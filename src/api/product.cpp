@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdio>
 
+#include "cpu/plan/choice.hpp"
 #include "cpu/runtime/scratch.hpp"
 #include "problem/quantization.hpp"
 
@@ -29,6 +30,12 @@ Pointers Product::checked_pointers(Tensors& tensors, std::byte* workspace) const
   return data;
 }
 
+std::vector<cpu::Choice> Product::choices(const cpu::Request& request) const {
+  Problem described = problem_;
+  if (plan_.exchanged) described.transpose();
+  return cpu::choices_for(described, request);
+}
+
 void Product::validate(const Tensors& tensors) const {
   Tensors own = tensors;
   const cpu::BorrowedWorkspace workspace(activations_ ? workspace_bytes() : 1);
@@ -43,10 +50,10 @@ void Product::run_in_full(Tensors tensors, std::byte* workspace) const {
   if (activations_ && workspace == nullptr) workspace = borrowed.emplace(workspace_bytes()).data();
   const Pointers data = checked_pointers(tensors, workspace);
   if (activations_) activations_->quantize(floats, workspace + plan_.workspace_bytes(), executor_);
-  plan_.run(data, executor_, workspace);
+  cpu::run(plan_, problem_, data, executor_, workspace);
   if (!verbose_) return;
   report(problem_, text(problem_.batch, " of"), std::chrono::steady_clock::now() - start,
-         plan_.summary());
+         summary());
 }
 
 }  // namespace tilemul

@@ -8,9 +8,11 @@
 #include <string_view>
 
 #include "api/quantized_activations.hpp"
+#include "api/recent_plans.hpp"
 #include "api/settings.hpp"
 #include "base/text.hpp"
-#include "cpu/plan/plan.hpp"
+#include "cpu/plan/summary.hpp"
+#include "cpu/run/driver.hpp"
 #include "cpu/runtime/executors.hpp"
 #include "problem/describe_attributes.hpp"
 #include "problem/overlap.hpp"
@@ -32,7 +34,7 @@ inline cpu::Request request_for(const Options& options, const Settings& defaults
   if (options.schedule != Schedule::automatic) name_of(options.schedule);
   if (options.determinism) name_of(*options.determinism);
   return {.isa = defaults.machine.isa,
-          .caches = defaults.machine.caches,
+          .tuning = defaults.machine.tuning,
           .workers = offered_workers(options),
           .exact_workers = options.threads > 0,
           .schedule = options.schedule,
@@ -55,11 +57,12 @@ void report(const Problem& problem, std::string_view how_many,
 class Product {
  public:
   [[gnu::always_inline]] Product(const ConstView& a, const ConstView& b, const View& c,
-                                 const Options& options, const cpu::Request& request, bool verbose)
+                                 const Options& options, const cpu::Request& request, bool verbose,
+                                 RecentPlans* recent = nullptr)
       : activations_(activations_for(a, b, options, request)),
         problem_(describe(activations_ ? activations_->view() : a, b, c, options,
                           {.a_was_float = activations_.has_value()})),
-        plan_(problem_, request),
+        plan_(recent != nullptr ? recent->plan(problem_, request) : cpu::Plan(problem_, request)),
         executor_(options.executor),
         // NOLINTNEXTLINE(clang-analyzer-optin.cplusplus.UninitializedObject): plans are not cleared
         verbose_(verbose) {}
@@ -83,13 +86,17 @@ class Product {
                                         std::byte* workspace) const {
     const Pointers data = problem_.pointers(a, b, c, bias);
     require_usable(problem_, data);
-    plan_.run(data, executor_, workspace);
+    cpu::run(plan_, problem_, data, executor_, workspace);
   }
 
   /// Throws what `run` would, and computes nothing.
   void validate(const Tensors& tensors) const;
 
   [[nodiscard]] const cpu::Plan& plan() const { return plan_; }
+  /// What could have been forced instead.
+  [[nodiscard]] std::vector<cpu::Choice> choices(const cpu::Request& request) const;
+  [[nodiscard]] const Problem& problem() const { return problem_; }
+  [[nodiscard]] std::string summary() const { return cpu::summary_of(plan_, problem_); }
   [[nodiscard]] Index workspace_bytes() const {
     return plan_.workspace_bytes() + (activations_ ? activations_->workspace_bytes() : 0);
   }

@@ -34,7 +34,7 @@ void RecentProducts::replan(Entry& entry, const ConstView& a, const ConstView& b
                             const Options& options) {
   const cpu::Request request = request_for(options, settings());
   // If this throws, the entry is left empty.
-  const Product& product = entry.product.emplace(a, b, c, options, request, false);
+  const Product& product = entry.product.emplace(a, b, c, options, request, false, &plans);
   std::uint64_t* kept = entry.words.data();
   for_each_word(a, b, c, options, [&](std::uint64_t word) { *kept++ = word; });
   const bool is_tiny = real(c.shape()[0]) * real(c.shape()[1]) * real(a.shape()[1] + 1) < tiny_job;

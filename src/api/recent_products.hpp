@@ -55,6 +55,9 @@ class RecentProducts {
                              options.bias ? options.bias->data() : nullptr, nullptr);
   }
 
+  /// For the products that it cannot keep whole, and those that it has had to give up.
+  RecentPlans plans;
+
  private:
   struct Entry {
     std::array<std::uint64_t, 24> words{};
@@ -117,8 +120,8 @@ class RecentProducts {
   }
 
   static RecentProducts* make_own();
-  static void replan(Entry& entry, const ConstView& a, const ConstView& b, const View& c,
-                     const Options& options);
+  void replan(Entry& entry, const ConstView& a, const ConstView& b, const View& c,
+              const Options& options);
 
   static constinit inline thread_local RecentProducts* own_table = nullptr;
   bool is_busy_ = false;

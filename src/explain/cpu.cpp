@@ -10,26 +10,24 @@ namespace tilemul {
 namespace {
 
 using cpu::Access;
-using cpu::Supply;
+using cpu::Nest;
 
-std::string_view reason_for_panels(const Problem& problem, const cpu::PanelFamily& family) {
-  if (family.a_form == cpu::AForm::bf16) {
+std::string_view reason_for_words(const cpu::Kernel& kernel) {
+  if (kernel.a == cpu::AFormat::bf16) {
     return "both operands are bf16, and portable was not asked for, so they go to the dot "
            "instructions";
   }
-  if (problem.summation == Summation::floats) {
-    return "B is narrow and A has few rows, so B is decoded just as it is used";
-  }
-  return family.expand == nullptr
-             ? "both operands are integers and A has few rows, so B is decoded in registers"
-             : "both operands are integers and A has many rows, so each block of B is decoded once";
+  if (kernel.widens()) return "enough rows of A use each block of B to pay for widening it once";
+  return kernel.decode_cost == 0 || kernel.unit != nullptr
+             ? "the instruction takes B's codes as they are"
+             : "B is narrow and A has few rows, so B is decoded in registers";
 }
 
-std::string_view reason_for(const cpu::TiledPlan& plan) {
-  const cpu::Blocking& blocking = plan.blocking;
-  if (blocking.panel_family != nullptr)
-    return reason_for_panels(plan.problem, *blocking.panel_family);
-  switch (blocking.family->access) {
+std::string_view reason_for(const cpu::Blocking& blocking) {
+  if (blocking.kernel->takes_words()) return reason_for_words(*blocking.kernel);
+  if (blocking.nest == Nest::one_block)
+    return "K is one chunk and the matrices fit the cache, so they are one block";
+  switch (blocking.kernel->access) {
     case Access::columns:
       return "A has few rows and B is contiguous along K, so B is transposed in registers, which "
              "keeps the order of each sum";
@@ -40,32 +38,28 @@ std::string_view reason_for(const cpu::TiledPlan& plan) {
     default:
       break;
   }
-  if (blocking.b == Supply::staged) {
+  if (blocking.b == cpu::Supply::staged) {
     return "enough rows of A use each block of B to pay for decoding it once into L2";
   }
-  return plan.problem.m <= 4 * plan.set.tile_rows
+  return blocking.nest == Nest::stream
              ? "A has few rows, so B is streamed once, as it lies"
              : "B's rows are short and already in the sums' type, so they need no copy";
 }
 
-std::string blocking_of(const cpu::TiledPlan& plan) {
+std::string blocking_of(const cpu::Plan& plan, const Problem& problem) {
   const cpu::Blocking& blocking = plan.blocking;
-  const Problem& problem = plan.problem;
-  const bool panels = blocking.panel_family != nullptr;
-  const Index height =
-      panels ? blocking.panel_family->height : blocking.family->height(blocking.vectors);
   const TileGrid& grid = plan.tiling.grid;
   return text("tiles of ", grid.rows.largest(), "x", grid.columns.largest(), "; register tile ",
-              std::min(height, problem.m), "x",
-              panels ? blocking.panel_family->full_panels() * panel_width
-                     : blocking.vectors * plan.set.lanes,
-              "; ", std::min(blocking.rows, problem.m), " rows of A at a time (",
-              cpu::supply_name(blocking.a), ") pass over a block of B of ",
-              std::min(blocking.depth, problem.k), " k by ", std::min(blocking.columns, problem.n),
-              " columns (", cpu::supply_name(blocking.b), ")");
+              std::min(blocking.kernel->height(blocking.vectors), problem.m), "x",
+              blocking.vectors * plan.set->lanes, "; ", std::min(blocking.rows, problem.m),
+              " rows of A at a time (", cpu::supply_name(blocking.a),
+              ") pass over a block of B of ", std::min(blocking.depth, problem.k), " k by ",
+              std::min(blocking.columns, problem.n), " columns (", cpu::supply_name(blocking.b),
+              "); ", ceil_div(cpu::copied_bytes(plan, problem), kibibyte), " KiB are copied");
 }
 
-std::string reason_for_schedule(const cpu::TiledPlan& plan, const cpu::Request& request) {
+std::string reason_for_schedule(const cpu::Plan& plan, const Problem& problem,
+                                cpu::Request request) {
   const WorkSplit& split = plan.tiling.split;
   if (split.workers == 1) {
     return request.workers == 1 ? "there is one worker"
@@ -73,17 +67,9 @@ std::string reason_for_schedule(const cpu::TiledPlan& plan, const cpu::Request& 
   }
   if (split.chunks == 1) return "K is a single chunk, which cannot be shared";
   if (request.schedule != Schedule::automatic) return "it was asked for";
-  const cpu::Rates rates(plan.problem, plan.set, plan.blocking);
-  const double whole = cpu::choose_tiling({plan.problem,
-                                           plan.set,
-                                           plan.blocking,
-                                           rates,
-                                           request.caches,
-                                           split.workers,
-                                           Schedule::data_parallel,
-                                           request.determinism,
-                                           {}})
-                           .cycles;
+  request.schedule = Schedule::data_parallel;
+  const double whole =
+      cpu::choose_tiling(problem, *plan.set, plan.blocking, request, split.workers).cycles;
   if (split.sharers == 0) {
     return split.tiles % split.workers == 0
                ? "these tiles fill every wave, and the cost model finds nothing faster"
@@ -103,7 +89,7 @@ Explanation explain(const ConstView& a, const ConstView& b, const View& c, const
   const cpu::Request request = request_for(options, settings());
   const Product product(a, b, c, options, request, false);
   const cpu::Plan& plan = product.plan();
-  const Problem& problem = plan.problem();
+  const Problem& problem = product.problem();
   Explanation result;
   result.workspace_bytes = product.workspace_bytes();
   if (problem.empty()) {
@@ -112,25 +98,14 @@ Explanation explain(const ConstView& a, const ConstView& b, const View& c, const
     return result;
   }
 
-  result.kernel = plan.kernel();
-  Index tiles = plan.workers();
-  if (const cpu::TiledPlan* const tiled = plan.tiled()) {
-    const TileGrid& grid = tiled->tiling.grid;
-    tiles = grid.count();
-    result.tile = {grid.rows.largest(), grid.columns.largest(), chunk_depth};
-    result.kernel_reason = reason_for(*tiled);
-    result.blocking = blocking_of(*tiled);
-    result.schedule = name_of(tiled->tiling.schedule);
-    result.schedule_reason = reason_for_schedule(*tiled, request);
-  } else {
-    result.tile = {problem.batch > 1 ? problem.m : ceil_div(problem.m, tiles), problem.n,
-                   chunk_depth};
-    result.kernel_reason =
-        "K is one chunk and the matrices fit the cache, so it takes a single pass";
-    result.blocking = "none";
-    result.schedule = name_of(Schedule::data_parallel);
-    result.schedule_reason = "each worker takes an equal share of the rows, or of the batch";
-  }
+  const TileGrid& grid = plan.tiling.grid;
+  Index tiles = grid.count();
+  result.kernel = cpu::kernel_name(*plan.set, *plan.blocking.kernel);
+  result.tile = {grid.rows.largest(), grid.columns.largest(), chunk_depth};
+  result.kernel_reason = reason_for(plan.blocking);
+  result.blocking = blocking_of(plan, problem);
+  result.schedule = name_of(plan.tiling.schedule);
+  result.schedule_reason = reason_for_schedule(plan, problem, request);
   result.kernel_reason +=
       text("; ", settings().machine.isa->name, " is ", settings().machine.isa_reason);
   TileShape size{problem.m, problem.n, problem.k};

@@ -24,6 +24,10 @@ struct WorkSplit {
   Index round_chunks = 1;
 
   [[nodiscard]] constexpr Index shared_tiles() const { return tiles - whole_tiles; }
+  /// With one whole tile each there is nothing to steal.
+  [[nodiscard]] constexpr bool is_stolen_from() const {
+    return workers > 1 && whole_tiles > workers;
+  }
   [[nodiscard]] constexpr Index rounds() const { return ceil_div(chunks, round_chunks); }
   [[nodiscard]] constexpr Range chunks_in(Index round) const {
     return Range{0, chunks}.slice(round * round_chunks, round_chunks);

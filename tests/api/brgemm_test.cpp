@@ -75,7 +75,7 @@ std::string check_blocks(const cpu::Isa& isa, Random& random) {
   const Tensor expected_c = expected_product(left, b.joined, c, {.beta = options.beta});
   const Tensor expected_d = expected_product(left, b.joined, d, options.epilogue);
 
-  const BlockProduct kernel(a.blocks.transposed(), b.blocks, c, options, isa, any_caches(random));
+  const BlockProduct kernel(a.blocks.transposed(), b.blocks, c, options, isa, any_tuning(random));
   const Index bytes = kernel.workspace_bytes(count);
   const Tensor workspace(Type::u8, {bytes}, {.misalignment = 1});
   kernel.run(count, a.places, b.places, c.view().data(),

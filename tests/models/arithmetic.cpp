@@ -77,13 +77,20 @@ void TileState::store(int number, std::byte* at, Index stride) {
     std::memcpy(std::exchange(at, at + stride), row.data(), sizeof row);
 }
 
-void TileState::add_byte_products(int c, int a, int b) {
+void TileState::add_byte_products(int c, int a, int b, bool a_is_signed, bool b_is_signed) {
+  const auto code = [](std::uint32_t word, unsigned byte, bool is_signed) {
+    const int value = static_cast<std::uint8_t>(word >> (8 * byte));
+    return is_signed && value >= 128 ? value - 256 : value;
+  };
+  const Tile& left = (*this)[a];
+  const Tile& right = (*this)[b];
+  Tile& sums = (*this)[c];
   for (std::size_t m = 0; m < 16; ++m) {
-    for (std::size_t k = 0; k < 16; ++k) {
-      std::array<std::uint32_t, 16> repeated{};
-      repeated.fill((*this)[a][m][k]);
-      dot_bytes((*this)[c][m].data(), lanes_of<std::uint8_t>((*this)[b][k]),
-                lanes_of<std::int8_t>(repeated), 16);
+    for (unsigned k = 0; k < 64; ++k) {
+      const int factor = code(left[m][k / 4], k % 4, a_is_signed);
+      for (std::size_t n = 0; n < 16; ++n)
+        sums[m][n] +=
+            static_cast<std::uint32_t>(factor * code(right[k / 4][n], k % 4, b_is_signed));
     }
   }
 }

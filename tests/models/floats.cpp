@@ -7,9 +7,6 @@
 namespace tilemul::test::model {
 namespace {
 
-using cpu::avx512::fma_rate;
-constexpr std::string_view name = "model_of_avx512";
-
 extern const cpu::Passes f64_passes;
 constexpr cpu::Passes f32_passes = cpu::passes<F32<16>>(f32_passes, f64_passes);
 constexpr cpu::Passes f64_passes = cpu::passes<F64<8>>(f32_passes, f64_passes);
@@ -17,9 +14,10 @@ constexpr cpu::Passes f64_passes = cpu::passes<F64<8>>(f32_passes, f64_passes);
 }  // namespace
 
 constexpr cpu::Isa avx512{
-    name,
-    cpu::kernel_set<F32<16>, cpu::avx512::f32_families<F32<16>>>(name, fma_rate, f32_passes,
-                                                                 &avx512_panels),
-    cpu::kernel_set<F64<8>, cpu::avx512::f64_families<F64<8>>>(name, fma_rate, f64_passes)};
+    F32<16>::name,
+    cpu::kernel_set<F32<16>,
+                    cpu::listed<cpu::with_wideners<F32<16>, cpu::avx512::f32_kernels<F32<16>>>>>(
+        f32_passes, &avx512_words),
+    cpu::kernel_set<F64<8>, cpu::avx512::f64_kernels<F64<8>>>(f64_passes)};
 
 }  // namespace tilemul::test::model

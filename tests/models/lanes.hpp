@@ -39,6 +39,8 @@ template <class T, int Lanes>
 struct Common {
   using Scalar = T;
   using Vector = VectorOf<T, Lanes>;
+  static constexpr std::string_view name = "model_of_avx512";
+  static constexpr bool masks_lanes = true;
   static constexpr int lanes = Lanes;
   static constexpr int registers = sizeof(Vector) == 64 ? 32 : 16;
   static constexpr int tile_vectors = registers / 8;
@@ -158,13 +160,6 @@ struct F32 : Common<float, Lanes> {
   static Vector add_pair_products(Vector sums, Vector a, Vector b) {
     dot_bf16(lanes_of<float>(sums), lanes_of<std::uint16_t>(a), lanes_of<std::uint16_t>(b), Lanes);
     return sums;
-  }
-
-  template <cpu::AForm Form>
-  static void store_step(std::byte* at, VectorOf<std::int32_t, cpu::step_depth> step) {
-    const auto halves = each<VectorOf<std::int16_t, cpu::step_depth>>(
-        [&](Index place) { return step[cpu::k_at(Form, static_cast<unsigned>(place))]; });
-    std::memcpy(at, &halves, sizeof halves);
   }
 };
 

@@ -6,10 +6,10 @@
 namespace tilemul::test::model {
 
 extern const cpu::Isa avx512;
-extern const cpu::PanelSet avx512_panels;
-extern const cpu::PanelSet avx_vnni_panels;
-extern const cpu::PanelSet avx512_vnni_panels;
-extern const cpu::PanelSet avx512_bf16_panels;
-extern const cpu::PanelSet amx_panels;
+extern const cpu::KernelTable avx512_words;
+extern const cpu::KernelTable avx_vnni_words;
+extern const cpu::KernelTable avx512_vnni_words;
+extern const cpu::KernelTable avx512_bf16_words;
+extern const cpu::KernelTable amx_words;
 
 }  // namespace tilemul::test::model

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "base/arithmetic.hpp"
+#include "tilemul/types.hpp"
 
 namespace tilemul::test::model {
 
@@ -22,8 +23,8 @@ struct TileState {
   Tile& operator[](int number);
   void load(int number, const std::byte* at, Index stride);
   void store(int number, std::byte* at, Index stride);
-  /// tdpbsud and tdpbf16ps.
-  void add_byte_products(int c, int a, int b);
+  /// tdpbssd and its kin, and tdpbf16ps.
+  void add_byte_products(int c, int a, int b, bool a_is_signed, bool b_is_signed);
   void add_pair_products(int c, int a, int b);
 };
 
@@ -46,13 +47,13 @@ struct Tiles {
   static void store(std::byte* at, Index stride) {
     TileState::current().store(C, at, stride);
   }
-  template <int C, int A, int B>
-  static void add_byte_products() {
-    TileState::current().add_byte_products(C, A, B);
-  }
-  template <int C, int A, int B>
-  static void add_pair_products() {
-    TileState::current().add_pair_products(C, A, B);
+  template <Type Left, Type Right, int C, int A, int B>
+  static void add_products() {
+    if constexpr (Left == Type::bf16) {
+      TileState::current().add_pair_products(C, A, B);
+    } else {
+      TileState::current().add_byte_products(C, A, B, Left == Type::i8, Right == Type::i8);
+    }
   }
 };
 

@@ -31,7 +31,7 @@ std::uint64_t hash_on(const cpu::Isa& isa, Determinism determinism,
                       const ReleasedProduct& product) {
   return product.hash([&](const ConstView& a, const ConstView& b, const View& c, Options options) {
     options.determinism = determinism;
-    multiply_on(isa, cpu::machine().caches, a, b, c, options);
+    multiply_on(isa, cpu::machine().tuning, a, b, c, options);
   });
 }
 

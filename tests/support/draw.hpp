@@ -16,9 +16,21 @@ inline void draw_scheduling(Random& random, Options& options, Executor& other) {
   options.executor = one_in(random, 2) ? &other : nullptr;
 }
 
-/// This machine's, or tiny ones, which give small products many blocks and tiles.
-inline cpu::Caches any_caches(Random& random) {
-  return one_in(random, 2) ? cpu::machine().caches : cpu::Caches{2 * kibibyte, 64 * kibibyte};
+/// Any row, now and then with tiny caches, which give small products many blocks and tiles.
+inline cpu::Tuning any_tuning(Random& random) {
+  cpu::Tuning tuning = cpu::tuning_rows()[between(random, 0, std::ssize(cpu::tuning_rows()) - 1)];
+  if (one_in(random, 2)) tuning.caches = {2 * kibibyte, 64 * kibibyte, mebibyte};
+  return tuning;
+}
+
+/// `multiply_on` any tuning, and half of the time by any kernel and loop nest that can do it.
+inline std::string multiply_anyhow(const cpu::Isa& isa, Random& random, const ConstView& a,
+                                   const ConstView& b, const View& c, const Options& options) {
+  const auto pick = [&](std::span<const cpu::Choice> choices) -> std::optional<cpu::Choice> {
+    if (choices.empty() || one_in(random, 2)) return std::nullopt;
+    return choices[between(random, 0, std::ssize(choices) - 1)];
+  };
+  return multiply_by_choice(isa, any_tuning(random), a, b, c, options, pick);
 }
 
 /// `first_wrong_product`, as an assertion.

@@ -16,12 +16,12 @@ class Sets {
 #ifdef TILEMUL_LANE_MODELS
     // A model adds to the real set below it where the CPU has that, which is much faster.
     const cpu::Isa* const avx2 = find("avx2");
-    add("avx_vnni", avx2 != nullptr ? *avx2 : *all.front(), model::avx_vnni_panels);
+    add("avx_vnni", avx2 != nullptr ? *avx2 : *all.front(), model::avx_vnni_words);
     const cpu::Isa& avx512 = offer("avx512", &model::avx512);
-    const cpu::Isa& vnni = add("avx512_vnni", avx512, model::avx512_vnni_panels);
-    add("avx512_bf16", vnni, model::avx512_bf16_panels);
+    const cpu::Isa& vnni = add("avx512_vnni", avx512, model::avx512_vnni_words);
+    add("avx512_bf16", vnni, model::avx512_bf16_words);
     bf16_models.push_back(&models_.back());
-    add("amx", vnni, model::amx_panels);
+    add("amx", vnni, model::amx_words);
     amx = bf16_models.emplace_back(&models_.back());
 #endif
   }
@@ -49,12 +49,12 @@ class Sets {
   }
 
   [[maybe_unused]] const cpu::Isa& add(std::string_view name, const cpu::Isa& base,
-                                       cpu::PanelSet more) {
-    more.base = base.f32.panels;
-    return offer(name, &models_.emplace_back(base.with(panels_.emplace_back(more))));
+                                       cpu::KernelTable more) {
+    more.base = base.f32.words;
+    return offer(name, &models_.emplace_back(base.with(tables_.emplace_back(more))));
   }
 
-  std::deque<cpu::PanelSet> panels_;
+  std::deque<cpu::KernelTable> tables_;
   std::deque<cpu::Isa> models_;
 };
 
@@ -70,12 +70,12 @@ std::vector<const cpu::Isa*> isas_with(Kernels kernels) {
   std::vector<const cpu::Isa*> isas = sets().all;
   std::erase_if(isas, [&](const cpu::Isa* isa) {
     const auto has = [&](const auto& wanted) {
-      return std::ranges::any_of(isa->f32.panels->families, wanted, &cpu::PanelFamily::a_form);
+      return std::ranges::any_of(isa->f32.words->kernels, wanted, &cpu::Kernel::a);
     };
     if (kernels == Kernels::floats) return isa->f32.isa != isa->name;
     if (kernels == Kernels::bf16_dots)
-      return !has([](cpu::AForm form) { return form == cpu::AForm::bf16; });
-    return !has(cpu::is_integer_form);
+      return !has([](cpu::AFormat form) { return form == cpu::AFormat::bf16; });
+    return !has([](cpu::AFormat form) { return cpu::traits_of(form).is_integer; });
   });
   return isas;
 }

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <string>
 
 #include "cpu/plan/request.hpp"
@@ -30,12 +31,18 @@ class ReverseExecutor final : public Executor {
   int workers_;
 };
 
-cpu::Request request_on(const cpu::Isa& isa, const cpu::Caches& caches, const Options& options);
+cpu::Request request_on(const cpu::Isa& isa, const cpu::Tuning& tuning, const Options& options);
 
-/// `matmul` on this instruction set and these cache sizes, in a dirty workspace of exactly the
+/// `matmul` on this instruction set and this tuning, in a dirty workspace of exactly the
 /// planned size. Returns the plan's summary.
-std::string multiply_on(const cpu::Isa& isa, const cpu::Caches& caches, const ConstView& a,
+std::string multiply_on(const cpu::Isa& isa, const cpu::Tuning& tuning, const ConstView& a,
                         const ConstView& b, const View& c, const Options& options);
+
+/// The same with the planner overruled by one of the choices that it has, which `pick` is given.
+std::string multiply_by_choice(
+    const cpu::Isa& isa, const cpu::Tuning& tuning, const ConstView& a, const ConstView& b,
+    const View& c, const Options& options,
+    const std::function<std::optional<cpu::Choice>(std::span<const cpu::Choice>)>& pick);
 
 /// A suite that runs once for each instruction set that `TILEMUL_ON_EACH_ISA` names.
 class OnEachIsa : public testing::TestWithParam<const cpu::Isa*> {
@@ -43,7 +50,7 @@ class OnEachIsa : public testing::TestWithParam<const cpu::Isa*> {
   [[nodiscard]] static const cpu::Isa& isa() { return *GetParam(); }
   static std::string multiply(const ConstView& a, const ConstView& b, const View& c,
                               const Options& options = {}) {
-    return multiply_on(isa(), cpu::machine().caches, a, b, c, options);
+    return multiply_on(isa(), cpu::machine().tuning, a, b, c, options);
   }
 };
 

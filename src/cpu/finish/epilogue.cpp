@@ -128,33 +128,17 @@ class Epilogue {
     return stores;
   }
 
-  /// An operand's factors for `range` of the axis that it shares with C.
-  const std::byte* factors(const Scaling& scaling, bool is_a, Range range, Rows buffer) {
-    const Argument& scale = problem_.scales_early(scaling) ? unscaled.scale : scaling.scale;
-    const auto staged = [&](const Argument& argument, Rows target) {
-      const Blocks blocks = argument ? blocks_of(problem_, argument, item_) : ones();
-      return stage_block_rows(passes_, is_a ? blocks.transposed() : blocks, {0, 1}, range, target);
-    };
-    staged(scale, buffer);
-    if (scaling.global_scale) {
-      passes_.apply(Op::mul, {buffer, 1, range.size()},
-                    {staged(scaling.global_scale, second_.rows(0))});
-    }
-    return buffer.data;
-  }
-
   void scale() {
-    const Scaling& a = problem_.a_scaling();
-    const Scaling& b = problem_.b_scaling();
-    if (!problem_.scales_late(a) && !problem_.scales_late(b)) {
+    if (!has_factors(problem_)) {
       if (problem_.alpha != 1) passes_.apply(Op::mul, strip(), {{}, problem_.alpha});
       return;
     }
     StackBuffer<spread_stride(most_strip_rows * sizeof(double))> by_row;
-    factors(transposed_ ? b : a, !transposed_, rows_, by_row.rows(0));
-    passes_.scale(strip(), by_row.rows(passes_.element()),
-                  factors(transposed_ ? a : b, transposed_, columns_, first_.rows(0)),
-                  problem_.alpha);
+    stage_factors(passes_, problem_, item_, transposed_ ? Role::b : Role::a, rows_,
+                  by_row.bytes.data(), second_.bytes.data());
+    stage_factors(passes_, problem_, item_, transposed_ ? Role::a : Role::b, columns_,
+                  first_.bytes.data(), second_.bytes.data());
+    passes_.scale(strip(), by_row.rows(passes_.element()), first_.bytes.data(), problem_.alpha);
   }
 
   void apply_attributes() {
@@ -199,8 +183,7 @@ void for_each_strip(Index element, Range rows, Range columns, const Visit& visit
 bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLayout& c, Index rows,
                Index columns) {
   if (c.rows_contiguous()) {
-    mover.encoders[static_cast<std::size_t>(mover.native())]({sums, rows, columns}, first,
-                                                             c.row_stride, mover.element());
+    mover.encoder(mover.native())({sums, rows, columns}, first, c.row_stride, mover.element());
     return true;
   }
   if (!c.columns_contiguous() || rows < mover.lanes) return false;
@@ -220,6 +203,19 @@ bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLay
 }
 
 }  // namespace
+
+void stage_factors(const Passes& passes, const Problem& problem, const Pointers& item, Role role,
+                   Range range, std::byte* target, std::byte* spare) {
+  const Scaling& scaling = role == Role::a ? problem.a_scaling() : problem.b_scaling();
+  const auto staged = [&](const Argument& argument, std::byte* buffer) {
+    const Blocks blocks = argument ? blocks_of(problem, argument, item) : ones();
+    return stage_block_rows(passes, role == Role::a ? blocks.transposed() : blocks, {0, 1}, range,
+                            {buffer, 0});
+  };
+  staged(problem.scales_early(scaling) ? unscaled.scale : scaling.scale, target);
+  if (scaling.global_scale)
+    passes.apply(Op::mul, {{target, 0}, 1, range.size()}, {staged(scaling.global_scale, spare)});
+}
 
 void finish_block(const Passes& passes, const Problem& problem, const Pointers& item, Sums sums,
                   Range rows, Range columns) {

@@ -55,7 +55,7 @@ void store(const Passes& passes, Rows values, const Sink& sink, Range rows, Rang
     const double largest = traits(layout.type).largest;
     passes.apply(Op::clip, {values, rows.size(), columns.size()}, {{}, 0, -largest, largest});
   }
-  const Encoder encoder = passes.encoders[static_cast<std::size_t>(sink.encoding)];
+  const Encoder encoder = passes.encoder(sink.encoding);
   const MatrixLayout within = layout.within_block();
   for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
     const Strip part{

@@ -1,9 +1,9 @@
 // The portable kernels: the compiler's own vectors of four lanes, on any CPU.
 #include <bit>
 
-#include "cpu/kernels/panel_table.hpp"
+#include "cpu/kernels/float_table.hpp"
 #include "cpu/kernels/passes/table.hpp"
-#include "cpu/kernels/table.hpp"
+#include "cpu/kernels/word_table.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -54,9 +54,11 @@ template <class T>
 struct FourLanes {
   using Scalar = T;
   using Vector = VectorOf<T, 4>;
+  static constexpr std::string_view name = "generic";
   static constexpr int lanes = 4;
   static constexpr int registers = 16;
   static constexpr int tile_vectors = 2;
+  static constexpr bool emulates_fma = true;
 
   static Vector load(const std::byte* at) { return load_first(at, lanes); }
   static void store(std::byte* at, Vector values) { store_first(at, values, lanes); }
@@ -120,21 +122,10 @@ struct Integers {
     const auto low = [](Bits halves) { return Signed(halves << 16U) >> 16; };
     return sums + Bits((low(a) * low(b)) + ((Signed(a) >> 16) * (Signed(b) >> 16)));
   }
-
-  template <AForm Form>
-  static void store_step(std::byte* at, VectorOf<std::int32_t, step_depth> step) {
-    constexpr Index bytes = a_step_bytes(Form) / step_depth;
-    TILEMUL_UNROLL
-    for (unsigned place = 0; place < step_depth; ++place) {
-      const auto code = static_cast<std::int16_t>(step[k_at(Form, place)]);
-      std::memcpy(at + (place * bytes), &code, bytes);
-    }
-  }
 };
 
 struct F32x4 : FourLanes<float>, Integers {
   using Quad = F32x4;
-  static constexpr std::string_view name = "generic";
 
   static Bits load_u16(const std::byte* at) {
     VectorOf<std::uint16_t, 4> codes;
@@ -200,27 +191,33 @@ struct CalledFma : Simd {
 
 constexpr Heights undecoded{4, 4};
 
-constexpr std::array f32_families{
-    family<F32x4, Access::rows, Encoding::f32, undecoded>(),
-    family<F32x4, Access::columns, Encoding::f32, Heights{2}>(),
+constexpr std::array f32_kernels{
+    floats<F32x4, Access::rows, Encoding::f32, undecoded>(),
+    floats<F32x4, Access::columns, Encoding::f32, Heights{2}>(),
 };
 
-constexpr std::array f64_families{
-    family<F64x4, Access::rows, Encoding::f64, undecoded>(),
+constexpr std::array f64_kernels{
+    floats<F64x4, Access::rows, Encoding::f64, undecoded>(),
 };
 
-// Roughly what the emulated FMA reaches; it only decides how soon more threads pay.
-constexpr double fma_rate = 0.1;
+consteval KernelList word_kernels() {
+  WordKernels<CalledFma<F32x4>> list;
+  list.add_halves<StepShapes{.exact = {2, 2}, .scaled = {2, 2}}>();
+  return list;
+}
+
+// Roughly what the emulation costs; it only decides how soon more threads pay.
+constexpr double fma_slowness = 20;
 
 extern const Passes f64_passes;
 constexpr Passes f32_passes = passes<F32x4, CalledFma<F32x4>>(f32_passes, f64_passes);
 constexpr Passes f64_passes = passes<F64x4, CalledFma<F64x4>>(f32_passes, f64_passes);
-constexpr PanelSet panels = PanelTable<CalledFma<F32x4>, PanelShapes{.staged_rows = 2}>::set();
+constexpr KernelTable words{F32x4::name, listed<word_kernels>, nullptr};
 
 }  // namespace
 
 constexpr Isa generic_isa{
-    F32x4::name, kernel_set<F32x4, f32_families>(F32x4::name, fma_rate, f32_passes, &panels),
-    kernel_set<F64x4, f64_families>(F32x4::name, fma_rate, f64_passes)};
+    F32x4::name, kernel_set<F32x4, f32_kernels>(f32_passes, &words, nullptr, fma_slowness),
+    kernel_set<F64x4, f64_kernels>(f64_passes, nullptr, nullptr, fma_slowness)};
 
 }  // namespace tilemul::cpu

@@ -1,24 +1,14 @@
-// The interface between the driver and an instruction set. A kernel computes, tile by tile,
-//
-//     out = finish(addend + chunk 0 + chunk 1 + ...),  where a chunk is one FMA chain over 256 k
-//
-// A is always in the accumulator's type and is broadcast one element at a time; B is decoded as it
-// is read and fills the vector lanes. All strides are in bytes, and nothing needs to be aligned.
+// The kernel descriptor, and the tables of them that are an instruction set's whole interface.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <string_view>
 
-#include "base/arithmetic.hpp"
-#include "cpu/kernels/panel_kernel.hpp"
-#include "cpu/kernels/passes.hpp"
-#include "cpu/kernels/prefetch.hpp"
-#include "format/traits.hpp"
-#include "tilemul/options.hpp"
+#include "cpu/kernels/block.hpp"
 
 namespace tilemul::cpu {
 
@@ -28,6 +18,8 @@ enum class Access : std::uint8_t {
   rows,
   /// The same, with two consecutive k side by side.
   pairs,
+  /// Packed panels, a 32-bit word of each column at a time.
+  words,
   /// K is contiguous in A and B: blocks of B are transposed in registers.
   columns,
   /// The same, with one chunk of a dot product in each lane. It takes no addend or prefetcher.
@@ -36,106 +28,102 @@ enum class Access : std::uint8_t {
   dot,
 };
 
-/// The epilogue that a kernel applies itself: * alpha, + bias, + beta * out.
-struct Finish {
-  double alpha = 1;
-  double beta = 0;
-  /// In the accumulator's type, or null.
-  const std::byte* bias = nullptr;
-  Index bias_row_stride = 0;
-  /// Whether the bias is contiguous along a row rather than constant along it.
-  bool bias_varies_by_column = false;
+struct AccessTraits {
+  std::string_view name;
+  bool runs_along_k;
 };
 
-/// Where the blocks of one operand lie, as byte offsets from the kernel's pointer.
-struct BlockOffsets {
-  /// 64-bit numbers, of which `origin` is to be subtracted; or null, and they are `stride` apart.
-  const std::byte* listed;
-  Index origin;
-  Index stride;
+/// Indexed by `Access`.
+inline constexpr std::array<AccessTraits, 6> access_table{{
+    {"rows", false},
+    {"pairs", false},
+    {"words", false},
+    {"columns", true},
+    {"chunks", true},
+    {"dot", true},
+}};
 
-  [[nodiscard, gnu::always_inline]] Index operator[](Index block) const {
-    if (listed == nullptr) return block * stride;
-    Index offset = 0;
-    std::memcpy(&offset, listed + (block * Index{sizeof offset}), sizeof offset);
-    return offset - origin;
-  }
-};
-
-/// Batch-reduce: the walk is taken through `count` blocks, of which the first has offset zero.
-struct BlockList {
-  Index count;
-  BlockOffsets a;
-  BlockOffsets b;
-};
-
-/// What only some calls need. Null members are skipped.
-struct Extras {
-  /// Unfinished chains for the first chunk to continue, instead of starting from zero.
-  // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
-  Rows chains = {};
-  Rows addend = {};
-  // NOLINTEND(readability-redundant-member-init)
-  const Finish* finish = nullptr;
-  Prefetcher* prefetcher = nullptr;
-  /// Only for `rows`, and for `pairs` at an even depth.
-  const BlockList* blocks = nullptr;
-};
-
-/// The strides of one block of work.
-struct Walk {
-  /// At most one span, in all the blocks of a batch-reduce together.
-  Index depth;
-  Index a_row_stride;
-  Index a_depth_stride;
-  Index b_depth_stride;
-  Index b_column_stride;
-  /// From a column of B to the one 16 further on.
-  Index b_panel_stride;
-  Index out_stride;
-  /// Whether a whole vector may be read where fewer columns are left.
-  bool b_padded;
-};
-
-struct Patch;
-using Kernel = void (*)(const Patch& patch, const Walk& walk, const std::byte* a,
-                        const std::byte* b, std::byte* out, const Extras* extras);
-
-/// A rectangle of equal register tiles within a block.
-struct Patch {
-  Kernel kernel;
-  Index row;
-  Index column;
-  Index row_tiles;
-  Index column_tiles;
-  /// The columns of one tile. When they do not fill its vectors, a tile of one vector masks the
-  /// rest, and a wider one moves its last vector back so that it overlaps the one before.
-  Index width;
-  /// Offsets in B: of the first tile, from one tile to the next, and of a tile's last vector.
-  Index b_offset;
-  Index b_tile_step;
-  Index b_last_offset;
-};
+constexpr const AccessTraits& traits_of(Access access) {
+  return access_table[static_cast<std::size_t>(access)];
+}
 
 inline constexpr int max_tile_rows = 8;
-inline constexpr int max_tile_vectors = 8;
+inline constexpr int max_tile_vectors = 16;
 
-/// The most rows of a tile of 1, 2, ... vectors; zero where there is no such tile.
-using Heights = std::array<int, max_tile_vectors>;
+/// The most rows of a register tile of 1, 2, ... vectors; zero where there is no such tile.
+using Heights = std::array<std::uint8_t, max_tile_vectors>;
 
-/// One row of the kernel table: every tile shape of one way of reading one encoding.
-struct Family {
+/// Registers that a thread must set up before it runs a kernel, and give back afterwards.
+struct MatrixUnit {
+  void (*configure)();
+  void (*release)();
+  /// The rows that it loads at once.
+  Index rows;
+};
+
+/// One way of multiplying: the formats of A and B, a micro-kernel for each shape, and the costs.
+struct Kernel {
+  std::string_view isa;
   Access access;
-  Encoding encoding;
-  Heights heights;
-  std::array<std::array<Kernel, max_tile_rows>, max_tile_vectors> kernels;
+  AFormat a = AFormat::floats;
+  Encoding b;
+  /// Whether it applies scales that vary along K, and among floats B's zero points too.
+  bool is_scaled = false;
 
-  [[nodiscard]] constexpr Index height(Index vectors) const {
-    return heights[static_cast<std::size_t>(vectors - 1)];
+  Heights heights;
+  /// The width of its main register tile.
+  Index vectors = 0;
+  /// Those of one width lie together, from `first_micro`. A matrix unit's takes any height.
+  const MicroKernel* micro = nullptr;
+  std::array<std::uint8_t, max_tile_vectors> first_micro{};
+  /// The k in which segments are laid out, and from one turn of the prefetcher to the next.
+  Index step = step_depth;
+  Index prefetch_period = 16;
+
+  /// Null unless A is an integer.
+  APacker pack_a = nullptr;
+  /// Null unless B is widened, or has column terms.
+  Widener widen = nullptr;
+  /// The bits of a widened element of B; zero if the micro-kernels read B as it is.
+  Index widened_bits = 0;
+  /// What is added to each code of B, and so to its zero point.
+  int b_offset = 0;
+  /// Whether every sum needs a term of its row and one of its column.
+  bool always_has_terms = false;
+  /// Whether A may end within a step.
+  bool reads_tail = true;
+
+  /// Of a multiply-add, and of an element of B in each pass over it, as multiply-adds of f32.
+  double multiply_cost = 1;
+  double decode_cost = 0;
+  const MatrixUnit* unit = nullptr;
+
+  [[nodiscard]] constexpr Index height(Index width) const {
+    return heights[static_cast<std::size_t>(width - 1)];
   }
-  [[nodiscard]] constexpr Kernel kernel(Index rows, Index vectors) const {
-    return kernels[static_cast<std::size_t>(vectors - 1)][static_cast<std::size_t>(rows - 1)];
+  [[nodiscard]] constexpr Index height() const { return height(vectors); }
+  [[nodiscard]] constexpr MicroKernel micro_kernel(Index rows, Index width) const {
+    return micro[first_micro[static_cast<std::size_t>(width - 1)] +
+                 (unit == nullptr ? rows - 1 : 0)];
   }
+  [[nodiscard]] constexpr bool widens() const { return widened_bits != 0; }
+  /// Whether B has to be in packed panels first.
+  [[nodiscard]] constexpr bool takes_words() const { return access == Access::words || widens(); }
+  [[nodiscard]] constexpr Type b_type() const {
+    return b == Encoding::tf32 ? Type::f32 : static_cast<Type>(b);
+  }
+  /// Of an element of B, as the micro-kernels read it.
+  [[nodiscard]] constexpr Index b_bits() const {
+    return widens() ? widened_bits : traits(b_type()).bits;
+  }
+};
+
+/// The kernels of one extension that read words.
+struct KernelTable {
+  std::string_view isa;
+  std::span<const Kernel> kernels;
+  /// The table that this one adds to, or null. The last can multiply any integers.
+  const KernelTable* base;
 };
 
 /// Everything that one instruction set does for one accumulator type.
@@ -146,30 +134,46 @@ struct KernelSet {
   /// The register tile of large products.
   Index tile_rows;
   Index tile_vectors;
-  /// Per multiply-add, for the cost model.
-  double cycles;
+  /// How many times slower an FMA is than an instruction of the CPU's own.
+  double fma_slowness;
   /// The first reads rows of the accumulator's type.
-  std::span<const Family> families;
-  /// That first family again, for at most one chunk; it ignores the extras.
-  const Family* plain;
-  /// And again, for a batch-reduce of at most one chunk; of the extras it takes blocks and beta.
-  const Family* reducing;
+  std::span<const Kernel> floats;
+  /// That first one again, for at most one chunk; it ignores the block's inputs.
+  const Kernel* plain;
+  /// And again, for a batch-reduce of at most one chunk; of the inputs it takes blocks and beta.
+  const Kernel* reducing;
+  /// For the first strip of rows, which leaves B decoded behind it for the others.
+  std::span<const Kernel> copying;
   const Passes* passes;
   /// Null for f64.
-  const PanelSet* panels;
+  const KernelTable* words;
   /// A set of half the width, for products that suit that better; or null.
   const KernelSet* half;
 
   [[nodiscard]] Index element() const { return size_of(accumulator); }
   [[nodiscard]] Index tile_columns() const { return tile_vectors * lanes; }
-  [[nodiscard]] Encoding native() const { return encoding_of(accumulator); }
+  [[nodiscard]] const Kernel& main() const { return floats.front(); }
+  [[nodiscard]] Index a_bytes(const Kernel& kernel) const {
+    return kernel.a == AFormat::floats ? element() : traits_of(kernel.a).bytes;
+  }
 
-  /// Null if B must be decoded beforehand.
-  [[nodiscard]] const Family* find(Access access, Encoding encoding) const {
-    for (const Family& family : families) {
-      if (family.access == access && family.encoding == encoding) return &family;
-    }
-    return nullptr;
+  /// The kernel of `kernels` that reads B as it lies; null if there is none.
+  static const Kernel* find(std::span<const Kernel> kernels, Access access, Encoding b) {
+    const auto found = std::ranges::find_if(kernels, [&](const Kernel& kernel) {
+      return kernel.access == access && kernel.b == b && !kernel.widens();
+    });
+    return found == kernels.end() ? nullptr : &*found;
+  }
+  [[nodiscard]] const Kernel* find(Access access, Encoding b) const {
+    return find(floats, access, b);
+  }
+
+  /// Those of later extensions come first.
+  template <class Visit>
+  void for_each_kernel(const Visit& visit) const {
+    for (const KernelTable* table = words; table != nullptr; table = table->base)
+      std::ranges::for_each(table->kernels, visit);
+    std::ranges::for_each(floats, visit);
   }
 };
 
@@ -183,11 +187,11 @@ struct Isa {
     return accumulator == Type::f64 ? f64 : f32;
   }
 
-  /// The same with more panel kernels, and their name.
-  [[nodiscard]] Isa with(const PanelSet& more) const {
+  /// The same with an extension's kernels, and its name.
+  [[nodiscard]] Isa with(const KernelTable& more) const {
     Isa extended = *this;
     extended.name = more.isa;
-    extended.f32.panels = &more;
+    extended.f32.words = &more;
     return extended;
   }
 };

@@ -152,6 +152,9 @@ struct Passes {
   [[nodiscard]] Decoder decoder(Encoding encoding) const {
     return decoders[static_cast<std::size_t>(encoding)];
   }
+  [[nodiscard]] Encoder encoder(Encoding encoding) const {
+    return encoders[static_cast<std::size_t>(encoding)];
+  }
   void apply(Op op, const Strip& strip, const StepInputs& inputs) const {
     steps[static_cast<std::size_t>(op)](strip, inputs);
   }

@@ -10,9 +10,6 @@ namespace tilemul::cpu {
 
 inline constexpr Index cache_line = 64;
 
-/// A kernel takes a turn at prefetching once per this many k.
-inline constexpr Index prefetch_period = 16;
-
 /// `runs` runs of `run_bytes`, `stride` apart.
 struct Region {
   const std::byte* first = nullptr;

@@ -15,6 +15,7 @@
 #include <cstring>
 #include <limits>
 #include <numbers>
+#include <optional>
 #include <span>
 #include <tuple>
 #include <type_traits>
@@ -65,6 +66,18 @@ T* as(std::byte* address) {
 /// Whether an FMA can broadcast one operand from memory itself: `fma_from(a, b, sum)`.
 template <class Simd>
 concept FusesBroadcasts = requires { &Simd::fma_from; };
+
+/// Whether `load_first` is one instruction.
+template <class Simd>
+concept MasksLanes = Simd::masks_lanes;
+
+/// Whether its FMA takes so many instructions that unrolling would only add code.
+template <class Simd>
+concept EmulatesFma = Simd::emulates_fma;
+
+/// Whether its tallest tiles gain from prefetching B into L1.
+template <class Simd>
+concept PrefetchesB = Simd::prefetches_b;
 
 /// Whether it can load and store any number of a vector's first bytes.
 template <class Simd>

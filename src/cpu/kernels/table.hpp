@@ -1,65 +1,89 @@
-// Builds an instruction set's table of float kernels from its vector struct and its families.
+// Builds kernel descriptors: a micro-kernel for every shape of one reader.
 #pragma once
 
-#include "cpu/kernels/fit.hpp"
-#include "cpu/kernels/tile.hpp"
+#include "cpu/kernels/micro_kernel.hpp"
 
 namespace tilemul::cpu {
 
-/// Which of the kernels of `tile.hpp` a family holds.
-enum class Duty : std::uint8_t { general, plain, reducing };
+/// True, or a compile error that names the public tile rule which a tile of this shape breaks.
+template <class Simd, Index Rows, Index Columns>
+consteval bool require_register_tile() {
+  constexpr Type sums = type_of<typename Simd::Scalar>;
+  constexpr Index vector_bytes = Simd::lanes * size_of(sums);
+  constexpr Target unit{.name = "a vector unit",
+                        .cores = 1,
+                        .multiplies = [](TypeTriple types) { return is_wide_float(types.c); },
+                        // A common L2 holds a chunk of both strips.
+                        .outer_bytes = 512 * kibibyte,
+                        .inner_a_bytes = max_tile_rows * size_of(sums),
+                        .inner_b_bytes = max_tile_vectors * vector_bytes,
+                        // Four registers are left for the operands.
+                        .inner_c_bytes = (Simd::registers - 4) * vector_bytes,
+                        .granule = {1, Simd::lanes, 1},
+                        .nests_only_along_k = false};
+  constexpr NestedTiles tiles{
+      .outer = {Rows, Columns, chunk_depth}, .inner = {Rows, Columns, 1}, .buffers = 1};
+  return require_fit<check_tiles(unit, {sums, sums, sums}, tiles)>();
+}
 
-/// One row of the kernel table: instantiates every tile shape that `Shapes` allows.
-template <class Simd, Access Walking, Encoding From, Heights Shapes, Duty For = Duty::general>
-consteval Family family() {
-  Family result{Walking, From, Shapes, {}};
-  const auto add = [&]<std::size_t Vector, std::size_t Row>() consteval {
-    if constexpr (std::cmp_less(Row, Shapes[Vector])) {
-      static_assert(require_register_tile<Simd, Row + 1, (Vector + 1) * Simd::lanes>());
-      if constexpr (For == Duty::general) {
-        result.kernels[Vector][Row] = &multiply_patch<Simd, Row + 1, Vector + 1, Walking, From>;
-      } else {
-        result.kernels[Vector][Row] = &multiply_short_patch < Simd, Row + 1, Vector + 1,
-        For == Duty::reducing > ;
-      }
-    }
+/// Where the micro-kernels of each width start, and after those how many there are.
+consteval auto starts_of(Heights heights) {
+  std::array<std::uint8_t, max_tile_vectors + 1> starts{};
+  for (std::size_t index = 0; index < heights.size(); ++index)
+    starts[index + 1] = static_cast<std::uint8_t>(starts[index] + heights[index]);
+  return starts;
+}
+
+/// `Reading::micro_kernel<rows, vectors>` for every shape. Descriptors that differ only in their
+/// packers share these.
+template <class Simd, class Reading, Heights Shapes>
+inline constexpr auto micro_kernels =
+    []<int... Number>(std::integer_sequence<int, Number...>) consteval {
+      const auto one = []<int Which>() consteval {
+        constexpr auto starts = starts_of(Shapes);
+        constexpr int vectors = std::ranges::upper_bound(starts, Which) - starts.begin();
+        constexpr int rows = Which - starts[vectors - 1] + 1;
+        static_assert(require_register_tile<Simd, rows, vectors * Simd::lanes>());
+        return Reading::template micro_kernel<rows, vectors>;
+      };
+      return std::array<MicroKernel, sizeof...(Number)> { one.template operator()<Number>()... };
+    }(std::make_integer_sequence<int, starts_of(Shapes).back()>());
+
+/// Completes a descriptor. Its main tile is as wide as the set's, where it has such a shape.
+template <class Simd, class Reading, Heights Shapes>
+consteval Kernel with_micro_kernels(Kernel kernel) {
+  kernel.heights = Shapes;
+  kernel.micro = micro_kernels<Simd, Reading, Shapes>.data();
+  std::copy_n(starts_of(Shapes).begin(), max_tile_vectors, kernel.first_micro.begin());
+  kernel.vectors = Shapes[Simd::tile_vectors - 1] > 0 ? Simd::tile_vectors : 1;
+  return kernel;
+}
+
+/// Calls `visit.operator()<type>()` for every narrow type of operand.
+template <class Visit>
+consteval void for_each_narrow_type(const Visit& visit) {
+  const auto one = [&]<Type Of>() consteval {
+    if constexpr (is_narrow(Of) && can_be_operand(Of)) visit.template operator()<Of>();
   };
-  [&]<std::size_t... Shape>(std::index_sequence<Shape...>) consteval {
-    (add.template operator()<Shape / max_tile_rows, Shape % max_tile_rows>(), ...);
-  }(std::make_index_sequence<std::size_t{max_tile_vectors} * max_tile_rows>());
-  return result;
+  [&]<std::size_t... Types>(std::index_sequence<Types...>) consteval {
+    (one.template operator()<static_cast<Type>(Types)>(), ...);
+  }(std::make_index_sequence<type_table.size()>());
 }
 
-template <class Simd, Heights Shapes, Duty For>
-inline constexpr Family short_family =
-    // NOLINTNEXTLINE(modernize-avoid-c-style-cast): it mistakes the enumerator for one
-    family<Simd, Access::rows, native_encoding<Simd>, Shapes, For>();
+/// A table in the making.
+struct KernelList {
+  std::array<Kernel, 64> kernels{};
+  std::size_t count = 0;
 
-/// Small blocks of f64 are too rare to be worth the code, and take the general kernels.
-template <class Simd, const auto& Families>
-consteval const Family* reducing_family() {
-  if constexpr (std::is_same_v<typename Simd::Scalar, float>) {
-    return &short_family<Simd, Families[0].heights, Duty::reducing>;
-  } else {
-    return Families.data();
-  }
-}
+  consteval void add(const Kernel& kernel) { kernels[count++] = kernel; }
+};
 
-template <class Simd, const auto& Families>
-consteval KernelSet kernel_set(std::string_view isa, double fma_rate, const Passes& passes,
-                               const PanelSet* panels = nullptr, const KernelSet* half = nullptr) {
-  return {.isa = isa,
-          .accumulator = type_of<typename Simd::Scalar>,
-          .lanes = Simd::lanes,
-          .tile_rows = Families[0].height(Simd::tile_vectors),
-          .tile_vectors = Simd::tile_vectors,
-          .cycles = 1 / (fma_rate * Simd::lanes),
-          .families = Families,
-          .plain = &short_family<Simd, Families[0].heights, Duty::plain>,
-          .reducing = reducing_family<Simd, Families>(),
-          .passes = &passes,
-          .panels = panels,
-          .half = half};
-}
+/// The kernels that `List()` gives, with no room to spare.
+template <KernelList (*List)()>
+inline constexpr auto listed = []() consteval {
+  std::array<Kernel, List().count> used{};
+  std::copy_n(List().kernels.begin(), used.size(), used.begin());
+  return used;
+}();
 
 }  // namespace tilemul::cpu

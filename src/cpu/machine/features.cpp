@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 #include <fstream>
@@ -40,12 +39,11 @@ Index listed_cache_bytes(int level) {
 Caches detect_caches() {
   Caches said{};
 #ifdef _SC_LEVEL2_CACHE_SIZE
-  said = {sysconf(_SC_LEVEL1_DCACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE)};
+  said = {sysconf(_SC_LEVEL1_DCACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE),
+          sysconf(_SC_LEVEL3_CACHE_SIZE)};
 #endif
-  if (said.l1 <= 0 || said.l2 <= 0) said = {listed_cache_bytes(1), listed_cache_bytes(2)};
-  // Common sizes stand in where the system does not say. A larger L2 is shared by several cores.
-  return {said.l1 > 0 ? std::clamp(said.l1, 16 * kibibyte, 128 * kibibyte) : 32 * kibibyte,
-          said.l2 > 0 ? std::clamp(said.l2, 256 * kibibyte, 2 * mebibyte) : 512 * kibibyte};
+  if (said.l1 > 0 && said.l2 > 0) return said;
+  return {listed_cache_bytes(1), listed_cache_bytes(2), listed_cache_bytes(3)};
 }
 
 #ifdef __x86_64__

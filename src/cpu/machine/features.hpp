@@ -8,10 +8,11 @@
 
 namespace tilemul::cpu {
 
-/// Bytes of data cache per core.
+/// Bytes of data cache.
 struct Caches {
   Index l1;
   Index l2;
+  Index l3;
 };
 
 struct CpuFeatures {
@@ -33,6 +34,7 @@ struct CpuFeatures {
 };
 
 CpuFeatures detect_features();
+/// Zero for a size that the system does not give.
 Caches detect_caches();
 std::string cpu_name();
 

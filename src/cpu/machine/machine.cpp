@@ -38,7 +38,7 @@ struct Candidate {
   bool (*request)() = nullptr;
 };
 
-template <const Isa& Base, const PanelSet& More>
+template <const Isa& Base, const KernelTable& More>
 const Isa& extended() {
   return lazy<[] { return Base.with(More); }>();
 }
@@ -73,19 +73,19 @@ std::vector<Candidate> candidates_for(const CpuFeatures& cpu) {
                                          static_cast<std::uint32_t>(bit_AVX512VL)),
                 saves(zmm_state)});
   const std::string_view vnni = first_of({avx512, needs(cpu.leaf7_ecx, bit_AVX512VNNI)});
-  return {{generic_isa, ""},
-          {avx2_isa, avx2},
-          {extended<avx2_isa, avx_vnni_panels>(),
-           first_of({avx2, needs(cpu.leaf7_1_eax, bit_AVXVNNI)})},
-          {avx512_isa, avx512},
-          {extended<avx512_isa, avx512_vnni_panels>(), vnni},
-          // Zen 4 and 5 issue it as often as an FMA, and Intel's cores at most half as often.
-          {extended<avx512_isa, avx512_bf16_panels>(),
-           first_of({vnni, needs(cpu.leaf7_1_eax, bit_AVX512BF16),
-                     cpu.is_amd ? "" : "it is no faster than widening on this CPU"})},
-          {extended<avx512_isa, amx_panels>(),
-           first_of({vnni, needs(cpu.leaf7_edx, amx_bf16_tile_and_int8), saves(tile_state)}),
-           cpu.request_tiles}};
+  return {
+      {generic_isa, ""},
+      {avx2_isa, avx2},
+      {extended<avx2_isa, avx_vnni_words>(), first_of({avx2, needs(cpu.leaf7_1_eax, bit_AVXVNNI)})},
+      {avx512_isa, avx512},
+      {extended<avx512_isa, avx512_vnni_words>(), vnni},
+      // Zen 4 and 5 issue it as often as an FMA, and Intel's cores at most half as often.
+      {extended<avx512_isa, avx512_bf16_words>(),
+       first_of({vnni, needs(cpu.leaf7_1_eax, bit_AVX512BF16),
+                 cpu.is_amd ? "" : "it is no faster than widening on this CPU"})},
+      {extended<avx512_isa, amx_words>(),
+       first_of({vnni, needs(cpu.leaf7_edx, amx_bf16_tile_and_int8), saves(tile_state)}),
+       cpu.request_tiles}};
 }
 
 #elif defined(__aarch64__)
@@ -93,8 +93,8 @@ std::vector<Candidate> candidates_for(const CpuFeatures& cpu) {
 std::vector<Candidate> candidates_for(const CpuFeatures& cpu) {
   return {{generic_isa, ""},
           {neon_isa, ""},
-          {extended<neon_isa, dotprod_panels>(), cpu.dotprod ? "" : absent},
-          {extended<neon_isa, i8mm_panels>(), cpu.dotprod && cpu.i8mm ? "" : absent}};
+          {extended<neon_isa, dotprod_words>(), cpu.dotprod ? "" : absent},
+          {extended<neon_isa, i8mm_words>(), cpu.dotprod && cpu.i8mm ? "" : absent}};
 }
 
 #else
@@ -136,26 +136,20 @@ Machine choose_machine(const CpuFeatures& features, std::string_view cap) {
       continue;
     }
     const std::string_view obstacle = obstacle_to(best);
-    if (obstacle.empty()) return {&best.isa, reason + passed_over, detect_caches()};
+    if (obstacle.empty())
+      return {&best.isa, reason + passed_over, tuning_for(features, detect_caches())};
     if (obstacle != absent) passed_over += text("; not ", best.isa.name, ", because ", obstacle);
   }
 }
 
 const Machine& machine() { return lazy<detect_machine>(); }
 
-std::string kernel_name(const KernelSet& set, const Family& family) {
-  constexpr std::array<std::string_view, 5> accesses{"rows", "pairs", "columns", "chunks", "dot"};
-  const std::string_view encoding = family.encoding == Encoding::tf32
-                                        ? name_of(Precision::tf32)
-                                        : name_of(static_cast<Type>(family.encoding));
-  return text(set.isa, " ", name_of(set.accumulator), " ",
-              accesses[static_cast<std::size_t>(family.access)], " ", encoding);
-}
-
-std::string kernel_name(const PanelFamily& family) {
-  constexpr std::array<std::string_view, 7> forms{"f32", "i16", "i16", "i8", "i8", "i8", "bf16"};
-  return text(family.isa, " ", forms[static_cast<std::size_t>(family.a_form)],
-              family.expand == nullptr ? " panels " : " expanded ", name_of(family.type));
+std::string kernel_name(const KernelSet& set, const Kernel& kernel) {
+  return text(kernel.isa, " ",
+              kernel.a == AFormat::floats ? name_of(set.accumulator) : traits_of(kernel.a).name,
+              " ", kernel.widens() ? "widened" : traits_of(kernel.access).name, " ",
+              kernel.is_scaled ? "scaled " : "",
+              kernel.b == Encoding::tf32 ? name_of(Precision::tf32) : name_of(kernel.b_type()));
 }
 
 }  // namespace tilemul::cpu

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cpu/kernels/kernel.hpp"
-#include "cpu/machine/features.hpp"
+#include "cpu/machine/tuning.hpp"
 
 namespace tilemul::cpu {
 
@@ -16,7 +16,7 @@ std::vector<const Isa*> usable_isas(const CpuFeatures& features);
 struct Machine {
   const Isa* isa;
   std::string isa_reason;
-  Caches caches;
+  Tuning tuning;
 };
 
 /// The fastest usable set that is no higher than `cap`, a value of `TILEMUL_MAX_ISA` or empty.
@@ -25,9 +25,7 @@ Machine choose_machine(const CpuFeatures& features, std::string_view cap);
 /// This process's choice, made once.
 const Machine& machine();
 
-/// Such as "avx2 f32 pairs bf16": instruction set, accumulator, access and encoding of B.
-std::string kernel_name(const KernelSet& set, const Family& family);
-/// Such as "avx2 i16 panels i8": instruction set, form of A, way of reading and type of B.
-std::string kernel_name(const PanelFamily& family);
+/// Such as "avx2 f32 pairs bf16": instruction set, format of A, way of reading B, and its type.
+std::string kernel_name(const KernelSet& set, const Kernel& kernel);
 
 }  // namespace tilemul::cpu

@@ -1,284 +1,435 @@
-// Blocking. With few rows of A, B is streamed once as it lies, in one of three ways. Otherwise a
-// block of it is kept in L2 while strips of A pass through L1.
+// The sizes of each loop nest.
 #include "cpu/plan/blocking.hpp"
 
-#include <algorithm>
 #include <cstdlib>
-#include <optional>
 
-#include "cpu/finish/epilogue.hpp"
-#include "cpu/plan/panel_blocking.hpp"
-#include "format/summation.hpp"
+#include "cpu/finish/in_kernel.hpp"
+#include "cpu/stage/buffers.hpp"
+#include "cpu/stage/decode.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
-/// The most that a shared copy of A may take, which is half of the memory budget's fixed part.
+/// The most that a shared copy of A may take, which is half of the memory budget's fixed part, and
+/// the most that a worker's own may.
 constexpr Index shared_budget = 30 * mebibyte;
+constexpr Index own_budget = 4 * mebibyte;
 /// Tiles of this many rows make the staging of B cost under 1%.
 constexpr Index tall_tile = 1024;
 /// A row of a tile that reuses its staged A for several blocks of B.
 constexpr Index wide_tile_bytes = 4 * kibibyte;
 /// Rows this close together fill the cache lines and sets that they touch well enough.
 constexpr Index narrow_stride = 256;
-/// Multiply-adds per row of A in one kernel call, enough to dwarf the cost of the call.
-constexpr Index work_per_call = 16384;
-/// An operand this large comes from memory, where L3 is shared with others.
-constexpr double far_bytes = 12 * mebibyte;
+/// Multiply-adds of f32 per row of A in one kernel call, enough to dwarf the cost of the call.
+constexpr double work_per_call = 16384;
 /// With no more k than this the output dominates, and the hardware prefetches it best unaided.
 constexpr Index shallow_depth = 64;
+/// Fewer columns than this would not repay fetching the rows of A that pass over them.
+constexpr Index fewest_columns = 64;
+/// A block's scales and zero points stay in L2 however small their groups are.
+constexpr Index most_segments = 1024;
+/// Whole register tiles, and whole vectors for a transposition.
+constexpr Index strip_unit = 48;
 
 /// Rows this far apart compete for the same sets of L1.
 bool aliases(Index stride) { return stride % (4 * kibibyte) == 0; }
 
-class Chooser {
+/// How many items of `item_bytes` fit `budget`, as a positive multiple of `unit`.
+Index fitting(Index budget, Index item_bytes, Index unit) {
+  return std::max(round_down(budget / item_bytes, unit), unit);
+}
+
+class Blocker {
  public:
-  Chooser(const Problem& problem, const KernelSet& set, const Caches& caches)
+  Blocker(const Problem& problem, const KernelSet& set, const Tuning& tuning, const Kernel& kernel,
+          Nest nest)
       : p_(problem),
         set_(set),
-        caches_(caches),
+        tuning_(tuning),
+        caches_(tuning.caches),
+        kernel_(kernel),
         element_(set.element()),
-        a_usable_(is_readable(problem, Role::a)),
-        in_cache_(problem.k <= caches.l2 / element_ / (problem.m + problem.n)) {}
+        a_bytes_(set.a_bytes(kernel)),
+        is_main_(&kernel == &set.main()),
+        a_usable_(reads_a_in_place()),
+        made_{.kernel = &kernel,
+              .nest = nest,
+              .vectors = kernel.vectors,
+              .a = Supply::in_place,
+              .b = Supply::in_place,
+              .rows = problem.m,
+              .columns = problem.n,
+              .depth = chunk_depth,
+              .depth_first = false,
+              .prefetch_a = false,
+              .prefetch_b = false,
+              .tile_rows = problem.m,
+              .tile_columns = 4096} {}
 
-  /// Packed B: each panel from top to bottom, decoded in the kernel.
-  [[nodiscard]] std::optional<Blocking> stream_panels(const Family& family) const {
-    Blocking blocking = streaming(family, vectors_for(family, set_, p_.m, true));
-    if (family.height(blocking.vectors) == 0) return std::nullopt;
-    blocking.columns = blocking.vectors * set_.lanes;
-    // One or two rows read several panels at once, and the hardware keeps up with those unaided.
-    if (p_.m > 2) {
-      blocking.depth = 4 * chunk_depth;
-      blocking.prefetch_b = !in_cache_;
+  [[nodiscard]] std::optional<Blocking> run() {
+    const bool keeps_blocks = is_main_ || kernel_.takes_words();
+    bool fits = false;
+    switch (made_.nest) {
+      case Nest::one_block:
+        return !kernel_.takes_words() && one_block() ? std::optional(made_) : std::nullopt;
+      case Nest::stream:
+        fits = !kernel_.widens() &&
+               p_.m <= tuning_.streamed_passes * std::max(set_.tile_rows, kernel_.height()) &&
+               stream();
+        break;
+      case Nest::chunks_in_l1:
+        fits = kernel_.widens() && chunks_in_l1();
+        break;
+      case Nest::wide_blocks:
+        fits = keeps_blocks && wide_blocks();
+        break;
+      case Nest::strips:
+        fits = keeps_blocks && p_.k > 0 && strips();
+        break;
     }
-    return with_few_rows_of_a(blocking);
-  }
-
-  /// B stored [N, K]: a vector's worth of its columns from end to end.
-  [[nodiscard]] std::optional<Blocking> stream_columns(const Family* family,
-                                                       Determinism determinism) const {
-    if (const Family* dots = family_of_dots(family->encoding, determinism)) {
-      family = dots;
-    } else if (p_.m > family->height(1) || (p_.m > 6 && p_.n > 2 * set_.lanes && !b_is_far())) {
-      // With a broadcast for each FMA, more rows than that gain only where memory is the limit.
-      return std::nullopt;
-    }
-    // Two vectors of columns at once are more than L1 has ways, if they share its sets.
-    const bool one_vector = aliases(2 * p_.b.column_stride);
-    Blocking blocking =
-        streaming(*family, one_vector ? 1 : vectors_for(*family, set_, p_.m, false));
-    blocking.columns = 256;
-    return with_few_rows_of_a(blocking);
-  }
-
-  /// B stored [K, N]: a few of its rows across the whole tile, with the chains parked in between.
-  [[nodiscard]] std::optional<Blocking> sweep_rows(const Family& family) const {
-    if (p_.n * size_of(p_.b.type) <= narrow_stride) return std::nullopt;
-    Blocking blocking = streaming(family, vectors_for(family, set_, p_.m, false));
-    blocking.columns = 256;
-    // Two workers would each find their half of it in L2.
-    if (p_.k <= 2 * caches_.l2 / element_ / (p_.m + p_.n)) return with_few_rows_of_a(blocking);
-    blocking.depth_first = false;
-    blocking.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
-    if (p_.m <= std::min<Index>(family.height(blocking.vectors), 4)) {
-      // As many streams as L1 has ways.
-      blocking.depth = 8;
-      blocking.columns = blocking.tile_columns;
-      const bool short_rows = std::abs(p_.b.row_stride) < 4 * kibibyte;
-      if (b_is_far()) {
-        // Memory keeps up best if the streams advance in short turns, each in a page of its own.
-        if (blocking.vectors > 4 && size_of(p_.b.type) >= element_) blocking.vectors = 4;
-        blocking.prefetch_b = short_rows;
-      } else if (short_rows && !aliases(4 * p_.b.row_stride)) {
-        // Short rows that spread over L1's sets share pages, and need fewer turns.
-        blocking.depth = 32;
-      }
-      return with_few_rows_of_a(blocking);
-    }
-    const bool long_runs = b_is_far() && p_.m <= max_tile_rows;
-    blocking.depth = long_runs ? 16 : chunk_depth / 4;
-    if (long_runs) blocking.columns = 1024;
-    blocking.prefetch_b = true;
-    // Several passes over rows that share cache sets, or straddle lines, cost more than a copy.
-    const bool awkward = aliases(p_.b.row_stride) || p_.b.row_stride % (cache_line / 2) != 0;
-    if (awkward && p_.m > 2 * set_.tile_rows) {
-      blocking.family = set_.families.data();
-      blocking.vectors = set_.tile_vectors;
-      blocking.b = Supply::staged;
-      blocking.columns = 512;
-    }
-    return with_few_rows_of_a(blocking);
-  }
-
-  [[nodiscard]] Blocking blocked() const {
-    const Index depth = std::clamp<Index>(p_.k, 1, chunk_depth);
-    const Index columns = std::min<Index>(fitting(caches_.l2 / 2, depth * element_, 64), 4096);
-    const Index width = round_up(std::min(p_.n, columns), set_.lanes);
-    const bool prefetch = !in_cache_ && p_.k > shallow_depth;
-    const bool b_in_place =
-        p_.k == 0 || (is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
-                      std::abs(p_.b.row_stride) <= (in_cache_ ? 2 : 1) * narrow_stride);
-    const bool plain = p_.k <= chunk_depth && !prefetch && !has_epilogue_steps(p_);
-    Blocking blocking{
-        .family = plain ? set_.plain : set_.families.data(),
-        .panel_family = nullptr,
-        .vectors = set_.tile_vectors,
-        .a = supply_of_a(width, columns),
-        .b = b_in_place ? Supply::in_place : Supply::staged,
-        .rows = set_.tile_rows * std::clamp<Index>(work_per_call / (width * depth), 1, 64),
-        .columns = columns,
-        .depth = chunk_depth,
-        .depth_first = false,
-        .prefetch_a = prefetch,
-        .prefetch_b = prefetch,
-        .tile_rows = p_.k <= shallow_depth && width <= 64 ? 16 * tall_tile : tall_tile,
-        .tile_columns = columns};
-    if (plain && blocking.a == Supply::in_place && stores_directly(p_)) blocking.rows *= 4;
-    // Staging that reads or writes across the rows needs enough of them to use whole cache lines.
-    const bool across =
-        blocking.a == Supply::staged && (!p_.a.rows_contiguous() || is_narrow(p_.a.type));
-    if (across || !p_.c.rows_contiguous())
-      blocking.rows = std::max(blocking.rows, 8 * set_.tile_rows);
-    if (blocking.a == Supply::staged && (across || !a_usable_ || a_is_far())) {
-      blocking.tile_columns = std::max(columns, wide_tile_bytes / element_);
-    }
-    if (p_.k > chunk_depth && 2 * width <= columns) deepen(blocking, width);
-    return blocking;
+    if (!fits) return std::nullopt;
+    keep_within_budget();
+    return made_;
   }
 
  private:
-  /// How many items of `item_bytes` fit `budget`, as a positive multiple of `unit`.
-  static Index fitting(Index budget, Index item_bytes, Index unit) {
-    return std::max(round_down(budget / item_bytes, unit), unit);
-  }
-
-  /// A family that computes separate dot products, where that beats transposing B.
-  [[nodiscard]] const Family* family_of_dots(Encoding encoding, Determinism determinism) const {
-    const bool few_columns = p_.n < set_.lanes;
-    if (determinism == Determinism::repeatable && p_.k >= 8 * set_.lanes) {
-      // With more rows, transposing costs no more than adding up the lanes does.
-      return p_.m <= 2 || few_columns ? set_.find(Access::dot, encoding) : nullptr;
+  bool one_block() {
+    const Index m = p_.m;
+    const Index n = p_.n;
+    const Index k = p_.k;
+    if (k > chunk_depth || real(m) * real(k * element_) > real(caches_.l2 / 2) ||
+        real(m) * real(n * element_) > real(caches_.l2) || kernel_.access == Access::chunks) {
+      return false;
     }
-    const Index lanes_filled = std::min(p_.k / chunk_depth, set_.lanes);
-    return few_columns && p_.m * p_.n < lanes_filled ? set_.find(Access::chunks, encoding)
-                                                     : nullptr;
+    const Index budget = 2 * caches_.l1;
+    const bool is_near = k == 0 || (is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
+                                    k * std::abs(p_.b.row_stride) <= budget);
+    if (!is_near && k * n * element_ > budget) return false;
+    const bool in_panels = !is_near && is_in_panels(p_.b) && &kernel_ == kernel_in_place(p_, set_);
+    made_.vectors = vectors_for(kernel_, set_, tuning_, m, in_panels);
+    const Index height = kernel_.height(made_.vectors);
+    if (height == 0) return false;
+    const bool is_direct = finishes_in_kernel(p_);
+    if (is_main_ && !is_near && !in_panels && (m > height || &kernel_ != kernel_in_place(p_, set_)))
+      made_.b = Supply::staged;
+    if (is_main_ && (!is_direct || sums_are_final(p_))) made_.kernel = set_.plain;
+    if (!a_usable_ || (traits_of(kernel_.access).runs_along_k && !p_.a.rows_contiguous()))
+      made_.a = Supply::staged;
+    // Buffers hold a strip of rows at a time, so that they stay in the nearest cache.
+    const Index row_bytes = (made_.a == Supply::staged ? padded_stride(k * element_) : 0) +
+                            (is_direct ? 0 : padded_stride(n * element_));
+    if (m * row_bytes > caches_.l1)
+      made_.rows = std::min(m, round_up((caches_.l1 / 4 / row_bytes) + 1, strip_unit));
+    made_.tile_columns = n;
+    return true;
   }
 
-  [[nodiscard]] Blocking streaming(const Family& family, Index vectors) const {
-    return {.family = &family,
-            .panel_family = nullptr,
-            .vectors = vectors,
-            .a = Supply::in_place,
-            .b = Supply::in_place,
-            .rows = p_.m,
-            .columns = 0,
-            .depth = span_depth,
-            .depth_first = true,
-            .prefetch_a = false,
-            .prefetch_b = false,
-            .tile_rows = p_.m,
-            .tile_columns = 4096};
+  bool stream() {
+    if (p_.k == 0 || (is_main_ && &kernel_ != kernel_in_place(p_, set_))) return false;
+    const bool in_panels = kernel_.takes_words() || is_in_panels(p_.b);
+    made_.vectors = vectors_for(kernel_, set_, tuning_, p_.m, in_panels);
+    made_.columns = 256;
+    made_.depth = span_depth;
+    made_.depth_first = true;
+    if (kernel_.height(made_.vectors) == 0) return false;
+    if (kernel_.takes_words()) {
+      stream_words();
+    } else if (traits_of(kernel_.access).runs_along_k) {
+      // Two vectors of columns at once are more than L1 has ways, if they share its sets.
+      if (aliases(2 * p_.b.column_stride)) made_.vectors = 1;
+    } else if (in_panels) {
+      made_.columns = made_.vectors * set_.lanes;
+      // One or two rows read several panels at once, and the hardware keeps up with those unaided.
+      if (p_.m > 2) made_.depth = 4 * chunk_depth;
+      made_.prefetch_b = p_.m > 2 && !is_in_cache();
+    } else if (!sweep_rows()) {
+      return false;
+    }
+    supply_few_rows_of_a();
+    return true;
   }
 
-  /// Whether A is too large to wait in L3 for the next column of tiles.
-  [[nodiscard]] bool a_is_far() const { return p_.k > 6 * mebibyte / element_ / p_.m; }
-
-  [[nodiscard]] bool b_is_far() const {
-    return real(p_.batch) * real(p_.k) * real(p_.n * size_of(p_.b.type)) > far_bytes;
+  void stream_words() {
+    const Index width = made_.vectors * set_.lanes;
+    made_.depth_first = false;
+    made_.depth = std::min(fitting(caches_.l2 / 2, p_.m * word_bytes, chunk_depth), span_depth);
+    if (p_.b.layout == Layout::column_panels) {
+      made_.columns =
+          p_.m > kernel_.height(made_.vectors) ? width : std::max(width, fewest_columns);
+      made_.prefetch_b = !is_in_cache() && (p_.m > 1 || width < fewest_columns);
+      // The next block waits in L2 beside this one.
+      if (made_.prefetch_b)
+        made_.depth =
+            std::min(made_.depth, depth_fitting(tuning_.block_bytes() / 2, made_.columns));
+      return;
+    }
+    made_.b = Supply::staged;
+    if (runs_down_columns(p_.b)) {
+      made_.columns = std::max(width, 2 * panel_width);
+      made_.depth = std::min(made_.depth, depth_fitting(caches_.l2 / 4, made_.columns));
+    } else {
+      // The hardware prefetches a row well only if a long run of it is read.
+      made_.depth = chunk_depth;
+      made_.columns = kernel_.b_bits() > 8 ? 512 : 1024;
+    }
   }
 
-  [[nodiscard]] bool a_can_be_shared() const {
-    return p_.batch == 1 && p_.k + (4 * cache_line) <= shared_budget / element_ / p_.m;
+  /// B stored [K, N]: a few of its rows across the whole tile, with the chains parked in between.
+  bool sweep_rows() {
+    if (p_.n * size_of(p_.b.type) <= narrow_stride) return false;
+    // Two workers would each find their half of it in L2.
+    if (p_.k <= 2 * caches_.l2 / element_ / (p_.m + p_.n)) return true;
+    const bool is_far = b_is_far(p_, tuning_);
+    made_.depth_first = false;
+    made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
+    if (p_.m <= std::min<Index>(kernel_.height(made_.vectors), 4)) {
+      // As many streams as L1 has ways.
+      made_.depth = 8;
+      made_.columns = made_.tile_columns;
+      const bool short_rows = std::abs(p_.b.row_stride) < 4 * kibibyte;
+      if (is_far) {
+        // Memory keeps up best if the streams advance in short turns, each in a page of its own.
+        if (made_.vectors > 4 && size_of(p_.b.type) >= element_) made_.vectors = 4;
+        made_.prefetch_b = short_rows;
+      } else if (short_rows && !aliases(4 * p_.b.row_stride)) {
+        // Short rows that spread over L1's sets share pages, and need fewer turns.
+        made_.depth = 32;
+      }
+      return true;
+    }
+    const bool long_runs = is_far && p_.m <= max_tile_rows;
+    made_.depth = long_runs ? 16 : chunk_depth / 4;
+    if (long_runs) made_.columns = 1024;
+    made_.prefetch_b = true;
+    // Several passes over rows that share cache sets, or straddle lines, cost more than a copy.
+    const bool awkward = aliases(p_.b.row_stride) || p_.b.row_stride % (cache_line / 2) != 0;
+    if (awkward && p_.m > 2 * set_.tile_rows) {
+      made_.kernel = &set_.main();
+      made_.vectors = set_.tile_vectors;
+      made_.b = Supply::staged;
+      made_.columns = 512;
+    }
+    return true;
   }
 
-  [[nodiscard]] Blocking with_few_rows_of_a(Blocking blocking) const {
-    if (a_usable_ && p_.a.rows_contiguous()) return blocking;
-    const bool reused = p_.n > blocking.columns;
-    blocking.a = reused && a_can_be_shared() ? Supply::shared : Supply::staged;
-    if (blocking.a == Supply::shared) return blocking;
-    blocking.depth_first = false;
+  void supply_few_rows_of_a() {
+    if (a_usable_ && p_.a.rows_contiguous()) return;
+    // Words are not taken depth first, so each tile packs A only once anyway.
+    const bool is_reused = !kernel_.takes_words() && p_.n > made_.columns;
+    made_.a = is_reused && a_can_be_shared() ? Supply::shared : Supply::staged;
+    if (made_.a == Supply::shared) return;
+    made_.depth_first = false;
     // That kernel adds its chunks up before the addend, so it must be given a span at a time.
-    if (blocking.family->access != Access::chunks) {
-      blocking.depth =
-          std::min(blocking.depth, fitting(caches_.l2 / 4, p_.m * element_, chunk_depth));
-    }
-    return blocking;
+    if (kernel_.access != Access::chunks && !kernel_.takes_words())
+      made_.depth = std::min(made_.depth, fitting(caches_.l2 / 4, p_.m * element_, chunk_depth));
   }
 
-  [[nodiscard]] Supply supply_of_a(Index width, Index block_columns) const {
+  bool chunks_in_l1() {
+    const Index depth = std::min(round_up(p_.k, step_depth), chunk_depth);
+    made_.b = Supply::staged;
+    made_.columns = fitting(8 * caches_.l1 / 2, depth * kernel_.b_bits(), panel_width);
+    made_.columns = std::min<Index>(made_.columns, 1024);
+    made_.vectors = vectors_for(kernel_, set_, tuning_, p_.m, true);
+    if (const Index width = made_.vectors * set_.lanes; made_.columns > width)
+      made_.columns = round_down(made_.columns, width);
+    // Packed panels and columns are followed down K, and rows across N.
+    made_.depth_first = p_.b.layout == Layout::column_panels || runs_down_columns(p_.b);
+    made_.prefetch_b = !is_in_cache();
+    made_.rows = made_.tile_rows = std::min(p_.m, tall_tile / 2);
+    if (!made_.depth_first) made_.tile_columns = 1024;
+    if (!a_usable_ || !p_.a.rows_contiguous() || aliases(p_.a.row_stride))
+      made_.a = p_.m > strip_unit ? staged_or_shared() : Supply::staged;
+    return true;
+  }
+
+  bool wide_blocks() {
+    // An exact sum has no chunks, so it goes as deep as lets a strip of A take half of L1.
+    if (kernel_.a != AFormat::floats && p_.k > chunk_depth) {
+      const bool along_rows = p_.b.layout != Layout::column_panels && !runs_down_columns(p_.b);
+      made_.depth = std::min(fitting(caches_.l1 / 2, kernel_.height() * a_bytes_, chunk_depth),
+                             along_rows ? 2 * chunk_depth : span_depth);
+    }
+    keep_block_in_l2();
+    const Index width = block_width();
+    if (is_main_ && p_.k > chunk_depth && 2 * width <= made_.columns) deepen(width);
+    return true;
+  }
+
+  bool strips() {
+    const Index deepest = depth_fitting(tuning_.block_bytes(), fewest_columns);
+    made_.depth = std::min(round_up(ceil_div(p_.k, ceil_div(p_.k, deepest)), chunk_depth), deepest);
+    keep_block_in_l2();
+    made_.depth_first = true;
+    // The copying kernel fetches its own rows ahead.
+    if (made_.copying != nullptr && !is_in_panels(p_.b)) made_.prefetch_b = false;
+    return true;
+  }
+
+  /// Given the depth: a block of B fills its part of L2, and strips of A pass through L1.
+  void keep_block_in_l2() {
+    const Index depth = std::clamp<Index>(p_.k, 1, made_.depth);
+    made_.columns = std::min<Index>(fitting(8 * tuning_.block_bytes(), depth * b_bits(), 64), 4096);
+    const Index width = block_width();
+    const bool prefetch = !is_in_cache() && p_.k > shallow_depth;
+    const bool is_direct = finishes_in_kernel(p_);
+    const bool is_plain = is_main_ && p_.k <= chunk_depth && !prefetch && !has_epilogue_steps(p_) &&
+                          (!is_direct || sums_are_final(p_));
+    if (is_plain) made_.kernel = set_.plain;
+    made_.a = supply_of_a(width);
+    made_.b = b_stays_in_place() ? Supply::in_place : Supply::staged;
+    const double work = real(width * depth) * kernel_.multiply_cost;
+    made_.rows =
+        kernel_.height() * std::clamp<Index>(static_cast<Index>(work_per_call / work), 1, 64);
+    made_.prefetch_a = made_.prefetch_b = prefetch;
+    made_.tile_rows = p_.k <= shallow_depth && width <= 64 ? 16 * tall_tile : tall_tile;
+    made_.tile_columns = made_.columns;
+    if (is_plain && made_.a == Supply::in_place && is_direct) made_.rows *= 4;
+    // Staging that reads or writes across the rows needs enough of them to use whole cache lines.
+    const bool across =
+        made_.a == Supply::staged && (!p_.a.rows_contiguous() || is_narrow(p_.a.type));
+    if (across || !p_.c.rows_contiguous())
+      made_.rows = std::max(made_.rows, round_up(8 * set_.tile_rows, kernel_.height()));
+    if (made_.a == Supply::staged && (across || !a_usable_ || a_is_far()))
+      made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
+    if (tuning_.copies_in_kernel && made_.b == Supply::staged && is_main_ && prefetch)
+      choose_copying();
+  }
+
+  void choose_copying() {
+    const Kernel* const direct = kernel_in_place(p_, set_);
+    // A tile narrower than a panel would not advance through the panels by a constant step.
+    if (direct != nullptr && (!is_in_panels(p_.b) || set_.tile_columns() >= panel_width) &&
+        p_.n >= made_.columns) {
+      made_.copying = KernelSet::find(set_.copying, direct->access, direct->b);
+    }
+  }
+
+  [[nodiscard]] bool b_stays_in_place() const {
+    if (kernel_.takes_words()) return !kernel_.widens() && p_.b.layout == Layout::column_panels;
+    return p_.k == 0 || (is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
+                         std::abs(p_.b.row_stride) <= (is_in_cache() ? 2 : 1) * narrow_stride);
+  }
+
+  [[nodiscard]] Supply supply_of_a(Index width) const {
     if (p_.k == 0) return Supply::in_place;
     if (a_usable_ && p_.a.rows_contiguous()) {
-      const bool reread = a_is_far() && p_.n > 2 * block_columns;
-      return reread || (aliases(p_.a.row_stride) && width > 128) ? Supply::staged
-                                                                 : Supply::in_place;
+      // A matrix unit reads aligned rows twice as fast.
+      const bool collides =
+          (tuning_.stages_aliased_rows && aliases(p_.a.row_stride)) || kernel_.unit != nullptr;
+      if (made_.nest == Nest::strips)
+        return collides && p_.n > 256 ? staged_or_shared() : Supply::in_place;
+      const bool is_reread = a_is_far() && p_.n > 2 * made_.columns;
+      return is_reread || (collides && width > 128) ? Supply::staged : Supply::in_place;
     }
     if (a_usable_ && p_.a.columns_contiguous() &&
-        std::abs(p_.a.column_stride) <= (in_cache_ ? 2 : 1) * narrow_stride) {
+        std::abs(p_.a.column_stride) <= (is_in_cache() ? 2 : 1) * narrow_stride) {
       return Supply::in_place;
     }
-    return p_.n > 2 * block_columns && a_can_be_shared() ? Supply::shared : Supply::staged;
+    return staged_or_shared();
   }
 
   /// A narrow B leaves room for several chunks at once, so that each row is read in longer runs.
-  void deepen(Blocking& blocking, Index width) const {
+  void deepen(Index width) {
     const Index bytes_per_k = (p_.m + width) * element_;
-    const bool streams_a = blocking.a == Supply::in_place && p_.a.rows_contiguous();
+    const bool streams_a = made_.a == Supply::in_place && p_.a.rows_contiguous();
     if (bytes_per_k * chunk_depth > caches_.l2 / 2 || (streams_a && p_.b.columns_contiguous())) {
       // A deeper block gains nothing, and A has to stream past it.
       const Index budget = std::min(caches_.l2 / 2, 256 * kibibyte);
-      blocking.depth = std::min(fitting(budget, width * element_, chunk_depth),
-                                streams_a ? span_depth : 4 * chunk_depth);
+      made_.depth = std::min(fitting(budget, width * element_, chunk_depth),
+                             streams_a ? span_depth : 4 * chunk_depth);
       // The hardware follows a few long rows better than our prefetches do.
-      const Index run = std::min(p_.k, blocking.depth);
-      if (streams_a && run >= 2 * chunk_depth) blocking.prefetch_a = false;
-      if (p_.b.columns_contiguous() && run >= 8 * chunk_depth) blocking.prefetch_b = false;
-      if (p_.m <= 4 * set_.tile_rows) blocking.rows = p_.m;
+      const Index run = std::min(p_.k, made_.depth);
+      if (streams_a && run >= 2 * chunk_depth) made_.prefetch_a = false;
+      if (p_.b.columns_contiguous() && run >= 8 * chunk_depth) made_.prefetch_b = false;
+      if (p_.m <= 4 * set_.tile_rows) made_.rows = p_.m;
       return;
     }
     // The current block of both operands and the next one fit L2.
-    blocking.rows = p_.m;
-    blocking.depth = std::min(fitting(caches_.l2 / 4, bytes_per_k, chunk_depth), span_depth);
+    made_.rows = p_.m;
+    made_.depth = std::min(fitting(caches_.l2 / 4, bytes_per_k, chunk_depth), span_depth);
     // A read across its rows uses a part of each line per pass, so it must stay in L1 between them.
-    if (blocking.a == Supply::in_place && !p_.a.rows_contiguous() &&
+    if (made_.a == Supply::in_place && !p_.a.rows_contiguous() &&
         bytes_per_k * chunk_depth > caches_.l1 * 3 / 2) {
-      blocking.depth = chunk_depth / 4;
+      made_.depth = chunk_depth / 4;
     }
+  }
+
+  void keep_within_budget() {
+    const SegmentCuts cuts(p_);
+    while (kernel_.takes_words() && made_.depth > chunk_depth &&
+           cuts.most_segments(made_.depth) > most_segments) {
+      made_.depth = round_up(made_.depth / 2, chunk_depth);
+    }
+    if (made_.a == Supply::in_place || made_.nest == Nest::stream) return;
+    if (made_.a == Supply::shared && packed_bytes(p_.m, p_.k) > real(shared_budget))
+      made_.a = Supply::staged;
+    // Even a shared A may yet be left to the workers, if they share its tiles along K.
+    const Index kept = std::min(p_.k, made_.depth_first ? span_depth : made_.depth);
+    const auto most_rows = static_cast<Index>(64 * own_budget / packed_bytes(64, kept));
+    if (kernel_.a != AFormat::floats || (made_.depth_first && made_.a == Supply::staged))
+      made_.tile_rows = std::min(made_.tile_rows, std::max(most_rows, kernel_.height()));
+  }
+
+  /// Of some rows of A over some k, block after block.
+  [[nodiscard]] double packed_bytes(Index rows, Index depth) const {
+    const PackedA block(p_, set_, kernel_, rows, std::min(depth, made_.depth));
+    return real(ceil_div(depth, made_.depth)) * real(block.bytes);
+  }
+
+  [[nodiscard]] bool reads_a_in_place() const {
+    if (kernel_.a == AFormat::floats)
+      return is_readable(p_, Role::a) &&
+             (kernel_.access != Access::words || p_.a.rows_contiguous());
+    // A tail is read from a word that starts further back.
+    return traits_of(kernel_.a).type == p_.a.type && p_.a.rows_contiguous() &&
+           !has_row_terms(p_, kernel_) &&
+           (kernel_.reads_tail ? p_.k * a_bytes_ >= word_bytes : p_.k % step_depth == 0);
+  }
+
+  /// Of an element of the block of B, in its buffer or in place.
+  [[nodiscard]] Index b_bits() const { return is_main_ ? 8 * element_ : kernel_.b_bits(); }
+  [[nodiscard]] Index block_width() const {
+    return round_up(std::min(p_.n, made_.columns), set_.lanes);
+  }
+  [[nodiscard]] Index depth_fitting(Index budget, Index columns) const {
+    return std::min(fitting(8 * budget, columns * b_bits(), chunk_depth), span_depth);
+  }
+
+  /// Whether both operands fit L2, where prefetching would only get in the way.
+  [[nodiscard]] bool is_in_cache() const { return p_.k <= caches_.l2 / a_bytes_ / (p_.m + p_.n); }
+  /// Whether A is too large to wait in L3 for the next column of tiles.
+  [[nodiscard]] bool a_is_far() const { return p_.k > tuning_.far_bytes() / 2 / a_bytes_ / p_.m; }
+
+  [[nodiscard]] bool a_can_be_shared() const {
+    return p_.batch == 1 && p_.k + (4 * cache_line) <= shared_budget / a_bytes_ / p_.m;
+  }
+  [[nodiscard]] Supply staged_or_shared() const {
+    return p_.n > 2 * made_.columns && a_can_be_shared() ? Supply::shared : Supply::staged;
   }
 
   const Problem& p_;
   const KernelSet& set_;
+  const Tuning& tuning_;
   const Caches& caches_;
+  const Kernel& kernel_;
   Index element_;
-  /// Whether the kernels could read A as it lies.
+  Index a_bytes_;
+  bool is_main_;
+  /// Whether the micro-kernels could read A as it lies.
   bool a_usable_;
-  /// Whether both operands fit L2, where prefetching would only get in the way.
-  bool in_cache_;
+  Blocking made_;
 };
 
 }  // namespace
 
-Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Caches& caches,
-                         Determinism determinism) {
-  if (const auto panels = choose_panel_blocking(problem, set, caches, determinism)) return *panels;
-  const Chooser chooser(problem, set, caches);
-  // Past a few passes over B, decoding it once into a buffer is cheaper.
-  const bool few_rows = problem.k > 0 && problem.m <= 4 * set.tile_rows;
-  std::optional<Blocking> streamed;
-  if (const Family* family = few_rows ? family_in_place(problem, set) : nullptr) {
-    if (family->access == Access::columns) {
-      streamed = chooser.stream_columns(family, determinism);
-    } else if (is_in_panels(problem.b)) {
-      streamed = chooser.stream_panels(*family);
-    } else {
-      streamed = chooser.sweep_rows(*family);
-    }
-  }
-  return streamed ? *streamed : chooser.blocked();
+std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& set,
+                                     const Tuning& tuning, const Kernel& kernel, Nest nest) {
+  return Blocker(problem, set, tuning, kernel, nest).run();
 }
 
-const Family* family_in_place(const Problem& problem, const KernelSet& set) {
+const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set) {
   const Tensor& b = problem.b;
-  if (needs_dequantizing(problem.b_scaling())) return nullptr;
+  if (is_narrow(b.type) || needs_dequantizing(problem.b_scaling())) return nullptr;
   const Encoding encoding = encoding_of(b.type, problem.precision);
   if (is_in_panels(b)) {
     return set.find(
@@ -290,6 +441,18 @@ const Family* family_in_place(const Problem& problem, const KernelSet& set) {
     return set.find(Access::columns, encoding);
   }
   return b.rows_contiguous() ? set.find(Access::rows, encoding) : nullptr;
+}
+
+Index vectors_for(const Kernel& kernel, const KernelSet& set, const Tuning& tuning, Index rows,
+                  bool in_panels) {
+  // A tile narrower than a panel would not advance through the panels by a constant step.
+  const Index usual = std::max(kernel.takes_words() ? kernel.vectors : set.tile_vectors,
+                               in_panels ? panel_width / set.lanes : 0);
+  for (Index vectors = rows < set.tile_rows ? tuning.widest_tile : 0; vectors > usual; --vectors) {
+    if (kernel.height(vectors) >= rows && (!in_panels || vectors % usual == 0)) return vectors;
+  }
+  if (kernel.access != Access::columns) return kernel.height(usual) > 0 || in_panels ? usual : 1;
+  return kernel.height(usual) >= rows ? usual : 1;
 }
 
 }  // namespace tilemul::cpu

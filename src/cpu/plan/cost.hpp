@@ -5,6 +5,21 @@
 
 namespace tilemul::cpu {
 
+/// The cycles of one multiply-add of floats.
+inline double multiply_cycles(const KernelSet& set, const Tuning& tuning) {
+  const double bytes = std::min(tuning.fma_bytes, real(2 * set.lanes * set.element()));
+  return set.fma_slowness * real(set.element()) / bytes;
+}
+
+/// What a kernel takes over a problem, in multiply-adds of floats.
+struct KernelCosts {
+  /// For each multiply-add, and for each element of B that all the rows pass over.
+  double multiply;
+  double b;
+
+  KernelCosts(const Problem& problem, const Kernel& kernel);
+};
+
 /// Cycles per multiply-add, and per element of A, B and C that a tile touches.
 struct Rates {
   double multiply;
@@ -13,7 +28,7 @@ struct Rates {
   double c;
   /// Per k and tile: starting on a row of B that the hardware has not been prefetching.
   double b_run = 0;
-  /// Per row of a tile: narrowing an integer A, and calling the kernels for each strip.
+  /// Per row of a tile: starting to pack it, and adding up its terms.
   double a_run = 0;
   /// Per element of C: what a chunk costs extra when it has to be published alone.
   double lone_chunk = 0;
@@ -22,8 +37,9 @@ struct Rates {
   Index c_run;
   Index lanes;
   Index element;
+  const Tuning& tuning;
 
-  Rates(const Problem& problem, const KernelSet& set, const Blocking& blocking);
+  Rates(const Problem& problem, const KernelSet& set, const Tuning& row, const Blocking& blocking);
 
   /// Staging and multiplying, without the epilogue.
   [[nodiscard]] double sums(Index rows, Index columns, Index depth) const;
@@ -35,16 +51,7 @@ struct Rates {
   [[nodiscard]] double partial(Index rows, Index columns) const;
 };
 
-/// Decoding one element of this operand into a buffer.
-double staging_cycles(const MatrixLayout& operand, const KernelSet& set);
-
-/// Starting one phase on `workers` and collecting them again.
-double phase_cycles(int workers);
-
-/// A shorter job is over before a second worker could help.
-inline constexpr double least_parallel_cycles = 6000;
-
-/// The most workers, up to `available`, that each get several times the work of starting them.
-int workers_worth_starting(double cycles, int available);
+/// Packing one element of A for this kernel.
+double a_staging_cycles(const MatrixLayout& a, const KernelSet& set, const Kernel& kernel);
 
 }  // namespace tilemul::cpu

@@ -18,13 +18,14 @@ Index offset_of(const ColumnLayout& b, Index column) {
 }
 
 /// The widest tile for the last `left` columns, which are fewer than a main tile's.
-Index tail_vectors(const Family& family, Index lanes, Index left, const ColumnLayout& b) {
+Index tail_vectors(const Kernel& kernel, Index lanes, Index left, const ColumnLayout& b) {
   Index vectors = std::min<Index>((left + lanes - 1) >> log2_of(lanes), max_tile_vectors);
   for (; vectors > 1; --vectors) {
-    if (family.height(vectors) == 0) continue;
+    if (kernel.height(vectors) == 0) continue;
     if (b.panel_columns == 0) break;
     // Powers of two keep later tiles aligned, and a vector cannot move back into another panel.
-    const bool crosses = left < vectors * lanes && (vectors - 1) * lanes % b.panel_columns == 0;
+    const bool crosses = kernel.access != Access::words && left < vectors * lanes &&
+                         (vectors - 1) * lanes % b.panel_columns == 0;
     const bool is_last = left <= vectors * lanes;
     if ((is_last || std::has_single_bit(static_cast<std::uint64_t>(vectors))) && !crosses) break;
   }
@@ -33,15 +34,18 @@ Index tail_vectors(const Family& family, Index lanes, Index left, const ColumnLa
 
 }  // namespace
 
-void Cover::plan(const Family& family, Index lanes, Index vectors, Index rows, Index columns,
+void Cover::plan(const Kernel& kernel, Index lanes, Index vectors, Index rows, Index columns,
                  const ColumnLayout& b) {
   count_ = 0;
   tiles_ = 0;
+  rows_ = rows;
+  columns_ = columns;
   const auto add = [&](Index column, Index count, Index tile_vectors, Index width) {
     const Index first = offset_of(b, column);
     const auto add_patch = [&](Index row, Index row_tiles, Index height) {
       Patch& patch = patches_[count_++];
-      patch.kernel = family.kernel(height, tile_vectors);
+      patch.kernel = kernel.micro_kernel(height, tile_vectors);
+      patch.height = height;
       patch.row = row;
       patch.column = column;
       patch.row_tiles = row_tiles;
@@ -52,7 +56,7 @@ void Cover::plan(const Family& family, Index lanes, Index vectors, Index rows, I
       patch.b_last_offset = offset_of(b, column + std::max(width, lanes) - lanes) - first;
       tiles_ += row_tiles * count;
     };
-    const Index most = family.height(tile_vectors);
+    const Index most = kernel.height(tile_vectors);
     const Index tiles = rows <= most ? 1 : quick_quotient(rows + most - 1, most);
     const Index height = tiles == 1 ? rows : quick_quotient(rows, tiles);
     const Index taller = rows - (height * tiles);
@@ -66,15 +70,21 @@ void Cover::plan(const Family& family, Index lanes, Index vectors, Index rows, I
   // A lone last vector is slow, so it joins the tile before it where a kernel is tall enough.
   if (whole > 0 && rest > 0 && rest <= lanes && b.panel_columns == 0 &&
       vectors < max_tile_vectors &&
-      2 * family.height(vectors + 1) > std::min(rows, family.height(vectors))) {
+      2 * kernel.height(vectors + 1) > std::min(rows, kernel.height(vectors))) {
     --whole;
   }
   if (whole > 0) add(0, whole, vectors, width);
   for (Index column = whole * width; column < columns;) {
-    const Index tail = tail_vectors(family, lanes, columns - column, b);
-    const Index tail_width = std::min(columns - column, tail * lanes);
-    add(column, 1, tail, tail_width);
-    column += tail_width;
+    const Index tail = tail_vectors(kernel, lanes, columns - column, b);
+    const Index left = columns - column;
+    const Index tail_width = std::min(left, tail * lanes);
+    // Equal tiles share a patch if they lie at equal steps.
+    const bool repeats =
+        left >= 2 * tail_width &&
+        (b.panel_columns == 0 || left < b.panel_columns || tail_width % b.panel_columns == 0);
+    const Index count = repeats ? left / tail_width : 1;
+    add(column, count, tail, tail_width);
+    column += count * tail_width;
   }
 }
 

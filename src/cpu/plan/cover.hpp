@@ -21,23 +21,28 @@ struct ColumnLayout {
 class Cover {
  public:
   /// Uses tiles of `vectors` vectors as far as they go, and narrower ones for the rest.
-  void plan(const Family& family, Index lanes, Index vectors, Index rows, Index columns,
+  void plan(const Kernel& kernel, Index lanes, Index vectors, Index rows, Index columns,
             const ColumnLayout& b);
 
   void run(const Walk& walk, const std::byte* a, const std::byte* b, std::byte* out,
-           const Extras* extras) const {
+           const BlockInputs* inputs) const {
     for (std::size_t index = 0; index < count_; ++index) {
-      patches_[index].kernel(patches_[index], walk, a, b, out, extras);
+      patches_[index].kernel(patches_[index], walk, a, b, out, inputs);
     }
   }
 
+  [[nodiscard]] bool covers(Index rows, Index columns) const {
+    return rows == rows_ && columns == columns_;
+  }
   [[nodiscard]] Index tiles() const { return tiles_; }
 
  private:
   std::size_t count_ = 0;
   Index tiles_ = 0;
-  /// Two heights for each width: the main one, 4, 2 and 1 vectors, and a masked vector.
-  std::array<Patch, 10> patches_;
+  Index rows_ = 0;
+  Index columns_ = 0;
+  /// Two heights for each width: the main one, 8, 4, 2 and 1 vectors, and a masked vector.
+  std::array<Patch, 12> patches_;
 };
 
 }  // namespace tilemul::cpu

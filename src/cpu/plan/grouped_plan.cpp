@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <new>
 
-#include "cpu/plan/set_choice.hpp"
+#include "cpu/plan/choice.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -61,27 +61,28 @@ GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
   for (Class& each : classes) {
     problem.m = each.most_rows;
     const KernelSet& set = *(each.set = &set_for(problem, request));
-    each.blocking = choose_blocking(problem, set, request.caches, request.determinism);
-    cycles += real(each.count) *
-              Rates(problem, set, each.blocking).tile(each.rows / each.count, problem.n, problem.k);
+    each.blocking = choose_blocking(problem, set, request);
+    // It was chosen for some of the rows, and would be made for them all.
+    if (each.blocking.a == Supply::shared) each.blocking.a = Supply::staged;
+    cycles += real(each.count) * Rates(problem, set, request.tuning, each.blocking)
+                                     .tile(each.rows / each.count, problem.n, problem.k);
     tile_columns = std::min(tile_columns, each.blocking.tile_columns);
   }
   const KernelSet& set = *classes.back().set;
   Blocking tallest = classes.back().blocking;
   tallest.tile_columns = tile_columns;
   const Tiling tiling =
-      choose_tiling({problem, set, tallest, Rates(problem, set, tallest), request.caches,
-                     request.workers_for(cycles), request.schedule, request.determinism, groups});
+      choose_tiling(problem, set, tallest, request, request.workers_for(cycles), groups);
   problem.m = all_rows;
 
   WorkspaceLayout largest{};
   for (const Class& each : classes) {
-    const TiledPlan& plan =
+    const Plan& plan =
         plans_[count_].emplace(problem, *each.set, each.blocking, tiling, each.most_rows);
-    if (plan.workspace.total > largest.total) largest = plan.workspace;
+    if (plan.workspace.total >= largest.total) largest = plan.workspace;
     used_[count_++] = &plan;
   }
-  for (std::optional<TiledPlan>& plan : plans_) {
+  for (std::optional<Plan>& plan : plans_) {
     if (plan) plan->workspace.share_with(largest);
   }
 }

@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "cpu/plan/tiled_plan.hpp"
+#include "cpu/plan/plan.hpp"
 
 namespace tilemul::cpu {
 
@@ -24,16 +24,14 @@ class GroupedPlan {
   ~GroupedPlan() = default;
 
   /// From the fewest rows to the most.
-  [[nodiscard]] std::span<const TiledPlan* const> variants() const {
-    return {used_.data(), count_};
-  }
+  [[nodiscard]] std::span<const Plan* const> variants() const { return {used_.data(), count_}; }
 
   /// The numbers of rows past which the best blocking changes, and then all the rest.
   static constexpr std::array<Index, 7> size_classes{1, 2, 4, 8, 12, 24, 512};
 
  private:
-  std::array<std::optional<TiledPlan>, size_classes.size()> plans_;
-  std::array<const TiledPlan*, size_classes.size()> used_{};
+  std::array<std::optional<Plan>, size_classes.size()> plans_;
+  std::array<const Plan*, size_classes.size()> used_{};
   std::size_t count_ = 0;
 };
 

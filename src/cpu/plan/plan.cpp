@@ -1,69 +1,126 @@
-// What a plan says about itself.
+// The planner: orientation, blocking, workers and tiling, by arithmetic on shapes and cache sizes.
 #include "cpu/plan/plan.hpp"
 
-#include <array>
-
 #include "base/text.hpp"
+#include "cpu/finish/in_kernel.hpp"
+#include "cpu/plan/choice.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
-std::string kernel_of(const TiledPlan& plan) {
-  const Blocking& blocking = plan.blocking;
-  return blocking.panel_family != nullptr ? kernel_name(*blocking.panel_family)
-                                          : kernel_name(plan.set, *blocking.family);
+/// With more partial sums than this per tile, one worker would fold while the others wait.
+constexpr Index few_partials = 8;
+/// The model is too rough to exchange the operands for less than this.
+constexpr double least_gain = 1.03;
+
+bool has_few_partials(const WorkSplit& split) {
+  Index partials = 0;
+  for (int worker = 0; worker < split.sharers; ++worker) partials += partials_of(split, worker, 0);
+  return partials <= few_partials * split.shared_tiles();
 }
 
-std::string count_of(Index count, std::string_view noun) {
-  return text(count, " ", noun, count == 1 ? "" : "s");
-}
-
-std::string resources(int workers, Index workspace_bytes) {
-  return text(" on ", count_of(workers, "worker"), ", workspace ",
-              ceil_div(workspace_bytes, kibibyte), " KiB");
-}
-
-std::string_view exchange(const Problem& problem) {
-  return problem.transposed ? ", operands exchanged, " : ", ";
+/// A block's segments and terms are made for all of its depth, so a worker that takes only a part
+/// of a block cannot use those of a shared A.
+bool takes_whole_blocks(const Problem& problem, const Blocking& blocking, const WorkSplit& split) {
+  return blocking.depth <= chunk_depth ||
+         (split.sharers == 0 && problem.k <= span_depth_of(problem));
 }
 
 }  // namespace
 
-std::string_view supply_name(Supply supply) {
-  constexpr std::array<std::string_view, 3> names{"in place", "staged", "staged once for all"};
-  return names[static_cast<std::size_t>(supply)];
+Plan::Plan(Problem& problem, const Request& request) : set(&set_for(problem, request)) {
+  if (problem.empty()) return;
+  const bool was_transposed = problem.transposed;
+  choose(problem, request);
+  exchanged = problem.transposed != was_transposed;
+  most_rows = tiling.grid.rows.largest();
+  complete(problem);
 }
 
-std::string summary_of(const TiledPlan& plan) {
-  const TileGrid& grid = plan.tiling.grid;
-  const WorkSplit& split = plan.tiling.split;
-  return text("kernel ", kernel_of(plan), exchange(plan.problem), "A ",
-              supply_name(plan.blocking.a), ", B ", supply_name(plan.blocking.b), ", ",
-              count_of(split.tiles, "tile"), " of ", grid.rows.largest(), "x",
-              grid.columns.largest(), " (", split.shared_tiles(), " shared",
-              split.rounds() > 1 ? text(" in ", split.rounds(), " rounds") : "", "), ",
-              name_of(plan.tiling.schedule), resources(split.workers, plan.workspace.total));
+Plan::Plan(const Problem& problem, const KernelSet& kernels, const Blocking& blocks,
+           const Tiling& tiles, Index rows)
+    : set(&kernels), blocking(blocks), tiling(tiles), most_rows(rows) {
+  complete(problem);
 }
 
-int Plan::workers() const {
-  if (is_single_pass_) return single_pass_.workers();
-  return tiled_ ? tiled_->tiling.split.workers : 1;
+void Plan::choose(Problem& problem, const Request& request) {
+  const auto serial_cycles = [&](const Blocking& tried) {
+    return real(problem.batch) *
+           Rates(problem, *set, request.tuning, tried).tile(problem.m, problem.n, problem.k);
+  };
+  std::optional<Blocking> small;
+  if (const std::optional<Choice>& forced = request.forced) {
+    if (forced->exchanged) problem.transpose();
+    const auto made = blocking_for(problem, *set, request.tuning, *forced->kernel, forced->nest);
+    if (!made) fail("that kernel and loop nest cannot run this product; force one of choices_for");
+    blocking = *made;
+    if (blocking.nest == Nest::one_block) small = made;
+  } else {
+    // The vectors should run along the output's contiguous axis, and not down a single column.
+    const bool across = problem.c.rows_contiguous() && (problem.n > 1 || problem.m == 1);
+    if (!across && (problem.c.columns_contiguous() || problem.c.layout == Layout::zn))
+      problem.transpose();
+    small = choose_one_block(problem, *set, request);
+  }
+  if (const auto even = small ? share_evenly(problem, *set, *small, request) : std::nullopt) {
+    blocking = *small;
+    tiling = *even;
+    return;
+  }
+  if (!request.forced) {
+    blocking = choose_blocking(problem, *set, request);
+    const double cycles = serial_cycles(blocking);
+    problem.transpose();
+    const Blocking other = choose_blocking(problem, *set, request);
+    if (least_gain * serial_cycles(other) < cycles) {
+      blocking = other;
+    } else {
+      problem.transpose();
+    }
+  }
+  tiling =
+      choose_tiling(problem, *set, blocking, request, request.workers_for(serial_cycles(blocking)));
 }
 
-Index Plan::workspace_bytes() const {
-  if (is_single_pass_) return single_pass_.workspace_bytes();
-  return tiled_ ? tiled_->workspace.total : 0;
+void Plan::complete(const Problem& problem) {
+  const Kernel& kernel = *blocking.kernel;
+  if (blocking.a == Supply::shared && kernel.a != AFormat::floats &&
+      !takes_whole_blocks(problem, blocking, tiling.split)) {
+    blocking.a = Supply::staged;
+  }
+  workspace = lay_out_workspace(problem, *set, blocking, tiling, most_rows);
+  fold_at_once = has_few_partials(tiling.split);
+  is_direct = finishes_in_kernel(problem);
+
+  walk = walk_in_place(problem);
+  b_columns = columns_in_place(problem.b);
+  if (blocking.a != Supply::in_place) {
+    walk.a_row_stride = workspace.a.stride;
+    walk.a_depth_stride = set->a_bytes(kernel);
+    walk.a_padded = true;
+  }
+  if (blocking.b == Supply::staged) {
+    const Index panel_stride = workspace.staging.b.stride;
+    const Index element = set->element();
+    const Index panel_columns = kernel.takes_words() ? panel_width : set->tile_columns();
+    b_columns = {element, panel_stride == 0 ? 0 : panel_columns, panel_stride};
+    walk.b_depth_stride = workspace.staging.b_row_stride;
+    walk.b_column_stride = element;
+    walk.b_panel_stride = kernel.takes_words() ? panel_stride : panel_width * element;
+    walk.b_padded = true;
+  }
+  const Index rows = std::min(blocking.rows, most_rows);
+  const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
+  cover.plan(kernel, set->lanes, blocking.vectors, rows, columns, b_columns);
+  is_bare = &kernel == set->plain && is_direct && rows == problem.m && columns == problem.n &&
+            blocking.a == Supply::in_place && blocking.b == Supply::in_place &&
+            tiling.grid.count() == problem.batch && tiling.grid.groups == nullptr;
 }
 
-std::string Plan::kernel() const {
-  return tiled_ ? kernel_of(*tiled_) : kernel_name(set_, single_pass_.family());
-}
-
-std::string Plan::summary() const {
-  if (problem_.empty()) return "nothing to compute";
-  if (tiled_) return summary_of(*tiled_);
-  return text("kernel ", kernel(), exchange(problem_), "one pass",
-              resources(workers(), workspace_bytes()));
+int Plan::shared_staging_workers(const Problem& problem) const {
+  const double cycles =
+      real(problem.m * problem.k) * a_staging_cycles(problem.a, *set, *blocking.kernel);
+  return workers_worth_starting(cycles, workers());
 }
 
 }  // namespace tilemul::cpu

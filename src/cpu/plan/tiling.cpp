@@ -8,6 +8,7 @@
 #include "cpu/finish/sums.hpp"
 #include "cpu/stage/decode.hpp"
 #include "format/summation.hpp"
+#include "schedule/last_wave.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -15,26 +16,36 @@ namespace {
 /// Cores differ in speed, and the slowest one's last tile cannot be stolen. Charging this share of
 /// a tile makes tiles smaller wherever that costs little.
 constexpr double straggler_share = 0.01;
+/// A job this long pays for tiles that idle workers can steal...
+constexpr double long_job = 1e6;
+/// ...unless its products are so small that finding each tile would cost as much as computing it.
+constexpr double tiny_product = 8000;
+/// With fewer rows than this per worker, workers would spend their time staging the same B.
+constexpr Index rows_per_staging = 48;
 
 class Search {
  public:
-  explicit Search(const TilingRequest& request)
-      : r_(request),
-        chunks_(std::max<Index>(ceil_div(request.problem.k, chunk_depth), 1)),
-        span_(span_depth_of(request.problem) / chunk_depth),
+  Search(const Problem& problem, const KernelSet& set, const Blocking& blocking,
+         const Request& request, int workers, std::span<const RowGroup> groups)
+      : problem_(problem),
+        set_(set),
+        rates_(problem, set, request.tuning, blocking),
+        workers_(workers),
+        chunks_(std::max<Index>(ceil_div(problem.k, chunk_depth), 1)),
+        span_(span_depth_of(problem) / chunk_depth),
         ordered_(request.determinism != Determinism::repeatable &&
-                 request.problem.summation != Summation::exact),
-        partials_budget_(std::min(12 * request.caches.l2, 6 * mebibyte)) {
-    const Problem& problem = request.problem;
-    const Blocking& blocking = request.blocking;
-    const Index column_granule = std::max(panel_width, blocking.vectors * request.set.lanes);
+                 problem.summation != Summation::exact),
+        partials_budget_(std::min(12 * request.tuning.caches.l2, 6 * mebibyte)) {
+    const Index row_granule =
+        blocking.nest == Nest::stream ? set.tile_rows : blocking.kernel->height();
+    const Index column_granule = std::max(panel_width, blocking.vectors * set.lanes);
     coarsest_ = {.batch = problem.batch,
-                 .rows = cut(problem.m, request.set.tile_rows, blocking.tile_rows),
+                 .rows = cut(problem.m, row_granule, blocking.tile_rows),
                  .columns = cut(problem.n, column_granule, blocking.tile_columns)};
-    if (!request.groups.empty()) {
-      coarsest_.batch = std::ssize(request.groups);
+    if (!groups.empty()) {
+      coarsest_.batch = std::ssize(groups);
       coarsest_.rows = {problem.m, problem.m, 1};
-      coarsest_.groups = request.groups.data();
+      coarsest_.groups = groups.data();
     }
     best_.cycles = std::numeric_limits<double>::infinity();
   }
@@ -42,13 +53,13 @@ class Search {
   /// Tries the grids that fill a whole number of waves, from the fewest tiles up.
   void whole_tiles() {
     consider_whole(coarsest_);
-    if (r_.workers == 1) return;
-    const Index fewest_waves = ceil_div(coarsest_.count(), r_.workers);
+    if (workers_ == 1) return;
+    const Index fewest_waves = ceil_div(coarsest_.count(), workers_);
     const Index most_rows = coarsest_.rows.granules();
     // Finer grids are only for balance, which a job of a few microseconds cannot pay for.
-    const Index most_waves = best_.cycles > 1e6 ? 4 * fewest_waves : fewest_waves;
+    const Index most_waves = best_.cycles > long_job ? 4 * fewest_waves : fewest_waves;
     for (Index waves = fewest_waves; waves <= most_waves; waves *= 2) {
-      const Index per_item = std::max<Index>(waves * r_.workers / coarsest_.batch, 1);
+      const Index per_item = std::max<Index>(waves * workers_ / coarsest_.batch, 1);
       TileGrid grid = coarsest_;
       for (Index& parts = grid.rows.parts; parts <= most_rows;
            parts = next_parts(parts, most_rows)) {
@@ -69,18 +80,21 @@ class Search {
     while (slots * slot_bytes(grid) > partials_budget_ && halve(grid)) {
     }
     do {
-      consider_shared(grid, schedule);
-    } while (finer && grid.count() < r_.workers && halve(grid));
+      // In a fixed order a full wave would only add chunks that have to be published one by one.
+      for_each_sharing(
+          schedule, unshared(grid), !ordered_,
+          [&](Schedule way, const WorkSplit& split) { consider_shared(grid, way, split); });
+    } while (finer && grid.count() < workers_ && halve(grid));
   }
 
   [[nodiscard]] Tiling result() {
     // A wave of tiles is then about square.
-    best_.grid.band = std::min(best_.grid.rows.parts, static_cast<Index>(std::sqrt(r_.workers)));
+    best_.grid.band = std::min(best_.grid.rows.parts, static_cast<Index>(std::sqrt(workers_)));
     if (best_.split.sharers > 0) fit_rounds(best_.split, partials_budget_ / slot_bytes(best_.grid));
     return best_;
   }
 
-  [[nodiscard]] bool can_share() const { return r_.workers > 1 && chunks_ > 1; }
+  [[nodiscard]] bool can_share() const { return workers_ > 1 && chunks_ > 1; }
 
  private:
   static AxisCut cut(Index size, Index granule, Index most) {
@@ -115,28 +129,25 @@ class Search {
   }
 
   [[nodiscard]] Index slot_bytes(const TileGrid& grid) const {
-    return grid.rows.largest() * sums_stride(r_.set, grid.columns.largest());
+    return grid.rows.largest() * sums_stride(set_, grid.columns.largest());
   }
 
   [[nodiscard]] WorkSplit unshared(const TileGrid& grid) const {
-    return data_parallel(grid.count(), chunks_, r_.workers, span_, ordered_);
+    return data_parallel(grid.count(), chunks_, workers_, span_, ordered_);
   }
 
   /// The longest that any worker spends on whole tiles.
   [[nodiscard]] double whole_cycles(const TileGrid& grid, Index tiles) const {
     if (tiles == 0) return 0;
-    const double tile = r_.rates.tile(grid.rows.largest(), grid.columns.largest(), r_.problem.k);
-    return tile * (real(ceil_div(tiles, r_.workers)) + straggler_share);
+    const double tile = rates_.tile(grid.rows.largest(), grid.columns.largest(), problem_.k);
+    return tile * (real(ceil_div(tiles, workers_)) + straggler_share);
   }
 
   void consider_whole(const TileGrid& grid) {
     keep({grid, unshared(grid), Schedule::data_parallel, whole_cycles(grid, grid.count())});
   }
 
-  void consider_shared(const TileGrid& grid, Schedule schedule) {
-    // In a fixed order a full wave would only add chunks that have to be published one by one.
-    const WorkSplit split = schedule == Schedule::split_k ? split_k(unshared(grid))
-                                                          : stream_k(unshared(grid), !ordered_);
+  void consider_shared(const TileGrid& grid, Schedule schedule, const WorkSplit& split) {
     double cycles = whole_cycles(grid, split.whole_tiles);
     if (split.sharers > 0) {
       const Index rows = grid.rows.largest();
@@ -145,13 +156,13 @@ class Search {
       const bool aligned = units % span_ == 0 && chunks_ % span_ == 0;
       const Index alone = ordered_ && !aligned ? std::min(units, span_) : 0;
       const Index partials = alone + ceil_div(units - alone, span_);
-      const Index folders = std::min<Index>(r_.workers, split.shared_tiles() * rows);
-      const double fold = (real(split.sharers * partials) * r_.rates.partial(rows, columns)) +
-                          (real(split.shared_tiles()) * 2 * r_.rates.epilogue(rows, columns));
-      const Index depth = std::min(units * chunk_depth, r_.problem.k);
-      cycles += (r_.rates.sums(rows, columns, depth) * (1 + straggler_share)) +
-                (real(partials) * r_.rates.partial(rows, columns)) + (fold / real(folders)) +
-                (real(alone * rows * columns) * r_.rates.lone_chunk) + phase_cycles(r_.workers);
+      const Index folders = std::min<Index>(workers_, split.shared_tiles() * rows);
+      const double fold = (real(split.sharers * partials) * rates_.partial(rows, columns)) +
+                          (real(split.shared_tiles()) * 2 * rates_.epilogue(rows, columns));
+      const Index depth = std::min(units * chunk_depth, problem_.k);
+      cycles += (rates_.sums(rows, columns, depth) * (1 + straggler_share)) +
+                (real(partials) * rates_.partial(rows, columns)) + (fold / real(folders)) +
+                (real(alone * rows * columns) * rates_.lone_chunk) + phase_cycles(workers_);
     }
     keep({grid, split, schedule, cycles});
   }
@@ -160,7 +171,10 @@ class Search {
     if (tiling.cycles < best_.cycles) best_ = tiling;
   }
 
-  const TilingRequest& r_;
+  const Problem& problem_;
+  const KernelSet& set_;
+  Rates rates_;
+  int workers_;
   Index chunks_;
   Index span_;
   bool ordered_;
@@ -172,8 +186,30 @@ class Search {
 
 }  // namespace
 
-Tiling choose_tiling(const TilingRequest& request) {
-  Search search(request);
+std::optional<Tiling> share_evenly(const Problem& problem, const KernelSet& set,
+                                   const Blocking& blocking, const Request& request) {
+  // Storing an element costs about as much as four multiply-adds.
+  const double product =
+      real(problem.m * problem.n * (problem.k + 4)) * multiply_cycles(set, request.tuning);
+  const double job = product * real(problem.batch);
+  const int workers = request.workers_for(job);
+  const bool by_items =
+      workers == 1 || problem.batch % workers == 0 || problem.batch >= 8 * Index{workers};
+  const Index least_rows = blocking.b == Supply::staged ? rows_per_staging : set.tile_rows;
+  if (workers > 1 && (by_items ? job >= long_job && product >= tiny_product
+                               : job >= long_job || problem.m < workers * least_rows)) {
+    return std::nullopt;
+  }
+  const TileGrid grid{.batch = problem.batch,
+                      .rows = {problem.m, 1, by_items ? 1 : workers},
+                      .columns = {problem.n, problem.n, 1}};
+  return Tiling{grid, data_parallel(grid.count(), 1, workers, span_chunks, true),
+                Schedule::data_parallel, job / workers};
+}
+
+Tiling choose_tiling(const Problem& problem, const KernelSet& set, const Blocking& blocking,
+                     const Request& request, int workers, std::span<const RowGroup> groups) {
+  Search search(problem, set, blocking, request, workers, groups);
   if (request.schedule == Schedule::data_parallel || !search.can_share()) {
     search.whole_tiles();
   } else if (request.schedule == Schedule::automatic) {

@@ -17,21 +17,14 @@ struct Tiling {
   double cycles;
 };
 
-struct TilingRequest {
-  const Problem& problem;
-  const KernelSet& set;
-  const Blocking& blocking;
-  const Rates& rates;
-  const Caches& caches;
-  int workers;
-  Schedule schedule;
-  Determinism determinism;
-  /// If not empty, these are the rows of the tiles, and none has more than the problem.
-  std::span<const RowGroup> groups;
-};
+/// The cheapest tiling for this many workers, by the cost model. If `groups` is not empty, those
+/// are the rows of the tiles, and none has more than the problem.
+Tiling choose_tiling(const Problem& problem, const KernelSet& set, const Blocking& blocking,
+                     const Request& request, int workers, std::span<const RowGroup> groups = {});
 
-/// The cheapest tiling by the cost model.
-Tiling choose_tiling(const TilingRequest& request);
+/// Equal shares of the batch or of the rows, without a search; empty for a job that repays one.
+std::optional<Tiling> share_evenly(const Problem& problem, const KernelSet& set,
+                                   const Blocking& blocking, const Request& request);
 
 /// The most partial sums that any worker publishes in any round.
 Index most_partials(const WorkSplit& split);

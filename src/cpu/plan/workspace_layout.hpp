@@ -1,44 +1,46 @@
-// Where each buffer of a tiled product lies in its workspace.
+// Where each buffer of a product lies in its workspace.
 #pragma once
 
-#include "cpu/plan/blocking.hpp"
 #include "cpu/plan/tiling.hpp"
+#include "cpu/stage/buffers.hpp"
 
 namespace tilemul::cpu {
 
 /// The workspace: a shared part, then one equal part per worker. Members are byte offsets.
 struct WorkspaceLayout {
   /// The queues of whole tiles come first, then a count of finished chunks per shared tile.
-  Index progress;
-  Index shared_a;
+  Index progress = 0;
+  Index shared_a = 0;
   /// Each shared tile's sum over the rounds so far.
-  Index carried;
-  Index first_worker;
-  Index worker_stride;
+  Index carried = 0;
+  Index first_worker = 0;
+  Index worker_stride = 0;
 
-  /// Within a worker's part; staged B, or the panel kernels' buffers, come first.
-  Index staged_a;
-  Index chains;
-  Index sums;
+  /// Within a worker's part, after the staging buffers.
+  StagingBuffers staging;
+  Index staged_a = 0;
+  Index finish = 0;
+  Index finish_bytes = 0;
+  Index chains = 0;
+  Index sums = 0;
   /// The current span's sums, when there is more than one span.
-  Index span_sums;
-  Index partials;
+  Index span_sums = 0;
+  Index partials = 0;
 
-  Index shared_a_stride;
-  Index staged_a_stride;
-  /// From panel to panel; zero if staged B is plain rows.
-  Index staged_b_panel_stride;
-  Index staged_b_row_stride;
-  Index sums_stride;
+  /// One block of A, shared or staged. A worker keeps all of a tile's rows if several blocks of
+  /// columns use them, and in a depth-first nest then a block for each depth.
+  PackedA a;
+  bool keeps_a = false;
+  Index sums_stride = 0;
   /// Of the sum of all spans, which may be wider.
-  Index totals_stride;
+  Index totals_stride = 0;
   /// Sums that never leave their worker lie block by block, so that each is one run of memory.
-  Index block_sums_stride;
-  Index block_sums_bytes;
+  Index block_sums_stride = 0;
+  Index block_sums_bytes = 0;
   /// One tile of sums.
-  Index slot_bytes;
-  /// Includes room to align the start.
-  Index total;
+  Index slot_bytes = 0;
+  /// Includes room to align the start; zero if no workspace is needed.
+  Index total = 0;
 
   /// Lets plans of one tiling run in the workspace of the one that needs most.
   void share_with(const WorkspaceLayout& largest) {
@@ -48,11 +50,7 @@ struct WorkspaceLayout {
   }
 };
 
-/// Whether staged A is kept for all of a tile's rows, because several blocks of columns use it.
-inline bool keeps_staged_a(const Blocking& blocking, const TileGrid& grid) {
-  return !blocking.depth_first && grid.columns.largest() > blocking.columns;
-}
-
+/// For the tiles that have up to `tile_rows`.
 WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
                                   const Blocking& blocking, const Tiling& tiling, Index tile_rows);
 

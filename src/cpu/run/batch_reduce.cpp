@@ -8,28 +8,29 @@ namespace tilemul::cpu {
 
 BatchReduce::BatchReduce(const Problem& block, const Request& request)
     : finish_{.beta = block.beta} {
-  if (block.empty() || block.k == 0 || !is_readable(block, Role::a) || !stores_directly(block))
+  if (block.empty() || block.k == 0 || !is_readable(block, Role::a) ||
+      block.summation != Summation::floats || !block.c.rows_contiguous())
     return;
   const KernelSet& widest = request.isa->kernels(block.accumulator);
   const KernelSet& set =
       widest.half != nullptr && block.n <= widest.half->lanes ? *widest.half : widest;
   const bool in_panels = is_in_panels(block.b);
   // A single column is contiguous both ways, and here is read as a row.
-  const Family* const family = !in_panels && block.b.rows_contiguous()
+  const Kernel* const kernel = !in_panels && block.b.rows_contiguous()
                                    ? set.find(Access::rows, encoding_of(block.b.type))
-                                   : family_in_place(block, set);
-  if (family == nullptr || family->access == Access::columns) return;
-  const Index vectors = vectors_for(*family, set, block.m, in_panels);
-  if (family->height(vectors) == 0) return;
+                                   : kernel_in_place(block, set);
+  if (kernel == nullptr || kernel->access == Access::columns) return;
+  const Index vectors = vectors_for(*kernel, set, request.tuning, block.m, in_panels);
+  if (kernel->height(vectors) == 0) return;
 
   most_blocks_ = span_depth / block.k;
   // A chunk must not end between the two k of a pair.
-  if (family->access == Access::pairs && block.k % 2 == 1)
+  if (kernel->access == Access::pairs && block.k % 2 == 1)
     most_blocks_ = std::min<Index>(most_blocks_, 1);
-  walk_in_place(block, walk_);
+  walk_ = walk_in_place(block);
   const ColumnLayout columns = columns_in_place(block.b);
-  cover_.plan(*family, set.lanes, vectors, block.m, block.n, columns);
-  if (family != set.families.data()) return;
+  cover_.plan(*kernel, set.lanes, vectors, block.m, block.n, columns);
+  if (kernel != &set.main()) return;
   most_short_blocks_ = chunk_depth / block.k;
   short_cover_.plan(*set.reducing, set.lanes, vectors, block.m, block.n, columns);
 }

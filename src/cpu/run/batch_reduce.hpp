@@ -16,9 +16,9 @@ class BatchReduce {
   /// `a` and `b` are the first blocks. It runs under the default float modes.
   [[gnu::always_inline]] void run(const BlockList& blocks, const std::byte* a, const std::byte* b,
                                   std::byte* c) const {
-    const Extras extras{.finish = finish_.beta != 0 ? &finish_ : nullptr, .blocks = &blocks};
+    const BlockInputs inputs{.finish = finish_.beta != 0 ? &finish_ : nullptr, .blocks = &blocks};
     const bool is_short = blocks.count > 0 && blocks.count <= most_short_blocks_;
-    (is_short ? short_cover_ : cover_).run(walk_, a, b, c, &extras);
+    (is_short ? short_cover_ : cover_).run(walk_, a, b, c, &inputs);
   }
 
  private:

@@ -5,85 +5,89 @@
 #include <atomic>
 #include <new>
 #include <optional>
-#include <variant>
 
+#include "cpu/run/block_loop.hpp"
 #include "cpu/run/fold.hpp"
-#include "cpu/run/multiplier.hpp"
-#include "cpu/run/panel_multiplier.hpp"
-#include "cpu/runtime/phase.hpp"
 #include "cpu/runtime/scratch.hpp"
-#include "format/summation.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
 using Counter = std::atomic<Index>;
 
-/// One worker's multiplier, made anew when a tile needs another blocking.
+/// What every worker is given.
+struct Job {
+  std::span<const Plan* const> variants;
+  const Problem& problem;
+  Pointers data;
+  std::byte* workspace;
+};
+
+/// One worker's block loop, made anew when a tile needs another plan.
 class Worker {
  public:
-  Worker(std::span<const TiledPlan* const> variants, const Pointers& data, std::byte* workspace,
-         int number)
-      : variants_(variants), data_(data), workspace_(workspace), number_(number) {}
+  Worker(const Job& job, int number) : job_(job), number_(number) {}
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() {
     if (unit_ != nullptr) unit_->release();
   }
 
-  void whole_tile(Index number) {
-    const Tile tile = variants_.front()->tiling.grid.tile(number);
-    multiplier_for(tile).whole_tile(tile);
+  void whole_tiles(Range numbers) {
+    const Plan& first = *job_.variants.front();
+    for (Index number = numbers.begin; number < numbers.end; ++number) {
+      if (first.is_bare) {
+        const Pointers item = job_.problem.item(job_.data, number);
+        first.cover.run(first.walk, item.a, item.b, item.c, nullptr);
+      } else {
+        const Tile tile = first.tiling.grid.tile(number);
+        loop_for(tile).whole_tile(tile);
+      }
+    }
   }
 
   void publish(const Piece& piece) {
-    const Tile tile = variants_.front()->tiling.grid.tile(piece.tile);
-    multiplier_for(tile).publish(tile, piece);
+    const Tile tile = job_.variants.front()->tiling.grid.tile(piece.tile);
+    loop_for(tile).publish(tile, piece);
   }
 
  private:
-  TileWorker& multiplier_for(const Tile& tile) {
-    const TiledPlan* const plan = *std::ranges::find_if(
-        variants_, [&](const TiledPlan* tried) { return tile.rows.size() <= tried->most_rows; });
-    if (current_ != nullptr && plan == plan_) return *current_;
-    plan_ = plan;
-    const PanelFamily* const panels = plan->blocking.panel_family;
-    if (unit_ == nullptr && panels != nullptr && panels->unit != nullptr) {
-      unit_ = panels->unit;
+  BlockLoop& loop_for(const Tile& tile) {
+    const Plan* const* plan = job_.variants.data();
+    while (tile.rows.size() > (*plan)->most_rows) ++plan;
+    if (*plan == plan_) return *std::launder(reinterpret_cast<BlockLoop*>(storage_.data()));
+    plan_ = *plan;
+    if (const MatrixUnit* const unit = plan_->blocking.kernel->unit;
+        unit_ == nullptr && unit != nullptr) {
+      unit_ = unit;
       unit_->configure();
     }
-    if (panels == nullptr) {
-      current_ = &storage_.emplace<Multiplier>(*plan, data_, workspace_, number_);
-    } else {
-      current_ = &storage_.emplace<PanelMultiplier>(*plan, data_, workspace_, number_);
-    }
-    return *current_;
+    return *new (storage_.data())
+        BlockLoop(*plan_, job_.problem, job_.data, job_.workspace, number_);
   }
 
-  std::span<const TiledPlan* const> variants_;
-  const Pointers& data_;
-  std::byte* workspace_;
+  const Job& job_;
   int number_;
-  const TiledPlan* plan_ = nullptr;
-  TileWorker* current_ = nullptr;
+  const Plan* plan_ = nullptr;
   /// Configured at its first use, for the rest of this task.
-  const TileUnit* unit_ = nullptr;
-  std::variant<std::monostate, Multiplier, PanelMultiplier> storage_;
+  const MatrixUnit* unit_ = nullptr;
+  /// Not an optional, which would clear it first.
+  alignas(BlockLoop) std::array<std::byte, sizeof(BlockLoop)> storage_;
+  static_assert(std::is_trivially_destructible_v<BlockLoop>);
 };
 
 class Driver {
  public:
-  Driver(std::span<const TiledPlan* const> variants, const Pointers& data, std::byte* workspace)
-      : variants_(variants),
-        plan_(*variants.back()),
+  explicit Driver(const Job& job)
+      : job_(job),
+        plan_(*job.variants.back()),
         tiling_(plan_.tiling),
         split_(tiling_.split),
-        data_(data),
-        workspace_(aligned_to_line(workspace)) {}
+        workspace_(job.workspace) {}
 
   void run(Executor* executor) {
     if (plan_.blocking.a == Supply::shared) stage_shared_a(executor);
-    for (int worker = 0; worker < split_.workers && steals(); ++worker) {
+    for (int worker = 0; worker < split_.workers && split_.is_stolen_from(); ++worker) {
       new (queue_memory(worker)) Counter(split_.whole_tiles_of(worker).begin);
     }
     const Index rounds = split_.sharers > 0 ? split_.rounds() : 1;
@@ -95,18 +99,13 @@ class Driver {
       if (split_.sharers == 0 || plan_.fold_at_once) continue;
       run_phase(executor, split_.workers, [&](int worker) {
         for_each_fold_strip(tiling_, worker, [&](Index tile, Range rows) {
-          fold_rows(plan_, data_, workspace_, tile, round, rows);
+          fold_rows(plan_, job_.problem, job_.data, workspace_, tile, round, rows);
         });
       });
     }
   }
 
  private:
-  /// With one tile each there is nothing to steal.
-  [[nodiscard]] bool steals() const {
-    return split_.workers > 1 && split_.whole_tiles > split_.workers;
-  }
-
   [[nodiscard]] std::byte* queue_memory(int worker) const {
     return workspace_ + (worker * cache_line);
   }
@@ -118,33 +117,29 @@ class Driver {
   }
 
   void stage_shared_a(Executor* executor) const {
-    const Problem& problem = plan_.problem;
-    const Operand a = operand_of(problem, Role::a, data_);
-    const Rows target{workspace_ + plan_.workspace.shared_a, plan_.workspace.shared_a_stride};
-    // Blocks of this height and one chunk's depth are read and written in whole cache lines.
-    constexpr Index height = 64;
-    const Index across = ceil_div(problem.k, chunk_depth);
-    const Index blocks = ceil_div(problem.m, height) * across;
-    const int workers = plan_.shared_staging_workers();
+    const Problem& problem = job_.problem;
+    // Even a transposed A is read in whole cache lines.
+    const Index height = problem.m < 256 ? decoded_rows : 4 * decoded_rows;
+    const Index across = ceil_div(problem.k, plan_.blocking.depth);
+    const Index pieces = ceil_div(problem.m, height) * across;
+    const int workers = plan_.shared_staging_workers(problem);
     run_phase(executor, workers, [&](int worker) {
-      const Range share = even_share(blocks, workers, worker);
-      for (Index block = share.begin; block < share.end; ++block) {
-        const Range rows = Range{0, problem.m}.slice(block / across * height, height);
-        const Range depth = Range{0, problem.k}.slice(block % across * chunk_depth, chunk_depth);
-        stage_rows(*plan_.set.passes, a, rows, depth,
-                   target.at(rows.begin, depth.begin * plan_.set.element()));
-      }
+      BlockLoop loop(plan_, problem, job_.data, workspace_, worker);
+      const Range share = even_share(pieces, workers, worker);
+      for (Index piece = share.begin; piece < share.end; ++piece)
+        loop.stage_shared_a(Range{0, problem.m}.slice(piece / across * height, height),
+                            piece % across);
     });
   }
 
   void multiply(int worker, Index round) const {
-    Worker multiplier(variants_, data_, workspace_, worker);
+    Worker multiplier(job_, worker);
     // Shared work goes first, because nobody else can take it over.
     if (worker < split_.sharers) multiply_shared(multiplier, worker, round);
     if (round > 0) return;
-    if (!steals()) {
-      const Range own = split_.whole_tiles_of(worker);
-      for (Index tile = own.begin; tile < own.end; ++tile) multiplier.whole_tile(tile);
+    if (!split_.is_stolen_from()) {
+      multiplier.whole_tiles(split_.workers == 1 ? Range{0, split_.whole_tiles}
+                                                 : split_.whole_tiles_of(worker));
       return;
     }
     // Its own queue, and those 1, 2, 4... further on. Looking at all would take workers² reads.
@@ -157,14 +152,15 @@ class Driver {
     for (Cursor cursor(split_, worker, round); cursor.next();) {
       const Piece& piece = cursor.piece();
       if (piece.partials == 0) {
-        multiplier.whole_tile(piece.tile);
+        multiplier.whole_tiles({piece.tile, piece.tile + 1});
         continue;
       }
       multiplier.publish(piece);
       const Index chunks = piece.chunks.size();
       if (plan_.fold_at_once &&
           counter_at(progress_memory(piece.tile)).fetch_sub(chunks) == chunks) {
-        fold_rows(plan_, data_, workspace_, piece.tile, round, {0, tiling_.grid.rows.largest()});
+        fold_rows(plan_, job_.problem, job_.data, workspace_, piece.tile, round,
+                  {0, tiling_.grid.rows.largest()});
       }
     }
   }
@@ -175,26 +171,26 @@ class Driver {
     // Tiny tiles are taken many at a time, so that the counter is rarely touched.
     const Index handful = std::max<Index>(tiles.size() / 64, 1);
     while (next.load(std::memory_order_relaxed) < tiles.end) {
-      const Range taken = tiles.slice(next.fetch_add(handful, std::memory_order_relaxed), handful);
-      for (Index tile = taken.begin; tile < taken.end; ++tile) multiplier.whole_tile(tile);
+      multiplier.whole_tiles(
+          tiles.slice(next.fetch_add(handful, std::memory_order_relaxed), handful));
     }
   }
 
-  std::span<const TiledPlan* const> variants_;
-  const TiledPlan& plan_;
+  const Job& job_;
+  const Plan& plan_;
   const Tiling& tiling_;
   const WorkSplit& split_;
-  Pointers data_;
   std::byte* workspace_;
 };
 
 }  // namespace
 
-void run_tiled(std::span<const TiledPlan* const> variants, const Pointers& data, Executor* executor,
-               std::byte* workspace) {
+void run(std::span<const Plan* const> variants, const Problem& problem, const Pointers& data,
+         Executor* executor, std::byte* workspace) {
   std::optional<BorrowedWorkspace> borrowed;
-  if (workspace == nullptr) workspace = borrowed.emplace(variants.back()->workspace.total).data();
-  Driver(variants, data, workspace).run(executor);
+  if (const Index bytes = variants.back()->workspace.total; workspace == nullptr && bytes > 0)
+    workspace = borrowed.emplace(bytes).data();
+  Driver({variants, problem, data, aligned_to_line(workspace)}).run(executor);
 }
 
 }  // namespace tilemul::cpu

@@ -1,17 +1,29 @@
-// Runs a tiled plan.
+// Runs a plan.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <span>
 
-#include "cpu/plan/tiled_plan.hpp"
+#include "cpu/plan/plan.hpp"
 #include "tilemul/executor.hpp"
 
 namespace tilemul::cpu {
 
-/// `variants` share one tiling and workspace, and run from the fewest rows to the most. A null
-/// executor is the default one, and a null workspace is borrowed from the pool.
-void run_tiled(std::span<const TiledPlan* const> variants, const Pointers& data, Executor* executor,
-               std::byte* workspace);
+/// `variants` share one tiling and workspace, and run from the fewest rows to the most. `problem`
+/// and `data` are in the order that they were planned in, and the thread has the default float
+/// modes. A null executor is the default one, and a null workspace is borrowed from the pool.
+void run(std::span<const Plan* const> variants, const Problem& problem, const Pointers& data,
+         Executor* executor, std::byte* workspace);
+
+[[gnu::always_inline]] inline void run(const Plan& plan, const Problem& problem,
+                                       const Pointers& data, Executor* executor,
+                                       std::byte* workspace) {
+  if (plan.is_bare && problem.batch == 1) {
+    plan.cover.run(plan.walk, data.a, data.b, data.c, nullptr);
+  } else if (plan.blocking.kernel != nullptr) {
+    run(std::array{&plan}, problem, Pointers(data), executor, workspace);
+  }
+}
 
 }  // namespace tilemul::cpu

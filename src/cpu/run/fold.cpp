@@ -10,8 +10,8 @@
 
 namespace tilemul::cpu {
 
-void fold_rows(const TiledPlan& plan, const Pointers& data, std::byte* workspace, Index number,
-               Index round, Range rows) {
+void fold_rows(const Plan& plan, const Problem& problem, const Pointers& data, std::byte* workspace,
+               Index number, Index round, Range rows) {
   const WorkspaceLayout& layout = plan.workspace;
   const WorkSplit& split = plan.tiling.split;
   const Tile tile = plan.tiling.grid.tile(number);
@@ -19,8 +19,7 @@ void fold_rows(const TiledPlan& plan, const Pointers& data, std::byte* workspace
   if (rows.empty()) return;
   const Index offset = rows.begin * layout.sums_stride;
   const Index bytes = rows.size() * layout.sums_stride;
-  const Passes& passes = *plan.set.passes;
-  const Problem& problem = plan.problem;
+  const Passes& passes = *plan.set->passes;
   const Type total_type = type_of_totals(problem);
   const Index widening = layout.totals_stride / layout.sums_stride;
 

@@ -3,14 +3,14 @@
 
 #include <cstddef>
 
-#include "cpu/plan/tiled_plan.hpp"
+#include "cpu/plan/plan.hpp"
 
 namespace tilemul::cpu {
 
 /// Folds one round's partial sums for `rows` (counted within the tile) of shared tile `number`,
 /// and after the last round writes those rows of C.
-void fold_rows(const TiledPlan& plan, const Pointers& data, std::byte* workspace, Index number,
-               Index round, Range rows);
+void fold_rows(const Plan& plan, const Problem& problem, const Pointers& data, std::byte* workspace,
+               Index number, Index round, Range rows);
 
 /// Calls `visit(tile number, rows)` for `worker`'s even share of all the shared tiles' rows.
 template <class Visit>

@@ -2,15 +2,28 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include "cpu/kernels/prefetch.hpp"
 #include "cpu/machine/float_modes.hpp"
-#include "cpu/plan/cost.hpp"
 #include "cpu/runtime/executors.hpp"
 
 namespace tilemul::cpu {
+
+/// Starting one phase on `workers` and collecting them again: the pool's tree, down and up.
+constexpr double phase_cycles(int workers) {
+  return 1000 * static_cast<double>(std::bit_width(static_cast<unsigned>(workers - 1)));
+}
+
+/// The most workers, up to `available`, that each get several times the work of starting them.
+constexpr int workers_worth_starting(double cycles, int available) {
+  if (cycles < 6 * phase_cycles(2)) return 1;
+  int workers = available;
+  while (workers > 1 && cycles < 3 * workers * phase_cycles(workers)) workers = workers * 3 / 4;
+  return workers;
+}
 
 /// Calls `work(worker)` for each worker, under the default float modes, which the calling thread
 /// must already have. A null executor is the default one.

@@ -1,5 +1,4 @@
-// Staging: writing the values of a block of an operand, scales applied, to a buffer that the
-// kernels read at full speed.
+// Writing the values of a block of an operand, with its zero points and scales applied.
 #pragma once
 
 #include <cstddef>

@@ -74,7 +74,7 @@ void gather_halves(const std::byte* data, const MatrixLayout& layout, Range rows
 void pack_halves(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
                  std::byte* panels, Index panel_stride) {
   if (layout.layout == Layout::column_panels) {
-    const auto bytes = static_cast<std::size_t>(ceil_div(rows.size(), 2) * moves::word_row_bytes);
+    const auto bytes = static_cast<std::size_t>(ceil_div(rows.size(), 2) * word_row_bytes);
     for (Index column = columns.begin; column < columns.end;
          column += panel_width, panels += panel_stride) {
       std::memcpy(panels, data + layout.offset(rows.begin, column), bytes);

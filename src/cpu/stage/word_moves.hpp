@@ -7,7 +7,7 @@
 
 #include "base/vector.hpp"
 #include "cpu/kernels/few_bytes.hpp"
-#include "cpu/kernels/passes.hpp"
+#include "cpu/kernels/packing.hpp"
 #include "cpu/kernels/prefetch.hpp"
 #include "format/matrix.hpp"
 
@@ -17,7 +17,6 @@ using Bytes = VectorOf<std::uint8_t, 16>;
 using Halves = VectorOf<std::uint16_t, 8>;
 using Words = VectorOf<std::uint32_t, 4>;
 inline constexpr Index run_bytes = sizeof(Bytes);
-inline constexpr Index word_row_bytes = panel_width * word_bytes;
 
 /// `count` bytes, then zeros.
 [[gnu::always_inline]] inline Bytes load(const std::byte* source, Index count) {

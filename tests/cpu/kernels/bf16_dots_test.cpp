@@ -30,7 +30,7 @@ TEST_P(Bf16Dots, StayWithinTheBoundAndKeepTheirBits) {
     const Tensor first(Type::f32, {m, n});
     const std::string plan = multiply(a, b, first, invariant);
     if (m == 0 || n == 0) return "";
-    if (plan.find("bf16 panels bf16") == std::string::npos) return "another kernel ran: " + plan;
+    if (plan.find("bf16 words bf16") == std::string::npos) return "another kernel ran: " + plan;
     const Index chain = std::min<Index>(k, 256) + 64 + 2;
     if (const CheckReport report = check(first.view(), a, b, {}, {.longest_chain = chain});
         !report) {
@@ -54,8 +54,8 @@ TEST_P(Bf16Dots, StayWithinTheBoundAndKeepTheirBits) {
     draw_scheduling(random, options, reverse);
     options.determinism = Determinism::invariant;
     const Tensor second = any_tensor(random, Type::f32, {rows, n}, true);
-    const std::string other = multiply_on(isa(), any_caches(random), anyhow(top(a), packed[0]),
-                                          anyhow(b, packed[1]), second, options);
+    const std::string other = multiply_anyhow(isa(), random, anyhow(top(a), packed[0]),
+                                              anyhow(b, packed[1]), second, options);
     return second.values() == values_of(top(first)) ? ""
                                                     : text("the bits changed: ", plan, "; ", other);
   }));
@@ -87,7 +87,7 @@ TEST_P(Bf16Dots, RepeatableSparesARowOrTwoThePacking) {
     for (const Tensor& c :
          {Tensor(Type::f32, {m, n}), Tensor(Type::f32, {m, n}, column_major(Type::f32, {m, n}))}) {
       const std::string plan = multiply(a, b, c, options);
-      EXPECT_EQ(plan.find("panels") != std::string::npos, m == 3) << plan;
+      EXPECT_EQ(plan.find("words") != std::string::npos, m == 3) << plan;
       EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "") << plan;
       const std::string packed = multiply(a, pack(b), c, options);
       EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "") << packed;
@@ -105,7 +105,7 @@ TEST_P(Bf16Dots, RepeatableGroupsMayMixKernels) {
   const Options options{
       .determinism = Determinism::repeatable, .schedule = Schedule::stream_k, .threads = 7};
   run_grouped(a, {weights, true}, std::array<std::int64_t, 3>{1, 3, 200}, c, options,
-              request_on(isa(), cpu::machine().caches, options), nullptr);
+              request_on(isa(), cpu::machine().tuning, options), nullptr);
   EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "");
 }
 
@@ -148,7 +148,7 @@ TEST_P(Bf16Dots, BatchReduceHasTheBitsOfTheJoinedProduct) {
   multiply(View(a.view().data(), Type::bf16, {20, 333}),
            View(b.view().data(), Type::bf16, {333, 50}), whole, invariant);
   const BlockProduct kernel(a.view().permuted({1, 0, 2}), b, reduced,
-                            {.determinism = Determinism::invariant}, isa(), cpu::machine().caches);
+                            {.determinism = Determinism::invariant}, isa(), cpu::machine().tuning);
   std::vector<std::byte> workspace(kernel.workspace_bytes(9));
   kernel.run(9, at_stride(a.view().data(), a.view().byte_strides()[1]),
              at_stride(b.view().data(), b.view().byte_strides()[0]), reduced.view().data(),
@@ -165,7 +165,7 @@ TEST_P(Bf16Dots, GroupsHaveTheBitsOfSeparateProducts) {
   const Tensor grouped = whole.clone();
   multiply(a, b, whole, invariant);
   run_grouped(a, {weights, true}, std::array<std::int64_t, 3>{1, 20, 200}, grouped, invariant,
-              request_on(isa(), cpu::machine().caches, invariant), nullptr);
+              request_on(isa(), cpu::machine().tuning, invariant), nullptr);
   EXPECT_EQ(grouped.difference_from(whole), "");
 }
 
@@ -179,7 +179,7 @@ TEST(TileUnit, IsConfiguredOnceForEachTaskAndReleased) {
     const Tensor c(Type::f32, {12, 40, 40});
     ReverseExecutor on_this_thread;
     const int before = state.configurations;
-    multiply_on(*model_of_amx(), cpu::machine().caches, a, a.view().transposed(), c,
+    multiply_on(*model_of_amx(), cpu::machine().tuning, a, a.view().transposed(), c,
                 {.determinism = Determinism::invariant, .threads = 1, .executor = &on_this_thread});
     EXPECT_EQ(state.configurations, before + 1);
     EXPECT_FALSE(state.is_configured);

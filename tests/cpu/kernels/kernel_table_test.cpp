@@ -1,4 +1,4 @@
-// Every tile shape of every family in the kernel table, called directly.
+// Every tile shape of every kernel in the kernel table.
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -6,7 +6,6 @@
 #include "base/text.hpp"
 #include "cpu/plan/blocking.hpp"
 #include "cpu/plan/cover.hpp"
-#include "cpu/run/driver.hpp"
 #include "support/product.hpp"
 
 namespace tilemul::test {
@@ -16,17 +15,18 @@ using cpu::Access;
 
 struct Entry {
   const cpu::KernelSet& set;
-  const cpu::Family& family;
+  const cpu::Kernel& kernel;
   Index rows;
   Index vectors;
 };
 
 /// Two tiles down, and across one that is `width` wide.
-std::string check_entry(const Entry& entry, Index width, Index depth, bool extras, Random& random) {
-  const Access access = entry.family.access;
-  const bool rounds = entry.family.encoding == cpu::Encoding::tf32;
+std::string check_entry(const Entry& entry, Index width, Index depth, bool finishes,
+                        Random& random) {
+  const Access access = entry.kernel.access;
+  const bool rounds = entry.kernel.b == cpu::Encoding::tf32;
   const Type sums = entry.set.accumulator;
-  const Type b_type = rounds ? Type::f32 : static_cast<Type>(entry.family.encoding);
+  const Type b_type = rounds ? Type::f32 : static_cast<Type>(entry.kernel.b);
   const Dims b_shape{depth, width};
   const bool by_columns = access != Access::rows && access != Access::pairs;
   const Tensor a(sums, {2 * entry.rows, depth});
@@ -38,7 +38,7 @@ std::string check_entry(const Entry& entry, Index width, Index depth, bool extra
   const Tensor c = Tensor(sums, {2 * entry.rows, width}).randomize(random);
   const Tensor bias = Tensor(sums, {width}).randomize(random);
   Options options{.precision = rounds ? Precision::tf32 : Precision::full};
-  if (extras)
+  if (finishes)
     options = {.alpha = 0.3, .beta = -1.7, .bias = bias.view(), .precision = options.precision};
   const Tensor expected = expected_product(a, b, c, options);
 
@@ -54,25 +54,30 @@ std::string check_entry(const Entry& entry, Index width, Index depth, bool extra
                        columns.column_stride,
                        columns.panel_stride,
                        width * element,
+                       element,
+                       false,
                        access == Access::pairs};
   const cpu::Patch patch{
-      .kernel = entry.family.kernel(entry.rows, entry.vectors),
+      .kernel = entry.kernel.micro_kernel(entry.rows, entry.vectors),
       .row = 0,
       .column = 0,
       .row_tiles = 2,
       .column_tiles = 1,
+      .height = entry.rows,
       .width = width,
       .b_offset = 0,
       .b_tile_step = 0,
       .b_last_offset = layout.offset(0, std::max<Index>(width - entry.set.lanes, 0))};
-  const cpu::Finish finish{options.alpha, options.beta,
-                           static_cast<const std::byte*>(bias.view().data()), 0, true};
+  const cpu::Finish finish{.alpha = options.alpha,
+                           .bias = static_cast<const std::byte*>(bias.view().data()),
+                           .bias_varies_by_column = true,
+                           .beta = options.beta};
   cpu::Prefetcher prefetcher;
-  const cpu::Extras none;
-  const cpu::Extras all{{}, {}, &finish, access == Access::chunks ? nullptr : &prefetcher};
+  const cpu::BlockInputs none;
+  const cpu::BlockInputs all{{}, {}, &finish, access == Access::chunks ? nullptr : &prefetcher};
   patch.kernel(patch, walk, static_cast<const std::byte*>(a.view().data()),
                static_cast<const std::byte*>(read.data()), static_cast<std::byte*>(c.view().data()),
-               extras ? &all : &none);
+               finishes ? &all : &none);
   return c.difference_from(expected);
 }
 
@@ -80,12 +85,12 @@ void check_shape(const Entry& entry, Random& random) {
   const Index full = entry.vectors * entry.set.lanes;
   // A last vector cannot move back into the packed panel before its own.
   const bool is_fixed =
-      entry.family.access == Access::pairs && entry.set.lanes == panel_width && entry.vectors > 1;
+      entry.kernel.access == Access::pairs && entry.set.lanes == panel_width && entry.vectors > 1;
   for (const Index width :
        {full, is_fixed ? full : full - between(random, 1, entry.set.lanes - 1)}) {
     for (const Index depth : {1, 7, 255, 257, 530, 2400}) {
-      for (const bool extras : {false, true}) {
-        EXPECT_EQ(check_entry(entry, width, depth, extras, random), "")
+      for (const bool finishes : {false, true}) {
+        EXPECT_EQ(check_entry(entry, width, depth, finishes, random), "")
             << entry.rows << " rows, " << width << " columns, depth " << depth;
       }
     }
@@ -98,11 +103,12 @@ TEST_P(KernelTable, EveryKernelEqualsTheReference) {
   Random random(1);
   int shapes = 0;
   for (const cpu::KernelSet* set : {&isa().f32, &isa().f64}) {
-    for (const cpu::Family& family : set->families) {
-      SCOPED_TRACE(cpu::kernel_name(*set, family));
+    for (const cpu::Kernel& kernel : set->floats) {
+      if (kernel.widens()) continue;
+      SCOPED_TRACE(cpu::kernel_name(*set, kernel));
       for (Index vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors) {
-        for (Index rows = 1; rows <= family.height(vectors); ++rows, ++shapes) {
-          check_shape({*set, family, rows, vectors}, random);
+        for (Index rows = 1; rows <= kernel.height(vectors); ++rows, ++shapes) {
+          check_shape({*set, kernel, rows, vectors}, random);
         }
       }
     }
@@ -125,68 +131,63 @@ TEST_P(KernelTable, EveryPlainKernelEqualsTheReference) {
   }
 }
 
-/// A whole product, with the planner's choice of kernels overruled.
-std::string check_panel_family(const cpu::Isa& isa, const cpu::PanelFamily& family, const Tensor& a,
-                               const Packed& b) {
+/// A whole product by this kernel; an error if it cannot be.
+std::string check_word_kernel(const cpu::Isa& isa, const cpu::Kernel& kernel, const Tensor& a,
+                              const Packed& b) {
   const Tensor c(Type::f32, {a.view().shape()[0], b.shape()[1]});
-  const Problem problem = describe(a, b, c, {});
-  const bool in_place = family.expand == nullptr;
-  const cpu::Blocking blocking{.family = nullptr,
-                               .panel_family = &family,
-                               .vectors = 4,
-                               .a = cpu::Supply::staged,
-                               .b = in_place ? cpu::Supply::in_place : cpu::Supply::staged,
-                               .rows = family.height,
-                               .columns = 64,
-                               .depth = 512,
-                               .depth_first = false,
-                               .prefetch_a = false,
-                               .prefetch_b = in_place,
-                               .tile_rows = problem.m,
-                               .tile_columns = problem.n,
-                               .streams_panels = in_place};
-  const cpu::Tiling tiling = cpu::choose_tiling({problem,
-                                                 isa.f32,
-                                                 blocking,
-                                                 cpu::Rates(problem, isa.f32, blocking),
-                                                 cpu::machine().caches,
-                                                 1,
-                                                 Schedule::automatic,
-                                                 Determinism::portable,
-                                                 {}});
-  const cpu::TiledPlan plan(problem, isa.f32, blocking, tiling, problem.m);
-  const Tensors tensors{a.view().data(), b.data(), c.view().data()};
-  cpu::run_tiled(std::array{&plan}, problem.pointers(tensors), nullptr, nullptr);
-  return c.difference_from(expected_product(a, b, c));
+  cpu::Tuning tuning = cpu::machine().tuning;
+  tuning.widest_tile = cpu::max_tile_vectors;
+  bool is_offered = false;
+  const auto pick = [&](std::span<const cpu::Choice> choices) -> std::optional<cpu::Choice> {
+    const auto found = std::ranges::find(choices, &kernel, &cpu::Choice::kernel);
+    is_offered = found != choices.end() && !found->exchanged;
+    return is_offered ? std::optional(*found) : std::nullopt;
+  };
+  const std::string plan = multiply_by_choice(isa, tuning, a, b, c, {}, pick);
+  return is_offered ? c.difference_from(expected_product(a, b, c)) : "not offered: " + plan;
 }
 
-using PanelKernelTable = OnEachIsa;
+/// The ways of quantizing B that a kernel is for.
+std::vector<Quantization> quantizations_for(const cpu::Kernel& kernel, const Tensor& scales,
+                                            const Tensor& zero_points) {
+  if (!is_integer(kernel.b_type()))
+    return {kernel.is_scaled ? Quantization{.scale = scales.view(), .block = {64, 1}}
+                             : Quantization{}};
+  if (kernel.is_scaled)
+    return {{scales.view(), 3, {64, 1}}, {scales.view(), zero_points.view(), {64, 1}}};
+  if (kernel.a == cpu::AFormat::floats) return {{}};
+  return {{}, {.zero_point = zero_points.view(), .block = {64, 1}}};
+}
 
-TEST_P(PanelKernelTable, EveryPanelKernelEqualsTheReference) {
+using WordKernelTable = OnEachIsa;
+
+TEST_P(WordKernelTable, EveryKernelThatTakesWordsEqualsTheReference) {
   Random random(3);
-  // Past four panels, these widths leave one, two and three.
-  std::vector<std::pair<cpu::PanelFamily, Index>> cases;
-  for (const cpu::PanelFamily& family : isa().f32.panels->families) {
-    cases.emplace_back(family, 75);
-    if (family.between[0][0] != nullptr) cases.insert(cases.end(), {{family, 91}, {family, 107}});
-  }
-  for (const auto& [family, n] : cases) {
-    const Tensor scales = Tensor(Type::f32, {11, n}).randomize(random);
-    const Tensor codes = Tensor(family.type, {651, n}).randomize(random);
-    const Parameter zero_point = is_integer(family.type) ? Parameter(3) : Parameter();
-    if (family.a_form == cpu::AForm::bf16) continue;
-    Type a_type = family.a_form == cpu::AForm::quads_for_nibbles ? Type::i8 : Type::u8;
-    if (family.a_form == cpu::AForm::floats) a_type = Type::f32;
-    for (const Quantization& how : {Quantization{}, Quantization{.zero_point = zero_point},
-                                    Quantization{scales.view(), zero_point, {64, 1}}}) {
-      const Packed b = pack(Quantized(codes, how));
-      for (Index rows = 1; rows <= family.height; ++rows) {
-        EXPECT_EQ(
-            check_panel_family(isa(), family, Tensor(a_type, {rows, 651}).randomize(random), b), "")
-            << cpu::kernel_name(family) << ", " << rows << " rows";
+  int shapes = 0;
+  isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
+    if (!kernel.takes_words() || kernel.isa != isa().name || kernel.a == cpu::AFormat::bf16) return;
+    const Index k = kernel.a == cpu::AFormat::floats && !kernel.reads_tail ? 328 : 331;
+    const Type a_type =
+        kernel.a == cpu::AFormat::floats ? Type::f32 : one_of(random, {Type::i8, Type::u8});
+    for (Index vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors) {
+      if (kernel.height(vectors) == 0) continue;
+      // The widest tiles are for whole blocks, and the others also serve as masked tails.
+      const Index n =
+          (vectors * isa().f32.lanes) - (vectors > kernel.vectors ? 0 : between(random, 0, 3));
+      const Tensor scales = Tensor(Type::f32, {6, n}).randomize(random);
+      const Tensor zero_points = Tensor(Type::u8, {6, n}).randomize(random);
+      const Tensor codes = Tensor(kernel.b_type(), {k, n}).randomize(random);
+      for (const Quantization& how : quantizations_for(kernel, scales, zero_points)) {
+        const Packed b = pack(Quantized(codes, how));
+        for (Index rows = 1; rows <= kernel.height(vectors); rows += rows < 8 ? 1 : 4, ++shapes) {
+          EXPECT_EQ(
+              check_word_kernel(isa(), kernel, Tensor(a_type, {rows, k}).randomize(random), b), "")
+              << cpu::kernel_name(isa().f32, kernel) << ", " << rows << "x" << n;
+        }
       }
     }
-  }
+  });
+  EXPECT_GT(shapes, 0);
 }
 
 TEST_P(KernelTable, FmaRoundsOnceOnHardCases) {
@@ -207,7 +208,7 @@ TEST_P(KernelTable, FmaRoundsOnceOnHardCases) {
   EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "");
 }
 
-TILEMUL_ON_EACH_ISA(PanelKernelTable, floats_and_integers);
+TILEMUL_ON_EACH_ISA(WordKernelTable, floats_and_integers);
 TILEMUL_ON_EACH_ISA(KernelTable, floats);
 
 }  // namespace

@@ -50,7 +50,7 @@ std::string check_product(const cpu::Isa& isa, Random& random, Sizes sizes, cons
   const std::optional<Packed> packed_b = maybe_packed(random, b);
   const ConstView left = packed_a ? ConstView(*packed_a) : ConstView(a.view());
   const ConstView right = packed_b ? ConstView(*packed_b) : ConstView(b.view());
-  const std::string plan = multiply_on(isa, any_caches(random), left, right, c, options);
+  const std::string plan = multiply_anyhow(isa, random, left, right, c, options);
   const std::string difference = c.difference_from(expected);
   if (difference.empty()) return "";
   return text(difference, ": ", describe_view(left), describe_view(right), describe_view(c), plan);
@@ -157,10 +157,12 @@ TEST_P(Conformance, HugeDepthRunsInRounds) {
   const Tensor b = Tensor(Type::f32, {k, 1}).randomize(random);
   const double sum = expected_product(a, b, Tensor(Type::f32, {1, 1})).values()[0];
   const Tensor c(Type::f32, {6, 16});
-  const std::string plan = multiply_on(isa(), {2 * kibibyte, 2560},
-                                       ConstView(a.view().data(), Type::f32, {6, k}, {0, 1}),
-                                       ConstView(b.view().data(), Type::f32, {k, 16}, {1, 0}), c,
-                                       {.schedule = Schedule::stream_k, .threads = 2});
+  cpu::Tuning tuning = cpu::machine().tuning;
+  tuning.caches = {2 * kibibyte, 2560, mebibyte};
+  const std::string plan =
+      multiply_on(isa(), tuning, ConstView(a.view().data(), Type::f32, {6, k}, {0, 1}),
+                  ConstView(b.view().data(), Type::f32, {k, 16}, {1, 0}), c,
+                  {.schedule = Schedule::stream_k, .threads = 2});
   EXPECT_THAT(plan, HasSubstr("rounds"));
   EXPECT_THAT(c.values(), testing::Each(sum)) << plan;
 }

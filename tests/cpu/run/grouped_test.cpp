@@ -37,10 +37,10 @@ class Grouped : public OnEachIsa {
  protected:
   static std::string multiply_groups(const ConstView& a, GroupWeights weights,
                                      std::span<const std::int64_t> offsets, const View& c,
-                                     const Options& options, const cpu::Caches& caches) {
+                                     const Options& options, const cpu::Tuning& tuning) {
     const cpu::DefaultFloatModes modes;
     std::string plan;
-    run_grouped(a, weights, offsets, c, options, request_on(isa(), caches, options), &plan);
+    run_grouped(a, weights, offsets, c, options, request_on(isa(), tuning, options), &plan);
     return plan;
   }
 
@@ -94,7 +94,7 @@ class Grouped : public OnEachIsa {
     const GroupWeights weights =
         one_in(random, 3) ? GroupWeights{list, true} : GroupWeights{{&b.laid_out, 1}, false};
     const std::string plan =
-        multiply_groups(a.laid_out, weights, offsets, c, options, any_caches(random));
+        multiply_groups(a.laid_out, weights, offsets, c, options, any_tuning(random));
     const std::string difference = c.difference_from(expected);
     if (difference.empty()) return "";
     return text(difference, ": ", describe_view(a.laid_out), describe_view(weights.views[0]),
@@ -113,7 +113,7 @@ TEST_P(Grouped, AFewDeepGroupsShareTheirTilesAlongK) {
   const ConstView weights = b.view();
   const std::string plan =
       multiply_groups(a, {{&weights, 1}, false}, std::array<std::int64_t, 4>{1, 1, 5, 5}, c,
-                      {.threads = 7}, cpu::machine().caches);
+                      {.threads = 7}, cpu::machine().tuning);
   EXPECT_THAT(plan, HasSubstr("(2 shared"));
   const Tensor expected =
       c.clone().fill([](Index position) { return -128.0 * 40'000 * (position < 3 ? 252 : 254); });

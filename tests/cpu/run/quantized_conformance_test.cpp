@@ -29,7 +29,7 @@ std::string check_quantized(const cpu::Isa& isa, Random& random, Sizes sizes, co
     options.bias.reset();
   draw_scheduling(random, options, reverse);
   const auto multiply = [&](const View& target) {
-    return multiply_on(isa, any_caches(random), a.laid_out, b.laid_out, target, options);
+    return multiply_anyhow(isa, random, a.laid_out, b.laid_out, target, options);
   };
   return what_is_wrong(random, a, b, c, options, multiply);
 }

@@ -1,23 +1,33 @@
-// The panel kernels' shapes for sixteen registers of 256 bits. The tests' lane models share them.
+// The kernels that read words, for sixteen registers of 256 bits. The tests' lane models share
+// them.
 #pragma once
 
-#include "cpu/kernels/panel_table.hpp"
+#include "cpu/kernels/word_table.hpp"
 
 namespace tilemul::cpu::avx2 {
 
-// Eight integer sums leave eight registers for operands and decoding.
-inline constexpr PanelShapes panel_shapes{.float_rows = 6,
-                                          .in_place_rows = 4,
-                                          .staged_rows = 4,
-                                          .wide_rows = 1,
-                                          .wide_panels = 2,
-                                          .product = Product::bytes};
+// Eight sums leave eight registers for operands and decoding.
+inline constexpr Heights decoding{4, 4, 0, 1};
+
+template <class Simd>
+consteval KernelList word_kernels() {
+  constexpr StepShapes shapes{.exact = {4, 4}, .scaled = {4, 4}, .decoding = decoding};
+  WordKernels<Simd> list;
+  list.template add_narrow_floats<Heights{1, 2, 0, 1}>();
+  list.template add_halves<shapes>();
+  list.template add_nibbles<NibbleStep<Simd>, shapes>();
+  return list;
+}
 
 // A dot product needs no register for its products, and twelve sums to hide its latency.
-inline constexpr PanelShapes vnni_shapes{.in_place_rows = 4,
-                                         .staged_rows = 6,
-                                         .wide_rows = 1,
-                                         .wide_panels = 2,
-                                         .product = Product::quads};
+template <class Simd>
+consteval KernelList vnni_kernels() {
+  constexpr StepShapes shapes{
+      .exact = {4, 6, 0, 2, 0, 0, 0, 1}, .scaled = {4, 6}, .decoding = decoding};
+  WordKernels<Simd> list;
+  list.template add_bytes<QuadStep<Simd>, shapes>();
+  list.template add_nibbles<QuadStep<Simd>, shapes>();
+  return list;
+}
 
 }  // namespace tilemul::cpu::avx2

@@ -94,16 +94,6 @@ struct Integers {
     asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(u), "x"(s));
     return sums;
   }
-
-  template <AForm Form>
-  static void store_step(std::byte* at, VectorOf<std::int32_t, step_depth> step) {
-    const __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(step)),
-                                           _mm256_extracti128_si256(__m256i(step), 1));
-    static constexpr ByteTable order =
-        byte_table([](unsigned byte) consteval { return (2 * k_at(Form, byte / 2)) + (byte % 2); });
-    const __m128i ordered = _mm_shuffle_epi8(halves, __builtin_bit_cast(__m128i, order));
-    std::memcpy(at, &ordered, a_step_bytes(Form));
-  }
 };
 
 struct F32x8 : Integers {
@@ -114,6 +104,7 @@ struct F32x8 : Integers {
   static constexpr int lanes = 8;
   static constexpr int registers = 16;
   static constexpr int tile_vectors = 2;
+  static constexpr bool masks_lanes = true;
 
   static Vector load(const std::byte* at) { return _mm256_loadu_ps(as<float>(at)); }
   static void store(std::byte* at, Vector values) { _mm256_storeu_ps(as<float>(at), values); }
@@ -175,9 +166,11 @@ struct F64x4 {
   using Vector = VectorOf<double, 4>;
   using Narrow = F32x4;
   using Quad = F64x4;
+  static constexpr std::string_view name = F32x8::name;
   static constexpr int lanes = 4;
   static constexpr int registers = 16;
   static constexpr int tile_vectors = 2;
+  static constexpr bool masks_lanes = true;
 
   static Vector load(const std::byte* at) { return _mm256_loadu_pd(as<double>(at)); }
   static void store(std::byte* at, Vector values) { _mm256_storeu_pd(as<double>(at), values); }
@@ -212,12 +205,9 @@ struct F64x4 {
   }
 };
 
-/// Every core with AVX2 since Haswell and Zen 2 has two 256-bit FMA pipes.
-inline constexpr double fma_rate = 2;
-
 extern const Passes f32_passes;
 extern const Passes f64_passes;
-extern const PanelSet panels;
+extern const KernelTable words;
 
 }  // namespace tilemul::cpu::avx2
 

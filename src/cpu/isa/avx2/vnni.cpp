@@ -22,7 +22,7 @@ struct Vnni : avx2::F32x8 {
 
 }  // namespace
 
-constexpr PanelSet avx_vnni_panels = PanelTable<Vnni, avx2::vnni_shapes>::set(&avx2::panels);
+constexpr KernelTable avx_vnni_words{Vnni::name, listed<avx2::vnni_kernels<Vnni>>, &avx2::words};
 
 }  // namespace tilemul::cpu
 

@@ -4,7 +4,7 @@
 #include "cpu/isa/avx512/vectors.hpp"
 
 TILEMUL_BEGIN_TARGET(TILEMUL_AVX512)
-#include "cpu/kernels/tile_panels.hpp"
+#include "cpu/kernels/matrix_unit.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -15,7 +15,7 @@ struct Amx : avx512::Vnni {
 
 /// The intrinsics of g++ 12 take only literal register numbers, and do not say that they read
 /// memory, so that it deletes the stores before them.
-struct Tiles {
+struct Unit {
   static void configure() { asm volatile("ldtilecfg %0" : : "m"(whole_tiles)); }
   static void release() { asm volatile("tilerelease"); }
 
@@ -31,13 +31,16 @@ struct Tiles {
   static void store(std::byte* at, Index stride) {
     asm volatile("tilestored %%tmm%c2, (%0,%1,1)" : : "r"(at), "r"(stride), "i"(C) : "memory");
   }
-  template <int C, int A, int B>
-  static void add_byte_products() {
-    asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(C), "i"(A), "i"(B));
-  }
-  template <int C, int A, int B>
-  static void add_pair_products() {
-    asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(C), "i"(A), "i"(B));
+  template <Type Left, Type Right, int C, int A, int B>
+  static void add_products() {
+#define TILEMUL_TILE_DOT(name) \
+  asm volatile(name " %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(C), "i"(A), "i"(B))
+    if constexpr (Left == Type::bf16) TILEMUL_TILE_DOT("tdpbf16ps");
+    if constexpr (Left == Type::i8 && Right == Type::i8) TILEMUL_TILE_DOT("tdpbssd");
+    if constexpr (Left == Type::i8 && Right == Type::u8) TILEMUL_TILE_DOT("tdpbsud");
+    if constexpr (Left == Type::u8 && Right == Type::i8) TILEMUL_TILE_DOT("tdpbusd");
+    if constexpr (Left == Type::u8 && Right == Type::u8) TILEMUL_TILE_DOT("tdpbuud");
+#undef TILEMUL_TILE_DOT
   }
 
  private:
@@ -55,7 +58,7 @@ struct Tiles {
 
 }  // namespace
 
-constexpr PanelSet amx_panels{Amx::name, TileTable<Amx, Tiles>::families, &avx512_vnni_panels};
+constexpr KernelTable amx_words{Amx::name, UnitKernels<Amx, Unit>::kernels, &avx512_vnni_words};
 
 }  // namespace tilemul::cpu
 

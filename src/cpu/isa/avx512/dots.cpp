@@ -5,7 +5,6 @@
 
 TILEMUL_BEGIN_TARGET(TILEMUL_AVX512)
 #include "cpu/isa/avx512/shapes.hpp"
-#include "cpu/kernels/pair_panels.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -21,10 +20,10 @@ struct Bf16 : avx512::F32x16 {
 
 }  // namespace
 
-constexpr PanelSet avx512_vnni_panels =
-    PanelTable<avx512::Vnni, avx512::vnni_shapes>::set(&avx512::panels);
-constexpr PanelSet avx512_bf16_panels{Bf16::name, pair_families<Bf16, avx512::vnni_shapes>,
-                                      &avx512_vnni_panels};
+constexpr KernelTable avx512_vnni_words{avx512::Vnni::name,
+                                        listed<avx512::vnni_kernels<avx512::Vnni>>, &avx512::words};
+constexpr KernelTable avx512_bf16_words{Bf16::name, listed<avx512::bf16_kernels<Bf16>>,
+                                        &avx512_vnni_words};
 
 }  // namespace tilemul::cpu
 

@@ -13,10 +13,9 @@ using avx512::F64x8;
 
 constexpr Isa avx512_isa{
     F32x16::name,
-    kernel_set<F32x16, avx512::f32_families<F32x16>>(
-        F32x16::name, avx512::fma_rate, avx512::f32_passes, &avx512::panels, &avx2_isa.f32),
-    kernel_set<F64x8, avx512::f64_families<F64x8>>(F32x16::name, avx512::fma_rate,
-                                                   avx512::f64_passes, nullptr, &avx2_isa.f64)};
+    kernel_set<F32x16, listed<with_wideners<F32x16, avx512::f32_kernels<F32x16>>>>(
+        avx512::f32_passes, &avx512::words, &avx2_isa.f32),
+    kernel_set<F64x8, avx512::f64_kernels<F64x8>>(avx512::f64_passes, nullptr, &avx2_isa.f64)};
 
 }  // namespace tilemul::cpu
 

@@ -1,8 +1,8 @@
 // The kernels' shapes for 32 registers of 512 bits. The tests' lane models share them.
 #pragma once
 
-#include "cpu/kernels/panel_table.hpp"
-#include "cpu/kernels/table.hpp"
+#include "cpu/kernels/float_table.hpp"
+#include "cpu/kernels/word_table.hpp"
 
 namespace tilemul::cpu::avx512 {
 
@@ -12,30 +12,47 @@ inline constexpr Heights decoding{6, 0, 0, 6, 0, 0, 0, 1};
 
 // B stored [N, K] is left to AVX2: sixteen of its rows at once would be more than L1 has ways.
 template <class F32>
-inline constexpr std::array f32_families{
-    family<F32, Access::rows, Encoding::f32, undecoded>(),
-    family<F32, Access::rows, Encoding::f16, decoding>(),
-    family<F32, Access::rows, Encoding::bf16, decoding>(),
-    family<F32, Access::pairs, Encoding::bf16, decoding>(),
+inline constexpr std::array f32_kernels{
+    floats<F32, Access::rows, Encoding::f32, undecoded>(),
+    floats<F32, Access::rows, Encoding::f16, decoding>(),
+    floats<F32, Access::rows, Encoding::bf16, decoding>(),
+    floats<F32, Access::pairs, Encoding::bf16, decoding>(),
 };
 
 template <class F64>
-inline constexpr std::array f64_families{family<F64, Access::rows, Encoding::f64, undecoded>()};
+inline constexpr std::array f64_kernels{floats<F64, Access::rows, Encoding::f64, undecoded>()};
 
-/// Server cores have two pipes of 512 bits. Where there is one, only the use of threads is later.
-inline constexpr double fma_rate = 2;
+// A panel is one vector, so the main tiles are four panels wide.
+template <class Simd>
+consteval KernelList word_kernels() {
+  constexpr StepShapes shapes{
+      .exact = {4, 0, 0, 4}, .scaled = {3, 0, 0, 3}, .decoding = {4, 0, 0, 4}};
+  WordKernels<Simd> list;
+  list.template add_narrow_floats<Heights{2, 0, 0, 2}>();
+  list.template add_halves<shapes>();
+  list.template add_nibbles<NibbleStep<Simd>, shapes>();
+  return list;
+}
 
-// A panel is one vector, so the main kernels are four panels wide.
-inline constexpr PanelShapes panel_shapes{.float_rows = 8,
-                                          .in_place_rows = 4,
-                                          .staged_rows = 4,
-                                          .wide_rows = 4,
-                                          .wide_panels = 4,
-                                          .product = Product::bytes};
-inline constexpr PanelShapes vnni_shapes{.in_place_rows = 4,
-                                         .staged_rows = 6,
-                                         .wide_rows = 6,
-                                         .wide_panels = 4,
-                                         .product = Product::quads};
+// A dot instruction is so quick that a tile of one vector waits for its broadcasts, hence those of
+// two and three. One row needs sixteen panels at once to keep memory busy.
+inline constexpr Heights dotting{6, 6, 6, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+
+// Three rows leave room for their chains, which then stay in registers too.
+template <class Simd>
+consteval KernelList vnni_kernels() {
+  constexpr StepShapes shapes{.exact = dotting, .scaled = {3, 3, 0, 3}, .decoding = {4, 0, 0, 4}};
+  WordKernels<Simd> list;
+  list.template add_bytes<QuadStep<Simd>, shapes>();
+  list.template add_nibbles<QuadStep<Simd>, shapes>();
+  return list;
+}
+
+template <class Simd>
+consteval KernelList bf16_kernels() {
+  WordKernels<Simd> list;
+  list.template add_bf16<dotting>();
+  return list;
+}
 
 }  // namespace tilemul::cpu::avx512

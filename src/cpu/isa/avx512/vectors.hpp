@@ -21,7 +21,12 @@ struct F64x4 : avx2::F64x4 {
   using Narrow = F32x4;
 };
 
-struct Masks {
+/// What f32 and f64 share.
+struct Common {
+  static constexpr std::string_view name = "avx512";
+  static constexpr bool masks_lanes = true;
+  static constexpr bool prefetches_b = true;
+
   static __mmask64 first(Index count) { return _bzhi_u64(~0ULL, static_cast<unsigned>(count)); }
   static __m512i load_bytes(const std::byte* at, Index count) {
     return _mm512_maskz_loadu_epi8(first(count), at);
@@ -69,17 +74,12 @@ struct Integers {
     asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(u), "v"(s));
     return sums;
   }
-  template <AForm Form>
-  static void store_step(std::byte* at, VectorOf<std::int32_t, step_depth> step) {
-    avx2::Integers::store_step<Form>(at, step);
-  }
 };
 
-struct F32x16 : Integers, Masks {
+struct F32x16 : Integers, Common {
   using Scalar = float;
   using Vector = VectorOf<float, 16>;
   using Quad = F32x4;
-  static constexpr std::string_view name = "avx512";
   static constexpr int lanes = 16;
   static constexpr int registers = 32;
   static constexpr int tile_vectors = 4;
@@ -142,7 +142,7 @@ struct F32x16 : Integers, Masks {
   }
 };
 
-struct F64x8 : Masks {
+struct F64x8 : Common {
   using Scalar = double;
   using Vector = VectorOf<double, 8>;
   using Narrow = F32x8;
@@ -205,7 +205,7 @@ struct Vnni : F32x16 {
 
 extern const Passes f32_passes;
 extern const Passes f64_passes;
-extern const PanelSet panels;
+extern const KernelTable words;
 
 }  // namespace tilemul::cpu::avx512
 

@@ -9,20 +9,28 @@ TILEMUL_BEGIN_TARGET("dotprod")
 TILEMUL_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 #endif
 #include "cpu/isa/neon/dotprod.hpp"
-#include "cpu/kernels/panel_table.hpp"
+#include "cpu/kernels/word_table.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
-struct Dotprod : neon::DotProduct<Product::quads> {
+struct Dotprod : neon::DotProduct<Dotprod> {
   static constexpr std::string_view name = "dotprod";
 };
 
-constexpr PanelShapes shapes{.in_place_rows = 4, .staged_rows = 6, .product = Product::quads};
+// Three rows leave room for their chains, which then stay in registers too.
+consteval KernelList word_kernels() {
+  constexpr StepShapes shapes{
+      .exact = {4, 0, 0, 6}, .scaled = {3, 0, 0, 3}, .decoding = {4, 0, 0, 4}};
+  WordKernels<Dotprod> list;
+  list.add_bytes<QuadStep<Dotprod>, shapes>();
+  list.add_nibbles<QuadStep<Dotprod>, shapes>();
+  return list;
+}
 
 }  // namespace
 
-constexpr PanelSet dotprod_panels = PanelTable<Dotprod, shapes>::set(&neon::panels);
+constexpr KernelTable dotprod_words{Dotprod::name, listed<word_kernels>, &neon::words};
 
 }  // namespace tilemul::cpu
 

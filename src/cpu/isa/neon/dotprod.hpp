@@ -2,12 +2,11 @@
 #pragma once
 
 #include "cpu/isa/neon/vectors.hpp"
-#include "cpu/kernels/dot_steps.hpp"
 
 namespace tilemul::cpu::neon {
 
 /// `For` keeps each file's copy apart, since their targets differ.
-template <Product For>
+template <class For>
 struct DotProduct : F32x4 {
   static constexpr Type quad_type = Type::i8;
 

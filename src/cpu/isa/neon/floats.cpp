@@ -3,7 +3,7 @@
 
 #include "cpu/isa/neon/vectors.hpp"
 
-#include "cpu/kernels/table.hpp"
+#include "cpu/kernels/float_table.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -19,34 +19,34 @@ constexpr Heights decoding_and_transposing{4, 2};
 constexpr Heights one_row{1};
 constexpr Heights dotting{4};
 
-constexpr std::array f32_families{
-    family<F32x4, Access::rows, Encoding::f32, undecoded>(),
-    family<F32x4, Access::rows, Encoding::f16, decoding>(),
-    family<F32x4, Access::rows, Encoding::bf16, decoding>(),
-    family<F32x4, Access::pairs, Encoding::bf16, decoding>(),
-    family<F32x4, Access::columns, Encoding::f32, transposing>(),
-    family<F32x4, Access::columns, Encoding::f16, decoding_and_transposing>(),
-    family<F32x4, Access::columns, Encoding::bf16, decoding_and_transposing>(),
-    family<F32x4, Access::chunks, Encoding::f32, one_row>(),
-    family<F32x4, Access::chunks, Encoding::f16, one_row>(),
-    family<F32x4, Access::chunks, Encoding::bf16, one_row>(),
-    family<F32x4, Access::dot, Encoding::f32, dotting>(),
-    family<F32x4, Access::dot, Encoding::f16, dotting>(),
-    family<F32x4, Access::dot, Encoding::bf16, dotting>(),
+constexpr std::array f32_kernels{
+    floats<F32x4, Access::rows, Encoding::f32, undecoded>(),
+    floats<F32x4, Access::rows, Encoding::f16, decoding>(),
+    floats<F32x4, Access::rows, Encoding::bf16, decoding>(),
+    floats<F32x4, Access::pairs, Encoding::bf16, decoding>(),
+    floats<F32x4, Access::columns, Encoding::f32, transposing>(),
+    floats<F32x4, Access::columns, Encoding::f16, decoding_and_transposing>(),
+    floats<F32x4, Access::columns, Encoding::bf16, decoding_and_transposing>(),
+    floats<F32x4, Access::chunks, Encoding::f32, one_row>(),
+    floats<F32x4, Access::chunks, Encoding::f16, one_row>(),
+    floats<F32x4, Access::chunks, Encoding::bf16, one_row>(),
+    floats<F32x4, Access::dot, Encoding::f32, dotting>(),
+    floats<F32x4, Access::dot, Encoding::f16, dotting>(),
+    floats<F32x4, Access::dot, Encoding::bf16, dotting>(),
 };
 
-constexpr std::array f64_families{
-    family<F64x2, Access::rows, Encoding::f64, undecoded>(),
-    family<F64x2, Access::columns, Encoding::f64, decoding_and_transposing>(),
-    family<F64x2, Access::dot, Encoding::f64, dotting>(),
+constexpr std::array f64_kernels{
+    floats<F64x2, Access::rows, Encoding::f64, undecoded>(),
+    floats<F64x2, Access::columns, Encoding::f64, decoding_and_transposing>(),
+    floats<F64x2, Access::dot, Encoding::f64, dotting>(),
 };
 
 }  // namespace
 
 constexpr Isa neon_isa{
     F32x4::name,
-    kernel_set<F32x4, f32_families>(F32x4::name, neon::fma_rate, neon::f32_passes, &neon::panels),
-    kernel_set<F64x2, f64_families>(F32x4::name, neon::fma_rate, neon::f64_passes)};
+    kernel_set<F32x4, listed<with_wideners<F32x4, f32_kernels>>>(neon::f32_passes, &neon::words),
+    kernel_set<F64x2, f64_kernels>(neon::f64_passes)};
 
 }  // namespace tilemul::cpu
 

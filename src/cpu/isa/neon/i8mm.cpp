@@ -9,12 +9,12 @@ TILEMUL_BEGIN_TARGET("dotprod,i8mm")
 TILEMUL_BEGIN_TARGET("arch=armv8.2-a+dotprod+i8mm")
 #endif
 #include "cpu/isa/neon/dotprod.hpp"
-#include "cpu/kernels/panel_table.hpp"
+#include "cpu/kernels/word_table.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
-struct I8mm : neon::DotProduct<Product::octets> {
+struct I8mm : neon::DotProduct<I8mm> {
   static constexpr std::string_view name = "i8mm";
 
   static Bits load_two_steps(const std::byte* first, const std::byte* second) {
@@ -25,11 +25,17 @@ struct I8mm : neon::DotProduct<Product::octets> {
   }
 };
 
-constexpr PanelShapes shapes{.staged_rows = 6, .product = Product::octets};
+consteval KernelList word_kernels() {
+  constexpr StepShapes shapes{.exact = {4, 0, 0, 6}, .scaled = {4, 0, 0, 6}};
+  WordKernels<I8mm> list;
+  list.add_bytes<OctetStep<I8mm>, shapes>();
+  list.add_nibbles<OctetStep<I8mm>, shapes>();
+  return list;
+}
 
 }  // namespace
 
-constexpr PanelSet i8mm_panels = PanelTable<I8mm, shapes>::set(&dotprod_panels);
+constexpr KernelTable i8mm_words{I8mm::name, listed<word_kernels>, &dotprod_words};
 
 }  // namespace tilemul::cpu
 

@@ -12,6 +12,7 @@ template <class T, int Lanes>
 struct Plain {
   using Scalar = T;
   using Vector = VectorOf<T, Lanes>;
+  static constexpr std::string_view name = "neon";
   static constexpr int lanes = Lanes;
   static constexpr int registers = 32;
   static constexpr int tile_vectors = 4;
@@ -97,19 +98,10 @@ struct Integers {
     const int32x4_t low = vmull_s16(vget_low_s16(int16x8_t(a)), vget_low_s16(int16x8_t(b)));
     return sums + uint32x4_t(vpaddq_s32(low, vmull_high_s16(int16x8_t(a), int16x8_t(b))));
   }
-
-  template <AForm Form>
-  static void store_step(std::byte* at, VectorOf<std::int32_t, step_depth> step) {
-    static constexpr ByteTable order =
-        byte_table([](unsigned byte) consteval { return (4 * k_at(Form, byte / 2)) + (byte % 2); });
-    const auto words = __builtin_bit_cast(uint8x16x2_t, step);
-    vst1q_u8(as<std::uint8_t>(at), vqtbl2q_u8(words, table(order)));
-  }
 };
 
 struct F32x4 : Floats<4>, Integers {
   using Quad = F32x4;
-  static constexpr std::string_view name = "neon";
 
   static Vector fma(Vector a, Vector b, Vector sum) { return vfmaq_f32(sum, a, b); }
   static Vector sqrt(Vector values) { return vsqrtq_f32(values); }
@@ -150,11 +142,8 @@ struct F64x2 : Plain<double, 2> {
   }
 };
 
-/// Most cores have two FMA pipes; the largest have four.
-inline constexpr double fma_rate = 2;
-
 extern const Passes f32_passes;
 extern const Passes f64_passes;
-extern const PanelSet panels;
+extern const KernelTable words;
 
 }  // namespace tilemul::cpu::neon

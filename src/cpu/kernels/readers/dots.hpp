@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/kernels/codecs/wide.hpp"
+#include "cpu/kernels/readers/reader.hpp"
 
 namespace tilemul::cpu {
 
@@ -13,7 +14,7 @@ class DotReader {
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
   /// Each lane's chain is then as long as the contract's.
-  static constexpr Index chain_depth = chunk_depth * Simd::lanes;
+  static constexpr ReaderTraits reads{.chain_depth = chunk_depth * Simd::lanes};
 
   [[gnu::always_inline]] DotReader(const Patch& patch, const Walk& walk, const std::byte* a,
                                    const std::byte* b)
@@ -90,7 +91,7 @@ class ChunkReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
-  static constexpr Index chain_depth = span_depth;
+  static constexpr ReaderTraits reads{.chain_depth = span_depth};
 
   [[gnu::always_inline]] ChunkReader(const Patch& patch, const Walk& walk, const std::byte* a,
                                      const std::byte* b)

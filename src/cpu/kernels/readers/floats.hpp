@@ -1,40 +1,19 @@
-// The ways in which a register tile takes in k, with the columns of B in its lanes.
-//
-// A reader is made at a tile's first k. `multiply(sums, depth)` takes in the next `depth` k, which
-// is a multiple of its step except in the last call.
+// The readers of wide floats that have the columns of B in their lanes.
 #pragma once
 
 #include "cpu/kernels/codecs/wide.hpp"
+#include "cpu/kernels/readers/reader.hpp"
 
 namespace tilemul::cpu {
 
-/// The rows of A that one tile broadcasts from.
-template <class Simd, int Height>
-struct Broadcasts {
-  const std::byte* at;
-  Index depth_stride;
-  Index row_offsets[Height];
-
-  [[gnu::always_inline]] Broadcasts(const std::byte* a, Index row_stride, Index k_stride)
-      : at(a), depth_stride(k_stride) {
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) row_offsets[r] = r == 0 ? 0 : opaque(r * row_stride);
-  }
-
-  [[nodiscard, gnu::always_inline]] typename Simd::Vector get(int row, int k) const {
-    const bool folds = k == 0 || __builtin_constant_p(depth_stride) != 0;
-    const std::byte* const column = at + (k * depth_stride);
-    return Simd::broadcast((folds ? column : opaque(column)) + row_offsets[row]);
-  }
-};
-
-/// Reads B along N. `Members` are the decoders of the k that lie side by side.
-template <class Simd, int Height, int Vectors, Encoding... Members>
+/// Reads B along N. `Members` are the decoders of the k that lie side by side. If it `Copies`,
+/// it leaves what it has decoded in the block's copy, as one panel.
+template <class Simd, int Height, int Vectors, bool Copies, Encoding... Members>
 class InterleavedReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
-  static constexpr Index chain_depth = chunk_depth;
+  static constexpr ReaderTraits reads{};
 
   [[gnu::always_inline]] InterleavedReader(const Patch& patch, const Walk& walk, const std::byte* a,
                                            const std::byte* b)
@@ -44,6 +23,14 @@ class InterleavedReader {
         panel_stride_(walk.b_panel_stride),
         last_offset_(patch.b_last_offset),
         readable_(walk.b_padded ? Simd::lanes : patch.width) {}
+
+  [[gnu::always_inline]] void start(const BlockInputs& inputs, Index /*row*/, Index column) {
+    if constexpr (Copies) {
+      copy_ =
+          inputs.copy->rows.data + (column / (Vectors * Simd::lanes) * inputs.copy->panel_stride);
+    }
+    prefetches_ = true;
+  }
 
   /// Goes on from the first k of another block.
   [[gnu::always_inline]] void aim(const std::byte* a, const std::byte* b) {
@@ -65,6 +52,8 @@ class InterleavedReader {
   static constexpr Index bytes = Codec<members[0]>::bytes;
   static constexpr Index element = sizeof(typename Simd::Scalar);
   static constexpr int vectors_per_panel = panel_width / Simd::lanes;
+  static constexpr bool is_tallest = PrefetchesB<Simd> && Height > 4 &&
+                                     Vectors == Simd::tile_vectors&& bytes == element&& step == 1;
 
   template <bool Masked>
   [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {
@@ -73,7 +62,7 @@ class InterleavedReader {
                   members[0] == native_encoding<Simd>) {
       if (a_.depth_stride == element) take_in_fused<Masked>(sums, depth);
     }
-    for (; !Masked && depth >= unrolled; depth -= unrolled) {
+    for (; !Masked && !EmulatesFma<Simd> && depth >= unrolled; depth -= unrolled) {
       TILEMUL_UNROLL
       for (Index k = 0; k < unrolled; k += step) take_in_step<Masked>(sums);
     }
@@ -111,38 +100,34 @@ class InterleavedReader {
     b_ = opaque(b_ + (step * depth_stride_));
   }
 
+  [[nodiscard, gnu::always_inline]] Index offset(int vector) const {
+    if (Vectors > 1 && vector + 1 == Vectors) return last_offset_;
+    return (vector / vectors_per_panel * panel_stride_) +
+           (vector % vectors_per_panel * Simd::lanes * bytes);
+  }
+
   template <int Member, bool Masked>
   [[nodiscard, gnu::always_inline]] Vector load(int vector) const {
     if constexpr (Masked) return decode_lanes<Simd, members[Member]>(b_, bytes, readable_);
-    const Index regular = (vector / vectors_per_panel * panel_stride_) +
-                          (vector % vectors_per_panel * Simd::lanes * bytes);
-    const bool movable = Vectors > 1 && vector + 1 == Vectors;
-    return decode_vector<Simd, members[Member]>(b_ + (movable ? last_offset_ : regular));
+    return decode_vector<Simd, members[Member]>(b_ + offset(vector));
   }
 
-  // The shorter side of the tile waits in registers while the longer one streams past it.
   template <int Member, bool Masked>
-  [[gnu::always_inline]] void take_in_one(Sums& sums) const {
-    Vector held[std::min(Height, Vectors)];
-    if constexpr (Vectors <= Height) {
-      TILEMUL_UNROLL
-      for (int v = 0; v < Vectors; ++v) held[v] = load<Member, Masked>(v);
-      TILEMUL_UNROLL
-      for (int r = 0; r < Height; ++r) {
-        const Vector a = a_.get(r, Member);
-        TILEMUL_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = Simd::fma(a, held[v], sums[r][v]);
-      }
-    } else {
-      TILEMUL_UNROLL
-      for (int r = 0; r < Height; ++r) held[r] = a_.get(r, Member);
-      TILEMUL_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        const Vector b = load<Member, Masked>(v);
-        TILEMUL_UNROLL
-        for (int r = 0; r < Height; ++r) sums[r][v] = Simd::fma(held[r], b, sums[r][v]);
-      }
-    }
+  [[gnu::always_inline]] void take_in_one(Sums& sums) {
+    outer_product<Height, Vectors>(
+        [&](int r) { return a_.get(r, Member); },
+        [&](int v) {
+          const Vector b = load<Member, Masked>(v);
+          if constexpr (Copies) {
+            Simd::store(copy_ + (v * sizeof b), b);
+          } else if (is_tallest && prefetches_) {
+            prefetch<Into::l1>(reinterpret_cast<std::intptr_t>(b_) + (4 * depth_stride_) +
+                               offset(v));
+          }
+          return b;
+        },
+        [&](int r, int v, Vector a, Vector b) { sums[r][v] = Simd::fma(a, b, sums[r][v]); });
+    if constexpr (Copies) copy_ = opaque(copy_ + sizeof(Vector[Vectors]));
   }
 
   Broadcasts<Simd, Height> a_;
@@ -151,6 +136,9 @@ class InterleavedReader {
   Index panel_stride_;
   Index last_offset_;
   Index readable_;
+  std::byte* copy_ = nullptr;
+  /// A product of one short block has B in L1 already.
+  bool prefetches_ = false;
 };
 
 /// Reads B along K, a few k of one column per lane, and transposes them.
@@ -159,7 +147,7 @@ class ColumnReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
-  static constexpr Index chain_depth = chunk_depth;
+  static constexpr ReaderTraits reads{};
 
   [[gnu::always_inline]] ColumnReader(const Patch& patch, const Walk& walk, const std::byte* a,
                                       const std::byte* b)

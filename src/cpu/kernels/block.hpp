@@ -1,0 +1,119 @@
+// What a micro-kernel is told about a block. It computes, register tile by register tile,
+//
+//     out = finish(addend + chunk 0 + chunk 1 + ...)
+//
+// where a chunk is one chain over 256 k, or all of the block for an exact sum. A is broadcast, and
+// B fills the vector lanes. All strides are in bytes, and nothing needs to be aligned.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+
+#include "cpu/kernels/packing.hpp"
+#include "cpu/kernels/passes.hpp"
+#include "cpu/kernels/prefetch.hpp"
+
+namespace tilemul::cpu {
+
+/// The epilogue that a micro-kernel applies itself, in this order. An exact sum is first rounded to
+/// f32. Tensors start at the block's first row and column, and have the accumulator's type.
+struct Finish {
+  double alpha = 1;
+  /// The sum is multiplied by alpha * (its row's factor * its column's), unless these are null.
+  const std::byte* row_factors = nullptr;
+  const std::byte* column_factors = nullptr;
+  const std::byte* bias = nullptr;
+  Index bias_row_stride = 0;
+  /// Whether the bias is contiguous along a row rather than constant along it.
+  bool bias_varies_by_column = false;
+  /// Whether it is instead i32, and is added to the exact sum before that is rounded.
+  bool bias_joins_sum = false;
+  bool clamps = false;
+  bool requantizes = false;
+  double beta = 0;
+  double lowest = 0;
+  double highest = 0;
+  double out_scale = 1;
+  double out_zero_point = 0;
+  /// Null if the output has the accumulator's type.
+  Encoder encode = nullptr;
+};
+
+/// Where the blocks of one operand lie, as byte offsets from the kernel's pointer.
+struct BlockOffsets {
+  /// 64-bit numbers, of which `origin` is to be subtracted; or null, and they are `stride` apart.
+  const std::byte* listed;
+  Index origin;
+  Index stride;
+
+  [[nodiscard, gnu::always_inline]] Index operator[](Index block) const {
+    if (listed == nullptr) return block * stride;
+    Index offset = 0;
+    std::memcpy(&offset, listed + (block * Index{sizeof offset}), sizeof offset);
+    return offset - origin;
+  }
+};
+
+/// Batch-reduce: the walk is taken through `count` blocks, of which the first has offset zero.
+struct BlockList {
+  Index count;
+  BlockOffsets a;
+  BlockOffsets b;
+};
+
+/// What only some blocks have. Null members are skipped.
+struct BlockInputs {
+  /// Unfinished chains for the first chunk to continue, instead of starting from zero.
+  // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
+  Rows chains = {};
+  Rows addend = {};
+  // NOLINTEND(readability-redundant-member-init)
+  const Finish* finish = nullptr;
+  Prefetcher* prefetcher = nullptr;
+  /// Only for `rows`, and for `pairs` at an even depth.
+  const BlockList* blocks = nullptr;
+  /// For the kernels that read words.
+  const Segments* segments = nullptr;
+  /// Where a copying kernel leaves B.
+  const Destination* copy = nullptr;
+};
+
+/// The strides of one block.
+struct Walk {
+  /// At most one span, in all the blocks of a batch-reduce together.
+  Index depth;
+  Index a_row_stride;
+  Index a_depth_stride;
+  Index b_depth_stride;
+  Index b_column_stride;
+  /// From a column of B to the one 16 further on.
+  Index b_panel_stride;
+  Index out_stride;
+  Index out_element;
+  /// Whether whole steps of whole row groups may be read from A, and whole vectors from B.
+  bool a_padded;
+  bool b_padded;
+};
+
+struct Patch;
+using MicroKernel = void (*)(const Patch& patch, const Walk& walk, const std::byte* a,
+                             const std::byte* b, std::byte* out, const BlockInputs* inputs);
+
+/// A rectangle of equal register tiles within a block.
+struct Patch {
+  MicroKernel kernel;
+  Index row;
+  Index column;
+  Index row_tiles;
+  Index column_tiles;
+  /// Of one register tile. Where the columns do not fill its vectors, the last is masked or, among
+  /// floats, moved back so that it overlaps the one before.
+  Index height;
+  Index width;
+  /// Offsets in B: of the first tile, from one tile to the next, and of a tile's last vector.
+  Index b_offset;
+  Index b_tile_step;
+  Index b_last_offset;
+};
+
+}  // namespace tilemul::cpu

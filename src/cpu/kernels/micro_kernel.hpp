@@ -1,0 +1,141 @@
+// The micro-kernels: a register tile, driven by a reader over a patch of a block.
+#pragma once
+
+#include "cpu/kernels/register_tile.hpp"
+
+namespace tilemul::cpu {
+
+/// A reader's place among the blocks of a batch-reduce. Any other walk is one block.
+template <class Reader>
+class BlockCursor {
+ public:
+  [[gnu::always_inline]] BlockCursor(const BlockList* blocks, Index depth, const std::byte* a,
+                                     const std::byte* b)
+      : blocks_(blocks), a_(a), b_(b), depth_(depth), left_(depth) {}
+
+  /// Takes up to `wanted` k, as far as they lie together, and returns how many.
+  [[gnu::always_inline]] Index take(Reader& reader, Index wanted) {
+    if constexpr (requires { reader.aim(a_, b_); }) {
+      if (blocks_ == nullptr) return wanted;
+      if (left_ == 0) {
+        ++block_;
+        left_ = depth_;
+        reader.aim(a_ + blocks_->a[block_], b_ + blocks_->b[block_]);
+      }
+      wanted = std::min(wanted, left_);
+      left_ -= wanted;
+    }
+    return wanted;
+  }
+
+ private:
+  const BlockList* blocks_;
+  const std::byte* a_;
+  const std::byte* b_;
+  Index depth_;
+  Index block_ = 0;
+  Index left_;
+};
+
+/// Takes the next `depth` k into a tile, which is clear or holds unfinished chains.
+template <class Tile, class Reader>
+[[gnu::always_inline]] inline void take_chain(Tile& tile, Reader& reader,
+                                              BlockCursor<Reader>& cursor, Index depth,
+                                              Prefetcher* prefetcher) {
+  if constexpr (requires { reader.take_chain(tile.sums, prefetcher); }) {
+    reader.take_chain(tile.sums, prefetcher);
+  } else {
+    in_turns<Reader::reads.prefetch_period>(depth, prefetcher, [&](Index turn) {
+      turn = cursor.take(reader, turn);
+      reader.multiply(tile.sums, turn);
+      return turn;
+    });
+  }
+}
+
+/// A `MicroKernel`.
+template <class Simd, int Height, int Vectors, class Reader>
+[[gnu::flatten]] void multiply_patch(const Patch& patch, const Walk& walk, const std::byte* a,
+                                     const std::byte* b, std::byte* output,
+                                     const BlockInputs* inputs) {
+  constexpr ReaderTraits reads = Reader::reads;
+  using Tile =
+      RegisterTile<Simd, Height, Vectors, Reader::reads.reads_words, Reader::reads.is_exact>;
+  alignas(cache_line) std::byte spare[Height * Tile::row_bytes];
+  const Index all_depth = walk.depth * (inputs->blocks != nullptr ? inputs->blocks->count : 1);
+  for (Index i = 0; i < patch.row_tiles; ++i) {
+    const Index row = patch.row + (i * Height);
+    for (Index j = 0; j < patch.column_tiles; ++j) {
+      const Index column = patch.column + (j * Vectors * Simd::lanes);
+      const std::byte* const rows = a + (row * walk.a_row_stride);
+      const std::byte* const columns = b + patch.b_offset + (j * patch.b_tile_step);
+      const auto own = [&](Rows sums) { return sums.at(row, column * Tile::element); };
+      const Rows out = Rows{output, walk.out_stride}.at(row, column * walk.out_element);
+      Rows addend = inputs->addend.data == nullptr ? Rows{} : own(inputs->addend);
+      Reader reader(patch, walk, rows, columns);
+      if constexpr (requires { reader.start(*inputs, row, column); })
+        reader.start(*inputs, row, column);
+      BlockCursor<Reader> cursor(inputs->blocks, walk.depth, rows, columns);
+
+      Tile tile(patch.width);
+      if (reads.reads_words || inputs->chains.data == nullptr) {
+        tile.clear();
+      } else {
+        tile.load(own(inputs->chains));
+      }
+      Prefetcher* const prefetcher = inputs->prefetcher;
+      if (prefetcher != nullptr && all_depth >= chunk_depth / 2) {
+        tile.prefetch_rows(out);
+        if (addend.data != nullptr && addend.data != out.data) tile.prefetch_rows(addend);
+      }
+      for (Index depth = all_depth;; depth -= reads.chain_depth) {
+        take_chain(tile, reader, cursor, std::min(depth, reads.chain_depth), prefetcher);
+        if (addend.data != nullptr) tile.add(addend);
+        if (reads.chain_depth == span_depth || depth <= reads.chain_depth) break;
+        addend = {spare, Tile::row_bytes};
+        tile.store(addend);
+        tile.clear();
+      }
+      tile.finish(inputs->finish, row, column, out, walk.out_element, spare);
+    }
+  }
+}
+
+/// A `MicroKernel` for at most one chunk, with no inputs but blocks and beta if it `Reduces`. It is
+/// apart from the general one because setting up for those takes as long as a whole 8 x 8 x 8
+/// product.
+template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
+[[gnu::flatten]] void multiply_short_patch(const Patch& patch, const Walk& walk, const std::byte* a,
+                                           const std::byte* b, std::byte* out,
+                                           const BlockInputs* inputs) {
+  using Tile = RegisterTile<Simd, Height, Vectors, false, false>;
+  a += patch.row * walk.a_row_stride;
+  out += (patch.row * walk.out_stride) + (patch.column * Tile::element);
+  for (Index rows_left = patch.row_tiles;;) {
+    const std::byte* columns = b + patch.b_offset;
+    std::byte* target = out;
+    for (Index columns_left = patch.column_tiles;;) {
+      Tile tile(patch.width);
+      tile.clear();
+      Reader reader(patch, walk, a, columns);
+      for (Index block = 1;; ++block) {
+        reader.multiply(tile.sums, walk.depth);
+        if (!Reduces || block == inputs->blocks->count) break;
+        reader.aim(a + inputs->blocks->a[block], columns + inputs->blocks->b[block]);
+      }
+      if (Reduces && inputs->finish != nullptr) {
+        tile.add_scaled(static_cast<typename Tile::Scalar>(inputs->finish->beta),
+                        {target, walk.out_stride});
+      }
+      tile.store({target, walk.out_stride});
+      if (--columns_left == 0) break;
+      columns += patch.b_tile_step;
+      target += Tile::row_bytes;
+    }
+    if (--rows_left == 0) return;
+    a += Height * walk.a_row_stride;
+    out += Height * walk.out_stride;
+  }
+}
+
+}  // namespace tilemul::cpu

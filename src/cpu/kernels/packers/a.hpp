@@ -1,0 +1,133 @@
+// The packer of an integer A: its codes in a kernel's format, and each segment's `RowTerms`.
+#pragma once
+
+#include "cpu/kernels/prelude.hpp"
+
+namespace tilemul::cpu {
+
+template <class Simd, AFormat Format, bool Crossed>
+class APack {
+ public:
+  /// An `APacker`.
+  [[gnu::flatten]] static void run(const APacking& given) {
+    const APacking job = given;
+    // Flipping its top bit moves a code by 128, from one sign to the other.
+    const bool flips = job.is_unsigned != (Format == AFormat::u8);
+    const int moved = flips ? (job.is_unsigned ? -128 : 128) : 0;
+    for (Index row = 0; row < job.rows; ++row) {
+      std::byte* terms = job.terms.at(0, row * Index{sizeof(RowTerms)}).data;
+      for (const Segment& segment : job.segments) {
+        const auto parameter = [&](Rows groups) {
+          if (groups.data == nullptr) return 0.0F;
+          return read<float>(groups.at(row, segment.a_group * word_bytes).data);
+        };
+        const int zero_point = static_cast<int>(parameter(job.zero_points)) + moved;
+        const Sums sums = copy(job.codes.at(row, segment.first).data, segment, flips ? 0x80 : 0,
+                               zero_point, job.target.at(row, segment.first_in_a * bytes).data);
+        if (job.terms.data == nullptr) continue;
+        const int lacking = bytes == 1 ? zero_point : 0;
+        const int minus_sum = (lacking * (segment.depth - segment.skipped)) - total_of(sums.codes);
+        const auto crossed = static_cast<std::uint32_t>(Crossed ? total_of(sums.neighbours) : 0);
+        const RowTerms made{parameter(job.scales),
+                            static_cast<std::int32_t>(
+                                static_cast<std::uint32_t>(job.b_zero_point) * minus_sum - crossed),
+                            static_cast<float>(minus_sum), -lacking};
+        std::memcpy(terms, &made, sizeof made);
+        terms += job.terms.stride;
+      }
+    }
+  }
+
+ private:
+  using Vector = typename Simd::Vector;
+  using Bits = typename Simd::Bits;
+  using Bytes = typename Simd::Bytes;
+  static constexpr int bytes = traits_of(Format).bytes;
+  /// The codes that fill a vector.
+  static constexpr int width = sizeof(Vector) / bytes;
+  using Codes = VectorOf<std::uint8_t, width>;
+  using Element = std::conditional_t<bytes == 1, std::uint8_t, std::uint16_t>;
+  using Elements = VectorOf<Element, width>;
+
+  struct Sums {
+    Bits codes;
+    /// Of the products of each even k with the next.
+    Bits neighbours;
+  };
+
+  static Sums copy(const std::byte* from, const Segment& segment, std::uint8_t flip, int zero_point,
+                   std::byte* to) {
+    static constexpr ByteTable order = byte_table([](unsigned byte) consteval {
+      const unsigned place = byte / bytes;
+      return (((place & 8U) + traits_of(Format).order[place % 8]) * bytes) + (byte % bytes);
+    });
+    Sums sums{};
+    for (int k = 0; k < segment.depth; k += width) {
+      const int first = k == 0 ? segment.skipped : 0;
+      const int end = std::min(segment.depth - k, width);
+      Elements values = widened(load(from + k, end) ^ flip, zero_point);
+      if (first > 0 || end < width) values = only(values, first, end);
+      if constexpr (bytes == 2) {
+        sums.codes += Simd::add_half_products(Bits{}, Bits(values), Bits{} + 0x0001'0001U);
+        if (Crossed)
+          sums.neighbours += Simd::add_half_products(Bits{}, Bits(values), Bits(values) >> 16U);
+      } else {
+        const Bytes ones = Bytes{} + 1;
+        sums.codes += Simd::add_halves(Format == AFormat::u8 ? Simd::multiply_pairs(values, ones)
+                                                             : Simd::multiply_pairs(ones, values));
+      }
+      const bool is_in_order = traits_of(Format).type.has_value();
+      Simd::store(
+          to + (k * bytes),
+          Vector(is_in_order ? Bytes(values) : Simd::lookup(Bytes(values), Simd::table(order))));
+    }
+    return sums;
+  }
+
+  static Elements widened(Codes codes, int zero_point) {
+    if constexpr (bytes == 1) {
+      return codes;
+    } else {
+      return Elements(__builtin_convertvector(VectorOf<std::int8_t, width>(codes),
+                                              VectorOf<std::int16_t, width>)) -
+             static_cast<Element>(zero_point);
+    }
+  }
+
+  /// Nothing past the first `count` is read.
+  static Codes load(const std::byte* from, int count) {
+    if (count == width) [[likely]]
+      return read<Codes>(from);
+    if constexpr (MasksBytes<Simd>) {
+      const auto loaded = Simd::load_bytes(from, count);
+      return read<Codes>(reinterpret_cast<const std::byte*>(&loaded));
+    } else if constexpr (width <= 16) {
+      const auto loaded = load_few(from, count);
+      return read<Codes>(reinterpret_cast<const std::byte*>(&loaded));
+    } else {
+      return Codes(__builtin_shufflevector(load_few(from, std::min(count, 16)),
+                                           load_few(from + 16, count - 16), 0, 1, 2, 3));
+    }
+  }
+
+  static Elements only(Elements values, int first, int end) {
+    const Elements place = []<Element... Place>(std::integer_sequence<Element, Place...>) {
+      return Elements{Place...};
+    }(std::make_integer_sequence<Element, width>());
+    return place - static_cast<Element>(first) < static_cast<Element>(end - first) ? values
+                                                                                   : Elements{};
+  }
+
+  static std::int32_t total_of(Bits lanes) {
+    VectorOf<std::uint32_t, 4> quads[Simd::lanes / 4];
+    std::memcpy(quads, &lanes, sizeof lanes);
+    auto total = quads[0];
+    TILEMUL_UNROLL
+    for (int quad = 1; quad < Simd::lanes / 4; ++quad) total += quads[quad];
+    total += __builtin_shufflevector(total, total, 2, 3, 0, 1);
+    return static_cast<std::int32_t>(
+        (total + __builtin_shufflevector(total, total, 1, 0, 3, 2))[0]);
+  }
+};
+
+}  // namespace tilemul::cpu

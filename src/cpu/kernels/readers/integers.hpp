@@ -1,0 +1,118 @@
+// The reader of integers: each segment's sum is exact, and is then compensated and scaled.
+#pragma once
+
+#include "cpu/kernels/readers/words.hpp"
+#include "cpu/kernels/steps/compensation.hpp"
+
+namespace tilemul::cpu {
+
+template <class Simd, int Height, int Vectors, class Step, class Parts, bool Scaled, bool Tails>
+class IntegerReader {
+ public:
+  using Vector = typename Simd::Vector;
+  static constexpr ReaderTraits reads{.chain_depth = Scaled ? chunk_depth : span_depth,
+                                      .prefetch_period = Scaled ? 32 : 64,
+                                      .reads_words = true,
+                                      .is_exact = !Scaled};
+
+  [[gnu::always_inline]] IntegerReader(const Patch& patch, const Walk& walk, const std::byte* a,
+                                       const std::byte* b)
+      : words_(patch, walk, a, b) {}
+
+  [[gnu::always_inline]] void start(const BlockInputs& inputs, Index row, Index column) {
+    terms_ = {*inputs.segments, 0, row, column};
+  }
+
+  [[gnu::always_inline]] void take_chain(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
+    if constexpr (Scaled) {
+      add_scaled(tile, prefetcher);
+    } else {
+      add_exactly(tile, prefetcher);
+    }
+  }
+
+ private:
+  using Words = WordReader<Simd, Height, Vectors, Step, Parts, Tails>;
+  using Sums = typename Words::Sums;
+  using Bits = typename Simd::Bits;
+  /// Whether a burst is short enough to be unrolled whole.
+  static constexpr bool has_short_bursts = Step::burst != 0 && Step::burst <= reads.prefetch_period;
+
+  [[gnu::always_inline]] void add_exactly(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
+    Sums sums = {};
+    do {
+      words_.seek(terms_.segment());
+      add_segment(sums, prefetcher);
+      terms_.template compensate<Step::is_crossed>(sums);
+    } while (terms_.next());
+    for_each_sum<Height, Vectors>([&](int r, int v) { tile[r][v] = Vector(sums[r][v]); });
+  }
+
+  [[gnu::always_inline]] void add_scaled(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
+    // The chains wait in memory unless they fit beside the sums and their operands.
+    constexpr bool fit = (2 * Height * Vectors) + std::min(Height, Vectors) + 4 <= Simd::registers;
+    Vector in_memory[Height][Vectors];
+    const auto chains = [&] { return fit ? &tile[0] : opaque(&in_memory[0]); };
+    for_each_sum<Height, Vectors>([to = chains()](int r, int v) { to[r][v] = Vector{}; });
+    do {
+      if (terms_.segment().skipped != 0) [[unlikely]]
+        words_.repeat_step_of_b();
+      Sums sums;
+      if (has_short_bursts && terms_.segment().depth == Step::burst) [[likely]] {
+        if (prefetcher != nullptr) prefetcher->take_turn();
+        take_burst(sums, Step::burst);
+        terms_.add_start(sums);
+      } else {
+        for_each_sum<Height, Vectors>([&](int r, int v) { sums[r][v] = terms_.start(r); });
+        add_segment(sums, prefetcher);
+      }
+      terms_.template scale_into<Step::is_crossed, Step::words == 2>(chains(), sums);
+    } while (terms_.next());
+    for_each_sum<Height, Vectors>([&, from = chains()](int r, int v) { tile[r][v] = from[r][v]; });
+  }
+
+  [[gnu::always_inline]] void add_segment(Sums& sums, Prefetcher* prefetcher) {
+    if constexpr (Step::burst != 0) {
+      add_bursts(sums, prefetcher);
+    } else {
+      in_turns<reads.prefetch_period>(terms_.segment().depth, prefetcher, [&](Index turn) {
+        words_.multiply(sums, turn);
+        return turn;
+      });
+    }
+  }
+
+  /// A burst takes all the registers, so the sums wait in memory.
+  [[gnu::always_inline]] void add_bursts(Sums& sums, Prefetcher* prefetcher) {
+    Bits in_memory[Height][Vectors];
+    for_each_sum<Height, Vectors>([&](int r, int v) { in_memory[r][v] = sums[r][v]; });
+    Index until_turn = 0;
+    for (Index left = terms_.segment().depth; left > 0;
+         left -= Step::burst, until_turn -= Step::burst) {
+      const Index depth = std::min(left, Step::burst);
+      for (; prefetcher != nullptr && until_turn < depth; until_turn += reads.prefetch_period)
+        prefetcher->take_turn();
+      take_burst(sums, depth);
+      for_each_sum<Height, Vectors>(
+          [&, totals = opaque(&in_memory[0])](int r, int v) { totals[r][v] += sums[r][v]; });
+    }
+    for_each_sum<Height, Vectors>([&](int r, int v) { sums[r][v] = in_memory[r][v]; });
+  }
+
+  [[gnu::always_inline]] void take_burst(Sums& sums, Index depth) {
+    if constexpr (Step::burst != 0) {
+      if (has_short_bursts && depth == Step::burst) [[likely]] {
+        words_.template take_steps<has_short_bursts ? Step::burst / step_depth : 1, true>(sums);
+      } else {
+        for_each_sum<std::extent_v<Sums>, Vectors>([&](int r, int v) { sums[r][v] = Bits{}; });
+        words_.multiply(sums, depth);
+      }
+      Step::template settle<Height, Vectors>(sums);
+    }
+  }
+
+  Words words_;
+  Compensation<Simd, Height, Vectors> terms_;
+};
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,90 @@
+// What the readers share. A reader takes a register tile's operands in along K, in one of two ways:
+//   multiply(sums, depth)            the next `depth` k, a multiple of its step but in the last
+//   call take_chain(sums, prefetcher)     the segments up to the end of a chain, from zero
+// It is made at the tile's first k, and then given `start(inputs, row, column)` if it has that.
+#pragma once
+
+#include "cpu/kernels/prelude.hpp"
+
+namespace tilemul::cpu {
+
+struct ReaderTraits {
+  /// The k that it sums from zero before they join the earlier ones.
+  Index chain_depth = chunk_depth;
+  Index prefetch_period = 16;
+  /// Words are padded to whole panels, so a last vector is read whole and stored under a mask.
+  bool reads_words = false;
+  bool is_exact = false;
+};
+
+template <int Height, int Vectors, class Function>
+[[gnu::always_inline]] inline void for_each_sum(const Function& function) {
+  TILEMUL_UNROLL
+  for (int r = 0; r < Height; ++r) {
+    TILEMUL_UNROLL
+    for (int v = 0; v < Vectors; ++v) function(r, v);
+  }
+}
+
+/// Calls `add(r, v, a(r), b(v))` for every sum. The shorter side of the tile waits in registers
+/// while the longer one streams past it.
+template <int Height, int Vectors, class A, class B, class Add>
+[[gnu::always_inline]] inline void outer_product(const A& a, const B& b, const Add& add) {
+  if constexpr (Vectors <= Height) {
+    decltype(b(0)) held[Vectors];
+    TILEMUL_UNROLL
+    for (int v = 0; v < Vectors; ++v) held[v] = b(v);
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      const auto row = a(r);
+      TILEMUL_UNROLL
+      for (int v = 0; v < Vectors; ++v) add(r, v, row, held[v]);
+    }
+  } else {
+    decltype(a(0)) held[Height];
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) held[r] = a(r);
+    TILEMUL_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const auto column = b(v);
+      TILEMUL_UNROLL
+      for (int r = 0; r < Height; ++r) add(r, v, held[r], column);
+    }
+  }
+}
+
+/// Takes in `depth` k by calls of `take(most k)`, which returns how many it took. The prefetcher
+/// has a turn before each `Period` of them until it is done.
+template <Index Period, class Take>
+[[gnu::always_inline]] inline void in_turns(Index depth, Prefetcher* prefetcher, const Take& take) {
+  do {
+    Index turn = depth;
+    if (prefetcher != nullptr && !prefetcher->done()) {
+      prefetcher->take_turn();
+      turn = std::min(depth, Period);
+    }
+    depth -= take(turn);
+  } while (depth > 0);
+}
+
+/// The rows of A that one tile broadcasts from.
+template <class Simd, int Height>
+struct Broadcasts {
+  const std::byte* at;
+  Index depth_stride;
+  Index row_offsets[Height];
+
+  [[gnu::always_inline]] Broadcasts(const std::byte* a, Index row_stride, Index k_stride)
+      : at(a), depth_stride(k_stride) {
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) row_offsets[r] = r == 0 ? 0 : opaque(r * row_stride);
+  }
+
+  [[nodiscard, gnu::always_inline]] typename Simd::Vector get(int row, int k) const {
+    const bool folds = k == 0 || __builtin_constant_p(depth_stride) != 0;
+    const std::byte* const column = at + (k * depth_stride);
+    return Simd::broadcast((folds ? column : opaque(column)) + row_offsets[row]);
+  }
+};
+
+}  // namespace tilemul::cpu

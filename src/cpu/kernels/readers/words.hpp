@@ -1,0 +1,192 @@
+// The readers of packed words: for a dot step, and for floats against a narrow B.
+#pragma once
+
+#include "cpu/kernels/codecs/narrow_decoders.hpp"
+#include "cpu/kernels/readers/reader.hpp"
+
+namespace tilemul::cpu {
+
+/// A tile's place in the rows of A and in the panels of B, whose elements have these many bits.
+template <class Simd, int Height, Index ABits, Index BBits>
+class WordCursor {
+ public:
+  [[gnu::always_inline]] WordCursor(const Walk& walk, const std::byte* a, const std::byte* b)
+      : a_(a, walk.a_row_stride, word_bytes),
+        b_(b),
+        first_a_(a),
+        first_b_(b),
+        panel_stride_(walk.b_panel_stride) {}
+
+  [[gnu::always_inline]] void seek(const Segment& segment) {
+    a_.at = first_a_ + (Index{segment.first_in_a} * (ABits / 8));
+    b_ = first_b_ + (Index{segment.first} * (panel_width * BBits / 8));
+  }
+
+  /// For a segment that starts within the step in which the last one ended.
+  [[gnu::always_inline]] void repeat_step_of_b() { b_ -= panel_width * BBits; }
+
+  [[gnu::always_inline]] void advance(Index depth) {
+    a_.at = opaque(a_.at + (depth * ABits / 8));
+    b_ = opaque(b_ + (depth * panel_width * BBits / 8));
+  }
+
+  [[nodiscard, gnu::always_inline]] const std::byte* row(int r) const {
+    return a_.at + a_.row_offsets[r];
+  }
+
+  /// The words of vector `v`.
+  [[nodiscard, gnu::always_inline]] const std::byte* words(int v) const {
+    constexpr int per_panel = panel_width / Simd::lanes;
+    return b_ + (v / per_panel * panel_stride_) + (v % per_panel * Simd::lanes * word_bytes);
+  }
+
+ private:
+  Broadcasts<Simd, Height> a_;
+  const std::byte* b_;
+  const std::byte* first_a_;
+  const std::byte* first_b_;
+  Index panel_stride_;
+};
+
+/// Feeds a dot step with the words of A and the `Parts` of B. With `Tails`, A may end within a
+/// step.
+template <class Simd, int Height, int Vectors, class Step, class Parts, bool Tails>
+class WordReader : public WordCursor<Simd, Height, 4 * Step::words, Parts::bits> {
+ public:
+  using Bits = typename Simd::Bits;
+  using Sums = typename Step::Sum[round_up(Height, Step::row_unit)][Vectors];
+  static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
+
+  [[gnu::always_inline]] WordReader(const Patch& /*patch*/, const Walk& walk, const std::byte* a,
+                                    const std::byte* b)
+      : WordReader::WordCursor(walk, a, b) {}
+
+  [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
+    for (; depth >= (Tails ? step_depth : 1); depth -= step_depth) take_steps<1, false>(sums);
+    if constexpr (Tails) {
+      for (; depth > 0; depth -= word_depth)
+        take_word(sums, std::max<Index>(word_depth - depth, 0));
+    }
+  }
+
+  /// If they are the `First` of a burst, they overwrite the sums.
+  template <int Count, bool First>
+  [[gnu::always_inline]] void take_steps(Sums& sums) {
+    Step::template take_in<Height, Vectors, First>(sums, Operands{*this, 0});
+    TILEMUL_UNROLL
+    for (int step = 1; step < Count; ++step)
+      Step::template take_in<Height, Vectors, false>(sums, Operands{*this, step});
+    this->advance(Count * step_depth);
+  }
+
+ private:
+  static constexpr Index word_depth = step_depth / Step::words;
+
+  struct Operands {
+    const WordReader& reader;
+    int step;
+
+    [[nodiscard, gnu::always_inline]] const std::byte* row(int r) const {
+      return reader.row(r) + (step * Step::words * word_bytes);
+    }
+    [[nodiscard, gnu::always_inline]] Bits a(int r, int word) const {
+      return Bits(Simd::broadcast(row(r) + (word * word_bytes)));
+    }
+    [[nodiscard, gnu::always_inline]] Bits b(int v, int part) const {
+      return Parts::get(reader.words(v) + (step * panel_width * Parts::bits), part);
+    }
+  };
+
+  /// A word that lacks some k is read from further back, so that nothing past A's row is.
+  [[gnu::always_inline]] void take_word(Sums& sums, Index lacking) {
+    const Index back = lacking * word_bytes / word_depth;
+    outer_product<Height, Vectors>(
+        [&](int r) { return Bits(Simd::broadcast(this->row(r) - back)) >> (8 * int(back)); },
+        [&](int v) { return Parts::get(this->words(v), 0); },
+        [&](int r, int v, Bits a, Bits b) { sums[r][v] = Step::add(sums[r][v], a, b, false); });
+    this->advance(word_depth);
+  }
+};
+
+/// The f32 values of one segment of some vectors of a narrow B.
+template <class Simd, Type Of, int Vectors, bool Scaled>
+class NarrowValues {
+ public:
+  using Vector = typename Simd::Vector;
+
+  [[gnu::always_inline]] NarrowValues(const Segments& segments, const Segment& segment,
+                                      Index column) {
+    TILEMUL_UNROLL
+    for (int v = 0; v < Vectors && Scaled; ++v) {
+      const Index at = (column + (v * Simd::lanes)) * word_bytes;
+      scales_[v] = Simd::load(segments.scales.at(segment.b_group, at).data);
+      if constexpr (traits(Of).is_integer())
+        zero_points_[v] = Simd::load(segments.zero_points.at(segment.b_group, at).data);
+    }
+  }
+
+  /// Calls `visit(k, v, values)` for the step at `words(v)`, in order of k within each vector.
+  template <class Words, class Visit>
+  [[gnu::always_inline]] void step(const Words& words, const Visit& visit) const {
+    constexpr int word_depth = traits(Of).interleave;
+    for_each_sum<step_depth / word_depth, Vectors>([&](int word, int v) {
+      Vector codes[word_depth];
+      decode_words<Simd, Of>(words(v) + (word * word_row_bytes), codes);
+      TILEMUL_UNROLL
+      for (int k = 0; k < word_depth; ++k) {
+        if (Scaled && traits(Of).is_integer()) codes[k] -= zero_points_[v];
+        visit((word * word_depth) + k, v, Scaled ? codes[k] * scales_[v] : codes[k]);
+      }
+    });
+  }
+
+ private:
+  Vector scales_[Vectors] = {};
+  Vector zero_points_[Vectors] = {};
+};
+
+/// For a row or two of floats, and whole steps: a narrow B is decoded and scaled in registers.
+template <class Simd, int Height, int Vectors, Type Of, bool Scaled>
+class NarrowReader {
+ public:
+  using Vector = typename Simd::Vector;
+  static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
+
+  [[gnu::always_inline]] NarrowReader(const Patch& /*patch*/, const Walk& walk, const std::byte* a,
+                                      const std::byte* b)
+      : cursor_(walk, a, b) {}
+
+  [[gnu::always_inline]] void start(const BlockInputs& inputs, Index /*row*/, Index column) {
+    segments_ = inputs.segments;
+    segment_ = segments_->list.data();
+    column_ = column;
+  }
+
+  [[gnu::always_inline]] void take_chain(Vector (&sums)[Height][Vectors], Prefetcher* prefetcher) {
+    do {
+      const NarrowValues<Simd, Of, Vectors, Scaled> b(*segments_, *segment_, column_);
+      in_turns<reads.prefetch_period>(segment_->depth, prefetcher, [&](Index turn) {
+        for (Index left = turn; left > 0; left -= step_depth) {
+          b.step([&](int v) { return cursor_.words(v); },
+                 [&](int k, int v, Vector values) {
+                   TILEMUL_UNROLL
+                   for (int r = 0; r < Height; ++r) {
+                     const Vector a = Simd::broadcast(cursor_.row(r) + (k * word_bytes));
+                     sums[r][v] = Simd::fma(a, values, sums[r][v]);
+                   }
+                 });
+          cursor_.advance(step_depth);
+        }
+        return turn;
+      });
+    } while (!segment_++->ends_chain);
+  }
+
+ private:
+  WordCursor<Simd, Height, 32, traits(Of).bits> cursor_;
+  const Segments* segments_ = nullptr;
+  const Segment* segment_ = nullptr;
+  Index column_ = 0;
+};
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,195 @@
+// The register tile: a few rows of a few vectors of sums, and their way to the output.
+#pragma once
+
+#include "cpu/kernels/codecs/wide.hpp"
+#include "cpu/kernels/readers/reader.hpp"
+
+namespace tilemul::cpu {
+
+/// Each operation reads all it needs before the next one writes, so an overlapping last vector, or
+/// a bias that is the output, does no harm. An `Exact` tile holds the bits of i32.
+template <class Simd, int Height, int Vectors, bool OfWords, bool Exact>
+class RegisterTile {
+ public:
+  using Scalar = typename Simd::Scalar;
+  using Vector = typename Simd::Vector;
+  static constexpr Index element = sizeof(Scalar);
+  static constexpr Index row_bytes = Vectors * Simd::lanes * element;
+
+  Vector sums[Height][Vectors];
+
+  [[gnu::always_inline]] explicit RegisterTile(Index width) : width_(width) {}
+
+  [[gnu::always_inline]] void clear() {
+    update([](Vector, int) { return Vector{}; });
+  }
+
+  [[gnu::always_inline]] void load(Rows source) {
+    combine(source.data, source.stride, [](Vector, Vector loaded, int) { return loaded; });
+  }
+
+  [[gnu::always_inline]] void add(Rows source) {
+    combine(source.data, source.stride, [](Vector sum, Vector loaded, int) {
+      if constexpr (Exact) {
+        return Vector(bits_of_lanes<Simd>(loaded) + bits_of_lanes<Simd>(sum));
+      } else {
+        return loaded + sum;
+      }
+    });
+  }
+
+  [[gnu::always_inline]] void add_scaled(Scalar factor, Rows source) {
+    const Vector factors = Simd::splat(factor);
+    combine(source.data, source.stride,
+            [&](Vector sum, Vector loaded, int) { return Simd::fma(factors, loaded, sum); });
+  }
+
+  [[gnu::always_inline]] void store(Rows target) const {
+    const auto store_rows = [&](bool masks) {
+      TILEMUL_UNROLL
+      for (int r = 0; r < Height; ++r) {
+        TILEMUL_UNROLL
+        for (int v = 0; v < Vectors - int{masks}; ++v)
+          Simd::store(target.data + offset(v), sums[r][v]);
+        if (masks) Simd::store_first(target.data + offset(last), sums[r][last], live());
+        target.data = opaque(target.data + target.stride);
+      }
+    };
+    masked() ? store_rows(true) : store_rows(false);
+  }
+
+  /// Writes the tile at `row` and `column` of its block. `spare` has room for it.
+  [[gnu::always_inline]] void finish(const Finish* steps, Index row, Index column, Rows out,
+                                     Index out_element, std::byte* spare) {
+    // The tiles that only serve edges, or a row or two, share the code of their shape.
+    if constexpr (Height > 2 && Vectors == Simd::tile_vectors) {
+      finish_here(steps, row, column, out, out_element, spare);
+    } else {
+      store(steps == nullptr ? out : Rows{spare, row_bytes});
+      if (steps != nullptr) finish_from(spare, width_, *steps, row, column, out, out_element);
+    }
+  }
+
+  [[gnu::always_inline]] void prefetch_rows(Rows target) const {
+    for_each_sum<Height, ceil_div(row_bytes, cache_line)>([&](int r, int line) {
+      prefetch<Into::l1>(reinterpret_cast<std::intptr_t>(target.data) + (r * target.stride) +
+                         ((line + 1) * cache_line) - element);
+    });
+  }
+
+ private:
+  using Math = Elementary<Simd>;
+  static constexpr int last = Vectors - 1;
+  static constexpr bool moves_back = Vectors > 1 && !OfWords;
+
+  static Vector splat(double number) { return Simd::splat(static_cast<Scalar>(number)); }
+
+  [[gnu::always_inline]] void finish_here(const Finish* steps, Index row, Index column, Rows out,
+                                          Index out_element, std::byte* spare) {
+    if (steps != nullptr) apply(*steps, row, column * element, out);
+    // One conversion for each type serves every shape of tile, by way of L1.
+    const Encoder encode = steps != nullptr ? steps->encode : nullptr;
+    store(encode != nullptr ? Rows{spare, row_bytes} : out);
+    if (encode != nullptr) [[unlikely]]
+      encode({{spare, row_bytes}, Height, width_}, out.data, out.stride, out_element);
+  }
+
+  [[gnu::noinline, gnu::flatten]] static void finish_from(std::byte* spare, Index width,
+                                                          const Finish& steps, Index row,
+                                                          Index column, Rows out,
+                                                          Index out_element) {
+    RegisterTile tile(width);
+    tile.load({spare, row_bytes});
+    tile.finish_here(&steps, row, column, out, out_element, spare);
+  }
+
+  [[gnu::always_inline]] void apply(const Finish& steps, Index row, Index column_bytes, Rows out) {
+    const std::byte* bias = steps.bias;
+    const auto with_bias = [&](const auto& function) {
+      const Index stride = steps.bias_row_stride;
+      if (steps.bias_varies_by_column) {
+        combine(bias + (row * stride) + column_bytes, stride, function);
+      } else {
+        update([&](Vector sum, int r) {
+          return function(sum, Simd::broadcast(bias + ((row + r) * stride)), r);
+        });
+      }
+    };
+    if constexpr (Exact) {
+      if (steps.bias_joins_sum) [[unlikely]] {
+        with_bias([](Vector sum, Vector addend, int) { return rounded_sum(sum, addend); });
+        bias = nullptr;
+      } else {
+        update([](Vector sum, int) { return rounded(Whole<>(sum)); });
+      }
+    }
+    const Vector alpha = splat(steps.alpha);
+    if (steps.row_factors != nullptr) {
+      const std::byte* const by_row = steps.row_factors + (row * element);
+      combine(steps.column_factors + column_bytes, 0, [&](Vector sum, Vector factors, int r) {
+        return sum * (alpha * (Simd::broadcast(by_row + (r * element)) * factors));
+      });
+    } else if (steps.alpha != 1) {
+      update([&](Vector sum, int) { return sum * alpha; });
+    }
+    if (bias != nullptr) with_bias([](Vector sum, Vector addend, int) { return sum + addend; });
+    if (steps.beta != 0) add_scaled(static_cast<Scalar>(steps.beta), out);
+    if (steps.clamps) {
+      const Vector lowest = splat(steps.lowest);
+      const Vector highest = splat(steps.highest);
+      update([&](Vector sum, int) { return Math::at_most(Math::at_least(sum, lowest), highest); });
+    }
+    if (steps.requantizes) [[unlikely]] {
+      const Vector scale = splat(steps.out_scale);
+      const Vector zero_point = splat(steps.out_zero_point);
+      update([&](Vector sum, int) { return (sum / scale) + zero_point; });
+    }
+  }
+
+  template <class Lane = std::int32_t>
+  using Whole = VectorOf<Lane, Simd::lanes>;
+
+  static Vector rounded(auto whole) { return __builtin_convertvector(whole, Vector); }
+
+  /// The sum of two i32 may not fit one, but those of their halves fit f32.
+  static Vector rounded_sum(Vector first, Vector second) {
+    const auto a = Whole<>(first);
+    const auto b = Whole<>(second);
+    return Simd::fma(rounded((a >> 16) + (b >> 16)), splat(0x1p16),
+                     rounded((a & 0xFFFF) + (b & 0xFFFF)));
+  }
+
+  [[nodiscard, gnu::always_inline]] Index live() const { return width_ - (last * Simd::lanes); }
+  [[nodiscard, gnu::always_inline]] bool masked() const {
+    return !moves_back && live() < Simd::lanes;
+  }
+
+  [[nodiscard, gnu::always_inline]] Index offset(int vector) const {
+    return (moves_back && vector == last ? width_ - Simd::lanes : vector * Simd::lanes) * element;
+  }
+
+  template <class Function>
+  [[gnu::always_inline]] void update(const Function& function) {
+    for_each_sum<Height, Vectors>([&](int r, int v) { sums[r][v] = function(sums[r][v], r); });
+  }
+
+  template <class Function>
+  [[gnu::always_inline]] void combine(const std::byte* source, Index stride,
+                                      const Function& function) {
+    TILEMUL_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      TILEMUL_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const std::byte* const at = source + offset(v);
+        // Where a mask costs nothing, it saves a branch.
+        const bool masks = v == last && !moves_back && (MasksLanes<Simd> || masked());
+        sums[r][v] = function(sums[r][v], masks ? Simd::load_first(at, live()) : Simd::load(at), r);
+      }
+      source = opaque(source + stride);
+    }
+  }
+
+  Index width_;
+};
+
+}  // namespace tilemul::cpu

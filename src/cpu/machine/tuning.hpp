@@ -1,0 +1,55 @@
+// What the planner knows of a microarchitecture. No result depends on any of it.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "cpu/machine/features.hpp"
+
+namespace tilemul::cpu {
+
+struct Tuning {
+  std::string_view name;
+  /// Whether its choices come from timing this library on such a CPU.
+  bool is_measured;
+  /// The usual sizes, until they are detected. Other cores share L3, so no more of it than this is
+  /// counted on.
+  Caches caches;
+
+  /// Bytes per cycle: of FMAs, in at most two vectors, and of one core's reads beyond its caches.
+  double fma_bytes;
+  double far_bandwidth;
+  /// Cycles: the wait for the first line of a run from memory; and, where two tiles meet in a row
+  /// of C, for the lines that the other core's prefetches took.
+  double memory_latency;
+  double border_cost;
+
+  /// The most vectors of a register tile for a row or two.
+  Index widest_tile;
+  /// The part of L2 that a block of B takes.
+  double block_share;
+  /// Past this many passes over B, it is read from a block in the cache rather than streamed.
+  Index streamed_passes;
+  /// The most rows that pass over a widened chunk in L1, rather than over a block in L2.
+  Index float_rows_in_l1;
+  Index exact_rows_in_l1;
+  /// Whether large products of floats go by strips of B as deep as K, rather than by wide blocks.
+  bool floats_in_strips;
+  /// Whether the first rows to use a block of floats copy it on their way.
+  bool copies_in_kernel;
+  /// Whether L1 has too few ways for a tile's rows of A that all fall into one of its sets.
+  bool stages_aliased_rows;
+
+  /// An operand this large comes from memory.
+  [[nodiscard]] Index far_bytes() const { return caches.l3 * 3 / 8; }
+  [[nodiscard]] Index block_bytes() const {
+    return static_cast<Index>(real(caches.l2) * block_share);
+  }
+};
+
+std::span<const Tuning> tuning_rows();
+
+/// The row of this CPU, with those of the `detected` sizes that are not zero.
+Tuning tuning_for(const CpuFeatures& features, const Caches& detected);
+
+}  // namespace tilemul::cpu

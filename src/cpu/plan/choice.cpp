@@ -1,0 +1,214 @@
+// The choice of kernel and loop nest. Among the kernels that read words it goes by their costs.
+#include "cpu/plan/choice.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "cpu/plan/cost.hpp"
+
+namespace tilemul::cpu {
+namespace {
+
+/// Rows and columns past this never fit the cache, and checking first keeps products in range.
+constexpr Index largest_extent = 65536;
+/// What choosing among blocks and tiles costs.
+constexpr Index planning_cycles = 4000;
+
+/// Their roundings are their own, so that depends on the types alone, except that `repeatable`
+/// spares a row or two the packing of the other operand.
+bool takes_bf16_dots(const Problem& problem, const KernelSet& set, Determinism determinism) {
+  return problem.a.type == Type::bf16 && problem.b.type == Type::bf16 && problem.k > 0 &&
+         determinism != Determinism::portable &&
+         (determinism != Determinism::repeatable || std::min(problem.m, problem.n) > 2 ||
+          problem.b.layout != Layout::strided) &&
+         !needs_dequantizing(problem.a_scaling()) && !needs_dequantizing(problem.b_scaling()) &&
+         KernelSet::find(set.words->kernels, Access::words, Encoding::bf16) != nullptr;
+}
+
+class Chooser {
+ public:
+  Chooser(const Problem& problem, const KernelSet& set, const Request& request)
+      : p_(problem),
+        set_(set),
+        tuning_(request.tuning),
+        is_repeatable_(request.determinism == Determinism::repeatable),
+        takes_dots_(takes_bf16_dots(problem, set, request.determinism)),
+        needs_words_(takes_dots_ || (problem.summation != Summation::floats && problem.k > 0)) {}
+
+  [[nodiscard]] bool accepts(const Kernel& kernel) const {
+    if (kernel.takes_words()) return accepts_words(kernel);
+    if (needs_words_) return false;
+    if (&kernel == &set_.main()) return true;
+    const Kernel* const direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr;
+    if (direct == nullptr || direct->access != Access::columns) return &kernel == direct;
+    return kernel.b == direct->b && traits_of(kernel.access).runs_along_k &&
+           (kernel.access != Access::dot || is_repeatable_);
+  }
+
+  [[nodiscard]] std::optional<Blocking> one_block() const {
+    const Index m = p_.m;
+    const Index n = p_.n;
+    // A tall matrix times a few columns is faster with the operands exchanged.
+    if (needs_words_ || m > largest_extent || n > largest_extent || p_.k > chunk_depth ||
+        (2 * n <= set_.lanes && m * (p_.k + set_.lanes) > planning_cycles)) {
+      return std::nullopt;
+    }
+    const Kernel* kernel = &set_.main();
+    // With one pass over B, decoding it in the kernel beats a trip through a buffer.
+    if (const Kernel* direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr) {
+      // A single chain of FMAs would leave so few dot products waiting.
+      if (direct->access == Access::columns && is_repeatable_ && m <= 2 && n <= 4 &&
+          p_.k >= 4 * set_.lanes) {
+        if (const Kernel* dots = set_.find(Access::dot, direct->b)) direct = dots;
+      }
+      const bool is_plain = is_readable(p_, Role::b) && p_.b.rows_contiguous();
+      if (!is_plain &&
+          m <= direct->height(vectors_for(*direct, set_, tuning_, m, is_in_panels(p_.b))))
+        kernel = direct;
+    }
+    return blocked(*kernel, Nest::one_block);
+  }
+
+  [[nodiscard]] Blocking best() const {
+    std::optional<Blocking> found;
+    if (const Kernel* kernel = cheapest_for_words()) {
+      found = blocked(*kernel, nest_for_words(*kernel));
+    } else if (const Kernel* streaming = kernel_to_stream()) {
+      found = blocked(*streaming, Nest::stream);
+    }
+    if (!found && tuning_.floats_in_strips && is_large())
+      found = blocked(set_.main(), Nest::strips);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): wide blocks take any floats
+    return found ? *found : *blocked(set_.main(), Nest::wide_blocks);
+  }
+
+  [[nodiscard]] std::optional<Blocking> blocked(const Kernel& kernel, Nest nest) const {
+    return blocking_for(p_, set_, tuning_, kernel, nest);
+  }
+
+ private:
+  [[nodiscard]] bool accepts_words(const Kernel& kernel) const {
+    if (kernel.b_type() != p_.b.type || p_.k == 0) return false;
+    if (kernel.a == AFormat::bf16) return takes_dots_;
+    const SegmentCuts cuts(p_);
+    if (kernel.a == AFormat::floats) {
+      return !needs_words_ && kernel.is_scaled == needs_dequantizing(p_.b_scaling()) &&
+             !cuts.is_ragged(step_depth) && (kernel.reads_tail || p_.k % step_depth == 0);
+    }
+    // A column's sum would take in the codes of the neighbouring segment.
+    const bool sums_too_much = traits_of(kernel.a).bytes == 1 && cuts.is_ragged(kernel.step) &&
+                               has_column_terms(p_, kernel);
+    return needs_words_ && kernel.is_scaled == (p_.summation == Summation::scaled_blocks) &&
+           !sums_too_much;
+  }
+
+  [[nodiscard]] const Kernel* cheapest_for_words() const {
+    if (!takes_dots_ && !is_narrow(p_.b.type)) return nullptr;
+    const Kernel* cheapest = nullptr;
+    double least = std::numeric_limits<double>::infinity();
+    set_.for_each_kernel([&](const Kernel& kernel) {
+      if (!kernel.takes_words() || !accepts_words(kernel)) return;
+      const KernelCosts costs(p_, kernel);
+      if (const double cost = (real(p_.m) * costs.multiply) + costs.b; cost < least) {
+        least = cost;
+        cheapest = &kernel;
+      }
+    });
+    return cheapest;
+  }
+
+  [[nodiscard]] Nest nest_for_words(const Kernel& kernel) const {
+    if (!kernel.widens())
+      return p_.m <= tuning_.streamed_passes * kernel.height() ? Nest::stream : Nest::strips;
+    if (kernel.a == AFormat::floats)
+      return p_.m <= tuning_.float_rows_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
+    // Scaled sums leave the registers at the end of each chunk anyway.
+    return kernel.is_scaled || p_.m <= tuning_.exact_rows_in_l1 ? Nest::chunks_in_l1
+                                                                : Nest::wide_blocks;
+  }
+
+  /// Null if there are so many passes over B that decoding it once into a buffer is cheaper.
+  [[nodiscard]] const Kernel* kernel_to_stream() const {
+    if (p_.k == 0 || p_.m > tuning_.streamed_passes * set_.tile_rows) return nullptr;
+    const Kernel* const direct = kernel_in_place(p_, set_);
+    if (direct == nullptr || direct->access != Access::columns) return direct;
+    if (const Kernel* dots = kernel_of_dots(direct->b)) return dots;
+    // With a broadcast for each FMA, more rows than that gain only where memory is the limit.
+    const bool too_many =
+        p_.m > direct->height(1) || (p_.m > 6 && p_.n > 2 * set_.lanes && !b_is_far(p_, tuning_));
+    return too_many ? nullptr : direct;
+  }
+
+  /// A kernel that computes separate dot products, where that beats transposing B.
+  [[nodiscard]] const Kernel* kernel_of_dots(Encoding encoding) const {
+    const bool few_columns = p_.n < set_.lanes;
+    if (is_repeatable_ && p_.k >= 8 * set_.lanes) {
+      // With more rows, transposing costs no more than adding up the lanes does.
+      return p_.m <= 2 || few_columns ? set_.find(Access::dot, encoding) : nullptr;
+    }
+    const Index lanes_filled = std::min(p_.k / chunk_depth, set_.lanes);
+    return few_columns && p_.m * p_.n < lanes_filled ? set_.find(Access::chunks, encoding)
+                                                     : nullptr;
+  }
+
+  /// Strips read all of A again for every few columns, so it must be plain, and wait in L3.
+  [[nodiscard]] bool is_large() const {
+    return p_.k > chunk_depth && p_.m > 8 * set_.tile_rows && p_.n >= 4 * set_.tile_columns() &&
+           real(p_.m) * real(p_.k * set_.element()) <= real(2 * tuning_.far_bytes()) &&
+           p_.k <= span_depth;
+  }
+
+  const Problem& p_;
+  const KernelSet& set_;
+  const Tuning& tuning_;
+  bool is_repeatable_;
+  bool takes_dots_;
+  /// Whether only a kernel that reads words gives the right bits.
+  bool needs_words_;
+};
+
+}  // namespace
+
+// The half width is faster for a tiny output, and for a few rows or columns against an operand that
+// has to be transposed in registers. The bits are the same.
+const KernelSet& set_for(const Problem& problem, const Request& request) {
+  const KernelSet& set = request.isa->kernels(problem.accumulator);
+  if (set.half == nullptr || std::min(problem.m, problem.n) > max_tile_rows ||
+      !is_wide_float(problem.a.type) || !is_wide_float(problem.b.type) ||
+      takes_bf16_dots(problem, set, request.determinism)) {
+    return set;
+  }
+  const bool tiny = std::max(problem.m, problem.n) <= set.half->lanes;
+  const bool transposes = (problem.m <= max_tile_rows && problem.b.columns_contiguous()) ||
+                          (problem.n <= max_tile_rows && problem.a.rows_contiguous());
+  return tiny || transposes ? *set.half : set;
+}
+
+std::optional<Blocking> choose_one_block(const Problem& problem, const KernelSet& set,
+                                         const Request& request) {
+  return Chooser(problem, set, request).one_block();
+}
+
+Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Request& request) {
+  return Chooser(problem, set, request).best();
+}
+
+std::vector<Choice> choices_for(Problem problem, const Request& request) {
+  std::vector<Choice> choices;
+  const KernelSet& set = set_for(problem, request);
+  for (const bool exchanged : {false, true}) {
+    const Chooser chooser(problem, set, request);
+    set.for_each_kernel([&](const Kernel& kernel) {
+      if (problem.empty() || !chooser.accepts(kernel)) return;
+      for (std::size_t nest = 0; nest < nest_names.size(); ++nest) {
+        if (chooser.blocked(kernel, static_cast<Nest>(nest)))
+          choices.push_back({exchanged, &kernel, static_cast<Nest>(nest)});
+      }
+    });
+    problem.transpose();
+  }
+  return choices;
+}
+
+}  // namespace tilemul::cpu

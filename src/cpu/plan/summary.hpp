@@ -1,0 +1,26 @@
+// What a plan says about itself.
+#pragma once
+
+#include <string>
+
+#include "cpu/plan/plan.hpp"
+
+namespace tilemul::cpu {
+
+/// How many times a plan packs each of its operands.
+struct Copies {
+  Index a;
+  Index b;
+};
+
+Copies copies_of(const Plan& plan);
+
+/// The bytes that those copies write, without padding and terms.
+Index copied_bytes(const Plan& plan, const Problem& problem);
+
+std::string_view supply_name(Supply supply);
+
+/// The kernel, loop nest, blocking and schedule, in words.
+std::string summary_of(const Plan& plan, const Problem& problem);
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,78 @@
+// Sizing the staging buffers.
+#include "cpu/stage/buffers.hpp"
+
+#include "cpu/stage/dequantize.hpp"
+
+namespace tilemul::cpu {
+
+PackedA::PackedA(const Problem& problem, const KernelSet& set, const Kernel& kernel, Index rows,
+                 Index depth) {
+  if (kernel.a == AFormat::floats) {
+    stride = padded_stride(depth * set.element());
+    bytes = rows * stride;
+    return;
+  }
+  const SegmentCuts cuts(problem);
+  const Index segments = cuts.most_segments(depth);
+  const Index written =
+      round_up(depth, kernel.step) + (cuts.is_ragged(kernel.step) ? segments * kernel.step : 0);
+  const bool needs_spare = traits_of(kernel.a).is_integer;
+  stride = padded_stride((written * set.a_bytes(kernel)) + (needs_spare ? cache_line : 0));
+  // A matrix unit loads whole registers, past the last row.
+  bytes = (rows + (kernel.unit != nullptr ? kernel.unit->rows : 0)) * stride;
+  if (!has_row_terms(problem, kernel)) return;
+  const Index terms_bytes = rows * Index{sizeof(RowTerms)};
+  terms = {bytes, terms_bytes < cache_line ? terms_bytes : padded_stride(terms_bytes)};
+  bytes += round_up(segments * terms.stride, cache_line);
+}
+
+StagingBuffers::StagingBuffers(const Problem& problem, const KernelSet& set, const Kernel& kernel,
+                               Index depth, Index columns, bool stages_b, bool in_panels) {
+  if (kernel.takes_words()) {
+    const Index panels = ceil_div(columns, panel_width);
+    b_row_stride = panel_width * kernel.b_bits() / 8;
+    b = reserve(stages_b ? panels : 0, round_up(depth, kernel.step) * b_row_stride);
+    reserve_for_words(problem, kernel, depth, panels);
+    return;
+  }
+  if (!stages_b) return;
+  const Index element = set.element();
+  if (in_panels) {
+    b_row_stride = set.tile_columns() * element;
+    b = reserve(ceil_div(columns, set.tile_columns()), depth * b_row_stride);
+  } else {
+    b_row_stride = reserve(depth, columns * element).stride;
+  }
+}
+
+Buffer StagingBuffers::reserve(Index rows, Index row_bytes) {
+  const Buffer buffer{bytes, padded_stride(row_bytes)};
+  bytes += rows * buffer.stride;
+  return buffer;
+}
+
+void StagingBuffers::reserve_for_words(const Problem& problem, const Kernel& kernel, Index depth,
+                                       Index panels) {
+  const SegmentCuts cuts(problem);
+  const Index count = cuts.most_segments(depth);
+  segments = reserve(1, count * Index{sizeof(Segment)}).offset;
+  if (kernel.widens() && problem.b.layout != Layout::column_panels) {
+    const Index panel_bytes = round_up(depth, kernel.step) * 2 * traits(problem.b.type).bits;
+    // Rows of B are read a whole cache line at a time.
+    const Index fewest = runs_down_columns(problem.b) ? 1 : 4;
+    word_panels = std::min(panels, std::max(16 * kibibyte / panel_bytes, fewest));
+    words = reserve(word_panels, panel_bytes);
+  }
+  const auto parameters = [](Index values) { return spread_stride(values * word_bytes); };
+  column_terms = reserve(has_column_terms(problem, kernel) ? count : 0, panels * word_row_bytes);
+  const Index b_groups = SegmentCuts::most_groups(depth, cuts.b);
+  b_scales = reserve(b_groups, parameters(panels * panel_width));
+  b_zero_points = reserve(b_groups, parameters(panels * panel_width));
+  if (kernel.a == AFormat::floats) return;
+  const Index rows = std::min(problem.m, decoded_rows);
+  a_codes = reserve(rows, parameters(depth));
+  a_scales = reserve(rows, parameters(SegmentCuts::most_groups(depth, cuts.a)));
+  a_zero_points = reserve(rows, parameters(SegmentCuts::most_groups(depth, cuts.a)));
+}
+
+}  // namespace tilemul::cpu

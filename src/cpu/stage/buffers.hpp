@@ -1,0 +1,59 @@
+// The sizes of the buffers in which a kernel's operands are staged.
+#pragma once
+
+#include "cpu/stage/segments.hpp"
+
+namespace tilemul::cpu {
+
+/// Rows at an offset in a worker's scratch memory.
+struct Buffer {
+  Index offset = 0;
+  Index stride = 0;
+
+  [[nodiscard]] Rows in(std::byte* scratch) const { return {scratch + offset, stride}; }
+};
+
+/// Some rows of A over one block's depth, in a kernel's format, and then their terms.
+struct PackedA {
+  Index stride = 0;
+  /// Its stride is zero if there are none.
+  Buffer terms;
+  Index bytes = 0;
+
+  PackedA() = default;
+  PackedA(const Problem& problem, const KernelSet& set, const Kernel& kernel, Index rows,
+          Index depth);
+};
+
+/// A is made ready for its packer this many rows at a time, so that a transposed one is read in
+/// whole cache lines.
+inline constexpr Index decoded_rows = 16;
+
+/// The buffers for one block of B, and for what the packers work with.
+struct StagingBuffers {
+  /// B's floats lie in panels that are `b.stride` apart, or in plain rows if that is zero.
+  Buffer b;
+  Index b_row_stride = 0;
+  /// Words on their way to being widened: as many panels at a time as fit L1.
+  Buffer words;
+  Index word_panels = 0;
+  Buffer column_terms;
+  Buffer b_scales;
+  Buffer b_zero_points;
+  Buffer a_codes;
+  Buffer a_scales;
+  Buffer a_zero_points;
+  Index segments = 0;
+  Index bytes = 0;
+
+  StagingBuffers() = default;
+  /// Decoded floats are `in_panels` as wide as the main tile, or else in plain rows.
+  StagingBuffers(const Problem& problem, const KernelSet& set, const Kernel& kernel, Index depth,
+                 Index columns, bool stages_b, bool in_panels);
+
+ private:
+  Buffer reserve(Index rows, Index row_bytes);
+  void reserve_for_words(const Problem& problem, const Kernel& kernel, Index depth, Index panels);
+};
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,197 @@
+// Staging A and B.
+#include "cpu/stage/stager.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/stage/pack.hpp"
+#include "format/scalar.hpp"
+
+namespace tilemul::cpu {
+namespace {
+
+bool is_one_number(const Blocks& blocks) {
+  return blocks.values.layout.row_stride == 0 && blocks.values.layout.column_stride == 0;
+}
+
+Rows in_place(const Source& source, Index row, Index column) {
+  return {const_cast<std::byte*>(source.at(row, column)), source.layout.row_stride};
+}
+
+void clear(std::byte* row, Index begin, Index end) {
+  if (begin < end) std::memset(row + begin, 0, static_cast<std::size_t>(end - begin));
+}
+
+}  // namespace
+
+void Stager::cut(Range depth) {
+  segments.list = SegmentCuts(problem_).cut(depth, kernel_.step, scratch_ + buffers_.segments);
+}
+
+void Stager::stage_a(const Pointers& item, Range rows, Rows target, Rows terms) const {
+  const Operand a = operand_of(problem_, Role::a, item);
+  if (kernel_.a == AFormat::floats) {
+    stage_rows(passes_, a, rows, depth_, target);
+  } else if (kernel_.a == AFormat::bf16) {
+    pack_bf16(a, rows, target);
+  } else {
+    pack_integers(item, a, rows, target, terms);
+  }
+}
+
+void Stager::copy_codes(Type type, const Source& a, Range rows, Rows target) const {
+  const Index depth = depth_.size();
+  if (a.layout.type == type && a.layout.rows_contiguous()) {
+    for (Index row = 0; row < rows.size(); ++row) {
+      std::memcpy(target.at(row, 0).data, a.at(rows.begin + row, depth_.begin),
+                  static_cast<std::size_t>(depth * size_of(type)));
+    }
+  } else if (a.layout.type == type && a.layout.columns_contiguous()) {
+    transpose_codes(a.at(rows.begin, depth_.begin), a.layout, rows.size(), depth, target);
+  } else {
+    const Rows decoded = buffers_.a_codes.in(scratch_);
+    for (Index first = rows.begin; first < rows.end; first += decoded_rows) {
+      const Range some = rows.slice(first, decoded_rows);
+      decode_rows(passes_, a, some, depth_, decoded);
+      passes_.encoder(encoding_of(type))({decoded, some.size(), depth},
+                                         target.at(first - rows.begin, 0).data, target.stride,
+                                         size_of(type));
+    }
+  }
+}
+
+void Stager::pack_bf16(const Source& a, Range rows, Rows target) const {
+  copy_codes(Type::bf16, a, rows, target);
+  // What follows the last k must not be a NaN.
+  for (Index row = 0; row < rows.size() && kernel_.unit != nullptr; ++row)
+    clear(target.at(row, 0).data, 2 * depth_.size(), 2 * round_up(depth_.size(), kernel_.step));
+}
+
+Rows Stager::bytes_of(const Source& a, Range rows) const {
+  const Type type = a.layout.type == Type::u8 ? Type::u8 : Type::i8;
+  if (a.layout.type == type && a.layout.rows_contiguous())
+    return in_place(a, rows.begin, depth_.begin);
+  copy_codes(type, a, rows, buffers_.a_codes.in(scratch_));
+  return buffers_.a_codes.in(scratch_);
+}
+
+void Stager::pack_integers(const Pointers& item, const Operand& a, Range rows, Rows target,
+                           Rows terms) const {
+  const bool has_format = traits_of(kernel_.a).type == a.layout.type && terms.data == nullptr;
+  if (has_format && kernel_.reads_tail && kernel_.unit == nullptr) {
+    copy_codes(a.layout.type, a, rows, target);
+    return;
+  }
+  const Scaling& scaling = problem_.attributes.a;
+  Blocks scales;
+  if (kernel_.is_scaled) scales = scaling.scale ? blocks_of(problem_, scaling.scale, item) : ones();
+  const Blocks b_zero_points = blocks_of(problem_, problem_.attributes.b.zero_point, item);
+  const double b_zero_point =
+      b_zero_points && is_one_number(b_zero_points)
+          ? load_element(b_zero_points.values.layout.type, b_zero_points.values.data)
+          : 0;
+  const Range groups = scaling.group() == 0 ? Range{0, 1} : blocks_touched(depth_, scaling.group());
+  for (Index first = rows.begin; first < rows.end; first += decoded_rows) {
+    const Range some = rows.slice(first, decoded_rows);
+    const auto by_group = [&](Blocks blocks, const Buffer& buffer) {
+      if (!blocks) return Rows{};
+      const MatrixLayout& layout = blocks.values.layout;
+      if (layout.type == Type::f32 && layout.rows_contiguous() && blocks.rows == 1)
+        return in_place(blocks.values, first, groups.begin);
+      // One column for each group, which for a parameter that does not vary is that one again.
+      blocks.columns = 1;
+      return stage_elements(passes_, blocks, some, groups, buffer.in(scratch_));
+    };
+    const Index row = first - rows.begin;
+    kernel_.pack_a({bytes_of(a, some), some.size(), a.layout.type == Type::u8, segments.list,
+                    by_group(scales, buffers_.a_scales),
+                    by_group(a.zero_point, buffers_.a_zero_points),
+                    static_cast<std::int32_t>(b_zero_point) + kernel_.b_offset, target.at(row, 0),
+                    terms.data == nullptr ? terms : terms.at(0, row * Index{sizeof(RowTerms)})});
+  }
+}
+
+void Stager::pack_b(const std::byte* b, Range columns, Rows words) const {
+  const MatrixLayout& layout = problem_.b;
+  const auto pack = [&](Range down, Range across, Rows target) {
+    if (!down.empty() && !across.empty())
+      pack_words(b, layout, down, across, target.data, target.stride);
+  };
+  const Index bits = traits(layout.type).bits;
+  const Index word_rows = bits < 8 ? 0 : depth_.size() * bits / 32;
+  // Whole words that lie along K are transposed as floats, with the set's own vectors.
+  const bool has_words = layout.columns_contiguous() && word_rows >= 4;
+  const Index panels = has_words ? columns.size() / panel_width : 0;
+  for (Index panel = 0; panel < panels; ++panel) {
+    passes_.decoder(Encoding::f32)(
+        {b + layout.offset(depth_.begin, columns.begin + (panel * panel_width)), word_bytes,
+         layout.column_stride, word_rows, panel_width,
+         passes_.contiguous({words.at(panel, 0).data, word_row_bytes})});
+  }
+  const Index border = columns.begin + (panels * panel_width);
+  pack({depth_.begin + (word_rows * 32 / bits), depth_.end}, {columns.begin, border},
+       words.at(0, word_rows * word_row_bytes));
+  pack(depth_, {border, columns.end}, words.at(panels, 0));
+  // A step is read whole.
+  const Index used = ceil_div(depth_.size() * bits, 32) * word_row_bytes;
+  const Index whole = ((depth_.size() + kernel_.step - 1) & -kernel_.step) * 2 * bits;
+  for (Index panel = 0; panel * panel_width < columns.size(); ++panel)
+    clear(words.at(panel, 0).data, used, whole);
+}
+
+void Stager::stage_parameters_of_b(const Pointers& item, Range columns) {
+  const Scaling& scaling = problem_.b_scaling();
+  const auto staged = [&](const Blocks& blocks, const Buffer& buffer) {
+    return stage_block_rows(passes_, blocks, depth_, columns, buffer.in(scratch_));
+  };
+  if (kernel_.is_scaled) {
+    const bool has_scale = scaling.scale && problem_.scales_early(scaling);
+    segments.scales =
+        staged(has_scale ? blocks_of(problem_, scaling.scale, item) : ones(), buffers_.b_scales);
+  }
+  // Among integers, one zero point for all of B is among the row terms.
+  const Blocks zero_points = blocks_of(problem_, scaling.zero_point, item);
+  const bool is_needed = kernel_.a == AFormat::floats
+                             ? kernel_.is_scaled && traits(problem_.b.type).is_integer()
+                             : zero_points && !is_one_number(zero_points);
+  if (is_needed)
+    segments.zero_points = staged(zero_points ? zero_points : zeros(), buffers_.b_zero_points);
+}
+
+const std::byte* Stager::stage_b(const Pointers& item, Range columns) {
+  std::byte* const staged = scratch_ + buffers_.b.offset;
+  if (!kernel_.takes_words()) {
+    stage(passes_, operand_of(problem_, Role::b, item), depth_, columns, staged_floats());
+    return staged;
+  }
+  stage_parameters_of_b(item, columns);
+  if (has_column_terms(problem_, kernel_))
+    segments.column_terms = buffers_.column_terms.in(scratch_);
+  const Index panels = ceil_div(columns.size(), panel_width);
+  const Rows target = buffers_.b.in(scratch_);
+  Rows words = target;
+  if (problem_.b.layout == Layout::column_panels) {
+    words = {const_cast<std::byte*>(item.b + problem_.b.offset(depth_.begin, columns.begin)),
+             problem_.b.column_stride};
+  } else if (!kernel_.widens()) {
+    pack_b(item.b, columns, words);
+  } else {
+    words = buffers_.words.in(scratch_);
+    for (Index panel = 0; panel < panels; panel += buffers_.word_panels) {
+      const Range some =
+          columns.slice(columns.begin + (panel * panel_width), buffers_.word_panels * panel_width);
+      pack_b(item.b, some, words);
+      Segments own = segments;
+      for (Rows* by_column : {&own.column_terms, &own.scales, &own.zero_points}) {
+        if (by_column->data != nullptr) by_column->data += panel * word_row_bytes;
+      }
+      kernel_.widen({words, ceil_div(some.size(), panel_width), own, target.at(panel, 0)});
+    }
+    return staged;
+  }
+  if (kernel_.widens() || segments.column_terms.data != nullptr)
+    kernel_.widen({words, panels, segments, kernel_.widens() ? target : Rows{}});
+  return kernel_.widens() ? staged : words.data;
+}
+
+}  // namespace tilemul::cpu

@@ -1,0 +1,56 @@
+// Staging: getting a block's operands into the formats that a kernel reads.
+#pragma once
+
+#include "cpu/stage/buffers.hpp"
+#include "cpu/stage/dequantize.hpp"
+
+namespace tilemul::cpu {
+
+class Stager {
+ public:
+  Stager(const Problem& problem, const Passes& passes, const Kernel& kernel,
+         const StagingBuffers& buffers, std::byte* scratch)
+      : problem_(problem), passes_(passes), kernel_(kernel), buffers_(buffers), scratch_(scratch) {}
+
+  /// The others then work on these k.
+  void start_depth(Range depth) {
+    if (kernel_.takes_words() && (depth.begin != depth_.begin || depth.end != depth_.end))
+      cut(depth);
+    depth_ = depth;
+  }
+
+  /// `terms` is null unless the kernel needs them.
+  void stage_a(const Pointers& item, Range rows, Rows target, Rows terms) const;
+
+  /// For a kernel that takes words, this also makes B's terms, so it is needed even if B stays in
+  /// place. Returns where the kernel reads B.
+  const std::byte* stage_b(const Pointers& item, Range columns);
+
+  [[nodiscard]] Destination staged_floats() const {
+    const Rows rows{scratch_ + buffers_.b.offset, buffers_.b_row_stride};
+    return buffers_.b.stride == 0 ? passes_.contiguous(rows) : Destination{rows, buffers_.b.stride};
+  }
+
+  /// The caller adds the row terms.
+  Segments segments;
+
+ private:
+  void cut(Range depth);
+  void pack_bf16(const Source& a, Range rows, Rows target) const;
+  void pack_integers(const Pointers& item, const Operand& a, Range rows, Rows target,
+                     Rows terms) const;
+  /// The codes as bytes, in place if they can be.
+  [[nodiscard]] Rows bytes_of(const Source& a, Range rows) const;
+  void copy_codes(Type type, const Source& a, Range rows, Rows target) const;
+  void pack_b(const std::byte* b, Range columns, Rows words) const;
+  void stage_parameters_of_b(const Pointers& item, Range columns);
+
+  const Problem& problem_;
+  const Passes& passes_;
+  const Kernel& kernel_;
+  const StagingBuffers& buffers_;
+  std::byte* scratch_;
+  Range depth_;
+};
+
+}  // namespace tilemul::cpu
