@@ -63,21 +63,21 @@ class UnitTile {
       } else {
         multiply<1>(rows, words, segment.depth);
       }
-      for (Index r = 0; r < rows_.size(); ++r) take_row(r, number, starts_chain);
+      for (Index r = 0; r < rows_.size(); ++r) take_row(a, r, number, starts_chain);
       starts_chain = !Scaled || segment.ends_chain;
       if (starts_chain) earlier_ = rows_of(totals_);
     }
   }
 
   /// Takes one row of a segment's sums on to its chain, and a finished chain to the totals.
-  void take_row(Index r, Index number, bool starts_chain) {
+  void take_row(const std::byte* a, Index r, Index number, bool starts_chain) {
     const Segments& segments = *inputs_.segments;
     RegisterTile<Simd, 1, Across, true, is_exact> row(Across * panel_width);
     row.load(rows_of(sums_).at(r, 0));
     if constexpr (is_integer) {
       Bits sums[1][Across];
       for_each_sum<1, Across>([&](int, int v) { sums[0][v] = Bits(row.sums[0][v]); });
-      const Compensation<Simd, 1, Across> terms(segments, number, rows_.begin + r, column_);
+      const Compensation<Simd, 1, Across> terms(segments, number, a + (r * walk_.a_row_stride), 0, column_);
       if constexpr (Scaled) {
         terms.add_start(sums);
         starts_chain ? row.clear() : row.load(rows_of(chains_).at(r, 0));

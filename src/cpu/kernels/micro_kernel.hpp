@@ -53,11 +53,11 @@ template <class Tile, class Reader>
   }
 }
 
-/// A `MicroKernel`.
-template <class Simd, int Height, int Vectors, class Reader>
-[[gnu::flatten]] void multiply_patch(const Patch& patch, const Walk& walk, const std::byte* a,
+/// A `MicroKernel`, if there is nothing `more` to make the reader with.
+template <class Simd, int Height, int Vectors, class Reader, class... More>
+[[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(const Patch& patch, const Walk& walk, const std::byte* a,
                                      const std::byte* b, std::byte* output,
-                                     const BlockInputs* inputs) {
+                                     const BlockInputs* inputs, More... more) {
   constexpr ReaderTraits reads = Reader::reads;
   using Tile =
       RegisterTile<Simd, Height, Vectors, Reader::reads.reads_words, Reader::reads.is_exact>;
@@ -72,9 +72,7 @@ template <class Simd, int Height, int Vectors, class Reader>
       const auto own = [&](Rows sums) { return sums.at(row, column * Tile::element); };
       const Rows out = Rows{output, walk.out_stride}.at(row, column * walk.out_element);
       Rows addend = inputs->addend.data == nullptr ? Rows{} : own(inputs->addend);
-      Reader reader(patch, walk, rows, columns);
-      if constexpr (requires { reader.start(*inputs, row, column); })
-        reader.start(*inputs, row, column);
+      Reader reader({patch, walk, rows, columns, inputs, column}, more...);
       BlockCursor<Reader> cursor(inputs->blocks, walk.depth, rows, columns);
 
       Tile tile(patch.width);
@@ -101,6 +99,49 @@ template <class Simd, int Height, int Vectors, class Reader>
   }
 }
 
+/// Takes each chain from a function, through L1.
+template <class Simd, int Height, int Vectors, bool Exact>
+class CallingReader {
+ public:
+  using Sums = typename Simd::Vector[Height][Vectors];
+  using Chain = Index (*)(const TileStart& at, Sums& sums);
+  static constexpr ReaderTraits reads{.chain_depth = Exact ? span_depth : chunk_depth,
+                                      .reads_words = true,
+                                      .is_exact = Exact};
+
+  [[gnu::always_inline]] CallingReader(const TileStart& at, Chain chain) : at_(at), chain_(chain) {}
+
+  [[gnu::always_inline]] void take_chain(Sums& sums, Prefetcher* /*prefetcher*/) {
+    Sums taken;
+    at_.segment += chain_(at_, taken);
+    for_each_sum<Height, Vectors>([&](int r, int v) { sums[r][v] = taken[r][v]; });
+  }
+
+  template <class Reader>
+  [[gnu::flatten]] static Index chain_of(const TileStart& at, Sums& sums) {
+    return Reader(at).take_chain(sums, at.inputs->prefetcher);
+  }
+
+  [[gnu::noinline]] static void multiply(const Patch& patch, const Walk& walk, const std::byte* a,
+                                         const std::byte* b, std::byte* out,
+                                         const BlockInputs* inputs, Chain chain) {
+    multiply_patch<Simd, Height, Vectors, CallingReader>(patch, walk, a, b, out, inputs, chain);
+  }
+
+ private:
+  TileStart at_;
+  Chain chain_;
+};
+
+/// A `MicroKernel` that shares all but its reader with the others of its shape. That is a third of
+/// the code, and leaves the loop over segments all the general registers.
+template <class Simd, int Height, int Vectors, class Reader>
+void multiply_patch_by_calls(const Patch& patch, const Walk& walk, const std::byte* a,
+                             const std::byte* b, std::byte* out, const BlockInputs* inputs) {
+  using Caller = CallingReader<Simd, Height, Vectors, Reader::reads.is_exact>;
+  Caller::multiply(patch, walk, a, b, out, inputs, &Caller::template chain_of<Reader>);
+}
+
 /// A `MicroKernel` for at most one chunk, with no inputs but blocks and beta if it `Reduces`. It is
 /// apart from the general one because setting up for those takes as long as a whole 8 x 8 x 8
 /// product.
@@ -117,7 +158,7 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
     for (Index columns_left = patch.column_tiles;;) {
       Tile tile(patch.width);
       tile.clear();
-      Reader reader(patch, walk, a, columns);
+      Reader reader({patch, walk, a, columns, nullptr, 0});
       for (Index block = 1;; ++block) {
         reader.multiply(tile.sums, walk.depth);
         if (!Reduces || block == inputs->blocks->count) break;

@@ -89,8 +89,9 @@ struct RowTerms {
 /// A block's segments, and the terms that go with them. Null members are skipped.
 struct Segments {
   std::span<const Segment> list;
-  /// A row for each segment: of `RowTerms`, and of each column's term in i32.
-  Rows row_terms;
+  /// From the start of a row of packed A to its `RowTerms`, one for each segment; or zero.
+  Index row_terms = 0;
+  /// A row of i32 for each segment.
   Rows column_terms;
   /// A row of f32 for each of B's groups.
   Rows scales;
@@ -103,14 +104,13 @@ struct APacking {
   Rows codes;
   Index rows;
   bool is_unsigned;
-  std::span<const Segment> segments;
+  const Segments& segments;
   /// One f32 for each group of each row, or null.
   Rows scales;
   Rows zero_points;
   /// The part of B's zero point that all columns share.
   std::int32_t b_zero_point;
   Rows target;
-  Rows terms;
 };
 
 /// Packed panels, the rows of `words`, to widen into those of `target`. Column terms are written

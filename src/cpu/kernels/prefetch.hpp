@@ -26,6 +26,8 @@ template <Into Cache>
 [[gnu::always_inline]] inline void prefetch(std::intptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(Cache));
+  // Otherwise g++ takes a lambda that only prefetches for one that does nothing, and drops it.
+  asm volatile("");
 }
 
 /// One region, spread evenly over a number of turns.

@@ -115,7 +115,7 @@ class WordKernels : public KernelList {
   struct NarrowReading {
     template <int Height, int Vectors>
     static constexpr MicroKernel micro_kernel =
-        &multiply_patch<Simd, Height, Vectors, NarrowReader<Simd, Height, Vectors, Of, Scaled>>;
+        &multiply_patch_by_calls<Simd, Height, Vectors, NarrowReader<Simd, Height, Vectors, Of, Scaled>>;
   };
 
   struct Bf16Reading {
@@ -130,10 +130,18 @@ class WordKernels : public KernelList {
     /// Only an exact sum of bytes can have A in place.
     static constexpr bool tails =
         !Scaled && Step::words == 2 && Step::burst == 0 && Parts::bits == 8;
+
     template <int Height, int Vectors>
-    static constexpr MicroKernel micro_kernel =
-        &multiply_patch<Simd, Height, Vectors,
-                        IntegerReader<Simd, Height, Vectors, Step, Parts, Scaled, tails>>;
+    static constexpr MicroKernel micro_kernel = []() consteval {
+      using Reader = IntegerReader<Simd, Height, Vectors, Step, Parts, Scaled, tails>;
+      // The tiles of large products keep their sums in registers all the way to C.
+      if constexpr (Parts::is_stored && Step::burst == 0 && Vectors == Simd::tile_vectors &&
+                    (!Scaled || Reader::holds_chains)) {
+        return &multiply_patch<Simd, Height, Vectors, Reader>;
+      } else {
+        return &multiply_patch_by_calls<Simd, Height, Vectors, Reader>;
+      }
+    }();
   };
 
   /// The micro-kernels read `Read`, and B is widened unless that is just what `Parts` give.
@@ -143,9 +151,8 @@ class WordKernels : public KernelList {
     if constexpr (Shapes[0] > 0) {
       using Reading = IntegerReading<Step, Read, Scaled>;
       Kernel kernel = integer_descriptor<Simd, Step, Parts, Format, Of>(Scaled);
-      constexpr bool is_as_stored = std::is_same_v<Read, StoredParts<Simd, Read::bits>>;
       if (!std::is_same_v<Parts, Read> || Step::row_unit > 1) kernel.widened_bits = Read::bits;
-      kernel.decode_cost = is_as_stored ? 0 : 0.3;
+      kernel.decode_cost = Read::is_stored ? 0 : 0.3;
       kernel.reads_tail = Reading::tails;
       add(with_micro_kernels<Simd, Reading, Shapes>(kernel));
     }

@@ -18,9 +18,9 @@ constexpr Tuning zen2{.name = "Zen 2/3",
                       .block_share = 0.5,
                       .streamed_passes = 4,
                       .float_rows_in_l1 = 32,
-                      .exact_rows_in_l1 = 48,
+                      .integer_rows_in_l1 = 0,
+ .scaled_in_l1 = false,
                       .floats_in_strips = false,
-                      .copies_in_kernel = false,
                       .stages_aliased_rows = true};
 
 consteval Tuning like_zen2(std::string_view name, Caches caches, double fma_bytes) {
@@ -29,6 +29,7 @@ consteval Tuning like_zen2(std::string_view name, Caches caches, double fma_byte
   row.is_measured = false;
   row.caches = caches;
   row.fma_bytes = fma_bytes;
+  row.scaled_in_l1 = true;
   return row;
 }
 
@@ -43,7 +44,6 @@ constexpr Tuning ice_lake = [] {
   row.widest_tile = 16;
   row.block_share = 0.4;
   row.floats_in_strips = true;
-  row.copies_in_kernel = true;
   row.stages_aliased_rows = false;
   return row;
 }();

@@ -32,11 +32,11 @@ struct Tuning {
   Index streamed_passes;
   /// The most rows that pass over a widened chunk in L1, rather than over a block in L2.
   Index float_rows_in_l1;
-  Index exact_rows_in_l1;
+  Index integer_rows_in_l1;
+  /// Whether scaled integers do so however many rows they have.
+  bool scaled_in_l1;
   /// Whether large products of floats go by strips of B as deep as K, rather than by wide blocks.
   bool floats_in_strips;
-  /// Whether the first rows to use a block of floats copy it on their way.
-  bool copies_in_kernel;
   /// Whether L1 has too few ways for a tile's rows of A that all fall into one of its sets.
   bool stages_aliased_rows;
 

@@ -156,7 +156,7 @@ class Blocker {
     if (p_.b.layout == Layout::column_panels) {
       made_.columns =
           p_.m > kernel_.height(made_.vectors) ? width : std::max(width, fewest_columns);
-      made_.prefetch_b = !is_in_cache() && (p_.m > 1 || width < fewest_columns);
+      made_.prefetch_b = p_.m > 2 && !is_in_cache();
       // The next block waits in L2 beside this one.
       if (made_.prefetch_b)
         made_.depth =
@@ -243,10 +243,10 @@ class Blocker {
   }
 
   bool wide_blocks() {
-    // An exact sum has no chunks, so it goes as deep as lets a strip of A take half of L1.
+    // An exact sum has no chunks, so it goes as deep as lets a strip of A take a quarter of L1.
     if (kernel_.a != AFormat::floats && p_.k > chunk_depth) {
       const bool along_rows = p_.b.layout != Layout::column_panels && !runs_down_columns(p_.b);
-      made_.depth = std::min(fitting(caches_.l1 / 2, kernel_.height() * a_bytes_, chunk_depth),
+      made_.depth = std::min(fitting(caches_.l1 / 4, kernel_.height() * a_bytes_, chunk_depth),
                              along_rows ? 2 * chunk_depth : span_depth);
     }
     keep_block_in_l2();
@@ -280,7 +280,9 @@ class Blocker {
     const double work = real(width * depth) * kernel_.multiply_cost;
     made_.rows =
         kernel_.height() * std::clamp<Index>(static_cast<Index>(work_per_call / work), 1, 64);
-    made_.prefetch_a = made_.prefetch_b = prefetch;
+    made_.prefetch_b = prefetch;
+    // Against words, rows of A are long or packed together, and the hardware follows them.
+    made_.prefetch_a = prefetch && (kernel_.a == AFormat::floats || made_.a == Supply::staged);
     made_.tile_rows = p_.k <= shallow_depth && width <= 64 ? 16 * tall_tile : tall_tile;
     made_.tile_columns = made_.columns;
     if (is_plain && made_.a == Supply::in_place && is_direct) made_.rows *= 4;
@@ -291,7 +293,7 @@ class Blocker {
       made_.rows = std::max(made_.rows, round_up(8 * set_.tile_rows, kernel_.height()));
     if (made_.a == Supply::staged && (across || !a_usable_ || a_is_far()))
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
-    if (tuning_.copies_in_kernel && made_.b == Supply::staged && is_main_ && prefetch)
+    if (made_.b == Supply::staged && is_main_ && prefetch)
       choose_copying();
   }
 

@@ -124,7 +124,7 @@ class Chooser {
     if (kernel.a == AFormat::floats)
       return p_.m <= tuning_.float_rows_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
     // Scaled sums leave the registers at the end of each chunk anyway.
-    return kernel.is_scaled || p_.m <= tuning_.exact_rows_in_l1 ? Nest::chunks_in_l1
+    return (kernel.is_scaled && tuning_.scaled_in_l1) || p_.m <= tuning_.integer_rows_in_l1 ? Nest::chunks_in_l1
                                                                 : Nest::wide_blocks;
   }
 

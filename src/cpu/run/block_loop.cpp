@@ -25,7 +25,9 @@ BlockLoop::BlockLoop(const Plan& plan, const Problem& problem, const Pointers& d
       item_(data),
       walk_(plan.walk),
       stager_(problem, passes_, *blocking_.kernel, layout_.staging, scratch_),
-      finish_(problem, passes_, scratch_ + layout_.finish, layout_.finish_bytes) {}
+      finish_(problem, passes_, scratch_ + layout_.finish, layout_.finish_bytes) {
+  stager_.segments.row_terms = layout_.a.terms;
+}
 
 void BlockLoop::whole_tile(const Tile& whole) {
   tile_ = whole;
@@ -69,9 +71,8 @@ void BlockLoop::publish(const Tile& shared, const Piece& piece) {
 
 void BlockLoop::stage_shared_a(Range rows, Index number) {
   const Block block = block_at({0, problem_.k}, number, 0);
-  const PackedRows target = packed_a(rows.begin, block);
   stager_.start_depth(block.depth);
-  stager_.stage_a(data_, rows, target.codes, target.terms);
+  stager_.stage_a(data_, rows, packed_a(rows.begin, block));
 }
 
 void BlockLoop::sum(Range depth, Rows target) {
@@ -195,7 +196,7 @@ Index BlockLoop::copy_on_the_way(const Block& block, const Buffers& buffers) {
   return rows.end;
 }
 
-BlockLoop::PackedRows BlockLoop::packed_a(Index row, const Block& block) const {
+Rows BlockLoop::packed_a(Index row, const Block& block) const {
   const PackedA& packed = layout_.a;
   std::byte* first = scratch_ + layout_.staged_a;
   Index skipped = 0;
@@ -208,9 +209,7 @@ BlockLoop::PackedRows BlockLoop::packed_a(Index row, const Block& block) const {
   } else {
     row = 0;
   }
-  return {Rows{first, packed.stride}.at(row, skipped),
-          packed.terms.stride == 0 ? Rows{}
-                                   : packed.terms.in(first).at(0, row * Index{sizeof(RowTerms)})};
+  return Rows{first, packed.stride}.at(row, skipped);
 }
 
 bool BlockLoop::has_packed_a(const Block& block) const {
@@ -222,10 +221,9 @@ bool BlockLoop::has_packed_a(const Block& block) const {
 [[gnu::always_inline]] inline const std::byte* BlockLoop::supply_a(Range rows, const Block& block) {
   if (blocking_.a == Supply::in_place)
     return item_.a + problem_.a.offset(rows.begin, block.depth.begin);
-  const PackedRows packed = packed_a(rows.begin, block);
-  if (!has_packed_a(block)) stager_.stage_a(item_, rows, packed.codes, packed.terms);
-  stager_.segments.row_terms = packed.terms;
-  return packed.codes.data;
+  const Rows packed = packed_a(rows.begin, block);
+  if (!has_packed_a(block)) stager_.stage_a(item_, rows, packed);
+  return packed.data;
 }
 
 const std::byte* BlockLoop::supply_b(const Block& block) {
@@ -260,7 +258,7 @@ void BlockLoop::prefetch(Range rows, const Block& block, const Block& next, Inde
       (is_first_use || tile_.rows.size() > blocking_.rows)) {
     const Range coming = strip_at(wraps ? tile_.rows.begin : rows.end);
     if (has_packed_a(user)) {
-      const Rows packed = packed_a(coming.begin, user).codes;
+      const Rows packed = packed_a(coming.begin, user);
       prefetcher_.a.start({packed.data, 1, coming.size() * packed.stride, 0}, turns);
     } else {
       prefetcher_.a.start(region_of(source_of(item_.a, problem_.a), coming, user.depth), turns);

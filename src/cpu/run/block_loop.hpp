@@ -45,12 +45,6 @@ class BlockLoop {
     bool finishes;
   };
 
-  /// Some rows of packed A, and their terms.
-  struct PackedRows {
-    Rows codes;
-    Rows terms;
-  };
-
   /// Sums `depth`, which lies within one span, into `target`, or into C if that is null.
   void sum(Range depth, Rows target);
   [[nodiscard]] Block block_at(Range depth, Index number, Index column) const;
@@ -65,7 +59,7 @@ class BlockLoop {
   /// Multiplies the tile's first rows by B in place, and returns where the others start.
   Index copy_on_the_way(const Block& block, const Buffers& buffers);
 
-  [[nodiscard]] PackedRows packed_a(Index row, const Block& block) const;
+  [[nodiscard]] Rows packed_a(Index row, const Block& block) const;
   [[nodiscard]] bool has_packed_a(const Block& block) const;
   const std::byte* supply_a(Range rows, const Block& block);
   const std::byte* supply_b(const Block& block);

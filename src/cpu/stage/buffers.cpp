@@ -17,13 +17,14 @@ PackedA::PackedA(const Problem& problem, const KernelSet& set, const Kernel& ker
   const Index written =
       round_up(depth, kernel.step) + (cuts.is_ragged(kernel.step) ? segments * kernel.step : 0);
   const bool needs_spare = traits_of(kernel.a).is_integer;
-  stride = padded_stride((written * set.a_bytes(kernel)) + (needs_spare ? cache_line : 0));
+  Index row_bytes = (written * set.a_bytes(kernel)) + (needs_spare ? cache_line : 0);
+  if (has_row_terms(problem, kernel)) {
+    terms = row_bytes;
+    row_bytes += segments * Index{sizeof(RowTerms)};
+  }
+  stride = padded_stride(row_bytes);
   // A matrix unit loads whole registers, past the last row.
   bytes = (rows + (kernel.unit != nullptr ? kernel.unit->rows : 0)) * stride;
-  if (!has_row_terms(problem, kernel)) return;
-  const Index terms_bytes = rows * Index{sizeof(RowTerms)};
-  terms = {bytes, terms_bytes < cache_line ? terms_bytes : padded_stride(terms_bytes)};
-  bytes += round_up(segments * terms.stride, cache_line);
 }
 
 StagingBuffers::StagingBuffers(const Problem& problem, const KernelSet& set, const Kernel& kernel,

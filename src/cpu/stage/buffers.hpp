@@ -13,11 +13,11 @@ struct Buffer {
   [[nodiscard]] Rows in(std::byte* scratch) const { return {scratch + offset, stride}; }
 };
 
-/// Some rows of A over one block's depth, in a kernel's format, and then their terms.
+/// Some rows of A over one block's depth, in a kernel's format.
 struct PackedA {
   Index stride = 0;
-  /// Its stride is zero if there are none.
-  Buffer terms;
+  /// Where the terms lie in each row; zero if there are none.
+  Index terms = 0;
   Index bytes = 0;
 
   PackedA() = default;

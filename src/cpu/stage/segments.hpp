@@ -41,13 +41,15 @@ struct SegmentCuts {
   /// Whether a segment can start within a step.
   [[nodiscard]] bool is_ragged(Index step) const { return a % step != 0 || b % step != 0; }
 
-  /// The most groups of `size` that `depth` k can touch.
+  /// The most groups of `size` that `depth` k from the start of a chunk can touch.
   static Index most_groups(Index depth, Index size) {
-    return size == 0 ? 1 : std::min(depth, (depth / size) + 2);
+    if (size == 0) return 1;
+    return std::min(depth, chunk_depth % size == 0 ? ceil_div(depth, size) : (depth / size) + 2);
   }
   [[nodiscard]] Index most_segments(Index depth) const {
     const auto borders = [&](Index size) { return most_groups(depth, size) - 1; };
-    const Index chunks = at_chunks ? (depth - 1) / chunk_depth : 0;
+    const bool are_borders = b != 0 && chunk_depth % b == 0;
+    const Index chunks = at_chunks && !are_borders ? (depth - 1) / chunk_depth : 0;
     return std::min(depth, 1 + borders(a) + (b == a ? 0 : borders(b)) + chunks);
   }
 

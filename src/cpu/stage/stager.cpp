@@ -28,14 +28,14 @@ void Stager::cut(Range depth) {
   segments.list = SegmentCuts(problem_).cut(depth, kernel_.step, scratch_ + buffers_.segments);
 }
 
-void Stager::stage_a(const Pointers& item, Range rows, Rows target, Rows terms) const {
+void Stager::stage_a(const Pointers& item, Range rows, Rows target) const {
   const Operand a = operand_of(problem_, Role::a, item);
   if (kernel_.a == AFormat::floats) {
     stage_rows(passes_, a, rows, depth_, target);
   } else if (kernel_.a == AFormat::bf16) {
     pack_bf16(a, rows, target);
   } else {
-    pack_integers(item, a, rows, target, terms);
+    pack_integers(item, a, rows, target);
   }
 }
 
@@ -75,9 +75,8 @@ Rows Stager::bytes_of(const Source& a, Range rows) const {
   return buffers_.a_codes.in(scratch_);
 }
 
-void Stager::pack_integers(const Pointers& item, const Operand& a, Range rows, Rows target,
-                           Rows terms) const {
-  const bool has_format = traits_of(kernel_.a).type == a.layout.type && terms.data == nullptr;
+void Stager::pack_integers(const Pointers& item, const Operand& a, Range rows, Rows target) const {
+  const bool has_format = traits_of(kernel_.a).type == a.layout.type && segments.row_terms == 0;
   if (has_format && kernel_.reads_tail && kernel_.unit == nullptr) {
     copy_codes(a.layout.type, a, rows, target);
     return;
@@ -102,12 +101,10 @@ void Stager::pack_integers(const Pointers& item, const Operand& a, Range rows, R
       blocks.columns = 1;
       return stage_elements(passes_, blocks, some, groups, buffer.in(scratch_));
     };
-    const Index row = first - rows.begin;
-    kernel_.pack_a({bytes_of(a, some), some.size(), a.layout.type == Type::u8, segments.list,
+    kernel_.pack_a({bytes_of(a, some), some.size(), a.layout.type == Type::u8, segments,
                     by_group(scales, buffers_.a_scales),
                     by_group(a.zero_point, buffers_.a_zero_points),
-                    static_cast<std::int32_t>(b_zero_point) + kernel_.b_offset, target.at(row, 0),
-                    terms.data == nullptr ? terms : terms.at(0, row * Index{sizeof(RowTerms)})});
+                    static_cast<std::int32_t>(b_zero_point) + kernel_.b_offset, target.at(first - rows.begin, 0)});
   }
 }
 

@@ -19,8 +19,7 @@ class Stager {
     depth_ = depth;
   }
 
-  /// `terms` is null unless the kernel needs them.
-  void stage_a(const Pointers& item, Range rows, Rows target, Rows terms) const;
+  void stage_a(const Pointers& item, Range rows, Rows target) const;
 
   /// For a kernel that takes words, this also makes B's terms, so it is needed even if B stays in
   /// place. Returns where the kernel reads B.
@@ -31,14 +30,13 @@ class Stager {
     return buffers_.b.stride == 0 ? passes_.contiguous(rows) : Destination{rows, buffers_.b.stride};
   }
 
-  /// The caller adds the row terms.
+  /// The caller says where the row terms lie.
   Segments segments;
 
  private:
   void cut(Range depth);
   void pack_bf16(const Source& a, Range rows, Rows target) const;
-  void pack_integers(const Pointers& item, const Operand& a, Range rows, Rows target,
-                     Rows terms) const;
+  void pack_integers(const Pointers& item, const Operand& a, Range rows, Rows target) const;
   /// The codes as bytes, in place if they can be.
   [[nodiscard]] Rows bytes_of(const Source& a, Range rows) const;
   void copy_codes(Type type, const Source& a, Range rows, Rows target) const;

@@ -15,7 +15,7 @@ consteval KernelList word_kernels() {
   WordKernels<Simd> list;
   list.template add_narrow_floats<Heights{1, 2, 0, 1}>();
   list.template add_halves<shapes>();
-  list.template add_nibbles<NibbleStep<Simd>, shapes>();
+  list.template add_nibbles<NibbleStep<Simd>, StepShapes{{4, 5}, {4, 5}, decoding}>();
   return list;
 }
 

@@ -86,12 +86,12 @@ struct Integers {
   // Left to itself, g++ regroups these sums, and spills the products that it then has to keep.
   static Bits add_half_products(Bits sums, Bits a, Bits b) {
     Bits products;
-    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(a), "x"(b));
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sums), "=x"(products) : "x"(a), "x"(b));
     return sums;
   }
   static Bits add_byte_products(Bits sums, Bytes u, Bytes s) {
     Bits products;
-    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(u), "x"(s));
+    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+x"(sums), "=x"(products) : "x"(u), "x"(s));
     return sums;
   }
 };

@@ -66,12 +66,12 @@ struct Integers {
   }
   static Bits add_half_products(Bits sums, Bits a, Bits b) {
     Bits products;
-    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(a), "v"(b));
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sums), "=v"(products) : "v"(a), "v"(b));
     return sums;
   }
   static Bits add_byte_products(Bits sums, Bytes u, Bytes s) {
     Bits products;
-    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(u), "v"(s));
+    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(sums), "=v"(products) : "v"(u), "v"(s));
     return sums;
   }
 };

@@ -12,6 +12,7 @@ struct StoredParts {
   using Bits = typename Simd::Bits;
   static constexpr Index bits = Width;
   static constexpr int offset = Offset;
+  static constexpr bool is_stored = Offset == 0;
 
   static Bits get(const std::byte* step, int part) {
     const auto words = Bits(Simd::load(step + (part * word_row_bytes)));
@@ -29,6 +30,7 @@ struct NibbleParts {
   using Bits = typename Simd::Bits;
   static constexpr Index bits = 4;
   static constexpr int offset = -static_cast<int>(traits(Of).lowest());
+  static constexpr bool is_stored = false;
 
   static Bits get(const std::byte* step, int part) {
     return ((Bits(Simd::load(step)) ^ (0x1111'1111U * offset)) >> (4 * part)) & 0x0F0F'0F0FU;
@@ -41,6 +43,7 @@ struct HalfParts {
   using Bits = typename Simd::Bits;
   static constexpr Index bits = traits(Of).bits;
   static constexpr int offset = 0;
+  static constexpr bool is_stored = false;
 
   static Bits get(const std::byte* step, int part) {
     using Halves = VectorOf<std::uint16_t, 2 * Simd::lanes>;

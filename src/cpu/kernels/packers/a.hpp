@@ -11,12 +11,14 @@ class APack {
   /// An `APacker`.
   [[gnu::flatten]] static void run(const APacking& given) {
     const APacking job = given;
+    const std::span segments = job.segments.list;
+    const Index terms_offset = job.segments.row_terms;
     // Flipping its top bit moves a code by 128, from one sign to the other.
     const bool flips = job.is_unsigned != (Format == AFormat::u8);
     const int moved = flips ? (job.is_unsigned ? -128 : 128) : 0;
     for (Index row = 0; row < job.rows; ++row) {
-      std::byte* terms = job.terms.at(0, row * Index{sizeof(RowTerms)}).data;
-      for (const Segment& segment : job.segments) {
+      std::byte* terms = job.target.at(row, terms_offset).data;
+      for (const Segment segment : segments) {
         const auto parameter = [&](Rows groups) {
           if (groups.data == nullptr) return 0.0F;
           return read<float>(groups.at(row, segment.a_group * word_bytes).data);
@@ -24,7 +26,7 @@ class APack {
         const int zero_point = static_cast<int>(parameter(job.zero_points)) + moved;
         const Sums sums = copy(job.codes.at(row, segment.first).data, segment, flips ? 0x80 : 0,
                                zero_point, job.target.at(row, segment.first_in_a * bytes).data);
-        if (job.terms.data == nullptr) continue;
+        if (terms_offset == 0) continue;
         const int lacking = bytes == 1 ? zero_point : 0;
         const int minus_sum = (lacking * (segment.depth - segment.skipped)) - total_of(sums.codes);
         const auto crossed = static_cast<std::uint32_t>(Crossed ? total_of(sums.neighbours) : 0);
@@ -33,7 +35,7 @@ class APack {
                                 static_cast<std::uint32_t>(job.b_zero_point) * minus_sum - crossed),
                             static_cast<float>(minus_sum), -lacking};
         std::memcpy(terms, &made, sizeof made);
-        terms += job.terms.stride;
+        terms += sizeof made;
       }
     }
   }

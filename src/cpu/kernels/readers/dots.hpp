@@ -16,10 +16,9 @@ class DotReader {
   /// Each lane's chain is then as long as the contract's.
   static constexpr ReaderTraits reads{.chain_depth = chunk_depth * Simd::lanes};
 
-  [[gnu::always_inline]] DotReader(const Patch& patch, const Walk& walk, const std::byte* a,
-                                   const std::byte* b)
-      : a_(a), b_(b), a_row_stride_(walk.a_row_stride), live_(patch.width) {
-    place_runs<Simd>(columns_, walk.b_column_stride, live_);
+  [[gnu::always_inline]] explicit DotReader(const TileStart& at)
+      : a_(at.a), b_(at.b), a_row_stride_(at.walk.a_row_stride), live_(at.patch.width) {
+    place_runs<Simd>(columns_, at.walk.b_column_stride, live_);
   }
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
@@ -93,9 +92,8 @@ class ChunkReader {
   using Sums = Vector[Height][Vectors];
   static constexpr ReaderTraits reads{.chain_depth = span_depth};
 
-  [[gnu::always_inline]] ChunkReader(const Patch& patch, const Walk& walk, const std::byte* a,
-                                     const std::byte* b)
-      : a_(a), b_(b), column_stride_(walk.b_column_stride), live_(patch.width) {}
+  [[gnu::always_inline]] explicit ChunkReader(const TileStart& at)
+      : a_(at.a), b_(at.b), column_stride_(at.walk.b_column_stride), live_(at.patch.width) {}
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) const {
     Scalar dots[Simd::lanes] = {};

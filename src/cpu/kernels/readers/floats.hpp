@@ -15,21 +15,18 @@ class InterleavedReader {
   using Sums = Vector[Height][Vectors];
   static constexpr ReaderTraits reads{};
 
-  [[gnu::always_inline]] InterleavedReader(const Patch& patch, const Walk& walk, const std::byte* a,
-                                           const std::byte* b)
-      : a_{a, walk.a_row_stride, walk.a_depth_stride},
-        b_(b),
-        depth_stride_(walk.b_depth_stride),
-        panel_stride_(walk.b_panel_stride),
-        last_offset_(patch.b_last_offset),
-        readable_(walk.b_padded ? Simd::lanes : patch.width) {}
-
-  [[gnu::always_inline]] void start(const BlockInputs& inputs, Index /*row*/, Index column) {
+  [[gnu::always_inline]] explicit InterleavedReader(const TileStart& at)
+      : a_{at.a, at.walk.a_row_stride, at.walk.a_depth_stride},
+        b_(at.b),
+        depth_stride_(at.walk.b_depth_stride),
+        panel_stride_(at.walk.b_panel_stride),
+        last_offset_(at.patch.b_last_offset),
+        readable_(at.walk.b_padded ? Simd::lanes : at.patch.width),
+        prefetches_(is_tallest && at.inputs != nullptr) {
     if constexpr (Copies) {
-      copy_ =
-          inputs.copy->rows.data + (column / (Vectors * Simd::lanes) * inputs.copy->panel_stride);
+      const Destination& copy = *at.inputs->copy;
+      copy_ = copy.rows.data + (at.column / (Vectors * Simd::lanes) * copy.panel_stride);
     }
-    prefetches_ = true;
   }
 
   /// Goes on from the first k of another block.
@@ -120,7 +117,9 @@ class InterleavedReader {
           const Vector b = load<Member, Masked>(v);
           if constexpr (Copies) {
             Simd::store(copy_ + (v * sizeof b), b);
-          } else if (is_tallest && prefetches_) {
+            if (Member == 0 && (v * Simd::lanes * bytes) % cache_line == 0)
+              prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(b_) + (12 * depth_stride_) + offset(v));
+          } else if (prefetches_) {
             prefetch<Into::l1>(reinterpret_cast<std::intptr_t>(b_) + (4 * depth_stride_) +
                                offset(v));
           }
@@ -136,9 +135,9 @@ class InterleavedReader {
   Index panel_stride_;
   Index last_offset_;
   Index readable_;
-  std::byte* copy_ = nullptr;
   /// A product of one short block has B in L1 already.
-  bool prefetches_ = false;
+  bool prefetches_;
+  std::byte* copy_ = nullptr;
 };
 
 /// Reads B along K, a few k of one column per lane, and transposes them.
@@ -149,14 +148,13 @@ class ColumnReader {
   using Sums = Vector[Height][Vectors];
   static constexpr ReaderTraits reads{};
 
-  [[gnu::always_inline]] ColumnReader(const Patch& patch, const Walk& walk, const std::byte* a,
-                                      const std::byte* b)
-      : a_{a, walk.a_row_stride, sizeof(typename Simd::Scalar)},
-        b_(b),
-        column_stride_(walk.b_column_stride),
-        last_offset_(patch.b_last_offset),
-        live_(std::min<Index>(patch.width, Simd::lanes)),
-        can_transpose_(walk.depth >= transpose_depth) {
+  [[gnu::always_inline]] explicit ColumnReader(const TileStart& at)
+      : a_{at.a, at.walk.a_row_stride, sizeof(typename Simd::Scalar)},
+        b_(at.b),
+        column_stride_(at.walk.b_column_stride),
+        last_offset_(at.patch.b_last_offset),
+        live_(std::min<Index>(at.patch.width, Simd::lanes)),
+        can_transpose_(at.walk.depth >= transpose_depth) {
     place_runs<Simd>(columns_, column_stride_, Vectors == 1 ? live_ : Simd::lanes);
   }
 

@@ -15,20 +15,20 @@ class IntegerReader {
                                       .reads_words = true,
                                       .is_exact = !Scaled};
 
-  [[gnu::always_inline]] IntegerReader(const Patch& patch, const Walk& walk, const std::byte* a,
-                                       const std::byte* b)
-      : words_(patch, walk, a, b) {}
+  /// Whether the chains fit in registers beside the sums and their operands.
+  static constexpr bool holds_chains = (2 * Height * Vectors) + std::min(Height, Vectors) + 4 <= Simd::registers;
 
-  [[gnu::always_inline]] void start(const BlockInputs& inputs, Index row, Index column) {
-    terms_ = {*inputs.segments, 0, row, column};
-  }
+  [[gnu::always_inline]] explicit IntegerReader(const TileStart& at)
+      : words_(at), terms_(*at.inputs->segments, at.segment, at.a, at.walk.a_row_stride, at.column) {}
 
-  [[gnu::always_inline]] void take_chain(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
+  [[gnu::always_inline]] Index take_chain(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
+    const Segment* const first = &terms_.segment();
     if constexpr (Scaled) {
       add_scaled(tile, prefetcher);
     } else {
       add_exactly(tile, prefetcher);
     }
+    return &terms_.segment() - first;
   }
 
  private:
@@ -49,10 +49,9 @@ class IntegerReader {
   }
 
   [[gnu::always_inline]] void add_scaled(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
-    // The chains wait in memory unless they fit beside the sums and their operands.
-    constexpr bool fit = (2 * Height * Vectors) + std::min(Height, Vectors) + 4 <= Simd::registers;
-    Vector in_memory[Height][Vectors];
-    const auto chains = [&] { return fit ? &tile[0] : opaque(&in_memory[0]); };
+    Vector held[Height][Vectors];
+    const auto chains = [&] { return holds_chains ? &held[0] : opaque(&tile[0]); };
+    words_.seek(terms_.segment());
     for_each_sum<Height, Vectors>([to = chains()](int r, int v) { to[r][v] = Vector{}; });
     do {
       if (terms_.segment().skipped != 0) [[unlikely]]
@@ -68,7 +67,7 @@ class IntegerReader {
       }
       terms_.template scale_into<Step::is_crossed, Step::words == 2>(chains(), sums);
     } while (terms_.next());
-    for_each_sum<Height, Vectors>([&, from = chains()](int r, int v) { tile[r][v] = from[r][v]; });
+    if constexpr (holds_chains) for_each_sum<Height, Vectors>([&](int r, int v) { tile[r][v] = held[r][v]; });
   }
 
   [[gnu::always_inline]] void add_segment(Sums& sums, Prefetcher* prefetcher) {

@@ -1,7 +1,6 @@
 // What the readers share. A reader takes a register tile's operands in along K, in one of two ways:
 //   multiply(sums, depth)            the next `depth` k, a multiple of its step but in the last
-//   call take_chain(sums, prefetcher)     the segments up to the end of a chain, from zero
-// It is made at the tile's first k, and then given `start(inputs, row, column)` if it has that.
+//   call take_chain(sums, prefetcher)     the segments up to the end of a chain; returns how many
 #pragma once
 
 #include "cpu/kernels/prelude.hpp"
@@ -15,6 +14,20 @@ struct ReaderTraits {
   /// Words are padded to whole panels, so a last vector is read whole and stored under a mask.
   bool reads_words = false;
   bool is_exact = false;
+};
+
+/// A register tile at its first k, where its reader is made.
+struct TileStart {
+  const Patch& patch;
+  const Walk& walk;
+  const std::byte* a;
+  const std::byte* b;
+  /// Null for a micro-kernel that ignores them.
+  const BlockInputs* inputs;
+  /// Within the block.
+  Index column;
+  /// The first to be taken in, by a reader that has such.
+  Index segment = 0;
 };
 
 template <int Height, int Vectors, class Function>

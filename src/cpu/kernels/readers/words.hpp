@@ -7,15 +7,15 @@
 namespace tilemul::cpu {
 
 /// A tile's place in the rows of A and in the panels of B, whose elements have these many bits.
-template <class Simd, int Height, Index ABits, Index BBits>
+template <class Simd, int Height, int Vectors, Index ABits, Index BBits>
 class WordCursor {
  public:
-  [[gnu::always_inline]] WordCursor(const Walk& walk, const std::byte* a, const std::byte* b)
-      : a_(a, walk.a_row_stride, word_bytes),
-        b_(b),
-        first_a_(a),
-        first_b_(b),
-        panel_stride_(walk.b_panel_stride) {}
+  [[gnu::always_inline]] explicit WordCursor(const TileStart& at)
+      : a_(at.a, at.walk.a_row_stride, word_bytes),
+        b_(at.b),
+        first_a_(at.a),
+        first_b_(at.b),
+        panel_stride_(at.walk.b_panel_stride) {}
 
   [[gnu::always_inline]] void seek(const Segment& segment) {
     a_.at = first_a_ + (Index{segment.first_in_a} * (ABits / 8));
@@ -25,9 +25,16 @@ class WordCursor {
   /// For a segment that starts within the step in which the last one ended.
   [[gnu::always_inline]] void repeat_step_of_b() { b_ -= panel_width * BBits; }
 
-  [[gnu::always_inline]] void advance(Index depth) {
-    a_.at = opaque(a_.at + (depth * ABits / 8));
-    b_ = opaque(b_ + (depth * panel_width * BBits / 8));
+  template <Index Depth>
+  [[gnu::always_inline]] void advance() {
+    // A row or two pass over a few panels just once, and memory must be asked for them early.
+    if constexpr (Height <= 2 && panels <= 4 && BBits <= 8) {
+      for_each_sum<panels, Depth * panel_width * BBits / 8 / cache_line>([&](int panel, int line) {
+        prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(words(panel * per_panel)) + kibibyte + (line * cache_line));
+      });
+    }
+    a_.at = opaque(a_.at + (Depth * ABits / 8));
+    b_ = opaque(b_ + (Depth * panel_width * BBits / 8));
   }
 
   [[nodiscard, gnu::always_inline]] const std::byte* row(int r) const {
@@ -36,11 +43,13 @@ class WordCursor {
 
   /// The words of vector `v`.
   [[nodiscard, gnu::always_inline]] const std::byte* words(int v) const {
-    constexpr int per_panel = panel_width / Simd::lanes;
     return b_ + (v / per_panel * panel_stride_) + (v % per_panel * Simd::lanes * word_bytes);
   }
 
  private:
+  static constexpr int per_panel = panel_width / Simd::lanes;
+  static constexpr int panels = Vectors / per_panel;
+
   Broadcasts<Simd, Height> a_;
   const std::byte* b_;
   const std::byte* first_a_;
@@ -51,15 +60,14 @@ class WordCursor {
 /// Feeds a dot step with the words of A and the `Parts` of B. With `Tails`, A may end within a
 /// step.
 template <class Simd, int Height, int Vectors, class Step, class Parts, bool Tails>
-class WordReader : public WordCursor<Simd, Height, 4 * Step::words, Parts::bits> {
+class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Parts::bits> {
  public:
   using Bits = typename Simd::Bits;
   using Sums = typename Step::Sum[round_up(Height, Step::row_unit)][Vectors];
   static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
 
-  [[gnu::always_inline]] WordReader(const Patch& /*patch*/, const Walk& walk, const std::byte* a,
-                                    const std::byte* b)
-      : WordReader::WordCursor(walk, a, b) {}
+  [[gnu::always_inline]] explicit WordReader(const TileStart& at)
+      : WordReader::WordCursor(at) {}
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
     for (; depth >= (Tails ? step_depth : 1); depth -= step_depth) take_steps<1, false>(sums);
@@ -76,7 +84,7 @@ class WordReader : public WordCursor<Simd, Height, 4 * Step::words, Parts::bits>
     TILEMUL_UNROLL
     for (int step = 1; step < Count; ++step)
       Step::template take_in<Height, Vectors, false>(sums, Operands{*this, step});
-    this->advance(Count * step_depth);
+    this->template advance<Count * step_depth>();
   }
 
  private:
@@ -104,7 +112,7 @@ class WordReader : public WordCursor<Simd, Height, 4 * Step::words, Parts::bits>
         [&](int r) { return Bits(Simd::broadcast(this->row(r) - back)) >> (8 * int(back)); },
         [&](int v) { return Parts::get(this->words(v), 0); },
         [&](int r, int v, Bits a, Bits b) { sums[r][v] = Step::add(sums[r][v], a, b, false); });
-    this->advance(word_depth);
+    this->template advance<word_depth>();
   }
 };
 
@@ -152,17 +160,14 @@ class NarrowReader {
   using Vector = typename Simd::Vector;
   static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
 
-  [[gnu::always_inline]] NarrowReader(const Patch& /*patch*/, const Walk& walk, const std::byte* a,
-                                      const std::byte* b)
-      : cursor_(walk, a, b) {}
-
-  [[gnu::always_inline]] void start(const BlockInputs& inputs, Index /*row*/, Index column) {
-    segments_ = inputs.segments;
-    segment_ = segments_->list.data();
-    column_ = column;
+  [[gnu::always_inline]] explicit NarrowReader(const TileStart& at)
+      : cursor_(at), segments_(at.inputs->segments), segment_(segments_->list.data() + at.segment), column_(at.column) {
+    cursor_.seek(*segment_);
   }
 
-  [[gnu::always_inline]] void take_chain(Vector (&sums)[Height][Vectors], Prefetcher* prefetcher) {
+  [[gnu::always_inline]] Index take_chain(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
+    const Segment* const first = segment_;
+    Vector sums[Height][Vectors] = {};
     do {
       const NarrowValues<Simd, Of, Vectors, Scaled> b(*segments_, *segment_, column_);
       in_turns<reads.prefetch_period>(segment_->depth, prefetcher, [&](Index turn) {
@@ -175,18 +180,20 @@ class NarrowReader {
                      sums[r][v] = Simd::fma(a, values, sums[r][v]);
                    }
                  });
-          cursor_.advance(step_depth);
+          cursor_.template advance<step_depth>();
         }
         return turn;
       });
     } while (!segment_++->ends_chain);
+    for_each_sum<Height, Vectors>([&](int r, int v) { tile[r][v] = sums[r][v]; });
+    return segment_ - first;
   }
 
  private:
-  WordCursor<Simd, Height, 32, traits(Of).bits> cursor_;
-  const Segments* segments_ = nullptr;
-  const Segment* segment_ = nullptr;
-  Index column_ = 0;
+  WordCursor<Simd, Height, Vectors, 32, traits(Of).bits> cursor_;
+  const Segments* segments_;
+  const Segment* segment_;
+  Index column_;
 };
 
 }  // namespace tilemul::cpu

@@ -13,12 +13,13 @@ class Compensation {
   using Vector = typename Simd::Vector;
   using Bits = typename Simd::Bits;
 
-  Compensation() = default;
-  [[gnu::always_inline]] Compensation(const Segments& segments, Index number, Index row,
-                                      Index column)
+  /// `a` is at the start of the tile's rows of packed A.
+  [[gnu::always_inline]] Compensation(const Segments& segments, Index number,
+                                      const std::byte* a, Index a_stride, Index column)
       : segments_(&segments),
         segment_(segments.list.data() + number),
-        rows_(segments.row_terms.at(number, row * Index{sizeof(RowTerms)}).data),
+        rows_(a + segments.row_terms + (number * Index{sizeof(RowTerms)})),
+ a_stride_(a_stride),
         scales_(segments.scales.at(0, column * word_bytes)),
         column_bytes_(column * word_bytes),
         varies_by_column_(segments.column_terms.data != nullptr ||
@@ -28,7 +29,7 @@ class Compensation {
 
   /// Moves on to the next segment; false if this one ended a chain.
   [[gnu::always_inline]] bool next() {
-    rows_ += segments_->row_terms.stride;
+    rows_ = opaque(rows_ + sizeof(RowTerms));
     return !segment_++->ends_chain;
   }
 
@@ -44,7 +45,7 @@ class Compensation {
   /// All of an exact sum's compensation, if it has any.
   template <bool Crossed, class Sums>
   [[gnu::always_inline]] void compensate(Sums& sums) const {
-    if (segments_->row_terms.data == nullptr) return;
+    if (segments_->row_terms == 0) return;
     add_start(sums);
     add_by_column<Crossed>(sums);
   }
@@ -99,7 +100,7 @@ class Compensation {
   }
 
   [[nodiscard, gnu::always_inline]] Vector term(int r, std::size_t member) const {
-    return Simd::broadcast(rows_ + (r * sizeof(RowTerms)) + member);
+    return Simd::broadcast(rows_ + (r * a_stride_) + member);
   }
   [[nodiscard, gnu::always_inline]] Vector minus_sum(int r) const {
     return term(r, offsetof(RowTerms, minus_sum));
@@ -111,12 +112,13 @@ class Compensation {
     return Simd::load(by_column.at(row, column_bytes_).data + (v * sizeof(Vector)));
   }
 
-  const Segments* segments_ = nullptr;
-  const Segment* segment_ = nullptr;
-  const std::byte* rows_ = nullptr;
+  const Segments* segments_;
+  const Segment* segment_;
+  const std::byte* rows_;
+  Index a_stride_;
   Rows scales_;
-  Index column_bytes_ = 0;
-  bool varies_by_column_ = false;
+  Index column_bytes_;
+  bool varies_by_column_;
 };
 
 }  // namespace tilemul::cpu
