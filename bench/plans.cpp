@@ -42,7 +42,7 @@ class Operands {
     Type a_type = type == Type::i8 ? Type::u8 : type;
     if (is_int4) a_type = Type::f32;
     a = matrix(a_type, given.m, given.k, given.layout[0] == 't');
-    c = matrix(type == Type::i8 ? Type::i32 : accumulator_of(type, type), given.m, given.n, false);
+    c = matrix(type == Type::i8 ? Type::i32 : accumulator_of(type, type), given.m, given.n, given.layout.ends_with("t") && given.layout.size() > 2);
     Quantization how;
     if (is_int4) {
       options.precision = Precision::int8;
@@ -100,7 +100,8 @@ std::vector<Timed> race(const Operands& operands, cpu::Request request) {
   }
   std::size_t copy = 0;
   double best = std::numeric_limits<double>::infinity();
-  for (int round = 0; round < 25; ++round) {
+  // A long product gets only a few rounds.
+  for (int round = 0; round < 3 || (round < 25 && round * best < 0.15); ++round) {
     for (Timed& plan : plans) {
       if (round > 0 && plan.seconds > (round < 3 ? 3 : 1.5) * best && &plan != plans.data())
         continue;

@@ -35,7 +35,7 @@ void stage_factors(const Passes& passes, const Problem& problem, const Pointers&
                    Range range, std::byte* target, std::byte* spare);
 
 /// Applies the epilogue to `sums`, which it may overwrite, and writes that block of C in any type
-/// and layout.
+/// and layout. Exact sums may come as f32.
 void finish_block(const Passes& passes, const Problem& problem, const Pointers& item, Sums sums,
                   Range rows, Range columns);
 

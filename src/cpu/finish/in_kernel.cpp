@@ -2,6 +2,7 @@
 #include "cpu/finish/in_kernel.hpp"
 
 #include <limits>
+#include <new>
 
 #include "cpu/stage/dequantize.hpp"
 
@@ -58,14 +59,11 @@ Index KernelFinish::scratch_bytes(const Problem& problem, Index side) {
   return buffer_count * spread_stride(side * size_of(problem.accumulator));
 }
 
-KernelFinish::KernelFinish(const Problem& problem, const Passes& passes, std::byte* scratch,
-                           Index bytes)
-    : problem_(problem),
-      passes_(passes),
-      scratch_(scratch),
-      buffer_bytes_(bytes / buffer_count),
-      is_empty_(sums_are_final(problem)) {
-  if (is_empty_) return;
+void KernelFinish::describe() {
+  const Problem& problem = problem_;
+  const Passes& passes = passes_;
+  new (&finish_) Finish;
+  buffer_bytes_ /= buffer_count;
   converts_bias_ = !reads_bias_in_place(problem);
   finish_.alpha = problem.alpha;
   finish_.beta = problem.beta;

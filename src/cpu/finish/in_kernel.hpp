@@ -11,13 +11,22 @@ bool has_simple_steps(const Problem& problem);
 /// Whether the micro-kernels can apply the whole epilogue and store to C.
 bool finishes_in_kernel(const Problem& problem);
 
+/// The same for this kernel. One of floats leaves an exact sum in f32, where it is no i32.
+inline bool stores_directly(const Problem& problem, const Kernel& kernel) {
+  return finishes_in_kernel(problem) &&
+         (problem.summation != Summation::exact || kernel.a != AFormat::floats || problem.k == 0);
+}
+
 /// One worker's `Finish`, and the vectors of factors and biases that it needs as floats.
 class KernelFinish {
  public:
   /// For tiles of up to `side` rows and columns; zero if nothing has to be converted.
   static Index scratch_bytes(const Problem& problem, Index side);
 
-  KernelFinish(const Problem& problem, const Passes& passes, std::byte* scratch, Index bytes);
+  KernelFinish(const Problem& problem, const Passes& passes, std::byte* scratch, Index bytes)
+      : problem_(problem), passes_(passes), scratch_(scratch), buffer_bytes_(bytes), is_empty_(sums_are_final(problem)) {
+    if (!is_empty_) describe();
+  }
 
   void start_tile(const Pointers& item, Range rows, Range columns) {
     if (buffer_bytes_ > 0) [[unlikely]] {
@@ -46,6 +55,7 @@ class KernelFinish {
   [[nodiscard]] std::byte* buffer(Index number) const {
     return scratch_ + (number * buffer_bytes_);
   }
+  void describe();
   void convert_vectors(const Pointers& item, Range rows, Range columns);
 
   const Problem& problem_;
@@ -56,7 +66,10 @@ class KernelFinish {
   bool converts_bias_ = false;
   /// At the tile's first row and column.
   const std::byte* bias_ = nullptr;
-  Finish finish_;
+  /// Made only if there is something to do.
+  union {
+    Finish finish_;
+  };
 };
 
 }  // namespace tilemul::cpu

@@ -55,22 +55,22 @@ template <class Tile, class Reader>
 
 /// A `MicroKernel`, if there is nothing `more` to make the reader with.
 template <class Simd, int Height, int Vectors, class Reader, class... More>
-[[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(const Patch& patch, const Walk& walk, const std::byte* a,
+[[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(const Patch& __restrict patch, const Walk& __restrict walk, const std::byte* a,
                                      const std::byte* b, std::byte* output,
-                                     const BlockInputs* inputs, More... more) {
+                                     const BlockInputs* __restrict inputs, More... more) {
   constexpr ReaderTraits reads = Reader::reads;
   using Tile =
       RegisterTile<Simd, Height, Vectors, Reader::reads.reads_words, Reader::reads.is_exact>;
+  constexpr Index width = Vectors * Simd::lanes;
+  const Index end = patch.column + (patch.column_tiles * width);
   alignas(cache_line) std::byte spare[Height * Tile::row_bytes];
   const Index all_depth = walk.depth * (inputs->blocks != nullptr ? inputs->blocks->count : 1);
-  for (Index i = 0; i < patch.row_tiles; ++i) {
-    const Index row = patch.row + (i * Height);
-    for (Index j = 0; j < patch.column_tiles; ++j) {
-      const Index column = patch.column + (j * Vectors * Simd::lanes);
-      const std::byte* const rows = a + (row * walk.a_row_stride);
-      const std::byte* const columns = b + patch.b_offset + (j * patch.b_tile_step);
+  for (Index row = patch.row; row < patch.row + (patch.row_tiles * Height); row += Height) {
+    const std::byte* const rows = a + (row * walk.a_row_stride);
+    const std::byte* columns = b + patch.b_offset;
+    Rows out = Rows{output, walk.out_stride}.at(row, patch.column * walk.out_element);
+    for (Index column = patch.column; column < end; column += width, columns += patch.b_tile_step, out.data += width * walk.out_element) {
       const auto own = [&](Rows sums) { return sums.at(row, column * Tile::element); };
-      const Rows out = Rows{output, walk.out_stride}.at(row, column * walk.out_element);
       Rows addend = inputs->addend.data == nullptr ? Rows{} : own(inputs->addend);
       Reader reader({patch, walk, rows, columns, inputs, column}, more...);
       BlockCursor<Reader> cursor(inputs->blocks, walk.depth, rows, columns);

@@ -62,7 +62,7 @@ constexpr const AFormatTraits& traits_of(AFormat format) {
   return a_format_table[static_cast<std::size_t>(format)];
 }
 
-struct Segment {
+struct alignas(32) Segment {
   /// The k at which its first step starts, counted within the block.
   std::int32_t first;
   /// The same in packed A, where a step that two segments share is written for each.

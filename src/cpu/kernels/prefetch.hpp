@@ -67,11 +67,12 @@ class PrefetchStream {
   static constexpr Index fewest_per_turn = 2;
 
   Index left_ = 0;
-  Index per_turn_ = 0;
-  std::intptr_t next_ = 0;
-  Index left_in_run_ = 0;
-  Index run_lines_ = 0;
-  Index gap_ = 0;
+  /// Set by `start`, since clearing them would cost a tiny product a twentieth of its time.
+  Index per_turn_;
+  std::intptr_t next_;
+  Index left_in_run_;
+  Index run_lines_;
+  Index gap_;
 };
 
 struct Prefetcher {

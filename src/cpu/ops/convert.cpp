@@ -63,7 +63,7 @@ class Converter {
 
     ConvertBuffer buffer;
     const Rows values = buffer.rows(spread_stride(width_ * passes_.element()));
-    stage_rows(passes_, operand, rows, columns, values);
+    decode_values(passes_, operand, rows, columns, passes_.contiguous(values));
     if (const Blocks global = blocks(quantization_.global_scale)) {
       const double factor = load_element(global.values.layout.type, global.values.data);
       passes_.apply(Op::mul, {values, rows.size(), columns.size()}, {{}, factor});

@@ -67,6 +67,8 @@ class Blocker {
               .tile_columns = 4096} {}
 
   [[nodiscard]] std::optional<Blocking> run() {
+    // Only a single block is sure to be shallow enough for f32 to sum integers exactly.
+    if (kernel_.a == AFormat::floats && p_.summation != Summation::floats && p_.k > 0 && made_.nest != Nest::one_block) return std::nullopt;
     const bool keeps_blocks = is_main_ || kernel_.takes_words();
     bool fits = false;
     switch (made_.nest) {
@@ -109,7 +111,7 @@ class Blocker {
     made_.vectors = vectors_for(kernel_, set_, tuning_, m, in_panels);
     const Index height = kernel_.height(made_.vectors);
     if (height == 0) return false;
-    const bool is_direct = finishes_in_kernel(p_);
+    const bool is_direct = stores_directly(p_, kernel_);
     if (is_main_ && !is_near && !in_panels && (m > height || &kernel_ != kernel_in_place(p_, set_)))
       made_.b = Supply::staged;
     if (is_main_ && (!is_direct || sums_are_final(p_))) made_.kernel = set_.plain;
@@ -165,7 +167,8 @@ class Blocker {
     }
     made_.b = Supply::staged;
     if (runs_down_columns(p_.b)) {
-      made_.columns = std::max(width, 2 * panel_width);
+      made_.columns = std::max(fitting(8 * caches_.l1 / 2, p_.k * b_bits(), width), 2 * panel_width);
+      made_.columns = std::min(made_.columns, made_.tile_columns);
       made_.depth = std::min(made_.depth, depth_fitting(caches_.l2 / 4, made_.columns));
     } else {
       // The hardware prefetches a row well only if a long run of it is read.
@@ -227,14 +230,14 @@ class Blocker {
   bool chunks_in_l1() {
     const Index depth = std::min(round_up(p_.k, step_depth), chunk_depth);
     made_.b = Supply::staged;
-    made_.columns = fitting(8 * caches_.l1 / 2, depth * kernel_.b_bits(), panel_width);
-    made_.columns = std::min<Index>(made_.columns, 1024);
     made_.vectors = vectors_for(kernel_, set_, tuning_, p_.m, true);
-    if (const Index width = made_.vectors * set_.lanes; made_.columns > width)
-      made_.columns = round_down(made_.columns, width);
+    // Fewer columns would not repay setting a block up.
+    const Index fewest = kernel_.a == AFormat::floats ? 2 * panel_width : fewest_columns;
+    made_.columns = std::min<Index>(fitting(8 * caches_.l1 / 2, depth * kernel_.b_bits(), fewest), 1024);
     // Packed panels and columns are followed down K, and rows across N.
     made_.depth_first = p_.b.layout == Layout::column_panels || runs_down_columns(p_.b);
-    made_.prefetch_b = !is_in_cache();
+    // The widener of floats fetches packed panels ahead itself.
+    made_.prefetch_b = !is_in_cache() && (kernel_.a != AFormat::floats || p_.b.layout != Layout::column_panels);
     made_.rows = made_.tile_rows = std::min(p_.m, tall_tile / 2);
     if (!made_.depth_first) made_.tile_columns = 1024;
     if (!a_usable_ || !p_.a.rows_contiguous() || aliases(p_.a.row_stride))
@@ -268,10 +271,10 @@ class Blocker {
   /// Given the depth: a block of B fills its part of L2, and strips of A pass through L1.
   void keep_block_in_l2() {
     const Index depth = std::clamp<Index>(p_.k, 1, made_.depth);
-    made_.columns = std::min<Index>(fitting(8 * tuning_.block_bytes(), depth * b_bits(), 64), 4096);
+    made_.columns = std::min<Index>(fitting(8 * tuning_.block_bytes(), depth * b_bits(), 64), kernel_.a == AFormat::floats ? 4096 : 1024);
     const Index width = block_width();
     const bool prefetch = !is_in_cache() && p_.k > shallow_depth;
-    const bool is_direct = finishes_in_kernel(p_);
+    const bool is_direct = stores_directly(p_, kernel_);
     const bool is_plain = is_main_ && p_.k <= chunk_depth && !prefetch && !has_epilogue_steps(p_) &&
                           (!is_direct || sums_are_final(p_));
     if (is_plain) made_.kernel = set_.plain;
@@ -406,6 +409,8 @@ class Blocker {
     return p_.batch == 1 && p_.k + (4 * cache_line) <= shared_budget / a_bytes_ / p_.m;
   }
   [[nodiscard]] Supply staged_or_shared() const {
+    // Against words, a block has too few columns to wait for a copy in memory.
+    if (kernel_.a != AFormat::floats && a_is_far()) return Supply::staged;
     return p_.n > 2 * made_.columns && a_can_be_shared() ? Supply::shared : Supply::staged;
   }
 

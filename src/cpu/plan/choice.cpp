@@ -38,7 +38,7 @@ class Chooser {
 
   [[nodiscard]] bool accepts(const Kernel& kernel) const {
     if (kernel.takes_words()) return accepts_words(kernel);
-    if (needs_words_) return false;
+    if (needs_words_) return &kernel == &set_.main() && is_shallow_and_exact();
     if (&kernel == &set_.main()) return true;
     const Kernel* const direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr;
     if (direct == nullptr || direct->access != Access::columns) return &kernel == direct;
@@ -50,7 +50,7 @@ class Chooser {
     const Index m = p_.m;
     const Index n = p_.n;
     // A tall matrix times a few columns is faster with the operands exchanged.
-    if (needs_words_ || m > largest_extent || n > largest_extent || p_.k > chunk_depth ||
+    if ((needs_words_ && !suits_floats()) || m > largest_extent || n > largest_extent || p_.k > chunk_depth ||
         (2 * n <= set_.lanes && m * (p_.k + set_.lanes) > planning_cycles)) {
       return std::nullopt;
     }
@@ -88,6 +88,18 @@ class Chooser {
   }
 
  private:
+  /// f32 sums so few integers exactly.
+  [[nodiscard]] bool is_shallow_and_exact() const { return p_.summation == Summation::exact && p_.k <= 24; }
+
+  /// Whether packing such integers would take longer than multiplying them as floats.
+  [[nodiscard]] bool suits_floats() const {
+    if (!is_shallow_and_exact()) return false;
+    // A dot instruction makes up for that sooner, and a few rows do not pay for decoding a wide B.
+    const Index most_outputs = set_.words->base != nullptr ? 2048 : 16384;
+    return real(p_.m) * real(p_.n) <= real(most_outputs) &&
+           (p_.m >= max_tile_rows || p_.n <= 256);
+  }
+
   [[nodiscard]] bool accepts_words(const Kernel& kernel) const {
     if (kernel.b_type() != p_.b.type || p_.k == 0) return false;
     if (kernel.a == AFormat::bf16) return takes_dots_;

@@ -21,7 +21,7 @@ constexpr double packing_overhead = 50;
 /// Reading a row of B that is shorter than a panel.
 constexpr double ragged_row_cost = 6;
 /// Per byte.
-constexpr double code_transpose_cost = 0.2;
+constexpr double code_transpose_cost = 0.4;
 
 // Cycles per vector.
 constexpr double copy_cost = 2;
@@ -49,7 +49,7 @@ double staging_cycles(const MatrixLayout& operand, const KernelSet& set) {
 double output_cycles(const Problem& problem, const KernelSet& set) {
   if (finishes_in_kernel(problem)) return per_element(copy_cost, set);
   // Across its rows, C is written in short runs that seldom fill their cache lines.
-  const double passes = runs_down_columns(problem.c) ? 3 : 1;
+  const double passes = runs_down_columns(problem.c) ? 2 : 1;
   return per_element(2 * copy_cost, set) + (passes * staging_cycles(problem.c, set));
 }
 
@@ -71,7 +71,7 @@ double a_staging_cycles(const MatrixLayout& a, const KernelSet& set, const Kerne
   if (kernel.a == AFormat::floats) return staging_cycles(a, set);
   if (traits(a.type).bits < 8 || !(a.rows_contiguous() || a.columns_contiguous()))
     return staging_cycles(a, set) + per_element(copy_cost, set);
-  return (real(set.a_bytes(kernel)) * per_element(copy_cost / 2, set)) +
+  return (real(set.a_bytes(kernel)) * per_element(copy_cost * 0.7, set)) +
          (a.rows_contiguous() ? 0 : real(size_of(a.type)) * code_transpose_cost);
 }
 
@@ -105,6 +105,10 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     a += a_staging_cycles(problem.a, set, kernel);
     if (traits_of(kernel.a).is_integer) a_run = packing_overhead;
   }
+  if (blocking.a == Supply::shared) {
+    a = real(set.a_bytes(kernel)) / 2 / row.far_bandwidth;
+    once = real(problem.m * problem.k) * a_staging_cycles(problem.a, set, kernel);
+  }
   if (kernel.takes_words()) {
     const KernelCosts costs(problem, kernel);
     b += multiply * costs.b;
@@ -123,7 +127,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     lanes = 1;
   } else if (kernel.a != AFormat::floats) {
     // A tile of one vector has a broadcast for every instruction.
-    if (problem.n <= set.lanes) multiply *= 1.5;
+    lanes = std::max(panel_width, problem.n <= set.lanes ? 3 * set.lanes / 2 : 0);
   } else {
     if (problem.n < set.lanes) multiply *= masking_cost;
     const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));

@@ -32,6 +32,8 @@ struct Rates {
   double a_run = 0;
   /// Per element of C: what a chunk costs extra when it has to be published alone.
   double lone_chunk = 0;
+  /// For the whole product: packing a shared A.
+  double once = 0;
   /// Which way C is contiguous, and for how many elements.
   bool c_runs_down;
   Index c_run;

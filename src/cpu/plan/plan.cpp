@@ -45,8 +45,8 @@ Plan::Plan(const Problem& problem, const KernelSet& kernels, const Blocking& blo
 
 void Plan::choose(Problem& problem, const Request& request) {
   const auto serial_cycles = [&](const Blocking& tried) {
-    return real(problem.batch) *
-           Rates(problem, *set, request.tuning, tried).tile(problem.m, problem.n, problem.k);
+    const Rates rates(problem, *set, request.tuning, tried);
+    return rates.once + (real(problem.batch) * rates.tile(problem.m, problem.n, problem.k));
   };
   std::optional<Blocking> small;
   if (const std::optional<Choice>& forced = request.forced) {
@@ -90,7 +90,8 @@ void Plan::complete(const Problem& problem) {
   }
   workspace = lay_out_workspace(problem, *set, blocking, tiling, most_rows);
   fold_at_once = has_few_partials(tiling.split);
-  is_direct = finishes_in_kernel(problem);
+  is_direct = stores_directly(problem, kernel);
+  sums = kernel.a == AFormat::floats && problem.k > 0 ? problem.accumulator : type_of_sums(problem);
 
   walk = walk_in_place(problem);
   b_columns = columns_in_place(problem.b);
@@ -112,8 +113,10 @@ void Plan::complete(const Problem& problem) {
   const Index rows = std::min(blocking.rows, most_rows);
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
   cover.plan(kernel, set->lanes, blocking.vectors, rows, columns, b_columns);
-  is_bare = &kernel == set->plain && is_direct && rows == problem.m && columns == problem.n &&
-            blocking.a == Supply::in_place && blocking.b == Supply::in_place &&
+  is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) && columns == tiling.grid.columns.largest() &&
+                 !blocking.prefetch_a && !blocking.prefetch_b && blocking.a != Supply::shared;
+  is_bare = is_one_block && is_direct && sums_are_final(problem) && !kernel.takes_words() &&
+            blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m &&
             tiling.grid.count() == problem.batch && tiling.grid.groups == nullptr;
 }
 

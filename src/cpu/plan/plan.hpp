@@ -31,8 +31,12 @@ struct Plan {
   WorkspaceLayout workspace;
   /// Whether a shared tile is folded by its last worker rather than in a phase of its own.
   bool fold_at_once = true;
-  /// Whether the micro-kernels store to C, and whether `cover` alone is then a whole product.
+  /// The type of the sums as the micro-kernels leave them, unless they store directly to C.
+  Type sums = Type::f32;
   bool is_direct = false;
+  /// Whether each tile is one block with nothing to prefetch or share, and whether `cover` alone is
+  /// then a whole product.
+  bool is_one_block = false;
   bool is_bare = false;
 
   /// For the first strip of the first block, from the operands as they are supplied.

@@ -15,7 +15,7 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   const Index block_rows = std::min(blocking.rows, tile_rows);
   const Index block_columns = std::min(blocking.columns, tile_columns);
   const Index block_depth = std::min(blocking.depth, problem.k);
-  const bool is_direct = finishes_in_kernel(problem);
+  const bool is_direct = stores_directly(problem, kernel);
 
   WorkspaceLayout layout;
   layout.sums_stride = sums_stride(set, tile_columns);

@@ -29,7 +29,25 @@ BlockLoop::BlockLoop(const Plan& plan, const Problem& problem, const Pointers& d
   stager_.segments.row_terms = layout_.a.terms;
 }
 
+[[gnu::flatten]] void BlockLoop::run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
+                                           std::byte* workspace) {
+  BlockLoop loop(plan, problem, data, workspace, 0);
+  for (Index item = 0; item < problem.batch; ++item) loop.one_block({item, {0, problem.m}, {0, problem.n}});
+}
+
+[[gnu::always_inline]] inline void BlockLoop::one_block(const Tile& whole) {
+  tile_ = whole;
+  item_ = problem_.item(data_, tile_.item);
+  if (plan_.is_direct) finish_.start_tile(item_, tile_.rows, tile_.columns);
+  const Block block{{0, problem_.k}, tile_.columns, 0};
+  multiply_block<true>(block, block, {{}, {}, {scratch_ + layout_.sums, layout_.block_sums_stride}, true});
+}
+
 void BlockLoop::whole_tile(const Tile& whole) {
+  if (plan_.is_one_block) {
+    one_block(whole);
+    return;
+  }
   tile_ = whole;
   item_ = problem_.item(data_, tile_.item);
   const Range all{0, problem_.k};
@@ -87,7 +105,7 @@ void BlockLoop::sum(Range depth, Rows target) {
       next = {block_at(depth, first_block_, 0).depth,
               Range{0, problem_.n}.slice(tile_.columns.end, block.columns.size()), first_block_};
     }
-    multiply_block(block, next, buffers_of(block, depth, target));
+    multiply_block<false>(block, next, buffers_of(block, depth, target));
     if (is_last) return;
     block = next;
   }
@@ -130,41 +148,44 @@ BlockLoop::Buffers BlockLoop::buffers_of(const Block& block, Range depth, Rows t
 }
 
 Range BlockLoop::strip_at(Index row) const {
+  if (tile_.rows.end - row <= blocking_.rows) return {row, tile_.rows.end};
   // A last strip with too few sums to hide the FMA's latency takes rows from the one before.
   const Index fewest = std::min<Index>(blocking_.kernel->height(), max_tile_rows) * 2 / 3;
   const Index beyond = tile_.rows.end - row - blocking_.rows;
   const Index given =
-      beyond > 0 && beyond < fewest && blocking_.rows > fewest ? fewest - beyond : 0;
+      beyond < fewest && blocking_.rows > fewest ? fewest - beyond : 0;
   return tile_.rows.slice(row, blocking_.rows - given);
 }
 
-void BlockLoop::multiply_block(const Block& block, const Block& next, const Buffers& buffers) {
+template <bool One>
+[[gnu::always_inline]] inline void BlockLoop::multiply_block(const Block& block, const Block& next, const Buffers& buffers) {
   stager_.start_depth(block.depth);
   walk_.depth = block.depth.size();
   const Index first_row =
-      blocking_.copying != nullptr ? copy_on_the_way(block, buffers) : tile_.rows.begin;
+      !One && blocking_.copying != nullptr ? copy_on_the_way(block, buffers) : tile_.rows.begin;
   const std::byte* const b =
       first_row > tile_.rows.begin ? stager_.staged_floats().rows.data : supply_b(block);
   BlockInputs inputs{.segments = &stager_.segments};
-  if (blocking_.prefetch_a || blocking_.prefetch_b) inputs.prefetcher = &prefetcher_;
+  if (!One && (blocking_.prefetch_a || blocking_.prefetch_b)) inputs.prefetcher = &prefetcher_;
   for (Range rows = strip_at(first_row); !rows.empty(); rows = strip_at(rows.end)) {
     const Cover& patches = cover(rows.size(), block.columns.size());
-    if (inputs.prefetcher != nullptr) prefetch(rows, block, next, patches.tiles());
-    multiply_strip(rows, block, buffers, patches, walk_, b, inputs);
+    if (!One && inputs.prefetcher != nullptr) prefetch(rows, block, next, patches.tiles());
+    multiply_strip<One>(rows, block, buffers, patches, walk_, b, inputs);
   }
 }
 
+template <bool One>
 [[gnu::always_inline]] inline void BlockLoop::multiply_strip(Range rows, const Block& block,
                                                              const Buffers& buffers,
                                                              const Cover& cover, Walk& walk,
                                                              const std::byte* b,
                                                              BlockInputs& inputs) {
   const Index row = rows.begin - tile_.rows.begin;
-  const std::byte* const a = supply_a(rows, block);
+  const std::byte* const a = supply_a<One>(rows, block);
   inputs.chains = buffers.chains.at(row, 0);
   inputs.addend = buffers.addend.at(row, 0);
   // Sums that live for one block only reuse the same few lines for every strip.
-  Rows out = buffers.out.at(buffers.finishes && problem_.k <= blocking_.depth ? 0 : row, 0);
+  Rows out = buffers.out.at(One || (buffers.finishes && problem_.k <= blocking_.depth) ? 0 : row, 0);
   const bool is_direct = buffers.finishes && plan_.is_direct;
   walk.out_element = is_direct ? plan_.walk.out_element : passes_.element();
   if (is_direct) {
@@ -175,7 +196,7 @@ void BlockLoop::multiply_block(const Block& block, const Block& next, const Buff
   walk.out_stride = out.stride;
   cover.run(walk, a, b, out.data, &inputs);
   if (buffers.finishes && !is_direct)
-    finish_block(passes_, problem_, item_, {out, type_of_sums(problem_)}, rows, block.columns);
+    finish_block(passes_, problem_, item_, {out, plan_.sums}, rows, block.columns);
 }
 
 Index BlockLoop::copy_on_the_way(const Block& block, const Buffers& buffers) {
@@ -191,7 +212,7 @@ Index BlockLoop::copy_on_the_way(const Block& block, const Buffers& buffers) {
   walk.b_panel_stride = columns.panel_stride;
   const Destination copy = stager_.staged_floats();
   BlockInputs inputs{.copy = &copy};
-  multiply_strip(rows, block, buffers, patches, walk,
+  multiply_strip<false>(rows, block, buffers, patches, walk,
                  item_.b + problem_.b.offset(block.depth.begin, block.columns.begin), inputs);
   return rows.end;
 }
@@ -218,21 +239,22 @@ bool BlockLoop::has_packed_a(const Block& block) const {
           block.columns.begin < tile_.columns.end);
 }
 
+template <bool One>
 [[gnu::always_inline]] inline const std::byte* BlockLoop::supply_a(Range rows, const Block& block) {
   if (blocking_.a == Supply::in_place)
     return item_.a + problem_.a.offset(rows.begin, block.depth.begin);
-  const Rows packed = packed_a(rows.begin, block);
-  if (!has_packed_a(block)) stager_.stage_a(item_, rows, packed);
+  const Rows packed = One ? Rows{scratch_ + layout_.staged_a, layout_.a.stride} : packed_a(rows.begin, block);
+  if (One || !has_packed_a(block)) stager_.stage_a(item_, rows, packed);
   return packed.data;
 }
 
-const std::byte* BlockLoop::supply_b(const Block& block) {
+[[gnu::always_inline]] inline const std::byte* BlockLoop::supply_b(const Block& block) {
   const std::byte* const source =
       item_.b + problem_.b.offset(block.depth.begin, block.columns.begin);
   if (blocking_.b == Supply::in_place && !blocking_.kernel->takes_words()) return source;
   // A batch may share its B, but the same codes may have other scales in the next product.
   if (source == staged_from_) return stager_.staged_floats().rows.data;
-  if (blocking_.nest == Nest::one_block && block.columns.size() == problem_.n &&
+  if (plan_.is_one_block && !blocking_.kernel->takes_words() && block.columns.size() == problem_.n &&
       !needs_dequantizing(problem_.b_scaling())) {
     staged_from_ = source;
   }

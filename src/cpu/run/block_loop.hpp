@@ -22,6 +22,9 @@ class BlockLoop {
   /// Computes a tile over all of K and writes it to C.
   void whole_tile(const Tile& whole);
 
+  /// All that `Plan::is_one_block` and a single worker leave to do.
+  static void run_alone(const Plan& plan, const Problem& problem, const Pointers& data, std::byte* workspace);
+
   /// Computes a piece of a shared tile into this worker's slots.
   void publish(const Tile& shared, const Piece& piece);
 
@@ -45,6 +48,7 @@ class BlockLoop {
     bool finishes;
   };
 
+  void one_block(const Tile& whole);
   /// Sums `depth`, which lies within one span, into `target`, or into C if that is null.
   void sum(Range depth, Rows target);
   [[nodiscard]] Block block_at(Range depth, Index number, Index column) const;
@@ -53,15 +57,19 @@ class BlockLoop {
   [[nodiscard]] Buffers buffers_of(const Block& block, Range depth, Rows target) const;
   /// The rows that pass over a block together, from `row` on.
   [[nodiscard]] Range strip_at(Index row) const;
-  void multiply_block(const Block& block, const Block& next, const Buffers& buffers);
-  void multiply_strip(Range rows, const Block& block, const Buffers& buffers, const Cover& cover,
+  /// With `One`, a tile is a single block, and a tiny product is spared all else.
+  template <bool One>
+  [[gnu::always_inline]] inline void multiply_block(const Block& block, const Block& next, const Buffers& buffers);
+  template <bool One>
+  [[gnu::always_inline]] inline void multiply_strip(Range rows, const Block& block, const Buffers& buffers, const Cover& cover,
                       Walk& walk, const std::byte* b, BlockInputs& inputs);
   /// Multiplies the tile's first rows by B in place, and returns where the others start.
   Index copy_on_the_way(const Block& block, const Buffers& buffers);
 
   [[nodiscard]] Rows packed_a(Index row, const Block& block) const;
   [[nodiscard]] bool has_packed_a(const Block& block) const;
-  const std::byte* supply_a(Range rows, const Block& block);
+  template <bool One>
+  [[gnu::always_inline]] inline const std::byte* supply_a(Range rows, const Block& block);
   const std::byte* supply_b(const Block& block);
   const Cover& cover(Index rows, Index columns);
   /// Aims the prefetcher at what follows these rows.

@@ -38,7 +38,7 @@ class Worker {
     for (Index number = numbers.begin; number < numbers.end; ++number) {
       if (first.is_bare) {
         const Pointers item = job_.problem.item(job_.data, number);
-        first.cover.run(first.walk, item.a, item.b, item.c, nullptr);
+        first.cover.run(first.walk, item.a, item.b, item.c, &no_inputs);
       } else {
         const Tile tile = first.tiling.grid.tile(number);
         loop_for(tile).whole_tile(tile);
@@ -187,9 +187,17 @@ class Driver {
 
 void run(std::span<const Plan* const> variants, const Problem& problem, const Pointers& data,
          Executor* executor, std::byte* workspace) {
+  // Borrowing takes two atomic operations, which a tiny product notices.
+  StackBuffer<4 * kibibyte> on_stack;
   std::optional<BorrowedWorkspace> borrowed;
-  if (const Index bytes = variants.back()->workspace.total; workspace == nullptr && bytes > 0)
-    workspace = borrowed.emplace(bytes).data();
+  if (const Index bytes = variants.back()->workspace.total; workspace == nullptr)
+    workspace = bytes <= decltype(on_stack)::size ? on_stack.bytes.data() : borrowed.emplace(bytes).data();
+  const Plan& plan = *variants.back();
+  if (plan.is_one_block && !plan.is_bare && plan.workers() == 1 && plan.tiling.grid.count() == problem.batch &&
+      plan.tiling.grid.groups == nullptr && plan.blocking.kernel->unit == nullptr) {
+    BlockLoop::run_alone(plan, problem, data, aligned_to_line(workspace));
+    return;
+  }
   Driver({variants, problem, data, aligned_to_line(workspace)}).run(executor);
 }
 

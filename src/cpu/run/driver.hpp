@@ -10,6 +10,8 @@
 
 namespace tilemul::cpu {
 
+inline constexpr BlockInputs no_inputs;
+
 /// `variants` share one tiling and workspace, and run from the fewest rows to the most. `problem`
 /// and `data` are in the order that they were planned in, and the thread has the default float
 /// modes. A null executor is the default one, and a null workspace is borrowed from the pool.
@@ -20,7 +22,7 @@ void run(std::span<const Plan* const> variants, const Problem& problem, const Po
                                        const Pointers& data, Executor* executor,
                                        std::byte* workspace) {
   if (plan.is_bare && problem.batch == 1) {
-    plan.cover.run(plan.walk, data.a, data.b, data.c, nullptr);
+    plan.cover.run(plan.walk, data.a, data.b, data.c, &no_inputs);
   } else if (plan.blocking.kernel != nullptr) {
     run(std::array{&plan}, problem, Pointers(data), executor, workspace);
   }

@@ -86,8 +86,19 @@ Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointer
           attribute.block_columns};
 }
 
-void stage_with_parameters(const Passes& passes, const Operand& operand, Range rows, Range columns,
-                           const Destination& target) {
+void decode_scaled_operand(const Passes& passes, const Problem& problem, Role role,
+                            const Pointers& item, Range rows, Range columns, const Destination& target) {
+  const Scaling& scaling = role == Role::a ? problem.attributes.a : problem.attributes.b;
+  decode_values(passes, {source_of(problem, role, item), blocks_of(problem, scaling.zero_point, item),
+                        scaling.scale_varies ? blocks_of(problem, scaling.scale, item) : Blocks{}}, rows, columns, target);
+}
+
+void decode_values(const Passes& passes, const Operand& operand, Range rows, Range columns,
+                   const Destination& target) {
+  if (!operand.zero_point && !operand.scale) {
+    decode(passes, operand, rows, columns, target);
+    return;
+  }
   // A piece is still in L1 when its parameters are applied.
   const Index area = 16 * kibibyte / passes.element();
   const Index width = rows.size() <= 16 ? area / 16 : 64;
@@ -101,7 +112,7 @@ void stage_with_parameters(const Passes& passes, const Operand& operand, Range r
       if (rows_agree(operand.zero_point, operand.scale)) {
         dequantize(passes, operand, down, across, piece);
       } else {
-        dequantize(passes, {Source(operand), operand.zero_point}, down, across, piece);
+        dequantize(passes, {Source(operand), operand.zero_point, {}}, down, across, piece);
         dequantize(passes, {Source(operand), {}, operand.scale}, down, across, piece);
       }
     }

@@ -37,7 +37,7 @@ inline Blocks ones() {
 /// Empty if the argument is absent.
 Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointers& item);
 
-/// Codes, and those of their parameters that staging applies.
+/// Codes, and those of their parameters that are to be applied.
 struct Operand : Source {
   // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
   Blocks zero_point = {};
@@ -45,36 +45,32 @@ struct Operand : Source {
   // NOLINTEND(readability-redundant-member-init)
 };
 
-/// A or B of one product.
-inline Operand operand_of(const Problem& problem, Role role, const Pointers& item) {
+/// Writes a block as floats, with each row padded to a whole number of vectors.
+void decode_values(const Passes& passes, const Operand& operand, Range rows, Range columns,
+                   const Destination& target);
+
+/// The codes of A or B of one product.
+inline Source source_of(const Problem& problem, Role role, const Pointers& item) {
   const Tensor& tensor = role == Role::a ? problem.a : problem.b;
-  Operand operand{
-      {role == Role::a ? item.a : item.b, tensor, encoding_of(tensor.type, problem.precision)}};
-  if (!problem.has_attributes) return operand;
-  const Scaling& scaling = role == Role::a ? problem.attributes.a : problem.attributes.b;
-  operand.zero_point = blocks_of(problem, scaling.zero_point, item);
-  if (scaling.scale_varies && problem.summation == Summation::floats) {
-    operand.scale = blocks_of(problem, scaling.scale, item);
-  }
-  return operand;
+  return {role == Role::a ? item.a : item.b, tensor, encoding_of(tensor.type, problem.precision)};
 }
 
-void stage_with_parameters(const Passes& passes, const Operand& operand, Range rows, Range columns,
-                           const Destination& target);
+/// Whether an operand's elements need a zero point or a scale before they are multiplied.
+inline bool needs_dequantizing(const Scaling& scaling) {
+  return scaling.zero_point || scaling.scale_varies;
+}
 
-inline void stage(const Passes& passes, const Operand& operand, Range rows, Range columns,
-                  const Destination& target) {
-  if (operand.zero_point || operand.scale) {
-    stage_with_parameters(passes, operand, rows, columns, target);
+void decode_scaled_operand(const Passes& passes, const Problem& problem, Role role,
+                            const Pointers& item, Range rows, Range columns, const Destination& target);
+
+/// `decode_values` for A or B. Making an `Operand` would cost a tiny product a tenth of its time.
+inline void decode_operand(const Passes& passes, const Problem& problem, Role role, const Pointers& item,
+                           Range rows, Range columns, const Destination& target) {
+  if (needs_dequantizing(role == Role::a ? problem.a_scaling() : problem.b_scaling())) {
+    decode_scaled_operand(passes, problem, role, item, rows, columns, target);
   } else {
-    decode(passes, operand, rows, columns, target);
+    decode(passes, source_of(problem, role, item), rows, columns, target);
   }
-}
-
-/// Writes the block with contiguous rows, each padded to a whole number of vectors.
-inline void stage_rows(const Passes& passes, const Operand& operand, Range rows, Range columns,
-                       Rows target) {
-  stage(passes, operand, rows, columns, passes.contiguous(target));
 }
 
 /// The stride of a buffer for the two functions below, which need a vector to spare.

@@ -4,14 +4,9 @@
 #include <algorithm>
 
 #include "cpu/kernels/kernel.hpp"
-#include "problem/problem.hpp"
+#include "cpu/stage/dequantize.hpp"
 
 namespace tilemul::cpu {
-
-/// Whether an operand's elements need a zero point or a scale before they are multiplied.
-inline bool needs_dequantizing(const Scaling& scaling) {
-  return scaling.zero_point || scaling.scale_varies;
-}
 
 /// Bytes cannot hold their zero point, nor a change of sign, so B's column sums take those out.
 inline bool has_column_terms(const Problem& problem, const Kernel& kernel) {

@@ -28,11 +28,9 @@ void Stager::cut(Range depth) {
   segments.list = SegmentCuts(problem_).cut(depth, kernel_.step, scratch_ + buffers_.segments);
 }
 
-void Stager::stage_a(const Pointers& item, Range rows, Rows target) const {
-  const Operand a = operand_of(problem_, Role::a, item);
-  if (kernel_.a == AFormat::floats) {
-    stage_rows(passes_, a, rows, depth_, target);
-  } else if (kernel_.a == AFormat::bf16) {
+void Stager::pack_a(const Pointers& item, Range rows, Rows target) const {
+  const Source a = source_of(problem_, Role::a, item);
+  if (kernel_.a == AFormat::bf16) {
     pack_bf16(a, rows, target);
   } else {
     pack_integers(item, a, rows, target);
@@ -75,7 +73,7 @@ Rows Stager::bytes_of(const Source& a, Range rows) const {
   return buffers_.a_codes.in(scratch_);
 }
 
-void Stager::pack_integers(const Pointers& item, const Operand& a, Range rows, Rows target) const {
+void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Rows target) const {
   const bool has_format = traits_of(kernel_.a).type == a.layout.type && segments.row_terms == 0;
   if (has_format && kernel_.reads_tail && kernel_.unit == nullptr) {
     copy_codes(a.layout.type, a, rows, target);
@@ -103,7 +101,7 @@ void Stager::pack_integers(const Pointers& item, const Operand& a, Range rows, R
     };
     kernel_.pack_a({bytes_of(a, some), some.size(), a.layout.type == Type::u8, segments,
                     by_group(scales, buffers_.a_scales),
-                    by_group(a.zero_point, buffers_.a_zero_points),
+                    by_group(blocks_of(problem_, scaling.zero_point, item), buffers_.a_zero_points),
                     static_cast<std::int32_t>(b_zero_point) + kernel_.b_offset, target.at(first - rows.begin, 0)});
   }
 }
@@ -155,12 +153,8 @@ void Stager::stage_parameters_of_b(const Pointers& item, Range columns) {
     segments.zero_points = staged(zero_points ? zero_points : zeros(), buffers_.b_zero_points);
 }
 
-const std::byte* Stager::stage_b(const Pointers& item, Range columns) {
+const std::byte* Stager::stage_words(const Pointers& item, Range columns) {
   std::byte* const staged = scratch_ + buffers_.b.offset;
-  if (!kernel_.takes_words()) {
-    stage(passes_, operand_of(problem_, Role::b, item), depth_, columns, staged_floats());
-    return staged;
-  }
   stage_parameters_of_b(item, columns);
   if (has_column_terms(problem_, kernel_))
     segments.column_terms = buffers_.column_terms.in(scratch_);

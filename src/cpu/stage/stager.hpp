@@ -19,11 +19,21 @@ class Stager {
     depth_ = depth;
   }
 
-  void stage_a(const Pointers& item, Range rows, Rows target) const;
+  void stage_a(const Pointers& item, Range rows, Rows target) const {
+    if (kernel_.a == AFormat::floats) {
+      decode_operand(passes_, problem_, Role::a, item, rows, depth_, passes_.contiguous(target));
+    } else {
+      pack_a(item, rows, target);
+    }
+  }
 
   /// For a kernel that takes words, this also makes B's terms, so it is needed even if B stays in
   /// place. Returns where the kernel reads B.
-  const std::byte* stage_b(const Pointers& item, Range columns);
+  const std::byte* stage_b(const Pointers& item, Range columns) {
+    if (kernel_.takes_words()) return stage_words(item, columns);
+    decode_operand(passes_, problem_, Role::b, item, depth_, columns, staged_floats());
+    return scratch_ + buffers_.b.offset;
+  }
 
   [[nodiscard]] Destination staged_floats() const {
     const Rows rows{scratch_ + buffers_.b.offset, buffers_.b_row_stride};
@@ -35,8 +45,10 @@ class Stager {
 
  private:
   void cut(Range depth);
+  void pack_a(const Pointers& item, Range rows, Rows target) const;
+  const std::byte* stage_words(const Pointers& item, Range columns);
   void pack_bf16(const Source& a, Range rows, Rows target) const;
-  void pack_integers(const Pointers& item, const Operand& a, Range rows, Rows target) const;
+  void pack_integers(const Pointers& item, const Source& a, Range rows, Rows target) const;
   /// The codes as bytes, in place if they can be.
   [[nodiscard]] Rows bytes_of(const Source& a, Range rows) const;
   void copy_codes(Type type, const Source& a, Range rows, Rows target) const;

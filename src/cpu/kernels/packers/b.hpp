@@ -73,9 +73,11 @@ class IntegerWidening {
 };
 
 /// A `Widener` of any narrow type into panels of f32. No segment starts within a step.
+/// It fetches the next chunk of each panel on its way.
 template <class Simd, Type Of, bool Scaled>
 [[gnu::flatten]] void widen_to_floats(const Widening& given) {
   using Vector = typename Simd::Vector;
+  constexpr Index step_bytes = panel_width * traits(Of).bits;
   const Widening job = given;
   for (Index panel = 0; panel < job.panels; ++panel) {
     const std::byte* from = job.words.at(panel, 0).data;
@@ -88,7 +90,10 @@ template <class Simd, Type Of, bool Scaled>
                [&](int k, int v, Vector values) {
                  Simd::store(to + (k * word_row_bytes) + (v * sizeof(Vector)), values);
                });
-        from += panel_width * traits(Of).bits;
+        TILEMUL_UNROLL
+        for (Index line = 0; line < step_bytes; line += cache_line)
+          prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(from) + (chunk_depth / step_depth * step_bytes) + line);
+        from += step_bytes;
         to += step_depth * word_row_bytes;
       }
     }

@@ -40,11 +40,14 @@ class IntegerReader {
 
   [[gnu::always_inline]] void add_exactly(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
     Sums sums = {};
-    do {
-      words_.seek(terms_.segment());
+    // Sums start from their compensation, which saves adding it.
+    terms_.template compensate<Step::is_crossed>(sums);
+    for (;;) {
       add_segment(sums, prefetcher);
+      if (!terms_.next()) [[likely]] break;
+      words_.seek(terms_.segment());
       terms_.template compensate<Step::is_crossed>(sums);
-    } while (terms_.next());
+    }
     for_each_sum<Height, Vectors>([&](int r, int v) { tile[r][v] = Vector(sums[r][v]); });
   }
 

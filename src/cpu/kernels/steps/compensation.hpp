@@ -21,6 +21,7 @@ class Compensation {
         rows_(a + segments.row_terms + (number * Index{sizeof(RowTerms)})),
  a_stride_(a_stride),
         scales_(segments.scales.at(0, column * word_bytes)),
+        column_terms_(segments.column_terms.at(number, column * word_bytes).data),
         column_bytes_(column * word_bytes),
         varies_by_column_(segments.column_terms.data != nullptr ||
                           segments.zero_points.data != nullptr) {}
@@ -30,6 +31,7 @@ class Compensation {
   /// Moves on to the next segment; false if this one ended a chain.
   [[gnu::always_inline]] bool next() {
     rows_ = opaque(rows_ + sizeof(RowTerms));
+    column_terms_ += segments_->column_terms.stride;
     return !segment_++->ends_chain;
   }
 
@@ -45,7 +47,7 @@ class Compensation {
   /// All of an exact sum's compensation, if it has any.
   template <bool Crossed, class Sums>
   [[gnu::always_inline]] void compensate(Sums& sums) const {
-    if (segments_->row_terms == 0) return;
+    if (!Crossed && segments_->row_terms == 0) return;
     add_start(sums);
     add_by_column<Crossed>(sums);
   }
@@ -89,7 +91,7 @@ class Compensation {
       outer_product<Height, Vectors>(
           [&](int r) { return Bits(term(r, offsetof(RowTerms, minus_zero_point))); },
           [&](int v) {
-            return Bits(own(segments_->column_terms, segment_ - segments_->list.data(), v));
+            return Bits(Simd::load(column_terms_ + (v * sizeof(Vector))));
           },
           [&](int r, int v, Bits a, Bits b) { sums[r][v] += Crossed ? b : a * b; });
     }
@@ -106,10 +108,7 @@ class Compensation {
     return term(r, offsetof(RowTerms, minus_sum));
   }
   [[nodiscard, gnu::always_inline]] Vector zero_points(int v) const {
-    return own(segments_->zero_points, segment_->b_group, v);
-  }
-  [[nodiscard, gnu::always_inline]] Vector own(Rows by_column, Index row, int v) const {
-    return Simd::load(by_column.at(row, column_bytes_).data + (v * sizeof(Vector)));
+    return Simd::load(segments_->zero_points.at(segment_->b_group, column_bytes_).data + (v * sizeof(Vector)));
   }
 
   const Segments* segments_;
@@ -117,6 +116,7 @@ class Compensation {
   const std::byte* rows_;
   Index a_stride_;
   Rows scales_;
+  const std::byte* column_terms_;
   Index column_bytes_;
   bool varies_by_column_;
 };
