@@ -42,7 +42,8 @@ class Operands {
     Type a_type = type == Type::i8 ? Type::u8 : type;
     if (is_int4) a_type = Type::f32;
     a = matrix(a_type, given.m, given.k, given.layout[0] == 't');
-    c = matrix(type == Type::i8 ? Type::i32 : accumulator_of(type, type), given.m, given.n, given.layout.ends_with("t") && given.layout.size() > 2);
+    c = matrix(type == Type::i8 ? Type::i32 : accumulator_of(type, type), given.m, given.n,
+               given.layout.ends_with("t") && given.layout.size() > 2);
     Quantization how;
     if (is_int4) {
       options.precision = Precision::int8;

@@ -21,19 +21,23 @@ add_executable(tilemul_tests
   api/memory_test.cpp
   api/packed_file_test.cpp
   api/quantize_test.cpp
+  api/recent_plans_test.cpp
   api/recent_products_test.cpp
   api/thread_faults_test.cpp
+  cpu/finish/in_kernel_test.cpp
   cpu/kernels/bf16_dots_test.cpp
   cpu/kernels/codecs_test.cpp
-  cpu/run/conformance_test.cpp
-  cpu/runtime/cpu_count_test.cpp
-  cpu/runtime/executors_test.cpp
-  cpu/run/grouped_test.cpp
   cpu/kernels/kernel_table_test.cpp
   cpu/machine/machine_test.cpp
+  cpu/machine/tuning_test.cpp
+  cpu/plan/expected_plans_test.cpp
   cpu/plan/plan_test.cpp
+  cpu/run/conformance_test.cpp
+  cpu/run/grouped_test.cpp
   cpu/run/portable_hash_test.cpp
   cpu/run/quantized_conformance_test.cpp
+  cpu/runtime/cpu_count_test.cpp
+  cpu/runtime/executors_test.cpp
   explain/target_test.cpp
   format/post_op_math_test.cpp
   format/scalar_test.cpp

@@ -221,8 +221,11 @@ void finish_block(const Passes& passes, const Problem& problem, const Pointers& 
                   Range rows, Range columns) {
   if (problem.summation == Summation::exact && sums.type == Type::f32) {
     const bool is_all = problem.c.rows_contiguous() && sums_are_final(problem);
-    const Rows whole = is_all ? Rows{item.c + problem.c.offset(rows.begin, columns.begin), problem.c.row_stride} : sums.rows;
-    passes.encoder(Encoding::i32)({sums.rows, rows.size(), columns.size()}, whole.data, whole.stride, word_bytes);
+    const Rows whole =
+        is_all ? Rows{item.c + problem.c.offset(rows.begin, columns.begin), problem.c.row_stride}
+               : sums.rows;
+    passes.encoder(Encoding::i32)({sums.rows, rows.size(), columns.size()}, whole.data,
+                                  whole.stride, word_bytes);
     if (is_all) return;
     sums.type = Type::i32;
   }

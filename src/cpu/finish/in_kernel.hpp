@@ -24,7 +24,11 @@ class KernelFinish {
   static Index scratch_bytes(const Problem& problem, Index side);
 
   KernelFinish(const Problem& problem, const Passes& passes, std::byte* scratch, Index bytes)
-      : problem_(problem), passes_(passes), scratch_(scratch), buffer_bytes_(bytes), is_empty_(sums_are_final(problem)) {
+      : problem_(problem),
+        passes_(passes),
+        scratch_(scratch),
+        buffer_bytes_(bytes),
+        is_empty_(sums_are_final(problem)) {
     if (!is_empty_) describe();
   }
 

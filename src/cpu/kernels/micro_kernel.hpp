@@ -55,9 +55,9 @@ template <class Tile, class Reader>
 
 /// A `MicroKernel`, if there is nothing `more` to make the reader with.
 template <class Simd, int Height, int Vectors, class Reader, class... More>
-[[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(const Patch& __restrict patch, const Walk& __restrict walk, const std::byte* a,
-                                     const std::byte* b, std::byte* output,
-                                     const BlockInputs* __restrict inputs, More... more) {
+[[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(
+    const Patch& __restrict patch, const Walk& __restrict walk, const std::byte* a,
+    const std::byte* b, std::byte* output, const BlockInputs* __restrict inputs, More... more) {
   constexpr ReaderTraits reads = Reader::reads;
   using Tile =
       RegisterTile<Simd, Height, Vectors, Reader::reads.reads_words, Reader::reads.is_exact>;
@@ -69,7 +69,8 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
     const std::byte* const rows = a + (row * walk.a_row_stride);
     const std::byte* columns = b + patch.b_offset;
     Rows out = Rows{output, walk.out_stride}.at(row, patch.column * walk.out_element);
-    for (Index column = patch.column; column < end; column += width, columns += patch.b_tile_step, out.data += width * walk.out_element) {
+    for (Index column = patch.column; column < end;
+         column += width, columns += patch.b_tile_step, out.data += width * walk.out_element) {
       const auto own = [&](Rows sums) { return sums.at(row, column * Tile::element); };
       Rows addend = inputs->addend.data == nullptr ? Rows{} : own(inputs->addend);
       Reader reader({patch, walk, rows, columns, inputs, column}, more...);
@@ -105,9 +106,8 @@ class CallingReader {
  public:
   using Sums = typename Simd::Vector[Height][Vectors];
   using Chain = Index (*)(const TileStart& at, Sums& sums);
-  static constexpr ReaderTraits reads{.chain_depth = Exact ? span_depth : chunk_depth,
-                                      .reads_words = true,
-                                      .is_exact = Exact};
+  static constexpr ReaderTraits reads{
+      .chain_depth = Exact ? span_depth : chunk_depth, .reads_words = true, .is_exact = Exact};
 
   [[gnu::always_inline]] CallingReader(const TileStart& at, Chain chain) : at_(at), chain_(chain) {}
 

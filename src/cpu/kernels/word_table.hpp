@@ -115,7 +115,8 @@ class WordKernels : public KernelList {
   struct NarrowReading {
     template <int Height, int Vectors>
     static constexpr MicroKernel micro_kernel =
-        &multiply_patch_by_calls<Simd, Height, Vectors, NarrowReader<Simd, Height, Vectors, Of, Scaled>>;
+        &multiply_patch_by_calls<Simd, Height, Vectors,
+                                 NarrowReader<Simd, Height, Vectors, Of, Scaled>>;
   };
 
   struct Bf16Reading {

@@ -19,7 +19,7 @@ constexpr Tuning zen2{.name = "Zen 2/3",
                       .streamed_passes = 4,
                       .float_rows_in_l1 = 32,
                       .integer_rows_in_l1 = 0,
- .scaled_in_l1 = false,
+                      .scaled_in_l1 = false,
                       .floats_in_strips = false,
                       .stages_aliased_rows = true};
 

@@ -68,7 +68,9 @@ class Blocker {
 
   [[nodiscard]] std::optional<Blocking> run() {
     // Only a single block is sure to be shallow enough for f32 to sum integers exactly.
-    if (kernel_.a == AFormat::floats && p_.summation != Summation::floats && p_.k > 0 && made_.nest != Nest::one_block) return std::nullopt;
+    if (kernel_.a == AFormat::floats && p_.summation != Summation::floats && p_.k > 0 &&
+        made_.nest != Nest::one_block)
+      return std::nullopt;
     const bool keeps_blocks = is_main_ || kernel_.takes_words();
     bool fits = false;
     switch (made_.nest) {
@@ -167,7 +169,8 @@ class Blocker {
     }
     made_.b = Supply::staged;
     if (runs_down_columns(p_.b)) {
-      made_.columns = std::max(fitting(8 * caches_.l1 / 2, p_.k * b_bits(), width), 2 * panel_width);
+      made_.columns =
+          std::max(fitting(8 * caches_.l1 / 2, p_.k * b_bits(), width), 2 * panel_width);
       made_.columns = std::min(made_.columns, made_.tile_columns);
       made_.depth = std::min(made_.depth, depth_fitting(caches_.l2 / 4, made_.columns));
     } else {
@@ -232,12 +235,15 @@ class Blocker {
     made_.b = Supply::staged;
     made_.vectors = vectors_for(kernel_, set_, tuning_, p_.m, true);
     // Fewer columns would not repay setting a block up.
-    const Index fewest = kernel_.a == AFormat::floats ? 2 * panel_width : fewest_columns;
-    made_.columns = std::min<Index>(fitting(8 * caches_.l1 / 2, depth * kernel_.b_bits(), fewest), 1024);
+    const Index fewest =
+        kernel_.a == AFormat::floats ? std::max(2 * set_.lanes, panel_width) : fewest_columns;
+    made_.columns =
+        std::min<Index>(fitting(8 * caches_.l1 / 2, depth * kernel_.b_bits(), fewest), 1024);
     // Packed panels and columns are followed down K, and rows across N.
     made_.depth_first = p_.b.layout == Layout::column_panels || runs_down_columns(p_.b);
     // The widener of floats fetches packed panels ahead itself.
-    made_.prefetch_b = !is_in_cache() && (kernel_.a != AFormat::floats || p_.b.layout != Layout::column_panels);
+    made_.prefetch_b =
+        !is_in_cache() && (kernel_.a != AFormat::floats || p_.b.layout != Layout::column_panels);
     made_.rows = made_.tile_rows = std::min(p_.m, tall_tile / 2);
     if (!made_.depth_first) made_.tile_columns = 1024;
     if (!a_usable_ || !p_.a.rows_contiguous() || aliases(p_.a.row_stride))
@@ -271,7 +277,8 @@ class Blocker {
   /// Given the depth: a block of B fills its part of L2, and strips of A pass through L1.
   void keep_block_in_l2() {
     const Index depth = std::clamp<Index>(p_.k, 1, made_.depth);
-    made_.columns = std::min<Index>(fitting(8 * tuning_.block_bytes(), depth * b_bits(), 64), kernel_.a == AFormat::floats ? 4096 : 1024);
+    made_.columns = std::min<Index>(fitting(8 * tuning_.block_bytes(), depth * b_bits(), 64),
+                                    kernel_.a == AFormat::floats ? 4096 : 1024);
     const Index width = block_width();
     const bool prefetch = !is_in_cache() && p_.k > shallow_depth;
     const bool is_direct = stores_directly(p_, kernel_);
@@ -296,8 +303,7 @@ class Blocker {
       made_.rows = std::max(made_.rows, round_up(8 * set_.tile_rows, kernel_.height()));
     if (made_.a == Supply::staged && (across || !a_usable_ || a_is_far()))
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
-    if (made_.b == Supply::staged && is_main_ && prefetch)
-      choose_copying();
+    if (made_.b == Supply::staged && is_main_ && prefetch) choose_copying();
   }
 
   void choose_copying() {

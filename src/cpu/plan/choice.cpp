@@ -50,8 +50,8 @@ class Chooser {
     const Index m = p_.m;
     const Index n = p_.n;
     // A tall matrix times a few columns is faster with the operands exchanged.
-    if ((needs_words_ && !suits_floats()) || m > largest_extent || n > largest_extent || p_.k > chunk_depth ||
-        (2 * n <= set_.lanes && m * (p_.k + set_.lanes) > planning_cycles)) {
+    if ((needs_words_ && !suits_floats()) || m > largest_extent || n > largest_extent ||
+        p_.k > chunk_depth || (2 * n <= set_.lanes && m * (p_.k + set_.lanes) > planning_cycles)) {
       return std::nullopt;
     }
     const Kernel* kernel = &set_.main();
@@ -89,15 +89,16 @@ class Chooser {
 
  private:
   /// f32 sums so few integers exactly.
-  [[nodiscard]] bool is_shallow_and_exact() const { return p_.summation == Summation::exact && p_.k <= 24; }
+  [[nodiscard]] bool is_shallow_and_exact() const {
+    return p_.summation == Summation::exact && p_.k <= 24;
+  }
 
   /// Whether packing such integers would take longer than multiplying them as floats.
   [[nodiscard]] bool suits_floats() const {
     if (!is_shallow_and_exact()) return false;
     // A dot instruction makes up for that sooner, and a few rows do not pay for decoding a wide B.
     const Index most_outputs = set_.words->base != nullptr ? 2048 : 16384;
-    return real(p_.m) * real(p_.n) <= real(most_outputs) &&
-           (p_.m >= max_tile_rows || p_.n <= 256);
+    return real(p_.m) * real(p_.n) <= real(most_outputs) && (p_.m >= max_tile_rows || p_.n <= 256);
   }
 
   [[nodiscard]] bool accepts_words(const Kernel& kernel) const {
@@ -136,8 +137,9 @@ class Chooser {
     if (kernel.a == AFormat::floats)
       return p_.m <= tuning_.float_rows_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
     // Scaled sums leave the registers at the end of each chunk anyway.
-    return (kernel.is_scaled && tuning_.scaled_in_l1) || p_.m <= tuning_.integer_rows_in_l1 ? Nest::chunks_in_l1
-                                                                : Nest::wide_blocks;
+    return (kernel.is_scaled && tuning_.scaled_in_l1) || p_.m <= tuning_.integer_rows_in_l1
+               ? Nest::chunks_in_l1
+               : Nest::wide_blocks;
   }
 
   /// Null if there are so many passes over B that decoding it once into a buffer is cheaper.

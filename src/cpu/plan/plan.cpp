@@ -113,8 +113,9 @@ void Plan::complete(const Problem& problem) {
   const Index rows = std::min(blocking.rows, most_rows);
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
   cover.plan(kernel, set->lanes, blocking.vectors, rows, columns, b_columns);
-  is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) && columns == tiling.grid.columns.largest() &&
-                 !blocking.prefetch_a && !blocking.prefetch_b && blocking.a != Supply::shared;
+  is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&
+                 columns == tiling.grid.columns.largest() && !blocking.prefetch_a &&
+                 !blocking.prefetch_b && blocking.a != Supply::shared;
   is_bare = is_one_block && is_direct && sums_are_final(problem) && !kernel.takes_words() &&
             blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m &&
             tiling.grid.count() == problem.batch && tiling.grid.groups == nullptr;

@@ -29,10 +29,11 @@ BlockLoop::BlockLoop(const Plan& plan, const Problem& problem, const Pointers& d
   stager_.segments.row_terms = layout_.a.terms;
 }
 
-[[gnu::flatten]] void BlockLoop::run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
-                                           std::byte* workspace) {
+[[gnu::flatten]] void BlockLoop::run_alone(const Plan& plan, const Problem& problem,
+                                           const Pointers& data, std::byte* workspace) {
   BlockLoop loop(plan, problem, data, workspace, 0);
-  for (Index item = 0; item < problem.batch; ++item) loop.one_block({item, {0, problem.m}, {0, problem.n}});
+  for (Index item = 0; item < problem.batch; ++item)
+    loop.one_block({item, {0, problem.m}, {0, problem.n}});
 }
 
 [[gnu::always_inline]] inline void BlockLoop::one_block(const Tile& whole) {
@@ -40,7 +41,8 @@ BlockLoop::BlockLoop(const Plan& plan, const Problem& problem, const Pointers& d
   item_ = problem_.item(data_, tile_.item);
   if (plan_.is_direct) finish_.start_tile(item_, tile_.rows, tile_.columns);
   const Block block{{0, problem_.k}, tile_.columns, 0};
-  multiply_block<true>(block, block, {{}, {}, {scratch_ + layout_.sums, layout_.block_sums_stride}, true});
+  multiply_block<true>(block, block,
+                       {{}, {}, {scratch_ + layout_.sums, layout_.block_sums_stride}, true});
 }
 
 void BlockLoop::whole_tile(const Tile& whole) {
@@ -152,13 +154,13 @@ Range BlockLoop::strip_at(Index row) const {
   // A last strip with too few sums to hide the FMA's latency takes rows from the one before.
   const Index fewest = std::min<Index>(blocking_.kernel->height(), max_tile_rows) * 2 / 3;
   const Index beyond = tile_.rows.end - row - blocking_.rows;
-  const Index given =
-      beyond < fewest && blocking_.rows > fewest ? fewest - beyond : 0;
+  const Index given = beyond < fewest && blocking_.rows > fewest ? fewest - beyond : 0;
   return tile_.rows.slice(row, blocking_.rows - given);
 }
 
 template <bool One>
-[[gnu::always_inline]] inline void BlockLoop::multiply_block(const Block& block, const Block& next, const Buffers& buffers) {
+[[gnu::always_inline]] inline void BlockLoop::multiply_block(const Block& block, const Block& next,
+                                                             const Buffers& buffers) {
   stager_.start_depth(block.depth);
   walk_.depth = block.depth.size();
   const Index first_row =
@@ -185,7 +187,8 @@ template <bool One>
   inputs.chains = buffers.chains.at(row, 0);
   inputs.addend = buffers.addend.at(row, 0);
   // Sums that live for one block only reuse the same few lines for every strip.
-  Rows out = buffers.out.at(One || (buffers.finishes && problem_.k <= blocking_.depth) ? 0 : row, 0);
+  Rows out =
+      buffers.out.at(One || (buffers.finishes && problem_.k <= blocking_.depth) ? 0 : row, 0);
   const bool is_direct = buffers.finishes && plan_.is_direct;
   walk.out_element = is_direct ? plan_.walk.out_element : passes_.element();
   if (is_direct) {
@@ -213,7 +216,8 @@ Index BlockLoop::copy_on_the_way(const Block& block, const Buffers& buffers) {
   const Destination copy = stager_.staged_floats();
   BlockInputs inputs{.copy = &copy};
   multiply_strip<false>(rows, block, buffers, patches, walk,
-                 item_.b + problem_.b.offset(block.depth.begin, block.columns.begin), inputs);
+                        item_.b + problem_.b.offset(block.depth.begin, block.columns.begin),
+                        inputs);
   return rows.end;
 }
 
@@ -243,7 +247,8 @@ template <bool One>
 [[gnu::always_inline]] inline const std::byte* BlockLoop::supply_a(Range rows, const Block& block) {
   if (blocking_.a == Supply::in_place)
     return item_.a + problem_.a.offset(rows.begin, block.depth.begin);
-  const Rows packed = One ? Rows{scratch_ + layout_.staged_a, layout_.a.stride} : packed_a(rows.begin, block);
+  const Rows packed =
+      One ? Rows{scratch_ + layout_.staged_a, layout_.a.stride} : packed_a(rows.begin, block);
   if (One || !has_packed_a(block)) stager_.stage_a(item_, rows, packed);
   return packed.data;
 }
@@ -254,8 +259,8 @@ template <bool One>
   if (blocking_.b == Supply::in_place && !blocking_.kernel->takes_words()) return source;
   // A batch may share its B, but the same codes may have other scales in the next product.
   if (source == staged_from_) return stager_.staged_floats().rows.data;
-  if (plan_.is_one_block && !blocking_.kernel->takes_words() && block.columns.size() == problem_.n &&
-      !needs_dequantizing(problem_.b_scaling())) {
+  if (plan_.is_one_block && !blocking_.kernel->takes_words() &&
+      block.columns.size() == problem_.n && !needs_dequantizing(problem_.b_scaling())) {
     staged_from_ = source;
   }
   return stager_.stage_b(item_, block.columns);

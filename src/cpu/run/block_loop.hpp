@@ -23,7 +23,8 @@ class BlockLoop {
   void whole_tile(const Tile& whole);
 
   /// All that `Plan::is_one_block` and a single worker leave to do.
-  static void run_alone(const Plan& plan, const Problem& problem, const Pointers& data, std::byte* workspace);
+  static void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
+                        std::byte* workspace);
 
   /// Computes a piece of a shared tile into this worker's slots.
   void publish(const Tile& shared, const Piece& piece);
@@ -59,10 +60,13 @@ class BlockLoop {
   [[nodiscard]] Range strip_at(Index row) const;
   /// With `One`, a tile is a single block, and a tiny product is spared all else.
   template <bool One>
-  [[gnu::always_inline]] inline void multiply_block(const Block& block, const Block& next, const Buffers& buffers);
+  [[gnu::always_inline]] inline void multiply_block(const Block& block, const Block& next,
+                                                    const Buffers& buffers);
   template <bool One>
-  [[gnu::always_inline]] inline void multiply_strip(Range rows, const Block& block, const Buffers& buffers, const Cover& cover,
-                      Walk& walk, const std::byte* b, BlockInputs& inputs);
+  [[gnu::always_inline]] inline void multiply_strip(Range rows, const Block& block,
+                                                    const Buffers& buffers, const Cover& cover,
+                                                    Walk& walk, const std::byte* b,
+                                                    BlockInputs& inputs);
   /// Multiplies the tile's first rows by B in place, and returns where the others start.
   Index copy_on_the_way(const Block& block, const Buffers& buffers);
 

@@ -191,10 +191,12 @@ void run(std::span<const Plan* const> variants, const Problem& problem, const Po
   StackBuffer<4 * kibibyte> on_stack;
   std::optional<BorrowedWorkspace> borrowed;
   if (const Index bytes = variants.back()->workspace.total; workspace == nullptr)
-    workspace = bytes <= decltype(on_stack)::size ? on_stack.bytes.data() : borrowed.emplace(bytes).data();
+    workspace =
+        bytes <= decltype(on_stack)::size ? on_stack.bytes.data() : borrowed.emplace(bytes).data();
   const Plan& plan = *variants.back();
-  if (plan.is_one_block && !plan.is_bare && plan.workers() == 1 && plan.tiling.grid.count() == problem.batch &&
-      plan.tiling.grid.groups == nullptr && plan.blocking.kernel->unit == nullptr) {
+  if (plan.is_one_block && !plan.is_bare && plan.workers() == 1 &&
+      plan.tiling.grid.count() == problem.batch && plan.tiling.grid.groups == nullptr &&
+      plan.blocking.kernel->unit == nullptr) {
     BlockLoop::run_alone(plan, problem, data, aligned_to_line(workspace));
     return;
   }

@@ -87,10 +87,13 @@ Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointer
 }
 
 void decode_scaled_operand(const Passes& passes, const Problem& problem, Role role,
-                            const Pointers& item, Range rows, Range columns, const Destination& target) {
+                           const Pointers& item, Range rows, Range columns,
+                           const Destination& target) {
   const Scaling& scaling = role == Role::a ? problem.attributes.a : problem.attributes.b;
-  decode_values(passes, {source_of(problem, role, item), blocks_of(problem, scaling.zero_point, item),
-                        scaling.scale_varies ? blocks_of(problem, scaling.scale, item) : Blocks{}}, rows, columns, target);
+  decode_values(passes,
+                {source_of(problem, role, item), blocks_of(problem, scaling.zero_point, item),
+                 scaling.scale_varies ? blocks_of(problem, scaling.scale, item) : Blocks{}},
+                rows, columns, target);
 }
 
 void decode_values(const Passes& passes, const Operand& operand, Range rows, Range columns,

@@ -61,11 +61,13 @@ inline bool needs_dequantizing(const Scaling& scaling) {
 }
 
 void decode_scaled_operand(const Passes& passes, const Problem& problem, Role role,
-                            const Pointers& item, Range rows, Range columns, const Destination& target);
+                           const Pointers& item, Range rows, Range columns,
+                           const Destination& target);
 
 /// `decode_values` for A or B. Making an `Operand` would cost a tiny product a tenth of its time.
-inline void decode_operand(const Passes& passes, const Problem& problem, Role role, const Pointers& item,
-                           Range rows, Range columns, const Destination& target) {
+inline void decode_operand(const Passes& passes, const Problem& problem, Role role,
+                           const Pointers& item, Range rows, Range columns,
+                           const Destination& target) {
   if (needs_dequantizing(role == Role::a ? problem.a_scaling() : problem.b_scaling())) {
     decode_scaled_operand(passes, problem, role, item, rows, columns, target);
   } else {

@@ -102,7 +102,8 @@ void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Ro
     kernel_.pack_a({bytes_of(a, some), some.size(), a.layout.type == Type::u8, segments,
                     by_group(scales, buffers_.a_scales),
                     by_group(blocks_of(problem_, scaling.zero_point, item), buffers_.a_zero_points),
-                    static_cast<std::int32_t>(b_zero_point) + kernel_.b_offset, target.at(first - rows.begin, 0)});
+                    static_cast<std::int32_t>(b_zero_point) + kernel_.b_offset,
+                    target.at(first - rows.begin, 0)});
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "api/product.hpp"
 #include "scaling/replay.hpp"
 #include "support/product.hpp"
 
@@ -40,6 +41,43 @@ TEST(Planner, WorkspaceStaysWithinItsBudget) {
     ASSERT_LE(plan.workspace_bytes(), 64'000'000 + (options.threads * 16'000'000UL))
         << m << "x" << n << "x" << k << ": " << plan.summary();
   }
+}
+
+TEST(Planner, WorkspaceOfIntegersStaysWithinItsBudget) {
+  Random random(2);
+  const auto size = [&](double most_bits) {
+    return static_cast<Index>(std::exp2(std::uniform_real_distribution(0.0, most_bits)(random)));
+  };
+  for (const cpu::Isa* isa : isas_with(Kernels::floats_and_integers)) {
+    for (int trial = 0; trial < 2000; ++trial) {
+      const Index m = size(18);
+      const Index n = size(18);
+      const Index k = size(18);
+      const auto group = one_of<Index>(random, {1, 3, 32, 128, k});
+      const Quantized b(
+          unbacked(one_of(random, {Type::i8, Type::u4}), round_up(k, 2), round_up(n, 2),
+                   one_in(random, 2)),
+          {unbacked(Type::f32, ceil_div(round_up(k, 2), group), round_up(n, 2)), 3, {group, 1}});
+      const Options options{.schedule = static_cast<Schedule>(between(random, 0, 3)),
+                            .threads = static_cast<int>(size(6))};
+      const Product product(
+          unbacked(one_of(random, {Type::u8, Type::i8, Type::f16}), m, round_up(k, 2),
+                   one_in(random, 2)),
+          b, unbacked(Type::f32, m, round_up(n, 2), one_in(random, 2)), options,
+          request_on(*isa, cpu::tuning_rows()[trial % cpu::tuning_rows().size()], options), false);
+      ASSERT_LE(product.workspace_bytes(), 64'000'000 + (options.threads * Index{16'000'000}))
+          << m << "x" << n << "x" << k << " in groups of " << group << ": " << product.summary();
+    }
+  }
+}
+
+TEST(Planner, RefusesAPlanThatCannotRun) {
+  const cpu::Machine& machine = cpu::machine();
+  cpu::Request request = request_on(*machine.isa, machine.tuning, {});
+  request.forced = {false, &machine.isa->f32.main(), cpu::Nest::one_block};
+  const View large = unbacked(Type::f32, 1000, 1000);
+  EXPECT_THAT([&] { Product(large, large, large, {}, request, false); },
+              testing::ThrowsMessage<Error>(HasSubstr("cannot run this product")));
 }
 
 TEST(Planner, SmallJobsUseFewWorkers) {

@@ -92,7 +92,8 @@ template <class Simd, Type Of, bool Scaled>
                });
         TILEMUL_UNROLL
         for (Index line = 0; line < step_bytes; line += cache_line)
-          prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(from) + (chunk_depth / step_depth * step_bytes) + line);
+          prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(from) +
+                             (chunk_depth / step_depth * step_bytes) + line);
         from += step_bytes;
         to += step_depth * word_row_bytes;
       }

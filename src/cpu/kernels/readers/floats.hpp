@@ -118,7 +118,8 @@ class InterleavedReader {
           if constexpr (Copies) {
             Simd::store(copy_ + (v * sizeof b), b);
             if (Member == 0 && (v * Simd::lanes * bytes) % cache_line == 0)
-              prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(b_) + (12 * depth_stride_) + offset(v));
+              prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(b_) + (12 * depth_stride_) +
+                                 offset(v));
           } else if (prefetches_) {
             prefetch<Into::l1>(reinterpret_cast<std::intptr_t>(b_) + (4 * depth_stride_) +
                                offset(v));

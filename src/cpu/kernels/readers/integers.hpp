@@ -16,10 +16,12 @@ class IntegerReader {
                                       .is_exact = !Scaled};
 
   /// Whether the chains fit in registers beside the sums and their operands.
-  static constexpr bool holds_chains = (2 * Height * Vectors) + std::min(Height, Vectors) + 4 <= Simd::registers;
+  static constexpr bool holds_chains =
+      (2 * Height * Vectors) + std::min(Height, Vectors) + 4 <= Simd::registers;
 
   [[gnu::always_inline]] explicit IntegerReader(const TileStart& at)
-      : words_(at), terms_(*at.inputs->segments, at.segment, at.a, at.walk.a_row_stride, at.column) {}
+      : words_(at),
+        terms_(*at.inputs->segments, at.segment, at.a, at.walk.a_row_stride, at.column) {}
 
   [[gnu::always_inline]] Index take_chain(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
     const Segment* const first = &terms_.segment();
@@ -44,7 +46,8 @@ class IntegerReader {
     terms_.template compensate<Step::is_crossed>(sums);
     for (;;) {
       add_segment(sums, prefetcher);
-      if (!terms_.next()) [[likely]] break;
+      if (!terms_.next()) [[likely]]
+        break;
       words_.seek(terms_.segment());
       terms_.template compensate<Step::is_crossed>(sums);
     }
@@ -70,7 +73,8 @@ class IntegerReader {
       }
       terms_.template scale_into<Step::is_crossed, Step::words == 2>(chains(), sums);
     } while (terms_.next());
-    if constexpr (holds_chains) for_each_sum<Height, Vectors>([&](int r, int v) { tile[r][v] = held[r][v]; });
+    if constexpr (holds_chains)
+      for_each_sum<Height, Vectors>([&](int r, int v) { tile[r][v] = held[r][v]; });
   }
 
   [[gnu::always_inline]] void add_segment(Sums& sums, Prefetcher* prefetcher) {

@@ -30,7 +30,8 @@ class WordCursor {
     // A row or two pass over a few panels just once, and memory must be asked for them early.
     if constexpr (Height <= 2 && panels <= 4 && BBits <= 8) {
       for_each_sum<panels, Depth * panel_width * BBits / 8 / cache_line>([&](int panel, int line) {
-        prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(words(panel * per_panel)) + kibibyte + (line * cache_line));
+        prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(words(panel * per_panel)) + kibibyte +
+                           (line * cache_line));
       });
     }
     a_.at = opaque(a_.at + (Depth * ABits / 8));
@@ -66,8 +67,7 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
   using Sums = typename Step::Sum[round_up(Height, Step::row_unit)][Vectors];
   static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
 
-  [[gnu::always_inline]] explicit WordReader(const TileStart& at)
-      : WordReader::WordCursor(at) {}
+  [[gnu::always_inline]] explicit WordReader(const TileStart& at) : WordReader::WordCursor(at) {}
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
     for (; depth >= (Tails ? step_depth : 1); depth -= step_depth) take_steps<1, false>(sums);
@@ -161,7 +161,10 @@ class NarrowReader {
   static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
 
   [[gnu::always_inline]] explicit NarrowReader(const TileStart& at)
-      : cursor_(at), segments_(at.inputs->segments), segment_(segments_->list.data() + at.segment), column_(at.column) {
+      : cursor_(at),
+        segments_(at.inputs->segments),
+        segment_(segments_->list.data() + at.segment),
+        column_(at.column) {
     cursor_.seek(*segment_);
   }
 

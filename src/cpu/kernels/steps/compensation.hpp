@@ -14,12 +14,12 @@ class Compensation {
   using Bits = typename Simd::Bits;
 
   /// `a` is at the start of the tile's rows of packed A.
-  [[gnu::always_inline]] Compensation(const Segments& segments, Index number,
-                                      const std::byte* a, Index a_stride, Index column)
+  [[gnu::always_inline]] Compensation(const Segments& segments, Index number, const std::byte* a,
+                                      Index a_stride, Index column)
       : segments_(&segments),
         segment_(segments.list.data() + number),
         rows_(a + segments.row_terms + (number * Index{sizeof(RowTerms)})),
- a_stride_(a_stride),
+        a_stride_(a_stride),
         scales_(segments.scales.at(0, column * word_bytes)),
         column_terms_(segments.column_terms.at(number, column * word_bytes).data),
         column_bytes_(column * word_bytes),
@@ -90,9 +90,7 @@ class Compensation {
     if (Crossed || segments_->column_terms.data != nullptr) {
       outer_product<Height, Vectors>(
           [&](int r) { return Bits(term(r, offsetof(RowTerms, minus_zero_point))); },
-          [&](int v) {
-            return Bits(Simd::load(column_terms_ + (v * sizeof(Vector))));
-          },
+          [&](int v) { return Bits(Simd::load(column_terms_ + (v * sizeof(Vector)))); },
           [&](int r, int v, Bits a, Bits b) { sums[r][v] += Crossed ? b : a * b; });
     }
     if (segments_->zero_points.data == nullptr) return;
@@ -108,7 +106,8 @@ class Compensation {
     return term(r, offsetof(RowTerms, minus_sum));
   }
   [[nodiscard, gnu::always_inline]] Vector zero_points(int v) const {
-    return Simd::load(segments_->zero_points.at(segment_->b_group, column_bytes_).data + (v * sizeof(Vector)));
+    return Simd::load(segments_->zero_points.at(segment_->b_group, column_bytes_).data +
+                      (v * sizeof(Vector)));
   }
 
   const Segments* segments_;

@@ -1,0 +1,66 @@
+// The epilogues of inference are applied by the micro-kernels, for every kind of sum.
+#include <gmock/gmock.h>
+
+#include "api/product.hpp"
+#include "support/draw.hpp"
+
+namespace tilemul::test {
+namespace {
+
+using InKernelConformance = OnEachIsa;
+
+TEST_P(InKernelConformance, ScalesBiasClampAndConversion) {
+  EXPECT_TRUE(for_random_products(2, [](Random& random) -> std::string {
+    const Index m = between(random, 2, 40);
+    const Index n = between(random, 9, 150);
+    const auto k = one_of<Index>(random, {32, 64, 320});
+    const bool integers = !one_in(random, 3);
+    const Tensor a = Tensor(integers ? one_of(random, {Type::u8, Type::i8}) : Type::bf16, {m, k})
+                         .randomize(random);
+    const Tensor b = Tensor(one_of(random, {Type::i8, Type::i4}), {k, n}).randomize(random);
+    const bool grouped = one_in(random, 2);
+    const Tensor row_scales = Tensor(Type::f32, {m, 1}).randomize(random);
+    const Tensor scales = Tensor(Type::f16, {grouped ? k / 32 : 1, n}).randomize(random);
+    const Quantized left(a, {.scale = row_scales.view()});
+    const Packed right =
+        pack(Quantized(b, {.scale = scales.view(), .block = {grouped ? 32 : k, 1}}));
+    const bool joins = integers && !grouped && one_in(random, 2);
+    const Tensor bias = Tensor(joins ? Type::i32 : one_of(random, {Type::f32, Type::bf16}),
+                               one_in(random, 2) ? Dims{1, n} : Dims{m, 1})
+                            .randomize(random);
+    const Tensor c(one_of(random, {Type::f32, Type::bf16, Type::f16, Type::u8, Type::i32}), {m, n});
+    Options options{
+        .alpha = 0.01, .bias = bias.view(), .post_ops = {one_in(random, 2) ? relu() : clip(-3, 6)}};
+    if (one_in(random, 2)) {
+      options.out_scale = 0.3;
+      options.out_zero_point = 7;
+    }
+    const cpu::Request request = request_on(isa(), cpu::machine().tuning, options);
+    const Product product(left, right, c, options, request, false);
+    if (!product.plan().is_direct && !product.plan().exchanged)
+      return "not direct: " + product.summary();
+    const Tensor expected = expected_product(left, right, c, options);
+    const std::string plan = multiply_anyhow(isa(), random, left, right, c, options);
+    const std::string difference = c.difference_from(expected);
+    return difference.empty() ? "" : difference + plan;
+  }));
+}
+
+TEST_P(InKernelConformance, ABiasAndASumThatOverflowI32TogetherAreRoundedOnce) {
+  const Tensor a = Tensor(Type::u8, {20, 1024}).fill(255);
+  const Tensor b =
+      Tensor(Type::i8, {1024, 64}).fill([](Index at) { return at % 2 == 0 ? 127 : -128; });
+  const Tensor bias = Tensor(Type::i32, {64}).fill([](Index at) {
+    return at % 2 == 0 ? 0x1p31 - real(1 + (37 * at)) : real(37 * at) - 0x1p31;
+  });
+  const Tensor c(Type::f32, {20, 64});
+  const Options options{.alpha = 0.5, .bias = bias.view()};
+  multiply(a, pack(b), c, options);
+  EXPECT_EQ(c.values()[0], 0.5 * double{static_cast<float>(0x1p31 - 1 + (255.0 * 127 * 1024))});
+  EXPECT_EQ(c.difference_from(expected_product(a, b, c, options)), "");
+}
+
+TILEMUL_ON_EACH_ISA(InKernelConformance, floats_and_integers);
+
+}  // namespace
+}  // namespace tilemul::test

@@ -1,0 +1,111 @@
+// The plans of the benchmarks' shapes on known machines, and the bytes that each copies. A change
+// here is a change of speed on a CPU that may not be at hand.
+#include <gmock/gmock.h>
+
+#include "api/product.hpp"
+#include "support/product.hpp"
+
+namespace tilemul::test {
+namespace {
+
+struct Expected {
+  std::string_view isa;
+  std::string_view row;
+  Type a;
+  Type b;
+  Index m;
+  Index n;
+  Index k;
+  bool is_packed;
+  /// The summary's start, and what it copies as a multiple of A's elements and one of B's.
+  std::string_view plan;
+  Index a_bytes;
+  Index b_bytes;
+};
+
+using enum Type;
+constexpr std::string_view zen3 = "Zen 2/3";
+constexpr std::string_view zen4 = "Zen 4/5";
+constexpr std::string_view ice_lake = "Ice Lake and later";
+
+// An i4 B has groups of 32, under `precision` int8.
+constexpr auto expected_plans = std::to_array<Expected>({
+    {"avx2", zen3, f32, f32, 8, 8, 8, false, "f32 rows f32, one block, A in place, B in place", 0,
+     0},
+    {"avx2", zen3, f32, f32, 512, 512, 512, false,
+     "f32 rows f32, wide blocks, A in place, B copied by its first rows", 0, 4},
+    {"avx2", zen3, f16, f16, 1, 4096, 4096, true,
+     "f32 rows f16, stream, A staged once for all, B in place", 4, 0},
+    {"avx2", zen3, f32, e4m3, 1, 4096, 4096, true, "f32 words e4m3, stream, A in place, B in place",
+     0, 0},
+    {"avx2", zen3, f32, e4m3, 8, 4096, 4096, true,
+     "f32 widened e4m3, chunks in L1, A staged, B staged", 4, 4},
+    {"avx2", zen3, u8, i8, 8, 4096, 4096, true, "i16 words i8, stream, A staged, B in place", 2, 0},
+    {"avx2", zen3, u8, i8, 128, 4096, 4096, true,
+     "i16 widened i8, wide blocks, A staged once for all, B staged", 2, 2},
+    {"avx2", zen3, f32, i4, 128, 4096, 4096, true,
+     "i8 widened scaled i4, wide blocks, A staged once for all, B staged", 1, 1},
+    {"avx512", ice_lake, f32, f32, 1024, 1024, 1024, false,
+     "f32 rows f32, strips, A in place, B copied by its first rows", 0, 4},
+    {"avx512", ice_lake, f32, f32, 12288, 1024, 2048, false,
+     "f32 rows f32, wide blocks, A staged, B copied by its first rows", 4, 48},
+    {"avx512_vnni", ice_lake, u8, i8, 1, 4096, 4096, true,
+     "u8 words i8, stream, A in place, B in place", 0, 0},
+    {"avx512_vnni", ice_lake, u8, i8, 128, 4096, 4096, true,
+     "u8 words i8, strips, A in place, B in place", 0, 0},
+    {"avx512_vnni", ice_lake, u8, i8, 512, 3072, 768, false,
+     "u8 words i8, strips, A in place, B staged", 0, 1},
+    {"avx512_vnni", ice_lake, i8, u8, 128, 4096, 4096, true,
+     "i8 words u8, strips, A in place, B in place", 0, 0},
+    {"avx512_vnni", ice_lake, i8, i8, 128, 4096, 4096, true,
+     "u8 words i8, strips, A staged once for all, B in place", 1, 0},
+    {"avx512_vnni", ice_lake, f32, i4, 1, 4096, 4096, true,
+     "i8 words scaled i4, stream, A staged, B in place", 1, 0},
+    {"avx512_vnni", ice_lake, f32, i4, 128, 4096, 4096, true,
+     "i8 widened scaled i4, chunks in L1, A staged once for all, B staged", 1, 1},
+    {"avx512_bf16", zen4, bf16, bf16, 512, 3072, 768, true,
+     "bf16 words bf16, strips, A in place, B in place", 0, 0},
+    {"amx", ice_lake, i8, i8, 128, 4096, 4096, true, "i8 words i8, stream, A staged, B in place", 1,
+     0},
+});
+
+const cpu::Isa* find_isa(std::string_view name) {
+  for (const Kernels kind : {Kernels::floats_and_integers, Kernels::bf16_dots}) {
+    for (const cpu::Isa* isa : isas_with(kind)) {
+      if (isa->name == name || isa->name == text("model_of_", name)) return isa;
+    }
+  }
+  return nullptr;
+}
+
+TEST(Planner, MakesTheExpectedPlans) {
+  int planned = 0;
+  for (const Expected& expected : expected_plans) {
+    const cpu::Isa* const isa = find_isa(expected.isa);
+    if (isa == nullptr) continue;
+    const auto& [name, row, a_type, b_type, m, n, k, is_packed, plan, a_bytes, b_bytes] = expected;
+    const std::vector<std::byte> zeros(storage_bytes(b_type, {k, n}));
+    Quantization how;
+    Options options{.determinism = Determinism::invariant};
+    if (b_type == i4) {
+      how = {.scale = ConstView(zeros.data(), f16, {k / 32, n}), .block = {32, 1}};
+      options.precision = Precision::int8;
+    }
+    const Quantized b(ConstView(zeros.data(), b_type, {k, n}), how);
+    const std::optional<Packed> packed = is_packed ? std::optional(pack(b)) : std::nullopt;
+    const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), row, &cpu::Tuning::name);
+    const Product product(ConstView(nullptr, a_type, {m, k}),
+                          packed ? ConstView(*packed) : ConstView(b),
+                          View(nullptr, is_integer(a_type) ? i32 : f32, {m, n}), options,
+                          request_on(*isa, tuning, options), false);
+    SCOPED_TRACE(text(m, "x", n, "x", k, " on ", name, ": ", product.summary()));
+    EXPECT_THAT(product.summary(), testing::HasSubstr(text(name, " ", plan)));
+    EXPECT_EQ(cpu::copied_bytes(product.plan(), product.problem()),
+              k * ((a_bytes * m) + (b_bytes * n)));
+    ++planned;
+  }
+  if (planned == 0) GTEST_SKIP() << "this build has none of those instruction sets";
+}
+
+}  // namespace
+}  // namespace tilemul::test
