@@ -2,19 +2,13 @@
 set(isa_sources
   cpu/isa/avx2/floats.cpp
   cpu/isa/avx2/words.cpp
-  cpu/isa/avx2/passes.cpp
-  cpu/isa/avx2/vnni.cpp
   cpu/isa/avx512/amx.cpp
-  cpu/isa/avx512/dots.cpp
   cpu/isa/avx512/floats.cpp
   cpu/isa/avx512/words.cpp
-  cpu/isa/avx512/passes.cpp
   cpu/isa/generic.cpp
   cpu/isa/neon/dotprod.cpp
-  cpu/isa/neon/floats.cpp
   cpu/isa/neon/i8mm.cpp
-  cpu/isa/neon/words.cpp
-  cpu/isa/neon/passes.cpp)
+  cpu/isa/neon/neon.cpp)
 
 add_library(tilemul_objects OBJECT
   ${isa_sources}
@@ -64,9 +58,7 @@ add_library(tilemul_objects OBJECT
   cpu/plan/tiling.cpp
   cpu/plan/workspace_layout.cpp
   cpu/run/batch_reduce.cpp
-  cpu/run/block_loop.cpp
   cpu/run/driver.cpp
-  cpu/run/fold.cpp
   cpu/runtime/cpu_count.cpp
   cpu/runtime/executors.cpp
   cpu/runtime/pages.cpp
@@ -76,11 +68,7 @@ add_library(tilemul_objects OBJECT
   cpu/stage/decode.cpp
   cpu/stage/dequantize.cpp
   cpu/stage/pack.cpp
-  cpu/stage/pack_halves.cpp
-  cpu/stage/pack_words.cpp
-  cpu/stage/segments.cpp
   cpu/stage/stager.cpp
-  cpu/stage/transpose_codes.cpp
   explain/blaze.cpp
   explain/cpu.cpp
   explain/timeline.cpp
@@ -113,7 +101,7 @@ set_source_files_properties(api/info.cpp api/c/status.cpp backend/loader.cpp PRO
 # registers stalls those reads, and adds a third to the time of a tiny product.
 target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
 # Among others, the files of a tiny product would get less inlining.
-set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/run/block_loop.cpp
+set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/run/driver.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "cpu/plan/summary.hpp"
-#include "cpu/run/fold.hpp"
 #include "format/packed_format.hpp"
 #include "format/summation.hpp"
 #include "format/view_internals.hpp"
+#include "schedule/last_wave.hpp"
 
 namespace tilemul::scaling {
 namespace {
@@ -120,7 +120,7 @@ class Replay {
     }
     for (int worker = 0; worker < split_.workers; ++worker) {
       double cycles = 0;
-      cpu::for_each_fold_strip(tiling_, worker, [&](Index tile, Range rows) {
+      for_each_fold_strip(split_, tiling_.grid.rows.largest(), worker, [&](Index tile, Range rows) {
         cycles += fold_cycles(tile, round, rows.size());
       });
       longest = std::max(longest, cycles);

@@ -39,7 +39,7 @@ struct BrgemmOptions {
   /// D, of C's shape and any type and layout. Without it there is no `finish`.
   std::optional<View> output = std::nullopt;
   /// What `matmul` would do to its sums on their way to D. Its beta scales the old D.
-  Options epilogue = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
+  Options epilogue = {};
 };
 
 /// It is immutable, keeps no pointer, and may run on many threads at once. Once it is made, it

@@ -55,12 +55,10 @@ struct Tensors {
   const void* b = nullptr;
   void* c = nullptr;
   const void* bias = nullptr;
-  // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
   QuantizationData a_quantization = {};
   QuantizationData b_quantization = {};
   /// One for each tensor of the post-ops, in order; `select` has its condition first.
   std::span<const void* const> post_ops = {};
-  // NOLINTEND(readability-redundant-member-init)
   const void* out_scale = nullptr;
   const void* out_zero_point = nullptr;
   /// On a GPU, in place of the stream of the plan's options.

@@ -61,7 +61,7 @@ struct Options {
   Executor* executor = nullptr;
   /// On a GPU each tensor may be in its memory or the host's. If all are in its own, the product is
   /// only queued on `stream`, which is a `cudaStream_t` or a `cl_command_queue`.
-  Device device = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
+  Device device = {};
   void* stream = nullptr;
 };
 

@@ -28,7 +28,7 @@ struct Quantization {
   Parameter scale = std::nullopt;
   /// Whole numbers from -128 to 255, for integer codes.
   Parameter zero_point = std::nullopt;
-  Block block = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
+  Block block = {};
   /// One for each matrix, or one for all. It is applied after the sum.
   Parameter global_scale = std::nullopt;
 };

@@ -20,6 +20,8 @@ nb::dict describe_machine() {
   result["threads_reason"] = found.threads_reason;
   result["l1_bytes"] = found.l1_bytes;
   result["l2_bytes"] = found.l2_bytes;
+  result["l3_bytes"] = found.l3_bytes;
+  result["tuning"] = found.tuning;
   result["determinism"] = to_python(name_of(found.determinism));
   return result;
 }

@@ -42,4 +42,6 @@ class Info(TypedDict):
     threads_reason: str
     l1_bytes: int
     l2_bytes: int
+    l3_bytes: int
+    tuning: str
     determinism: str

@@ -41,6 +41,16 @@ struct Range {
   }
 };
 
+/// Calls `visit(some of outer, some of inner)` for each part of a rectangle.
+template <class Visit>
+void for_each_part(Range outer, Index outer_size, Range inner, Index inner_size,
+                   const Visit& visit) {
+  for (Index i = outer.begin; i < outer.end; i += outer_size) {
+    for (Index j = inner.begin; j < inner.end; j += inner_size)
+      visit(outer.slice(i, outer_size), inner.slice(j, inner_size));
+  }
+}
+
 /// Part `index` of [0, total) cut into `parts` contiguous ranges whose sizes differ by at most one.
 constexpr Range even_share(Index total, Index parts, Index index) {
   // Equal to total * i / parts, without the overflow.

@@ -14,7 +14,7 @@ struct KeptBlock {
   cudaStream_t stream;
   /// Each thread's default stream has the same handle.
   std::thread::id thread;
-  std::mutex mutex = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
+  std::mutex mutex = {};
   void* data = nullptr;
   Index bytes = 0;
   /// The end of its last use. A new stream may get the handle of one that is still busy.

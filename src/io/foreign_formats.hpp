@@ -8,7 +8,6 @@
 
 namespace tilemul::io {
 
-// NOLINTBEGIN(readability-redundant-member-init): GCC warns of members that have no default
 struct ForeignFormat {
   std::string_view description;
   /// Separated by spaces.
@@ -23,7 +22,6 @@ struct ForeignFormat {
   /// Whether one file can be a whole model.
   bool holds_many = false;
 };
-// NOLINTEND(readability-redundant-member-init)
 
 extern const ForeignFormat plain_text;
 

@@ -18,4 +18,16 @@ constexpr void for_each_sharing(Schedule wanted, const WorkSplit& whole, bool an
     visit(Schedule::stream_k, stream_k(whole, and_full_wave));
 }
 
+/// Calls `visit(tile number, rows)` for `worker`'s even share of all the shared tiles' rows, of
+/// which each has up to `height`.
+template <class Visit>
+void for_each_fold_strip(const WorkSplit& split, Index height, int worker, const Visit& visit) {
+  const Range share = even_share(split.shared_tiles() * height, split.workers, worker);
+  for (Index row = share.begin; row < share.end;) {
+    const Range rows = Range{0, height}.slice(row % height, share.end - row);
+    visit(split.whole_tiles + (row / height), rows);
+    row += rows.size();
+  }
+}
+
 }  // namespace tilemul

@@ -14,10 +14,7 @@ constexpr cpu::Passes f64_passes = cpu::passes<F64<8>>(f32_passes, f64_passes);
 }  // namespace
 
 constexpr cpu::Isa avx512{
-    F32<16>::name,
-    cpu::kernel_set<F32<16>,
-                    cpu::listed<cpu::with_wideners<F32<16>, cpu::avx512::f32_kernels<F32<16>>>>>(
-        f32_passes, &avx512_words),
-    cpu::kernel_set<F64<8>, cpu::avx512::f64_kernels<F64<8>>>(f64_passes)};
+    F32<16>::name, cpu::kernel_set<F32<16>, cpu::avx512::float_shapes>(f32_passes, &avx512_words),
+    cpu::kernel_set<F64<8>, cpu::avx512::float_shapes>(f64_passes)};
 
 }  // namespace tilemul::test::model

@@ -28,16 +28,12 @@ struct Amx : F32<16> {
 }  // namespace
 
 using cpu::KernelTable;
-using cpu::listed;
+using cpu::word_table;
 
-constexpr KernelTable avx512_words{Avx512::name, listed<cpu::avx512::word_kernels<Avx512>>,
-                                   nullptr};
-constexpr KernelTable avx_vnni_words{AvxVnni::name, listed<cpu::avx2::vnni_kernels<AvxVnni>>,
-                                     nullptr};
-constexpr KernelTable avx512_vnni_words{Vnni::name, listed<cpu::avx512::vnni_kernels<Vnni>>,
-                                        nullptr};
-constexpr KernelTable avx512_bf16_words{Bf16::name, listed<cpu::avx512::bf16_kernels<Bf16>>,
-                                        nullptr};
+constexpr KernelTable avx512_words = word_table<Avx512, cpu::avx512::word_shapes>(nullptr);
+constexpr KernelTable avx_vnni_words = word_table<AvxVnni, cpu::avx2::vnni_shapes>(nullptr);
+constexpr KernelTable avx512_vnni_words = word_table<Vnni, cpu::avx512::vnni_shapes>(nullptr);
+constexpr KernelTable avx512_bf16_words = word_table<Bf16, cpu::avx512::bf16_shapes>(nullptr);
 constexpr KernelTable amx_words{Amx::name, cpu::UnitKernels<Amx, Tiles>::kernels, nullptr};
 
 }  // namespace tilemul::test::model

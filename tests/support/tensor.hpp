@@ -32,7 +32,7 @@ enum class Guard : std::uint8_t { after, before };
 
 struct Arrangement {
   /// Byte strides; row-major if empty.
-  Dims strides = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
+  Dims strides = {};
   Guard guard = Guard::after;
   /// Bytes between the tensor and the unmapped page.
   Index misalignment = 0;

@@ -88,7 +88,7 @@ struct Grid {
 };
 
 struct LaunchOptions {
-  Device device = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
+  Device device = {};
   /// A `cudaStream_t`, or a `cl_command_queue`.
   void* stream = nullptr;
   /// How many tiles are computed side by side: the CPU's threads, the warps of a CUDA block, or
@@ -98,7 +98,7 @@ struct LaunchOptions {
   Executor* executor = nullptr;
   /// For OpenCL, the text of the kernel's file. If it is empty, the file is read from where it was
   /// when the program was compiled.
-  std::string_view source = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
+  std::string_view source = {};
 };
 
 }  // namespace tilemul::tile

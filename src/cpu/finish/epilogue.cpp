@@ -172,11 +172,7 @@ void for_each_strip(Index element, Range rows, Range columns, const Visit& visit
   const Index height = std::min(rows.size(), most_strip_rows);
   const Index width =
       round_down(((StripBuffer::size / height) - cache_line) / element, panel_width);
-  for (Index row = rows.begin; row < rows.end; row += height) {
-    for (Index column = columns.begin; column < columns.end; column += width) {
-      visit(rows.slice(row, height), columns.slice(column, width));
-    }
-  }
+  for_each_part(rows, height, columns, width, visit);
 }
 
 /// Writes sums as they are. False if C's layout needs the general way.
@@ -208,7 +204,7 @@ void stage_factors(const Passes& passes, const Problem& problem, const Pointers&
                    Range range, std::byte* target, std::byte* spare) {
   const Scaling& scaling = role == Role::a ? problem.a_scaling() : problem.b_scaling();
   const auto staged = [&](const Argument& argument, std::byte* buffer) {
-    const Blocks blocks = argument ? blocks_of(problem, argument, item) : ones();
+    const Blocks blocks = argument ? blocks_of(problem, argument, item) : all_equal_to<1>();
     return stage_block_rows(passes, role == Role::a ? blocks.transposed() : blocks, {0, 1}, range,
                             {buffer, 0});
   };

@@ -11,19 +11,16 @@ void store_pairs(Encoder encoder, const Strip& strip, Index element, std::byte* 
                  const MatrixLayout& layout, bool clears_last_half) {
   constexpr Index run = 256;
   std::array<std::byte, run> codes;
-  for (Index row = 0; row < strip.rows; ++row) {
-    for (Index column = 0; column < strip.columns; column += run) {
-      const Index count = std::min(run, strip.columns - column);
-      encoder({strip.values.at(row, column * element), 1, count}, codes.data(), 0, 1);
-      std::byte* const pairs = target + layout.offset(row, column);
-      for (Index pair = 0; pair < count / 2; ++pair) {
-        pairs[pair] = codes[2 * pair] | (codes[(2 * pair) + 1] << 4U);
-      }
-      if (count % 2 == 0) continue;
-      std::byte& last = pairs[count / 2];
-      last = codes[count - 1] | (clears_last_half ? std::byte{0} : last & std::byte{0xF0});
-    }
-  }
+  for_each_part({0, strip.rows}, 1, {0, strip.columns}, run, [&](Range row, Range columns) {
+    const Index count = columns.size();
+    encoder({strip.values.at(row.begin, columns.begin * element), 1, count}, codes.data(), 0, 1);
+    std::byte* const pairs = target + layout.offset(row.begin, columns.begin);
+    for (Index pair = 0; pair < count / 2; ++pair)
+      pairs[pair] = codes[2 * pair] | (codes[(2 * pair) + 1] << 4U);
+    if (count % 2 == 0) return;
+    std::byte& last = pairs[count / 2];
+    last = codes[count - 1] | (clears_last_half ? std::byte{0} : last & std::byte{0xF0});
+  });
 }
 
 /// Clears the padding to the right of and below a part of one block of an NZ matrix.

@@ -51,34 +51,16 @@ VectorOf<double, 4> fused_multiply_add(VectorOf<double, 4> a, VectorOf<double, 4
 }
 
 template <class T>
-struct FourLanes {
-  using Scalar = T;
+struct FourLanes : PlainLanes<T, 4> {
   using Vector = VectorOf<T, 4>;
   static constexpr std::string_view name = "generic";
-  static constexpr int lanes = 4;
   static constexpr int registers = 16;
   static constexpr int tile_vectors = 2;
   static constexpr bool emulates_fma = true;
 
-  static Vector load(const std::byte* at) { return load_first(at, lanes); }
-  static void store(std::byte* at, Vector values) { store_first(at, values, lanes); }
-  static Vector load_first(const std::byte* at, Index count) {
-    Vector values{};
-    std::memcpy(&values, at, static_cast<std::size_t>(count) * sizeof(T));
-    return values;
-  }
-  static void store_first(std::byte* at, Vector values, Index count) {
-    std::memcpy(at, &values, static_cast<std::size_t>(count) * sizeof(T));
-  }
-  static Vector splat(T value) { return Vector{value, value, value, value}; }
-  static Vector broadcast(const std::byte* at) {
-    T value;
-    std::memcpy(&value, at, sizeof value);
-    return splat(value);
-  }
   static Vector fma(Vector a, Vector b, Vector sum) { return fused_multiply_add(a, b, sum); }
   static Vector sqrt(Vector values) {
-    for (int lane = 0; lane < lanes; ++lane) values[lane] = std::sqrt(values[lane]);
+    for (int lane = 0; lane < 4; ++lane) values[lane] = std::sqrt(values[lane]);
     return values;
   }
   static T sum_of_lanes(Vector values) { return (values[0] + values[2]) + (values[1] + values[3]); }
@@ -98,13 +80,8 @@ struct Integers {
     for (int byte = 0; byte < 16; ++byte) found[byte] = entries[index[byte] % 16];
     return index < 0x80 ? found : Bytes{};
   }
-  static Bytes zip_low(Bytes a, Bytes b) {
-    return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-  }
-  static Bytes zip_high(Bytes a, Bytes b) {
-    return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
-                                   31);
-  }
+  static Bytes zip_low(Bytes a, Bytes b) { return zip<0>(a, b); }
+  static Bytes zip_high(Bytes a, Bytes b) { return zip<1>(a, b); }
   static Bytes add_saturated(Bytes a, Bytes b) { return (a + b) | Bytes(a + b < a); }
   static Bytes zero_unless(Bytes a, Bytes b) { return a & Bytes(b != 0); }
   static bool any(Bytes mask) {
@@ -165,7 +142,7 @@ struct F32x4 : FourLanes<float>, Integers {
     const Bits subnormal = Bits(Vector(magnitude) + 0.5F) - std::bit_cast<std::uint32_t>(0.5F);
     Bits codes = Vector(magnitude) < 0x1p-14F ? subnormal : normal;
     codes = Vector(magnitude) >= 0x1p16F ? Bits{} + f16_infinity : codes;
-    codes = is_nan<F32x4>(values) ? Bits{} + (f16_infinity | 0x0200U) : codes;
+    codes = Elementary<F32x4>::is_nan(values) ? Bits{} + (f16_infinity | 0x0200U) : codes;
     store_u16(at, codes | ((Bits(values) ^ magnitude) >> 16U));
   }
 };
@@ -189,35 +166,21 @@ struct CalledFma : Simd {
   }
 };
 
-constexpr Heights undecoded{4, 4};
-
-constexpr std::array f32_kernels{
-    floats<F32x4, Access::rows, Encoding::f32, undecoded>(),
-    floats<F32x4, Access::columns, Encoding::f32, Heights{2}>(),
-};
-
-constexpr std::array f64_kernels{
-    floats<F64x4, Access::rows, Encoding::f64, undecoded>(),
-};
-
-consteval KernelList word_kernels() {
-  WordKernels<CalledFma<F32x4>> list;
-  list.add_halves<StepShapes{.exact = {2, 2}, .scaled = {2, 2}}>();
-  return list;
-}
-
 // Roughly what the emulation costs; it only decides how soon more threads pay.
 constexpr double fma_slowness = 20;
 
 extern const Passes f64_passes;
 constexpr Passes f32_passes = passes<F32x4, CalledFma<F32x4>>(f32_passes, f64_passes);
 constexpr Passes f64_passes = passes<F64x4, CalledFma<F64x4>>(f32_passes, f64_passes);
-constexpr KernelTable words{F32x4::name, listed<word_kernels>, nullptr};
+constexpr KernelTable words =
+    word_table<CalledFma<F32x4>, WordShapes{.halves = {{2, 0, 0, 2}, {2, 0, 0, 2}}}>(nullptr);
+constexpr FloatShapes f32_shapes{.undecoded = {4, 4}, .transposing = {2}};
 
 }  // namespace
 
-constexpr Isa generic_isa{
-    F32x4::name, kernel_set<F32x4, f32_kernels>(f32_passes, &words, nullptr, fma_slowness),
-    kernel_set<F64x4, f64_kernels>(f64_passes, nullptr, nullptr, fma_slowness)};
+constexpr Isa generic_isa{F32x4::name,
+                          kernel_set<F32x4, f32_shapes>(f32_passes, &words, nullptr, fma_slowness),
+                          kernel_set<F64x4, FloatShapes{.undecoded = {4, 4}}>(
+                              f64_passes, nullptr, nullptr, fma_slowness)};
 
 }  // namespace tilemul::cpu

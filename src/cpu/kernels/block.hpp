@@ -64,10 +64,8 @@ struct BlockList {
 /// What only some blocks have. Null members are skipped.
 struct BlockInputs {
   /// Unfinished chains for the first chunk to continue, instead of starting from zero.
-  // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
   Rows chains = {};
   Rows addend = {};
-  // NOLINTEND(readability-redundant-member-init)
   const Finish* finish = nullptr;
   Prefetcher* prefetcher = nullptr;
   /// Only for `rows`, and for `pairs` at an even depth.

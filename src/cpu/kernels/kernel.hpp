@@ -70,7 +70,7 @@ struct Kernel {
   /// Whether it applies scales that vary along K, and among floats B's zero points too.
   bool is_scaled = false;
 
-  Heights heights;
+  Heights heights{};
   /// The width of its main register tile.
   Index vectors = 0;
   /// Those of one width lie together, from `first_micro`. A matrix unit's takes any height.

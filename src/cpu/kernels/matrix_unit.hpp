@@ -194,11 +194,8 @@ class UnitKernels {
 
  public:
   static constexpr std::array kernels{
-      on_unit<Type::bf16, Type::bf16, false>({.isa = Simd::name,
-                                              .access = Access::words,
-                                              .a = AFormat::bf16,
-                                              .b = Encoding::bf16,
-                                              .heights = {}}),
+      on_unit<Type::bf16, Type::bf16, false>(
+          {.isa = Simd::name, .access = Access::words, .a = AFormat::bf16, .b = Encoding::bf16}),
       bytes<Type::i8, Type::i8, false>(),
       bytes<Type::i8, Type::u8, false>(),
       bytes<Type::u8, Type::i8, false>(),

@@ -33,6 +33,12 @@ constexpr Encoding encoding_of(Type type, Precision precision = Precision::full)
   return rounded ? Encoding::tf32 : static_cast<Encoding>(type);
 }
 
+/// Of an element in memory. A 4-bit code takes a byte, and a member of a pair the whole pair.
+constexpr Index encoded_bytes(Encoding encoding) {
+  if (encoding == Encoding::bits16) return 2;
+  return is_known(static_cast<Type>(encoding)) ? size_of(static_cast<Type>(encoding)) : 4;
+}
+
 /// A matrix whose rows are contiguous.
 struct Rows {
   std::byte* data = nullptr;
@@ -86,7 +92,7 @@ struct StepInputs {
   double alpha = 0;
   double beta = 0;
   /// Read in place of alpha.
-  Rows condition = {};  // NOLINT(readability-redundant-member-init): lets callers omit it
+  Rows condition = {};
 };
 
 /// Runs of `width` indices, of which the first `skipped` are missing from the first run.
@@ -94,6 +100,15 @@ struct Runs {
   Index width;
   Index skipped;
 };
+
+/// Calls `visit(its number, its indices)` for each run of `count` indices.
+template <class Visit>
+void for_each_run(Index count, Runs runs, const Visit& visit) {
+  Range part = Range{0, count}.slice(0, runs.width - runs.skipped);
+  for (Index run = 0; !part.empty(); ++run, part = Range{0, count}.slice(part.end, runs.width)) {
+    visit(run, part);
+  }
+}
 
 /// The highest and the lowest of some f32 values and zero. Their bits are compared, as signed and
 /// as unsigned numbers, which also finds any NaN.
@@ -125,27 +140,25 @@ struct Passes {
   const Passes* f64;
 
   /// Null for the narrow types.
-  std::array<Decoder, encoding_count> decoders;
+  std::array<Decoder, encoding_count> decoders = {};
   /// Null for the wide types, and in the f64 passes.
-  std::array<WordDecoder, type_table.size()> word_decoders;
-  std::array<Encoder, encoding_count> encoders;
-  std::array<StepPass, op_count> steps;
+  std::array<WordDecoder, type_table.size()> word_decoders = {};
+  std::array<Encoder, encoding_count> encoders = {};
+  std::array<StepPass, op_count> steps = {};
   /// value * (alpha * (its row's factor * its column's factor))
   void (*scale)(const Strip& strip, Rows row_factors, const std::byte* column_factors,
-                double alpha);
-  /// (value - zero point) * scale, with a row of each for every run of rows. Either may be null.
-  void (*dequantize)(const Strip& strip, Runs rows, Rows zero_points, Rows scales);
+                double alpha) = {};
   /// Repeats each element of `source` over a run of columns. Rows need a vector to spare.
-  void (*spread)(const Strip& target, Runs columns, Rows source);
+  void (*spread)(const Strip& target, Runs columns, Rows source) = {};
   /// Widens the extremes of each run of columns. Null in the f64 passes.
-  void (*find_extremes)(const Strip& strip, Runs columns, Extremes extremes);
+  void (*find_extremes)(const Strip& strip, Runs columns, Extremes extremes) = {};
   /// Gives each run of `width` values an f32 scale of its largest magnitude over 127, and i8 codes.
   /// Activations take this short cut in every product. Null in the f64 passes.
   void (*quantize_runs)(const std::byte* values, Index count, Index width, std::byte* codes,
-                        std::byte* scales);
-  AddPartials add_partials;
+                        std::byte* scales) = {};
+  AddPartials add_partials = {};
   /// The partial sums are i32. The f32 passes add them to i32 sums, and the f64 passes to f64.
-  AddPartials add_integer_partials;
+  AddPartials add_integer_partials = {};
 
   [[nodiscard]] Index element() const { return size_of(type); }
   [[nodiscard]] Encoding native() const { return encoding_of(type); }

@@ -53,15 +53,39 @@
 
 namespace tilemul::cpu {
 
-template <class T>
-const T* as(const std::byte* address) {
-  return reinterpret_cast<const T*>(address);
+template <class T, class Byte>
+auto* as(Byte* address) {
+  return reinterpret_cast<std::conditional_t<std::is_const_v<Byte>, const T, T>*>(address);
 }
 
-template <class T>
-T* as(std::byte* address) {
-  return reinterpret_cast<T*>(address);
-}
+/// The part of a vector struct that needs no intrinsic, for the sets that open no target.
+template <class T, int Lanes>
+struct PlainLanes {
+  using Scalar = T;
+  using Vector = VectorOf<T, Lanes>;
+  static constexpr int lanes = Lanes;
+
+  static Vector load(const std::byte* at) { return read<Vector>(at); }
+  static void store(std::byte* at, Vector values) { std::memcpy(at, &values, sizeof values); }
+  static Vector load_first(const std::byte* at, Index count) {
+    Vector values = {};
+    TILEMUL_UNROLL
+    for (int lane = 0; lane < Lanes; ++lane) {
+      if (lane < count) values[lane] = read<T>(at + (lane * sizeof(T)));
+    }
+    return values;
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    TILEMUL_UNROLL
+    for (int lane = 0; lane < Lanes; ++lane) {
+      const T value = values[lane];
+      if (lane < count) std::memcpy(at + (lane * sizeof(T)), &value, sizeof value);
+    }
+  }
+  // Subtracting zero keeps the sign of a zero, as adding it would not.
+  static Vector splat(T value) { return value - Vector{}; }
+  static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
+};
 
 /// Whether an FMA can broadcast one operand from memory itself: `fma_from(a, b, sum)`.
 template <class Simd>

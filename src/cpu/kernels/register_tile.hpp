@@ -31,7 +31,7 @@ class RegisterTile {
   [[gnu::always_inline]] void add(Rows source) {
     combine(source.data, source.stride, [](Vector sum, Vector loaded, int) {
       if constexpr (Exact) {
-        return Vector(bits_of_lanes<Simd>(loaded) + bits_of_lanes<Simd>(sum));
+        return Vector(typename Simd::Bits(loaded) + typename Simd::Bits(sum));
       } else {
         return loaded + sum;
       }

@@ -55,7 +55,10 @@ consteval Kernel with_micro_kernels(Kernel kernel) {
   kernel.heights = Shapes;
   kernel.micro = micro_kernels<Simd, Reading, Shapes>.data();
   std::copy_n(starts_of(Shapes).begin(), max_tile_vectors, kernel.first_micro.begin());
-  kernel.vectors = Shapes[Simd::tile_vectors - 1] > 0 ? Simd::tile_vectors : 1;
+  // A tile of words is at least a panel wide, or it would not advance by a constant step.
+  const Index usual =
+      std::max<Index>(Simd::tile_vectors, kernel.takes_words() ? panel_width / Simd::lanes : 0);
+  kernel.vectors = kernel.height(usual) > 0 ? usual : 1;
   return kernel;
 }
 
@@ -78,8 +81,8 @@ struct KernelList {
   consteval void add(const Kernel& kernel) { kernels[count++] = kernel; }
 };
 
-/// The kernels that `List()` gives, with no room to spare.
-template <KernelList (*List)()>
+/// The kernels that a `List` is made with, and no room to spare.
+template <class List>
 inline constexpr auto listed = []() consteval {
   std::array<Kernel, List().count> used{};
   std::copy_n(List().kernels.begin(), used.size(), used.begin());

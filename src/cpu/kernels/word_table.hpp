@@ -27,8 +27,7 @@ consteval Kernel integer_descriptor(bool is_scaled) {
                 .a = Format,
                 .b = encoding_of(Of),
                 .is_scaled = is_scaled,
-                .heights = {},
-                .prefetch_period = is_scaled ? 32 : 64,
+                .prefetch_period = is_scaled || Step::burst == 32 ? 32 : 64,
                 .pack_a = &APack<Simd, Format, Step::is_crossed>::run,
                 .b_offset = Parts::offset,
                 .always_has_terms = Step::is_crossed,
@@ -38,79 +37,78 @@ consteval Kernel integer_descriptor(bool is_scaled) {
   return kernel;
 }
 
-/// Each function adds one kind of kernel for every type that it can serve.
-template <class Simd>
+/// The kinds of kernel that a set has, each for every type that it can serve.
+struct WordShapes {
+  /// Floats against a narrow B.
+  Heights narrow_floats{};
+  /// Any integers in 16 bits; bytes against 4 bits; and bytes, by the set's dot instruction.
+  StepShapes halves{};
+  StepShapes nibbles{};
+  StepShapes dots{};
+  Heights bf16{};
+};
+
+template <class Simd, WordShapes Shapes, class Dot>
 class WordKernels : public KernelList {
  public:
-  template <Heights Shapes>
-  consteval void add_narrow_floats() {
+  consteval WordKernels() {
     for_each_narrow_type([&]<Type Of>() consteval {
-      const auto add_one = [&]<bool Scaled>() consteval {
-        add(with_micro_kernels<Simd, NarrowReading<Of, Scaled>, Shapes>({.isa = Simd::name,
-                                                                         .access = Access::words,
-                                                                         .b = encoding_of(Of),
-                                                                         .is_scaled = Scaled,
-                                                                         .heights = {},
-                                                                         .prefetch_period = 32,
-                                                                         .reads_tail = false,
-                                                                         .decode_cost = 2.5}));
-      };
-      add_one.template operator()<false>();
-      add_one.template operator()<true>();
-    });
-  }
-
-  /// Any integers, in 16 bits. `NibblesToo` also decodes 4 bits in registers.
-  template <StepShapes Shapes, bool NibblesToo = false>
-  consteval void add_halves() {
-    for_each_narrow_type([&]<Type Of>() consteval {
-      if constexpr (traits(Of).is_integer()) {
-        constexpr bool bytes = traits(Of).bits == 8;
-        constexpr AFormat format = bytes ? AFormat::i16_for_bytes : AFormat::i16_for_nibbles;
-        add_stored<CrossedStep<Simd>, HalfParts<Simd, Of>, format, Of, Shapes>();
-        if constexpr (bytes || NibblesToo)
-          add_decoding<HalfStep<Simd>, HalfParts<Simd, Of>, format, Of, Shapes.decoding>();
-      }
-    });
-  }
-
-  template <class Step, StepShapes Shapes>
-  consteval void add_nibbles() {
-    for_each_narrow_type([&]<Type Of>() consteval {
+      add_narrow_floats<Of, false>();
+      add_narrow_floats<Of, true>();
+      if constexpr (traits(Of).is_integer()) add_halves<Of>();
       if constexpr (traits(Of).is_integer() && traits(Of).bits == 4) {
-        using Parts = NibbleParts<Simd, Of>;
-        add_stored<Step, Parts, AFormat::i8_for_nibbles, Of, Shapes>();
-        add_decoding<Step, Parts, AFormat::i8_for_nibbles, Of, Shapes.decoding>();
+        add_both<NibbleStep<Simd>, NibbleParts<Simd, Of>, AFormat::i8_for_nibbles, Of,
+                 Shapes.nibbles>();
+        add_both<Dot, NibbleParts<Simd, Of>, AFormat::i8_for_nibbles, Of, Shapes.dots>();
       }
     });
-  }
-
-  /// B has, or is given, the sign that the instruction takes with a signed A.
-  template <class Step, StepShapes Shapes>
-  consteval void add_bytes() {
-    constexpr Type own = Simd::quad_type;
-    constexpr Type other = own == Type::u8 ? Type::i8 : Type::u8;
-    add_stored<Step, ByteParts<Simd, own, own>, AFormat::i8, own, Shapes>();
-    add_stored<Step, ByteParts<Simd, other, own>, AFormat::i8, other, Shapes>();
-    add_decoding<Step, ByteParts<Simd, other, own>, AFormat::i8, other, Shapes.decoding>();
-    if constexpr (own == Type::u8) {
-      add_stored<QuadStep<Simd, true>, ByteParts<Simd, other, other>, AFormat::u8, other,
-                 StepShapes{.exact = Shapes.exact}>();
+    if constexpr (Shapes.dots.exact[0] > 0) add_bytes();
+    if constexpr (Shapes.bf16[0] > 0) {
+      Kernel kernel{.isa = Simd::name,
+                    .access = Access::words,
+                    .a = AFormat::bf16,
+                    .b = Encoding::bf16,
+                    .prefetch_period = 32,
+                    .multiply_cost = Bf16Step<Simd>::cost};
+      add(with_micro_kernels<Simd, Bf16Reading, Shapes.bf16>(kernel));
     }
   }
 
-  template <Heights Shapes>
-  consteval void add_bf16() {
-    add(with_micro_kernels<Simd, Bf16Reading, Shapes>({.isa = Simd::name,
-                                                       .access = Access::words,
-                                                       .a = AFormat::bf16,
-                                                       .b = Encoding::bf16,
-                                                       .heights = {},
-                                                       .prefetch_period = 32,
-                                                       .multiply_cost = Bf16Step<Simd>::cost}));
+ private:
+  template <Type Of, bool Scaled>
+  consteval void add_narrow_floats() {
+    Kernel kernel{.isa = Simd::name,
+                  .access = Access::words,
+                  .b = encoding_of(Of),
+                  .is_scaled = Scaled,
+                  .prefetch_period = 32,
+                  .reads_tail = false,
+                  .decode_cost = 2.5};
+    if constexpr (Shapes.narrow_floats[0] > 0)
+      add(with_micro_kernels<Simd, NarrowReading<Of, Scaled>, Shapes.narrow_floats>(kernel));
   }
 
- private:
+  template <Type Of>
+  consteval void add_halves() {
+    constexpr bool bytes = traits(Of).bits == 8;
+    constexpr AFormat format = bytes ? AFormat::i16_for_bytes : AFormat::i16_for_nibbles;
+    add_stored<CrossedStep<Simd>, HalfParts<Simd, Of>, format, Of, Shapes.halves>();
+    if constexpr (bytes || Shapes.nibbles.decoding[0] == 0)
+      add_decoding<HalfStep<Simd>, HalfParts<Simd, Of>, format, Of, Shapes.halves.decoding>();
+  }
+
+  /// B has, or is given, the sign that the instruction takes with a signed A.
+  consteval void add_bytes() {
+    constexpr Type own = Simd::quad_type;
+    constexpr Type other = own == Type::u8 ? Type::i8 : Type::u8;
+    add_stored<Dot, ByteParts<Simd, own, own>, AFormat::i8, own, Shapes.dots>();
+    add_both<Dot, ByteParts<Simd, other, own>, AFormat::i8, other, Shapes.dots>();
+    if constexpr (own == Type::u8) {
+      add_stored<QuadStep<Simd, true>, ByteParts<Simd, other, other>, AFormat::u8, other,
+                 StepShapes{.exact = Shapes.dots.exact}>();
+    }
+  }
+
   template <Type Of, bool Scaled>
   struct NarrowReading {
     template <int Height, int Vectors>
@@ -126,15 +124,11 @@ class WordKernels : public KernelList {
         WordReader<Simd, Height, Vectors, Bf16Step<Simd>, StoredParts<Simd, 16>, true>>;
   };
 
-  template <class Step, class Parts, bool Scaled>
+  template <class Step, class Parts, bool Scaled, bool Tails>
   struct IntegerReading {
-    /// Only an exact sum of bytes can have A in place.
-    static constexpr bool tails =
-        !Scaled && Step::words == 2 && Step::burst == 0 && Parts::bits == 8;
-
     template <int Height, int Vectors>
     static constexpr MicroKernel micro_kernel = []() consteval {
-      using Reader = IntegerReader<Simd, Height, Vectors, Step, Parts, Scaled, tails>;
+      using Reader = IntegerReader<Simd, Height, Vectors, Step, Parts, Scaled, Tails>;
       // The tiles of large products keep their sums in registers all the way to C.
       if constexpr (Parts::is_stored && Step::burst == 0 && Vectors == Simd::tile_vectors &&
                     (!Scaled || Reader::holds_chains)) {
@@ -146,31 +140,43 @@ class WordKernels : public KernelList {
   };
 
   /// The micro-kernels read `Read`, and B is widened unless that is just what `Parts` give.
-  template <class Step, class Parts, class Read, AFormat Format, Type Of, bool Scaled,
-            Heights Shapes>
+  template <class Step, class Parts, class Read, AFormat Format, Type Of, bool Scaled, Heights Own>
   consteval void add_integers() {
-    if constexpr (Shapes[0] > 0) {
-      using Reading = IntegerReading<Step, Read, Scaled>;
+    if constexpr (Own[0] > 0) {
+      // Only an exact sum of bytes in their own order can have A in place.
+      constexpr bool tails = !Scaled && Step::burst == 0 && traits_of(Format).type.has_value();
+      using Reading = IntegerReading<Step, Read, Scaled, tails>;
       Kernel kernel = integer_descriptor<Simd, Step, Parts, Format, Of>(Scaled);
       if (!std::is_same_v<Parts, Read> || Step::row_unit > 1) kernel.widened_bits = Read::bits;
       kernel.decode_cost = Read::is_stored ? 0 : 0.3;
-      kernel.reads_tail = Reading::tails;
-      add(with_micro_kernels<Simd, Reading, Shapes>(kernel));
+      kernel.reads_tail = tails;
+      add(with_micro_kernels<Simd, Reading, Own>(kernel));
     }
   }
 
-  template <class Step, class Parts, AFormat Format, Type Of, StepShapes Shapes>
+  template <class Step, class Parts, AFormat Format, Type Of, StepShapes Own>
   consteval void add_stored() {
     using Read = StoredParts<Simd, 4 * Step::words>;
-    add_integers<Step, Parts, Read, Format, Of, false, Shapes.exact>();
-    add_integers<Step, Parts, Read, Format, Of, true, Shapes.scaled>();
+    add_integers<Step, Parts, Read, Format, Of, false, Own.exact>();
+    add_integers<Step, Parts, Read, Format, Of, true, Own.scaled>();
   }
 
-  template <class Step, class Parts, AFormat Format, Type Of, Heights Shapes>
+  template <class Step, class Parts, AFormat Format, Type Of, Heights Own>
   consteval void add_decoding() {
-    add_integers<Step, Parts, Parts, Format, Of, false, Shapes>();
-    add_integers<Step, Parts, Parts, Format, Of, true, Shapes>();
+    add_integers<Step, Parts, Parts, Format, Of, false, Own>();
+    add_integers<Step, Parts, Parts, Format, Of, true, Own>();
+  }
+
+  template <class Step, class Parts, AFormat Format, Type Of, StepShapes Own>
+  consteval void add_both() {
+    add_stored<Step, Parts, Format, Of, Own>();
+    add_decoding<Step, Parts, Format, Of, Own.decoding>();
   }
 };
+
+template <class Simd, WordShapes Shapes, class Dot = QuadStep<Simd>>
+consteval KernelTable word_table(const KernelTable* base) {
+  return {Simd::name, listed<WordKernels<Simd, Shapes, Dot>>, base};
+}
 
 }  // namespace tilemul::cpu

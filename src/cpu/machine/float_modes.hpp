@@ -24,8 +24,7 @@ class DefaultFloatModes {
       write(found_);
     }
   }
-  DefaultFloatModes(const DefaultFloatModes&) = delete;
-  DefaultFloatModes& operator=(const DefaultFloatModes&) = delete;
+  DefaultFloatModes(DefaultFloatModes&&) = delete;
 
  private:
 #ifdef __x86_64__

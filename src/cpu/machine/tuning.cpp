@@ -18,11 +18,11 @@ constexpr Tuning zen2{.name = "Zen 2/3",
                       .block_share = 0.5,
                       .streamed_passes = 4,
                       .float_rows_in_l1 = 32,
-                      .integer_rows_in_l1 = 0,
                       .scaled_in_l1 = false,
                       .floats_in_strips = false,
                       .stages_aliased_rows = true};
 
+// With a dot instruction, scaled 4-bit products were fastest in L1 as bare loops on Ice Lake.
 consteval Tuning like_zen2(std::string_view name, Caches caches, double fma_bytes) {
   Tuning row = zen2;
   row.name = name;

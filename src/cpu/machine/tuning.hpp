@@ -30,9 +30,8 @@ struct Tuning {
   double block_share;
   /// Past this many passes over B, it is read from a block in the cache rather than streamed.
   Index streamed_passes;
-  /// The most rows that pass over a widened chunk in L1, rather than over a block in L2.
+  /// The most rows of floats that pass over a widened chunk in L1, rather than over a block in L2.
   Index float_rows_in_l1;
-  Index integer_rows_in_l1;
   /// Whether scaled integers do so however many rows they have.
   bool scaled_in_l1;
   /// Whether large products of floats go by strips of B as deep as K, rather than by wide blocks.

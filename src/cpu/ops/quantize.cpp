@@ -111,14 +111,10 @@ class QuantizeTask {
     const Index width = std::min(columns_.size(), task_columns);
     const Rows values = buffer_.rows(spread_stride(width * passes_.element()));
     const Index height = QuantizeBuffer::size / values.stride;
-    for (Index row = rows_.begin; row < rows_.end; row += height) {
-      for (Index column = columns_.begin; column < columns_.end; column += width) {
-        const Range rows = rows_.slice(row, height);
-        const Range columns = columns_.slice(column, width);
-        decode_rows(passes_, source_, rows, columns, values);
-        visit(Strip{values, rows.size(), columns.size()}, rows, columns);
-      }
-    }
+    for_each_part(rows_, height, columns_, width, [&](Range rows, Range columns) {
+      decode_rows(passes_, source_, rows, columns, values);
+      visit(Strip{values, rows.size(), columns.size()}, rows, columns);
+    });
   }
 
   const Passes& passes_;

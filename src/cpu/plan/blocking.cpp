@@ -16,8 +16,6 @@ constexpr Index shared_budget = 30 * mebibyte;
 constexpr Index own_budget = 4 * mebibyte;
 /// Tiles of this many rows make the staging of B cost under 1%.
 constexpr Index tall_tile = 1024;
-/// A row of a tile that reuses its staged A for several blocks of B.
-constexpr Index wide_tile_bytes = 4 * kibibyte;
 /// Rows this close together fill the cache lines and sets that they touch well enough.
 constexpr Index narrow_stride = 256;
 /// Multiply-adds of f32 per row of A in one kernel call, enough to dwarf the cost of the call.
@@ -55,16 +53,9 @@ class Blocker {
         made_{.kernel = &kernel,
               .nest = nest,
               .vectors = kernel.vectors,
-              .a = Supply::in_place,
-              .b = Supply::in_place,
               .rows = problem.m,
               .columns = problem.n,
-              .depth = chunk_depth,
-              .depth_first = false,
-              .prefetch_a = false,
-              .prefetch_b = false,
-              .tile_rows = problem.m,
-              .tile_columns = 4096} {}
+              .tile_rows = problem.m} {}
 
   [[nodiscard]] std::optional<Blocking> run() {
     // Only a single block is sure to be shallow enough for f32 to sum integers exactly.
@@ -301,7 +292,8 @@ class Blocker {
         made_.a == Supply::staged && (!p_.a.rows_contiguous() || is_narrow(p_.a.type));
     if (across || !p_.c.rows_contiguous())
       made_.rows = std::max(made_.rows, round_up(8 * set_.tile_rows, kernel_.height()));
-    if (made_.a == Supply::staged && (across || !a_usable_ || a_is_far()))
+    if (made_.a == Supply::staged &&
+        (across || !a_usable_ || a_is_far() || kernel_.unit != nullptr))
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
     if (made_.b == Supply::staged && is_main_ && prefetch) choose_copying();
   }

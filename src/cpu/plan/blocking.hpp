@@ -20,6 +20,9 @@ enum class Supply : std::uint8_t {
   shared,
 };
 
+/// A row of a tile that reuses its staged A for several blocks of B.
+inline constexpr Index wide_tile_bytes = 4 * kibibyte;
+
 /// A worker computes a tile one block of B (depth x columns) at a time, and passes the tile's rows
 /// over that block a few at a time.
 struct Blocking {
@@ -27,19 +30,19 @@ struct Blocking {
   Nest nest;
   /// The width of the main register tile.
   Index vectors;
-  Supply a;
-  Supply b;
+  Supply a = Supply::in_place;
+  Supply b = Supply::in_place;
   Index rows;
   Index columns;
   /// A multiple of the chunk, or a divisor of it: unfinished chains are then parked in a buffer.
-  Index depth;
+  Index depth = chunk_depth;
   /// Whether a block of columns goes through all of K before the next one starts.
-  bool depth_first;
-  bool prefetch_a;
-  bool prefetch_b;
+  bool depth_first = false;
+  bool prefetch_a = false;
+  bool prefetch_b = false;
   /// The largest tile worth having.
   Index tile_rows;
-  Index tile_columns;
+  Index tile_columns = 4096;
   /// If not null, this stages each whole block of B as it multiplies the tile's first rows.
   const Kernel* copying = nullptr;
 };

@@ -15,8 +15,8 @@ constexpr Index largest_extent = 65536;
 /// What choosing among blocks and tiles costs.
 constexpr Index planning_cycles = 4000;
 
-/// Their roundings are their own, so that depends on the types alone, except that `repeatable`
-/// spares a row or two the packing of the other operand.
+/// bf16's dot instructions round in their own way, so the choice depends on the types alone, except
+/// that `repeatable` spares a row or two the packing of the other operand.
 bool takes_bf16_dots(const Problem& problem, const KernelSet& set, Determinism determinism) {
   return problem.a.type == Type::bf16 && problem.b.type == Type::bf16 && problem.k > 0 &&
          determinism != Determinism::portable &&
@@ -137,9 +137,7 @@ class Chooser {
     if (kernel.a == AFormat::floats)
       return p_.m <= tuning_.float_rows_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
     // Scaled sums leave the registers at the end of each chunk anyway.
-    return (kernel.is_scaled && tuning_.scaled_in_l1) || p_.m <= tuning_.integer_rows_in_l1
-               ? Nest::chunks_in_l1
-               : Nest::wide_blocks;
+    return kernel.is_scaled && tuning_.scaled_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
   }
 
   /// Null if there are so many passes over B that decoding it once into a buffer is cheaper.

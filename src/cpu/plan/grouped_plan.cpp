@@ -57,7 +57,7 @@ GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
   // Each class is planned as if its tallest group were the whole product.
   const Index all_rows = problem.m;
   double cycles = 0;
-  Index tile_columns = problem.n;
+  Index tile_columns = Blocking{}.tile_columns;
   for (Class& each : classes) {
     problem.m = each.most_rows;
     const KernelSet& set = *(each.set = &set_for(problem, request));
@@ -66,7 +66,9 @@ GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
     if (each.blocking.a == Supply::shared) each.blocking.a = Supply::staged;
     cycles += real(each.count) * Rates(problem, set, request.tuning, each.blocking)
                                      .tile(each.rows / each.count, problem.n, problem.k);
-    tile_columns = std::min(tile_columns, each.blocking.tile_columns);
+    // Strips that keep no copy of A are as well off in a wide tile.
+    if (each.blocking.nest != Nest::strips || each.blocking.a != Supply::in_place)
+      tile_columns = std::min(tile_columns, each.blocking.tile_columns);
   }
   const KernelSet& set = *classes.back().set;
   Blocking tallest = classes.back().blocking;

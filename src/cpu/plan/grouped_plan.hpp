@@ -19,14 +19,12 @@ class GroupedPlan {
   /// outlive the plan.
   GroupedPlan(Problem& problem, const Request& request, std::span<const std::int64_t> offsets,
               RowGroup* pieces);
-  GroupedPlan(const GroupedPlan&) = delete;
-  GroupedPlan& operator=(const GroupedPlan&) = delete;
-  ~GroupedPlan() = default;
+  GroupedPlan(GroupedPlan&&) = delete;
 
   /// From the fewest rows to the most.
   [[nodiscard]] std::span<const Plan* const> variants() const { return {used_.data(), count_}; }
 
-  /// The numbers of rows past which the best blocking changes, and then all the rest.
+  /// The numbers of rows past which the best blocking changes, and the most in a piece.
   static constexpr std::array<Index, 7> size_classes{1, 2, 4, 8, 12, 24, 512};
 
  private:

@@ -21,8 +21,8 @@ bool has_few_partials(const WorkSplit& split) {
 
 /// A block's segments and terms are made for all of its depth, so a worker that takes only a part
 /// of a block cannot use those of a shared A.
-bool takes_whole_blocks(const Problem& problem, const Blocking& blocking, const WorkSplit& split) {
-  return blocking.depth <= chunk_depth ||
+bool can_share_a(const Problem& problem, const Blocking& blocking, const WorkSplit& split) {
+  return blocking.kernel->a == AFormat::floats || blocking.depth <= chunk_depth ||
          (split.sharers == 0 && problem.k <= span_depth_of(problem));
 }
 
@@ -78,16 +78,16 @@ void Plan::choose(Problem& problem, const Request& request) {
       problem.transpose();
     }
   }
-  tiling =
-      choose_tiling(problem, *set, blocking, request, request.workers_for(serial_cycles(blocking)));
+  const int workers = request.workers_for(serial_cycles(blocking));
+  tiling = choose_tiling(problem, *set, blocking, request, workers);
+  if (blocking.a != Supply::shared || can_share_a(problem, blocking, tiling.split)) return;
+  blocking.a = Supply::staged;
+  blocking.tile_columns = std::max(blocking.tile_columns, wide_tile_bytes / set->element());
+  tiling = choose_tiling(problem, *set, blocking, request, workers);
 }
 
 void Plan::complete(const Problem& problem) {
   const Kernel& kernel = *blocking.kernel;
-  if (blocking.a == Supply::shared && kernel.a != AFormat::floats &&
-      !takes_whole_blocks(problem, blocking, tiling.split)) {
-    blocking.a = Supply::staged;
-  }
   workspace = lay_out_workspace(problem, *set, blocking, tiling, most_rows);
   fold_at_once = has_few_partials(tiling.split);
   is_direct = stores_directly(problem, kernel);
@@ -119,12 +119,6 @@ void Plan::complete(const Problem& problem) {
   is_bare = is_one_block && is_direct && sums_are_final(problem) && !kernel.takes_words() &&
             blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m &&
             tiling.grid.count() == problem.batch && tiling.grid.groups == nullptr;
-}
-
-int Plan::shared_staging_workers(const Problem& problem) const {
-  const double cycles =
-      real(problem.m * problem.k) * a_staging_cycles(problem.a, *set, *blocking.kernel);
-  return workers_worth_starting(cycles, workers());
 }
 
 }  // namespace tilemul::cpu

@@ -1,8 +1,6 @@
 // Everything that is decided about a product on the CPU before any data is read.
 #pragma once
 
-#include <string>
-
 #include "cpu/plan/workspace_layout.hpp"
 
 namespace tilemul::cpu {
@@ -19,7 +17,10 @@ struct Plan {
   [[nodiscard]] int workers() const { return tiling.split.workers; }
   [[nodiscard]] Index workspace_bytes() const { return workspace.total; }
   /// How many of the workers it is worth waking to stage A once for all.
-  [[nodiscard]] int shared_staging_workers(const Problem& problem) const;
+  [[nodiscard]] int shared_staging_workers(const Problem& problem) const {
+    const double each = a_staging_cycles(problem.a, *set, *blocking.kernel);
+    return workers_worth_starting(real(problem.m * problem.k) * each, workers());
+  }
 
   const KernelSet* set;
   /// Whether the problem was transposed for it.

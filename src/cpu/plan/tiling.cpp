@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "cpu/finish/sums.hpp"
+#include "cpu/finish/epilogue.hpp"
 #include "cpu/stage/decode.hpp"
 #include "format/summation.hpp"
 #include "schedule/last_wave.hpp"

@@ -43,14 +43,10 @@ void finish_copy(const Passes& passes, const Problem& problem, const Pointers& d
   const Index width = strip.stride / passes.element();
   // Integers are moved as the floats of their size.
   const Source source{sums, layout, passes.native()};
-  for (Index row = 0; row < problem.m; row += height) {
-    for (Index column = 0; column < problem.n; column += width) {
-      const Range rows = Range{0, problem.m}.slice(row, height);
-      const Range columns = Range{0, problem.n}.slice(column, width);
-      decode_rows(passes, source, rows, columns, strip);
-      finish_block(passes, problem, data, {strip, layout.type}, rows, columns);
-    }
-  }
+  for_each_part({0, problem.m}, height, {0, problem.n}, width, [&](Range rows, Range columns) {
+    decode_rows(passes, source, rows, columns, strip);
+    finish_block(passes, problem, data, {strip, layout.type}, rows, columns);
+  });
 }
 
 }  // namespace tilemul::cpu

@@ -9,6 +9,7 @@
 #include "cpu/run/block_loop.hpp"
 #include "cpu/run/fold.hpp"
 #include "cpu/runtime/scratch.hpp"
+#include "schedule/last_wave.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -27,8 +28,7 @@ struct Job {
 class Worker {
  public:
   Worker(const Job& job, int number) : job_(job), number_(number) {}
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
+  Worker(Worker&&) = delete;
   ~Worker() {
     if (unit_ != nullptr) unit_->release();
   }
@@ -79,11 +79,7 @@ class Worker {
 class Driver {
  public:
   explicit Driver(const Job& job)
-      : job_(job),
-        plan_(*job.variants.back()),
-        tiling_(plan_.tiling),
-        split_(tiling_.split),
-        workspace_(job.workspace) {}
+      : job_(job), plan_(*job.variants.back()), tiling_(plan_.tiling), split_(tiling_.split) {}
 
   void run(Executor* executor) {
     if (plan_.blocking.a == Supply::shared) stage_shared_a(executor);
@@ -98,19 +94,20 @@ class Driver {
       run_phase(executor, split_.workers, [&](int worker) { multiply(worker, round); });
       if (split_.sharers == 0 || plan_.fold_at_once) continue;
       run_phase(executor, split_.workers, [&](int worker) {
-        for_each_fold_strip(tiling_, worker, [&](Index tile, Range rows) {
-          fold_rows(plan_, job_.problem, job_.data, workspace_, tile, round, rows);
-        });
+        for_each_fold_strip(
+            split_, tiling_.grid.rows.largest(), worker, [&](Index tile, Range rows) {
+              fold_rows(plan_, job_.problem, job_.data, job_.workspace, tile, round, rows);
+            });
       });
     }
   }
 
  private:
   [[nodiscard]] std::byte* queue_memory(int worker) const {
-    return workspace_ + (worker * cache_line);
+    return job_.workspace + (worker * cache_line);
   }
   [[nodiscard]] std::byte* progress_memory(Index tile) const {
-    return workspace_ + plan_.workspace.progress + ((tile - split_.whole_tiles) * cache_line);
+    return job_.workspace + plan_.workspace.progress + ((tile - split_.whole_tiles) * cache_line);
   }
   static Counter& counter_at(std::byte* memory) {
     return *std::launder(reinterpret_cast<Counter*>(memory));
@@ -124,7 +121,7 @@ class Driver {
     const Index pieces = ceil_div(problem.m, height) * across;
     const int workers = plan_.shared_staging_workers(problem);
     run_phase(executor, workers, [&](int worker) {
-      BlockLoop loop(plan_, problem, job_.data, workspace_, worker);
+      BlockLoop loop(plan_, problem, job_.data, job_.workspace, worker);
       const Range share = even_share(pieces, workers, worker);
       for (Index piece = share.begin; piece < share.end; ++piece)
         loop.stage_shared_a(Range{0, problem.m}.slice(piece / across * height, height),
@@ -133,46 +130,45 @@ class Driver {
   }
 
   void multiply(int worker, Index round) const {
-    Worker multiplier(job_, worker);
+    Worker loops(job_, worker);
     // Shared work goes first, because nobody else can take it over.
-    if (worker < split_.sharers) multiply_shared(multiplier, worker, round);
+    if (worker < split_.sharers) multiply_shared(loops, worker, round);
     if (round > 0) return;
     if (!split_.is_stolen_from()) {
-      multiplier.whole_tiles(split_.workers == 1 ? Range{0, split_.whole_tiles}
-                                                 : split_.whole_tiles_of(worker));
+      loops.whole_tiles(split_.workers == 1 ? Range{0, split_.whole_tiles}
+                                            : split_.whole_tiles_of(worker));
       return;
     }
     // Its own queue, and those 1, 2, 4... further on. Looking at all would take workers² reads.
     for (int step = 0; step < split_.workers; step = std::max(2 * step, 1)) {
-      drain_queue(multiplier, (worker + step) % split_.workers);
+      drain_queue(loops, (worker + step) % split_.workers);
     }
   }
 
-  void multiply_shared(Worker& multiplier, int worker, Index round) const {
+  void multiply_shared(Worker& loops, int worker, Index round) const {
     for (Cursor cursor(split_, worker, round); cursor.next();) {
       const Piece& piece = cursor.piece();
       if (piece.partials == 0) {
-        multiplier.whole_tiles({piece.tile, piece.tile + 1});
+        loops.whole_tiles({piece.tile, piece.tile + 1});
         continue;
       }
-      multiplier.publish(piece);
+      loops.publish(piece);
       const Index chunks = piece.chunks.size();
       if (plan_.fold_at_once &&
           counter_at(progress_memory(piece.tile)).fetch_sub(chunks) == chunks) {
-        fold_rows(plan_, job_.problem, job_.data, workspace_, piece.tile, round,
+        fold_rows(plan_, job_.problem, job_.data, job_.workspace, piece.tile, round,
                   {0, tiling_.grid.rows.largest()});
       }
     }
   }
 
-  void drain_queue(Worker& multiplier, int owner) const {
+  void drain_queue(Worker& loops, int owner) const {
     const Range tiles = split_.whole_tiles_of(owner);
     Counter& next = counter_at(queue_memory(owner));
     // Tiny tiles are taken many at a time, so that the counter is rarely touched.
     const Index handful = std::max<Index>(tiles.size() / 64, 1);
     while (next.load(std::memory_order_relaxed) < tiles.end) {
-      multiplier.whole_tiles(
-          tiles.slice(next.fetch_add(handful, std::memory_order_relaxed), handful));
+      loops.whole_tiles(tiles.slice(next.fetch_add(handful, std::memory_order_relaxed), handful));
     }
   }
 
@@ -180,7 +176,6 @@ class Driver {
   const Plan& plan_;
   const Tiling& tiling_;
   const WorkSplit& split_;
-  std::byte* workspace_;
 };
 
 }  // namespace

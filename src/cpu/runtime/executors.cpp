@@ -132,8 +132,7 @@ template <class T>
 union Immortal {
   constexpr Immortal() : value() {}
   ~Immortal() {}  // NOLINT(modernize-use-equals-default): that would delete it
-  Immortal(const Immortal&) = delete;
-  Immortal& operator=(const Immortal&) = delete;
+  Immortal(Immortal&&) = delete;
   T value;
 };
 

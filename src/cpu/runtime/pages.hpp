@@ -16,8 +16,7 @@ class Pages {
   /// Throws `std::bad_alloc`.
   explicit Pages(Index bytes);
   ~Pages();
-  Pages(const Pages&) = delete;
-  Pages& operator=(const Pages&) = delete;
+  Pages(Pages&&) = delete;
 
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] Index size() const { return size_; }

@@ -14,8 +14,7 @@ class BorrowedWorkspace {
  public:
   explicit BorrowedWorkspace(Index bytes);
   ~BorrowedWorkspace();
-  BorrowedWorkspace(const BorrowedWorkspace&) = delete;
-  BorrowedWorkspace& operator=(const BorrowedWorkspace&) = delete;
+  BorrowedWorkspace(BorrowedWorkspace&&) = delete;
 
   [[nodiscard]] std::byte* data() const { return pages_->data(); }
 

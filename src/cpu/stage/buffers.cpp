@@ -29,31 +29,21 @@ PackedA::PackedA(const Problem& problem, const KernelSet& set, const Kernel& ker
 
 StagingBuffers::StagingBuffers(const Problem& problem, const KernelSet& set, const Kernel& kernel,
                                Index depth, Index columns, bool stages_b, bool in_panels) {
-  if (kernel.takes_words()) {
-    const Index panels = ceil_div(columns, panel_width);
-    b_row_stride = panel_width * kernel.b_bits() / 8;
-    b = reserve(stages_b ? panels : 0, round_up(depth, kernel.step) * b_row_stride);
-    reserve_for_words(problem, kernel, depth, panels);
+  const auto reserve = [&](Index rows, Index row_bytes) {
+    const Buffer buffer{bytes, padded_stride(row_bytes)};
+    bytes += rows * buffer.stride;
+    return buffer;
+  };
+  if (!kernel.takes_words()) {
+    if (!stages_b) return;
+    b_row_stride = in_panels ? set.tile_columns() * set.element()
+                             : reserve(depth, columns * set.element()).stride;
+    if (in_panels) b = reserve(ceil_div(columns, set.tile_columns()), depth * b_row_stride);
     return;
   }
-  if (!stages_b) return;
-  const Index element = set.element();
-  if (in_panels) {
-    b_row_stride = set.tile_columns() * element;
-    b = reserve(ceil_div(columns, set.tile_columns()), depth * b_row_stride);
-  } else {
-    b_row_stride = reserve(depth, columns * element).stride;
-  }
-}
-
-Buffer StagingBuffers::reserve(Index rows, Index row_bytes) {
-  const Buffer buffer{bytes, padded_stride(row_bytes)};
-  bytes += rows * buffer.stride;
-  return buffer;
-}
-
-void StagingBuffers::reserve_for_words(const Problem& problem, const Kernel& kernel, Index depth,
-                                       Index panels) {
+  const Index panels = ceil_div(columns, panel_width);
+  b_row_stride = panel_width * kernel.b_bits() / 8;
+  b = reserve(stages_b ? panels : 0, round_up(depth, kernel.step) * b_row_stride);
   const SegmentCuts cuts(problem);
   const Index count = cuts.most_segments(depth);
   segments = reserve(1, count * Index{sizeof(Segment)}).offset;

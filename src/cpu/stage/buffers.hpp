@@ -50,10 +50,6 @@ struct StagingBuffers {
   /// Decoded floats are `in_panels` as wide as the main tile, or else in plain rows.
   StagingBuffers(const Problem& problem, const KernelSet& set, const Kernel& kernel, Index depth,
                  Index columns, bool stages_b, bool in_panels);
-
- private:
-  Buffer reserve(Index rows, Index row_bytes);
-  void reserve_for_words(const Problem& problem, const Kernel& kernel, Index depth, Index panels);
 };
 
 }  // namespace tilemul::cpu

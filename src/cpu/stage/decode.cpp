@@ -12,15 +12,6 @@ namespace {
 
 using PieceBuffer = StackBuffer<4 * kibibyte>;
 
-template <class Visit>
-void for_each_piece(Range rows, Index height, Range columns, Index width, const Visit& visit) {
-  for (Index column = columns.begin; column < columns.end; column += width) {
-    for (Index row = rows.begin; row < rows.end; row += height) {
-      visit(rows.slice(row, height), columns.slice(column, width));
-    }
-  }
-}
-
 /// Calls `visit` for the columns up to the next panel's border, and for the rest.
 template <class Visit>
 void split_at_panel(Range columns, const Visit& visit) {
@@ -29,28 +20,19 @@ void split_at_panel(Range columns, const Visit& visit) {
   if (border < columns.end) visit(Range{border, columns.end});
 }
 
-/// Columns within one packed panel of a wide type.
+/// Columns within one packed panel of a wide type. In bf16, the even k and the odd k are each a
+/// plain matrix of pairs.
 void decode_panel(const Passes& passes, const Source& source, Range depth, Range columns,
                   const Destination& target) {
-  const Index element = size_of(source.layout.type);
-  const Index stride = source.layout.row_stride;
-  // A panel is padded, so its last vector can be read whole.
-  const Index width = round_up(columns.size(), passes.lanes);
-  if (traits(source.layout.type).interleave == 1) {
-    passes.decoder(source.encoding)(
-        {source.at(depth.begin, columns.begin), stride, element, depth.size(), width, target});
-    return;
-  }
-  // The even k and the odd k are each a plain matrix of pairs.
-  for (Index k = depth.begin; k < std::min(depth.end, depth.begin + 2); ++k) {
-    const Rows every_other{target.rows.at(k - depth.begin, 0).data, 2 * target.rows.stride};
-    passes.decoder(k % 2 == 0 ? Encoding::bf16_even
-                              : Encoding::bf16_odd)({source.at(round_down(k, 2), columns.begin),
-                                                     2 * stride,
-                                                     2 * element,
-                                                     ceil_div(depth.end - k, 2),
-                                                     width,
-                                                     {every_other, target.panel_stride}});
+  const Index step = traits(source.layout.type).interleave;
+  for (Index k = depth.begin; k < std::min(depth.end, depth.begin + step); ++k) {
+    const Encoding member = k % 2 == 0 ? Encoding::bf16_even : Encoding::bf16_odd;
+    const Rows rows{target.rows.at(k - depth.begin, 0).data, step * target.rows.stride};
+    // A panel is padded, so its last vector can be read whole.
+    const Decode job{source.at(k & -step, columns.begin),    step * source.layout.row_stride,
+                     step * size_of(source.layout.type),     ceil_div(depth.end - k, step),
+                     round_up(columns.size(), passes.lanes), {rows, target.panel_stride}};
+    passes.decoder(step == 1 ? source.encoding : member)(job);
   }
 }
 
@@ -70,7 +52,7 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
          across.size(), passes.at(target, down.begin - rows.begin, across.begin - columns.begin)});
   };
   if (!transposes) {
-    for_each_piece(rows, depth, columns, side, [&](Range down, Range across) {
+    for_each_part(columns, side, rows, depth, [&](Range across, Range down) {
       decode_rows(via, source, down, across, decoded);
       move(down, across, decoded.stride, element, 0);
     });
@@ -117,13 +99,13 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
   const Index word_rows = std::min(ceil_div(whole_words.size(), format.interleave), panel_width);
   const Index panel_bytes = word_rows * panel_width * word_bytes;
   const auto decode_columns = [&](Range part) {
-    for_each_piece(whole_words, word_rows * format.interleave, part,
-                   round_down(PieceBuffer::size / panel_bytes * panel_width, passes.tile_columns),
-                   [&](Range down, Range across) {
-                     pack_words(source.data, source.layout, down, across, words.bytes.data(),
-                                panel_bytes);
-                     run(words.bytes.data(), panel_bytes, down, across);
-                   });
+    const Index width =
+        round_down(PieceBuffer::size / panel_bytes * panel_width, passes.tile_columns);
+    for_each_part(part, width, whole_words, word_rows * format.interleave,
+                  [&](Range across, Range down) {
+                    pack_words(source.data, source.layout, down, across, words.rows(panel_bytes));
+                    run(words.bytes.data(), panel_bytes, down, across);
+                  });
   };
   if (cuts_columns(source.layout.layout)) {
     split_at_panel(columns, decode_columns);

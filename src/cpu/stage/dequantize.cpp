@@ -18,60 +18,37 @@ namespace {
   const Rows compact = buffer.rows(spread_stride(width * element));
   const Index size = blocks.values.layout.column_stride == 0 ? columns.end : blocks.columns;
   const Range all = blocks_touched(columns, size);
-  for (Index row = block_rows.begin; row < block_rows.end; row += height) {
-    const Range down = block_rows.slice(row, height);
-    for (Index block = all.begin; block < all.end; block += width) {
-      const Range across = all.slice(block, width);
-      const Index first = std::max(block * size, columns.begin);
-      decode_rows(passes, blocks.values, down, across, compact);
-      passes.spread({target.at(row - block_rows.begin, (first - columns.begin) * element),
-                     down.size(), std::min(across.end * size, columns.end) - first},
-                    {size, first - (block * size)}, compact);
-    }
-  }
+  for_each_part(block_rows, height, all, width, [&](Range down, Range across) {
+    const Index first = std::max(across.begin * size, columns.begin);
+    decode_rows(passes, blocks.values, down, across, compact);
+    passes.spread({target.at(down.begin - block_rows.begin, (first - columns.begin) * element),
+                   down.size(), std::min(across.end * size, columns.end) - first},
+                  {size, first - (across.begin * size)}, compact);
+  });
 }
 
-/// How many rows share their scale and zero point; zero if all do.
-Index shared_rows(const Operand& operand) {
-  for (const Blocks* blocks : {&operand.scale, &operand.zero_point}) {
-    if (*blocks && blocks->values.layout.row_stride != 0) return blocks->rows;
-  }
-  return 0;
-}
-
-/// The two parameters are applied together only if their rows change together.
-bool rows_agree(const Blocks& first, const Blocks& second) {
-  return !first || !second || first.values.layout.row_stride == 0 ||
-         second.values.layout.row_stride == 0 || first.rows == second.rows;
-}
-
-using ParameterBuffer = StackBuffer<4 * kibibyte>;
-
-[[gnu::noinline]] void dequantize(const Passes& passes, const Operand& operand, Range rows,
-                                  Range columns, const Destination& target) {
-  ParameterBuffer zero_point_buffer;
-  ParameterBuffer scale_buffer;
+/// Applies `op` to decoded codes, with the element of each one's block.
+[[gnu::noinline]] void apply_blocks(const Passes& passes, Op op, const Blocks& blocks, Range rows,
+                                    Range columns, const Destination& target) {
+  StackBuffer<4 * kibibyte> buffer;
   const Index stride = spread_stride(columns.size() * passes.element());
-  const Index shared = shared_rows(operand);
-  const Index size = shared == 0 ? rows.end : shared;
+  const Index size = blocks.values.layout.row_stride == 0 ? rows.end : blocks.rows;
   const bool in_panels = target.panel_stride != passes.contiguous({}).panel_stride;
   const Index width = in_panels ? passes.tile_columns : columns.size();
   for (Index row = rows.begin; row < rows.end;) {
-    const Runs runs{size, row % size};
-    const Range down = rows.slice(row, (ParameterBuffer::size / stride * size) - runs.skipped);
-    const auto staged = [&](const Blocks& blocks, ParameterBuffer& buffer) {
-      return blocks ? stage_block_rows(passes, blocks, down, columns, buffer.rows(stride)) : Rows{};
-    };
-    const Rows zero_points = staged(operand.zero_point, zero_point_buffer);
-    const Rows scales = staged(operand.scale, scale_buffer);
-    for (Index column = 0; column < columns.size(); column += width) {
-      const auto from_column = [&](Rows buffer) {
-        return buffer.data == nullptr ? buffer : buffer.at(0, column * passes.element());
-      };
-      passes.dequantize({passes.at(target, row - rows.begin, column).rows, down.size(),
-                         std::min(width, columns.size() - column)},
-                        runs, from_column(zero_points), from_column(scales));
-    }
+    const Range down = rows.slice(row, (decltype(buffer)::size / stride * size) - (row % size));
+    const Rows staged = stage_block_rows(passes, blocks, down, columns, buffer.rows(stride));
+    // Rows that each have their own are one run.
+    const Runs runs = size == 1 ? Runs{down.size(), 0} : Runs{size, row % size};
+    for_each_run(down.size(), runs, [&](Index run, Range some) {
+      for (Index column = 0; column < columns.size(); column += width) {
+        const Strip strip{passes.at(target, row - rows.begin + some.begin, column).rows,
+                          some.size(), std::min(width, columns.size() - column)};
+        passes.apply(
+            op, strip,
+            {{staged.at(run, column * passes.element()).data, size == 1 ? staged.stride : 0}});
+      }
+    });
     row = down.end;
   }
 }
@@ -105,21 +82,13 @@ void decode_values(const Passes& passes, const Operand& operand, Range rows, Ran
   // A piece is still in L1 when its parameters are applied.
   const Index area = 16 * kibibyte / passes.element();
   const Index width = rows.size() <= 16 ? area / 16 : 64;
-  const Index height = area / width;
-  for (Index column = columns.begin; column < columns.end; column += width) {
-    const Range across = columns.slice(column, width);
-    for (Index row = rows.begin; row < rows.end; row += height) {
-      const Range down = rows.slice(row, height);
-      const Destination piece = passes.at(target, row - rows.begin, column - columns.begin);
-      decode(passes, operand, down, across, piece);
-      if (rows_agree(operand.zero_point, operand.scale)) {
-        dequantize(passes, operand, down, across, piece);
-      } else {
-        dequantize(passes, {Source(operand), operand.zero_point, {}}, down, across, piece);
-        dequantize(passes, {Source(operand), {}, operand.scale}, down, across, piece);
-      }
-    }
-  }
+  for_each_part(columns, width, rows, area / width, [&](Range across, Range down) {
+    const Destination piece =
+        passes.at(target, down.begin - rows.begin, across.begin - columns.begin);
+    decode(passes, operand, down, across, piece);
+    if (operand.zero_point) apply_blocks(passes, Op::sub, operand.zero_point, down, across, piece);
+    if (operand.scale) apply_blocks(passes, Op::mul, operand.scale, down, across, piece);
+  });
 }
 
 Rows stage_block_rows(const Passes& passes, const Blocks& blocks, Range rows, Range columns,

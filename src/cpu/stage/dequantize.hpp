@@ -10,7 +10,7 @@ namespace tilemul::cpu {
 
 /// A matrix with one element for each block of another. A stride of 0 is one block for the axis.
 struct Blocks {
-  Source values = {};  // NOLINT(readability-redundant-member-init): it has no initialisers itself
+  Source values = {};
   Index rows = 1;
   Index columns = 1;
 
@@ -24,14 +24,10 @@ inline Blocks blocks_of(const double* number) {
       source_of(reinterpret_cast<const std::byte*>(number), {Type::f64, Layout::strided, 0, 0})};
 }
 
-inline Blocks zeros() {
-  static constexpr double zero = 0;
-  return blocks_of(&zero);
-}
-
-inline Blocks ones() {
-  static constexpr double one = 1;
-  return blocks_of(&one);
+template <int Number>
+Blocks all_equal_to() {
+  static constexpr double number = Number;
+  return blocks_of(&number);
 }
 
 /// Empty if the argument is absent.
@@ -39,10 +35,8 @@ Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointer
 
 /// Codes, and those of their parameters that are to be applied.
 struct Operand : Source {
-  // NOLINTBEGIN(readability-redundant-member-init): lets callers omit them
   Blocks zero_point = {};
   Blocks scale = {};
-  // NOLINTEND(readability-redundant-member-init)
 };
 
 /// Writes a block as floats, with each row padded to a whole number of vectors.

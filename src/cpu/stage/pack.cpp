@@ -1,34 +1,281 @@
-// Writing a matrix of a wide type into panels. Elements are moved as bits, so one routine serves
-// each size.
+// Only bits are moved, 16 bytes at a time and with any CPU's baseline instructions, so one routine
+// serves each size of element.
 #include "cpu/stage/pack.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+
+#include "cpu/kernels/few_bytes.hpp"
+#include "cpu/kernels/packing.hpp"
+#include "cpu/kernels/prefetch.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
-template <Index Bytes>
+using Bytes = VectorOf<std::uint8_t, 16>;
+using Halves = VectorOf<std::uint16_t, 8>;
+using Words = VectorOf<std::uint32_t, 4>;
+constexpr Index run_bytes = sizeof(Bytes);
+
+/// `count` bytes, then zeros.
+[[gnu::always_inline]] inline Bytes load(const std::byte* source, Index count) {
+  if (count != run_bytes) return Bytes(load_few(source, count));
+  Bytes whole;
+  std::memcpy(&whole, source, sizeof whole);
+  return whole;
+}
+
+/// The runs are too short for the hardware to see the next ones coming, `distance` further on.
+[[gnu::always_inline]] inline Bytes load_ahead(const std::byte* source, Index distance,
+                                               Index count) {
+  prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(source) + distance);
+  return load(source, count);
+}
+
+template <class Vector>
+void store(std::byte* target, Vector bytes) {
+  std::memcpy(target, &bytes, sizeof bytes);
+}
+
+/// Zips each vector with the one half the square away, once for each bit of a lane's number.
+template <class Vector, std::size_t Side>
+[[gnu::always_inline]] inline void transpose_square(std::array<Vector, Side>& square) {
+#pragma GCC unroll 4
+  for (std::size_t round = 1; round < Side; round *= 2) {
+    const std::array<Vector, Side> before = square;
+#pragma GCC unroll 16
+    for (std::size_t index = 0; index < Side; index += 2) {
+      square[index] = zip<0>(before[index / 2], before[(index + Side) / 2]);
+      square[index + 1] = zip<1>(before[index / 2], before[(index + Side) / 2]);
+    }
+  }
+}
+
+/// Of a code that does not share its byte.
+template <int Bits>
+constexpr Index code_bytes = std::max(Bits / 8, 1);
+
+/// `run(column, k, count)` gives up to 16 bytes of one column's codes, as words hold them.
+template <int Bits, class Run>
+[[gnu::flatten]] void transpose_columns(Index depth, Index columns, std::byte* panels,
+                                        Index panel_stride, const Run& run) {
+  constexpr Index run_depth = 8 * run_bytes / Bits;
+  const auto block = [&](Index column, Index live, Index k, Index count, std::byte* target) {
+    const auto words = [&](Index c) {
+      return Words(c < live ? run(column + c, k, count) : Bytes{});
+    };
+    std::array square{words(0), words(1), words(2), words(3)};
+    transpose_square(square);
+#pragma GCC unroll 4
+    for (Index word = 0; word < 4; ++word) {
+      if (word * run_depth / 4 < count) store(target + (word * word_row_bytes), square[word]);
+    }
+  };
+  for (Index column = 0; column < round_up(columns, panel_width); column += 4) {
+    std::byte* target =
+        panels + (column / panel_width * panel_stride) + (column % panel_width * word_bytes);
+    Index k = 0;
+    for (; column + 4 <= columns && k + run_depth <= depth; k += run_depth) {
+      block(column, 4, k, run_depth, target);
+      target += 4 * word_row_bytes;
+    }
+    for (; k + run_depth <= depth; k += run_depth, target += 4 * word_row_bytes) {
+      block(column, columns - column, k, run_depth, target);
+    }
+    if (k < depth) block(column, columns - column, k, depth - k, target);
+  }
+}
+
+Bytes join_nibbles(Bytes low, Bytes high) {
+  return (low & 0x0FU) | (Bytes(Halves(high) << 4U) & 0xF0U);
+}
+
+/// `row(k, first, count)` gives up to 16 bytes of codes of one row.
+template <int Bits, class Row>
+[[gnu::flatten]] void interleave_rows(Index depth, Index columns, std::byte* panels,
+                                      Index panel_stride, const Row& row) {
+  constexpr Index word_depth = 8 * word_bytes / Bits;
+  const auto word_row = [&](Index k, Index column, Index rows, Index count, std::byte* target) {
+    const auto codes = [&](Index d, Index from = 0) {
+      const Index live = std::clamp(count - from, Index{0}, run_bytes / code_bytes<Bits>);
+      return d < rows ? row(k + d, column + from, live) : Bytes{};
+    };
+    const auto byte = [&](Index b) {
+      return Bits == 8 ? codes(b) : join_nibbles(codes(2 * b), codes((2 * b) + 1));
+    };
+    // One half of the word of each column.
+    const auto halves = [&](Index half) -> std::array<Halves, 2> {
+      if constexpr (Bits == 16) return {Halves(codes(half)), Halves(codes(half, panel_width / 2))};
+      const std::array bytes{byte(2 * half), byte((2 * half) + 1)};
+      return {Halves(zip<0>(bytes[0], bytes[1])), Halves(zip<1>(bytes[0], bytes[1]))};
+    };
+    const std::array first = halves(0);
+    const std::array last = halves(1);
+    store(target, zip<0>(first[0], last[0]));
+    store(target + run_bytes, zip<1>(first[0], last[0]));
+    store(target + (2 * run_bytes), zip<0>(first[1], last[1]));
+    store(target + (3 * run_bytes), zip<1>(first[1], last[1]));
+  };
+  for (Index k = 0; k < depth; k += word_depth, panels += word_row_bytes) {
+    std::byte* target = panels;
+    Index column = 0;
+    for (; k + word_depth <= depth && column + panel_width <= columns; column += panel_width) {
+      word_row(k, column, word_depth, panel_width, target);
+      target += panel_stride;
+    }
+    for (; column < columns; column += panel_width, target += panel_stride) {
+      word_row(k, column, depth - k, std::min(panel_width, columns - column), target);
+    }
+  }
+}
+
+/// The first `count` codes of two to a byte.
+[[gnu::always_inline]] inline Bytes load_pairs(const std::byte* source, Index count) {
+  Bytes pairs = load(source, ceil_div(count, 2));
+  if (count % 2 == 1) pairs[count / 2] &= 0x0FU;
+  return pairs;
+}
+
+/// False if neither the rows nor the columns are contiguous.
+template <int Bits>
+bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index depth, Index columns,
+                     std::byte* panels, Index panel_stride) {
+  constexpr Index size = code_bytes<Bits>;
+  const Index row_stride = layout.row_stride;
+  const Index column_stride = layout.column_stride;
+  const auto by_rows = [&](const auto& row) {
+    interleave_rows<Bits>(depth, columns, panels, panel_stride, row);
+    return true;
+  };
+  const auto by_columns = [&](const auto& run) {
+    transpose_columns<Bits>(depth, columns, panels, panel_stride, run);
+    return true;
+  };
+  if (layout.rows_contiguous() && (columns > 1 || !layout.columns_contiguous())) {
+    return by_rows([=](Index k, Index column, Index count) {
+      return load_ahead(first + (k * row_stride) + (column * size), 8 * row_stride, count * size);
+    });
+  }
+  if (layout.columns_contiguous()) {
+    return by_columns([=](Index column, Index k, Index count) {
+      const std::byte* const codes = first + (column * column_stride) + (k * size);
+      const Bytes low = load_ahead(codes, 4 * column_stride, std::min(count * size, run_bytes));
+      if constexpr (Bits >= 8) return low;
+      const Bytes high = count > run_bytes ? load(codes + run_bytes, count - run_bytes) : Bytes{};
+      return join_nibbles(__builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20,
+                                                  22, 24, 26, 28, 30),
+                          __builtin_shufflevector(low, high, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21,
+                                                  23, 25, 27, 29, 31));
+    });
+  }
+  if constexpr (Bits == 4) {
+    if (layout.layout == Layout::column_pairs) {
+      return by_rows([=](Index k, Index column, Index count) {
+        const Bytes pairs = load_pairs(first + (k * row_stride) + (column / 2), count);
+        return zip<0>(pairs, Bytes(Halves(pairs) >> 4U));
+      });
+    }
+    if (layout.layout == Layout::row_pairs) {
+      return by_columns([=](Index column, Index k, Index count) {
+        const std::byte* const pairs = first + (column * column_stride) + (k / 2);
+        prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(pairs) + (4 * column_stride));
+        return load_pairs(pairs, count);
+      });
+    }
+  }
+  return false;
+}
+
+template <int Bits>
+void gather(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+            std::byte* panels, Index panel_stride) {
+  constexpr Index size = code_bytes<Bits>;
+  interleave_rows<Bits>(
+      rows.size(), columns.size(), panels, panel_stride, [&](Index k, Index column, Index count) {
+        std::array<std::byte, run_bytes> codes{};
+        for (Index lane = 0; lane < count * size; ++lane) {
+          const Place place = layout.place(rows.begin + k, columns.begin + column + (lane / size));
+          codes[static_cast<std::size_t>(lane)] = data[place.byte + (lane % size)] >> place.shift;
+        }
+        return __builtin_bit_cast(Bytes, codes);
+      });
+}
+
+template <int Bits>
+void pack_codes(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+                Rows panels) {
+  if (cuts_columns(layout.layout) && columns.begin % panel_width != 0) {
+    gather<Bits>(data, layout, rows, columns, panels.data, panels.stride);
+    return;
+  }
+  for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
+    const Rows target = panels.at((across.begin - columns.begin) / panel_width,
+                                  (down.begin - rows.begin) * panel_width * Bits / 8);
+    if (!pack_contiguous<Bits>(data + layout.offset(down.begin, across.begin),
+                               layout.within_block(), down.size(), across.size(), target.data,
+                               target.stride)) {
+      gather<Bits>(data, layout, down, across, target.data, target.stride);
+    }
+  });
+}
+
+template <Index Size>
 void pack_elements(const std::byte* source, MatrixLayout layout, Index depth, Index columns,
                    std::byte* panel) {
-  for (Index k = 0; k < depth; ++k, panel += panel_width * Bytes) {
+  for (Index k = 0; k < depth; ++k, panel += panel_width * Size) {
     const std::byte* const row = source + layout.offset(k, 0);
     if (layout.rows_contiguous() && columns == panel_width) {
-      std::memcpy(panel, row, panel_width * Bytes);
+      std::memcpy(panel, row, panel_width * Size);
       continue;
     }
     for (Index column = 0; column < columns; ++column) {
-      std::memcpy(panel + (column * Bytes), source + layout.offset(k, column), Bytes);
+      std::memcpy(panel + (column * Size), source + layout.offset(k, column), Size);
     }
+  }
+}
+
+template <class Vector>
+[[gnu::flatten]] void transpose_squares(const std::byte* first, Index stride, Index rows,
+                                        Index columns, Rows target) {
+  constexpr Index bytes = sizeof(Vector{}[0]);
+  constexpr Index side = run_bytes / bytes;
+  const auto move = [&](Index row, Index height, Index column, Index width) {
+    std::array<Vector, side> square;
+    const std::byte* const source = first + (column * stride) + (row * bytes);
+#pragma GCC unroll 16
+    for (Index run = 0; run < side; ++run) {
+      square[run] = Vector(
+          run < width ? load_ahead(source + (run * stride), 16 * stride, height * bytes) : Bytes{});
+    }
+    transpose_square(square);
+#pragma GCC unroll 16
+    for (Index run = 0; run < side; ++run) {
+      if (run < height) store(target.at(row + run, column * bytes).data, square[run]);
+    }
+  };
+  // A few columns at a time, so that their cache lines last until all of them have been used.
+  for (Index column = 0; column < columns; column += side) {
+    Index row = 0;
+    for (; column + side <= columns && row + side <= rows; row += side)
+      move(row, side, column, side);
+    for (; row < rows; row += side) move(row, std::min(side, rows - row), column, columns - column);
   }
 }
 
 }  // namespace
 
+void pack_words(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
+                Rows panels) {
+  constexpr std::array by_size{&pack_codes<4>, &pack_codes<8>, &pack_codes<16>};
+  by_size[static_cast<std::size_t>(traits(layout.type).bits / 8)](data, layout, rows, columns,
+                                                                  panels);
+}
+
 void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth, Range columns,
                  std::byte* panels, Index panel_stride) {
   if (traits(layout.type).interleave > 1) {
-    pack_words(data, layout, {0, depth}, columns, panels, panel_stride);
+    pack_words(data, layout, {0, depth}, columns, {panels, panel_stride});
     return;
   }
   const auto pack =
@@ -39,6 +286,13 @@ void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth,
          std::min(panel_width, columns.end - column), panels);
     panels += panel_stride;
   }
+}
+
+void transpose_codes(const std::byte* first, const MatrixLayout& layout, Index rows, Index columns,
+                     Rows target) {
+  const auto move =
+      size_of(layout.type) == 1 ? &transpose_squares<Bytes> : &transpose_squares<Halves>;
+  move(first, layout.column_stride, rows, columns, target);
 }
 
 }  // namespace tilemul::cpu

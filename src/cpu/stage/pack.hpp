@@ -15,11 +15,7 @@ void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth,
 /// The same for a narrow type or bf16, and any block whose rows start at a byte, or in ZN at a
 /// word. It fills up the last word and the last panel with zeros.
 void pack_words(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
-                std::byte* panels, Index panel_stride);
-
-/// Its part for bf16, whose columns start at a panel.
-void pack_halves(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
-                 std::byte* panels, Index panel_stride);
+                Rows panels);
 
 /// Gives a block of 8 or 16 bits, whose columns are contiguous, contiguous rows. Those are written
 /// up to a multiple of 16 bytes.

@@ -47,9 +47,6 @@ struct SegmentCuts {
     const Index chunks = at_chunks && !are_borders ? (depth - 1) / chunk_depth : 0;
     return std::min(depth, 1 + borders(a) + (b == a ? 0 : borders(b)) + chunks);
   }
-
-  /// Writes the segments of a block, which starts a chunk, and returns them.
-  std::span<const Segment> cut(Range depth, Index step, std::byte* memory) const;
 };
 
 }  // namespace tilemul::cpu

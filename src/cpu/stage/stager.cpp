@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 #include "cpu/stage/pack.hpp"
 #include "format/scalar.hpp"
@@ -25,16 +26,49 @@ void clear(std::byte* row, Index begin, Index end) {
 }  // namespace
 
 void Stager::cut(Range depth) {
-  segments.list = SegmentCuts(problem_).cut(depth, kernel_.step, scratch_ + buffers_.segments);
+  const auto [a, b, at_chunks] = SegmentCuts(problem_);
+  const Index step = kernel_.step;
+  std::byte* const memory = scratch_ + buffers_.segments;
+  const auto first_border = [&](Index size) {
+    return size == 0 ? depth.end : depth.begin - (depth.begin % size) + size;
+  };
+  Index a_border = first_border(a);
+  Index b_border = first_border(b);
+  Index chunk_border = at_chunks ? depth.begin + chunk_depth : depth.end;
+  Segment segment{};
+  std::size_t count = 0;
+  for (Index k = depth.begin; k < depth.end; ++count) {
+    const Index end = std::min({a_border, b_border, chunk_border, depth.end});
+    segment.skipped = static_cast<std::int32_t>(k & (step - 1));
+    segment.first = static_cast<std::int32_t>(k - depth.begin) - segment.skipped;
+    segment.depth = segment.skipped + static_cast<std::int32_t>(end - k);
+    segment.ends_chain = end == chunk_border || end == depth.end;
+    new (memory + (count * sizeof(Segment))) Segment(segment);
+    segment.first_in_a += static_cast<std::int32_t>((segment.depth + step - 1) & -step);
+    if (end == chunk_border) chunk_border += chunk_depth;
+    if (end == a_border) {
+      a_border += a;
+      ++segment.a_group;
+    }
+    if (end == b_border) {
+      b_border += b;
+      ++segment.b_group;
+    }
+    k = end;
+  }
+  segments.list = {std::launder(reinterpret_cast<const Segment*>(memory)), count};
 }
 
 void Stager::pack_a(const Pointers& item, Range rows, Rows target) const {
   const Source a = source_of(problem_, Role::a, item);
-  if (kernel_.a == AFormat::bf16) {
-    pack_bf16(a, rows, target);
-  } else {
+  if (kernel_.a != AFormat::bf16) {
     pack_integers(item, a, rows, target);
+    return;
   }
+  copy_codes(Type::bf16, a, rows, target);
+  // What follows the last k must not be a NaN.
+  for (Index row = 0; row < rows.size() && kernel_.unit != nullptr; ++row)
+    clear(target.at(row, 0).data, 2 * depth_.size(), 2 * round_up(depth_.size(), kernel_.step));
 }
 
 void Stager::copy_codes(Type type, const Source& a, Range rows, Rows target) const {
@@ -58,13 +92,6 @@ void Stager::copy_codes(Type type, const Source& a, Range rows, Rows target) con
   }
 }
 
-void Stager::pack_bf16(const Source& a, Range rows, Rows target) const {
-  copy_codes(Type::bf16, a, rows, target);
-  // What follows the last k must not be a NaN.
-  for (Index row = 0; row < rows.size() && kernel_.unit != nullptr; ++row)
-    clear(target.at(row, 0).data, 2 * depth_.size(), 2 * round_up(depth_.size(), kernel_.step));
-}
-
 Rows Stager::bytes_of(const Source& a, Range rows) const {
   const Type type = a.layout.type == Type::u8 ? Type::u8 : Type::i8;
   if (a.layout.type == type && a.layout.rows_contiguous())
@@ -81,7 +108,8 @@ void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Ro
   }
   const Scaling& scaling = problem_.attributes.a;
   Blocks scales;
-  if (kernel_.is_scaled) scales = scaling.scale ? blocks_of(problem_, scaling.scale, item) : ones();
+  if (kernel_.is_scaled)
+    scales = scaling.scale ? blocks_of(problem_, scaling.scale, item) : all_equal_to<1>();
   const Blocks b_zero_points = blocks_of(problem_, problem_.attributes.b.zero_point, item);
   const double b_zero_point =
       b_zero_points && is_one_number(b_zero_points)
@@ -110,8 +138,7 @@ void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Ro
 void Stager::pack_b(const std::byte* b, Range columns, Rows words) const {
   const MatrixLayout& layout = problem_.b;
   const auto pack = [&](Range down, Range across, Rows target) {
-    if (!down.empty() && !across.empty())
-      pack_words(b, layout, down, across, target.data, target.stride);
+    if (!down.empty() && !across.empty()) pack_words(b, layout, down, across, target);
   };
   const Index bits = traits(layout.type).bits;
   const Index word_rows = bits < 8 ? 0 : depth_.size() * bits / 32;
@@ -143,7 +170,8 @@ void Stager::stage_parameters_of_b(const Pointers& item, Range columns) {
   if (kernel_.is_scaled) {
     const bool has_scale = scaling.scale && problem_.scales_early(scaling);
     segments.scales =
-        staged(has_scale ? blocks_of(problem_, scaling.scale, item) : ones(), buffers_.b_scales);
+        staged(has_scale ? blocks_of(problem_, scaling.scale, item) : all_equal_to<1>(),
+               buffers_.b_scales);
   }
   // Among integers, one zero point for all of B is among the row terms.
   const Blocks zero_points = blocks_of(problem_, scaling.zero_point, item);
@@ -151,7 +179,8 @@ void Stager::stage_parameters_of_b(const Pointers& item, Range columns) {
                              ? kernel_.is_scaled && traits(problem_.b.type).is_integer()
                              : zero_points && !is_one_number(zero_points);
   if (is_needed)
-    segments.zero_points = staged(zero_points ? zero_points : zeros(), buffers_.b_zero_points);
+    segments.zero_points =
+        staged(zero_points ? zero_points : all_equal_to<0>(), buffers_.b_zero_points);
 }
 
 const std::byte* Stager::stage_words(const Pointers& item, Range columns) {

@@ -44,10 +44,10 @@ class Stager {
   Segments segments;
 
  private:
+  /// Lists the segments of a block, which starts a chunk.
   void cut(Range depth);
   void pack_a(const Pointers& item, Range rows, Rows target) const;
   const std::byte* stage_words(const Pointers& item, Range columns);
-  void pack_bf16(const Source& a, Range rows, Rows target) const;
   void pack_integers(const Pointers& item, const Source& a, Range rows, Rows target) const;
   /// The codes as bytes, in place if they can be.
   [[nodiscard]] Rows bytes_of(const Source& a, Range rows) const;

@@ -48,7 +48,7 @@ constexpr auto expected_plans = std::to_array<Expected>({
     {"avx512", ice_lake, f32, f32, 1024, 1024, 1024, false,
      "f32 rows f32, strips, A in place, B copied by its first rows", 0, 4},
     {"avx512", ice_lake, f32, f32, 12288, 1024, 2048, false,
-     "f32 rows f32, wide blocks, A staged, B copied by its first rows", 4, 48},
+     "f32 rows f32, wide blocks, A in place, B copied by its first rows", 0, 52},
     {"avx512_vnni", ice_lake, u8, i8, 1, 4096, 4096, true,
      "u8 words i8, stream, A in place, B in place", 0, 0},
     {"avx512_vnni", ice_lake, u8, i8, 128, 4096, 4096, true,
@@ -65,8 +65,8 @@ constexpr auto expected_plans = std::to_array<Expected>({
      "i8 widened scaled i4, chunks in L1, A staged once for all, B staged", 1, 1},
     {"avx512_bf16", zen4, bf16, bf16, 512, 3072, 768, true,
      "bf16 words bf16, strips, A in place, B in place", 0, 0},
-    {"amx", ice_lake, i8, i8, 128, 4096, 4096, true, "i8 words i8, stream, A staged, B in place", 1,
-     0},
+    {"amx", ice_lake, i8, i8, 128, 4096, 4096, true, "i8 words i8, stream, A in place, B in place",
+     0, 0},
 });
 
 const cpu::Isa* find_isa(std::string_view name) {

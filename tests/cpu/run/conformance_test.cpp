@@ -122,6 +122,21 @@ TEST_P(Conformance, StreamKForOddWorkerCounts) {
   }
 }
 
+TEST_P(Conformance, AWholeTileDoesNotTakeTheBOfAPiece) {
+  // B is one block, of which a worker stages only a part for its piece of the shared tile.
+  Random random(6);
+  const Tensor a = Tensor(Type::f32, {2100, 600}).randomize(random);
+  const Tensor b =
+      Tensor(Type::f32, {600, 32}, column_major(Type::f32, {600, 32})).randomize(random);
+  const Tensor c(Type::f32, {2100, 32});
+  const Tensor expected = expected_product(a, b, c);
+  for (const cpu::Tuning& tuning : cpu::tuning_rows()) {
+    const std::string plan =
+        multiply_on(isa(), tuning, a, b, c, {.schedule = Schedule::stream_k, .threads = 2});
+    EXPECT_EQ(c.difference_from(expected), "") << plan;
+  }
+}
+
 TEST_P(Conformance, EveryCutInsideASpan) {
   Random random(3);
   const Tensor a = Tensor(Type::f32, {3, 40'000}).randomize(random);

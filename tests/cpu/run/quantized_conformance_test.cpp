@@ -94,6 +94,26 @@ TEST_P(QuantizedConformance, AsManySharedTilesAsWorkersOrSo) {
   }
 }
 
+TEST_P(QuantizedConformance, EveryChoiceTakesEveryTailOfK) {
+  Random random(3);
+  for (Index k = 33; k <= 40; ++k) {
+    for (const Type type : {Type::i8, Type::u8, Type::i4, Type::u4}) {
+      const Tensor a = Tensor(k % 2 == 0 ? Type::i8 : Type::u8, {7, k}).randomize(random);
+      const Tensor b = Tensor(type, {k, 70}).randomize(random);
+      const Tensor expected = expected_product(a, b, Tensor(Type::i32, {7, 70}));
+      for (std::size_t number = 0, count = 1; number < count; ++number) {
+        const Tensor c(Type::i32, {7, 70});
+        const std::string plan =
+            multiply_by_choice(isa(), cpu::machine().tuning, a, b, c, {}, [&](auto choices) {
+              count = choices.size();
+              return choices[number];
+            });
+        EXPECT_EQ(c.difference_from(expected), "") << k << ": " << plan;
+      }
+    }
+  }
+}
+
 TILEMUL_ON_EACH_ISA(QuantizedConformance, floats_and_integers);
 
 }  // namespace

@@ -205,8 +205,6 @@ struct F64x4 {
   }
 };
 
-extern const Passes f32_passes;
-extern const Passes f64_passes;
 extern const KernelTable words;
 
 }  // namespace tilemul::cpu::avx2

@@ -1,21 +1,37 @@
-// AVX-512's kernels for wide floats.
+// AVX-512's kernels for wide floats, and its passes.
 #ifdef __x86_64__
 
 #include "cpu/isa/avx512/vectors.hpp"
 
 TILEMUL_BEGIN_TARGET(TILEMUL_AVX512)
 #include "cpu/isa/avx512/shapes.hpp"
+#include "cpu/kernels/passes/table.hpp"
 
 namespace tilemul::cpu {
+namespace {
 
 using avx512::F32x16;
 using avx512::F64x8;
 
+/// Outside the kernels the compiler does better when it chooses the form of each FMA.
+struct FreeF32x16 : F32x16 {
+  static Vector fma(Vector a, Vector b, Vector sum) { return _mm512_fmadd_ps(a, b, sum); }
+};
+
+struct FreeF64x8 : F64x8 {
+  static Vector fma(Vector a, Vector b, Vector sum) { return _mm512_fmadd_pd(a, b, sum); }
+};
+
+extern const Passes f64_passes;
+constexpr Passes f32_passes = passes<F32x16, FreeF32x16>(f32_passes, f64_passes);
+constexpr Passes f64_passes = passes<F64x8, FreeF64x8>(f32_passes, f64_passes);
+
+}  // namespace
+
 constexpr Isa avx512_isa{
     F32x16::name,
-    kernel_set<F32x16, listed<with_wideners<F32x16, avx512::f32_kernels<F32x16>>>>(
-        avx512::f32_passes, &avx512::words, &avx2_isa.f32),
-    kernel_set<F64x8, avx512::f64_kernels<F64x8>>(avx512::f64_passes, nullptr, &avx2_isa.f64)};
+    kernel_set<F32x16, avx512::float_shapes>(f32_passes, &avx512::words, &avx2_isa.f32),
+    kernel_set<F64x8, avx512::float_shapes>(f64_passes, nullptr, &avx2_isa.f64)};
 
 }  // namespace tilemul::cpu
 

@@ -203,8 +203,6 @@ struct Vnni : F32x16 {
   }
 };
 
-extern const Passes f32_passes;
-extern const Passes f64_passes;
 extern const KernelTable words;
 
 }  // namespace tilemul::cpu::avx512

@@ -19,18 +19,11 @@ struct Dotprod : neon::DotProduct<Dotprod> {
 };
 
 // Three rows leave room for their chains, which then stay in registers too.
-consteval KernelList word_kernels() {
-  constexpr StepShapes shapes{
-      .exact = {4, 0, 0, 6}, .scaled = {3, 0, 0, 3}, .decoding = {4, 0, 0, 4}};
-  WordKernels<Dotprod> list;
-  list.add_bytes<QuadStep<Dotprod>, shapes>();
-  list.add_nibbles<QuadStep<Dotprod>, shapes>();
-  return list;
-}
+constexpr WordShapes shapes{.dots = {{4, 0, 0, 6}, {3, 0, 0, 3}, {4, 0, 0, 4}}};
 
 }  // namespace
 
-constexpr KernelTable dotprod_words{Dotprod::name, listed<word_kernels>, &neon::words};
+constexpr KernelTable dotprod_words = word_table<Dotprod, shapes>(&neon::words);
 
 }  // namespace tilemul::cpu
 

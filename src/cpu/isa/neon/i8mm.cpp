@@ -25,17 +25,11 @@ struct I8mm : neon::DotProduct<I8mm> {
   }
 };
 
-consteval KernelList word_kernels() {
-  constexpr StepShapes shapes{.exact = {4, 0, 0, 6}, .scaled = {4, 0, 0, 6}};
-  WordKernels<I8mm> list;
-  list.add_bytes<OctetStep<I8mm>, shapes>();
-  list.add_nibbles<OctetStep<I8mm>, shapes>();
-  return list;
-}
+constexpr WordShapes shapes{.dots = {{4, 0, 0, 6}, {4, 0, 0, 6}}};
 
 }  // namespace
 
-constexpr KernelTable i8mm_words{I8mm::name, listed<word_kernels>, &dotprod_words};
+constexpr KernelTable i8mm_words = word_table<I8mm, shapes, OctetStep<I8mm>>(&dotprod_words);
 
 }  // namespace tilemul::cpu
 

@@ -7,36 +7,11 @@
 
 namespace tilemul::cpu::neon {
 
-/// What needs no intrinsic.
 template <class T, int Lanes>
-struct Plain {
-  using Scalar = T;
-  using Vector = VectorOf<T, Lanes>;
+struct Plain : PlainLanes<T, Lanes> {
   static constexpr std::string_view name = "neon";
-  static constexpr int lanes = Lanes;
   static constexpr int registers = 32;
   static constexpr int tile_vectors = 4;
-
-  static Vector load(const std::byte* at) { return read<Vector>(at); }
-  static void store(std::byte* at, Vector values) { std::memcpy(at, &values, sizeof values); }
-  static Vector load_first(const std::byte* at, Index count) {
-    Vector values = {};
-    TILEMUL_UNROLL
-    for (int lane = 0; lane < Lanes; ++lane) {
-      if (lane < count) values[lane] = read<T>(at + (lane * sizeof(T)));
-    }
-    return values;
-  }
-  static void store_first(std::byte* at, Vector values, Index count) {
-    TILEMUL_UNROLL
-    for (int lane = 0; lane < Lanes; ++lane) {
-      const T value = values[lane];
-      if (lane < count) std::memcpy(at + (lane * sizeof(T)), &value, sizeof value);
-    }
-  }
-  // Subtracting zero keeps the sign of a zero, as adding it would not.
-  static Vector splat(T value) { return value - Vector{}; }
-  static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
 };
 
 /// Four lanes of f32, or the two that one vector of f64 converts to.
@@ -142,8 +117,6 @@ struct F64x2 : Plain<double, 2> {
   }
 };
 
-extern const Passes f32_passes;
-extern const Passes f64_passes;
 extern const KernelTable words;
 
 }  // namespace tilemul::cpu::neon

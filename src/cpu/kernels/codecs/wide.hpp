@@ -11,184 +11,47 @@ namespace tilemul::cpu {
 template <class Simd>
 concept SinglePrecision = std::is_same_v<typename Simd::Scalar, float>;
 
-/// Converts between memory and a vector of f32. A narrow format is decoded by `decode_words`.
-template <Encoding Of>
-struct Codec {
-  static constexpr Index bytes = 1;
-  template <class Simd>
-  static void store(std::byte* target, typename Simd::Vector values) {
-    Simd::store_u8(target, NarrowEncoder<Simd, static_cast<Type>(Of)>::encode(values));
-  }
-};
-
-template <>
-struct Codec<Encoding::f32> {
-  static constexpr Index bytes = 4;
-  template <class Simd>
-  static auto load(const std::byte* source) {
-    return Simd::load(source);
-  }
-  template <class Simd>
-  static void store(std::byte* target, typename Simd::Vector values) {
-    Simd::store(target, values);
-  }
-};
-
-template <>
-struct Codec<Encoding::f64> {
-  static constexpr Index bytes = 8;
-  template <class Simd>
-  static auto load(const std::byte* source) {
-    VectorOf<double, Simd::lanes> wide;
-    std::memcpy(&wide, source, sizeof wide);
-    return __builtin_convertvector(wide, typename Simd::Vector);
-  }
-  template <class Simd>
-  static void store(std::byte* target, typename Simd::Vector values) {
-    const auto wide = __builtin_convertvector(values, VectorOf<double, Simd::lanes>);
-    std::memcpy(target, &wide, sizeof wide);
-  }
-};
-
-template <>
-struct Codec<Encoding::f16> {
-  static constexpr Index bytes = 2;
-  template <class Simd>
-  static auto load(const std::byte* source) {
-    return Simd::load_f16(source);
-  }
-  template <class Simd>
-  static void store(std::byte* target, typename Simd::Vector values) {
-    Simd::store_f16(target, values);
-  }
-};
-
-template <class Simd>
-auto bits_of_lanes(typename Simd::Vector values) {
-  return __builtin_bit_cast(typename Simd::Bits, values);
-}
-
-template <class Simd>
-auto lanes_of_bits(typename Simd::Bits bits) {
-  return __builtin_bit_cast(typename Simd::Vector, bits);
-}
-
-template <class Simd>
-auto is_nan(typename Simd::Vector values) {
-  return values != values;  // NOLINT(misc-redundant-expression)
-}
-
-template <>
-struct Codec<Encoding::bf16> {
-  static constexpr Index bytes = 2;
-  template <class Simd>
-  static auto load(const std::byte* source) {
-    return lanes_of_bits<Simd>(Simd::load_u16(source) << 16U);
-  }
-  template <class Simd>
-  static void store(std::byte* target, typename Simd::Vector values) {
-    const auto bits = bits_of_lanes<Simd>(values);
-    const auto nearest_even = bits + 0x7FFFU + ((bits >> 16U) & 1U);
-    const auto quiet = bits | 0x0040'0000U;
-    Simd::store_u16(target, (is_nan<Simd>(values) ? quiet : nearest_even) >> 16U);
-  }
-};
-
-template <>
-struct Codec<Encoding::bits16> {
-  static constexpr Index bytes = 2;
-  template <class Simd>
-  static auto load(const std::byte* source) {
-    return lanes_of_bits<Simd>(Simd::load_u16(source));
-  }
-  template <class Simd>
-  static void store(std::byte* target, typename Simd::Vector values) {
-    Simd::store_u16(target, bits_of_lanes<Simd>(values));
-  }
-};
-
-/// Unlike the others, this one also converts straight to and from f64, which holds every i32.
-template <>
-struct Codec<Encoding::i32> {
-  static constexpr Index bytes = 4;
-  template <class Simd>
-  static auto load(const std::byte* source) {
-    VectorOf<std::int32_t, Simd::lanes> whole;
-    std::memcpy(&whole, source, sizeof whole);
-    return __builtin_convertvector(whole, typename Simd::Vector);
-  }
-  template <class Simd>
-  static void store(std::byte* target, typename Simd::Vector values) {
-    using Math = Elementary<Simd>;
-    using Whole = VectorOf<std::int32_t, Simd::lanes>;
-    const auto number = Math::round(is_nan<Simd>(values) ? typename Simd::Vector{} : values);
-    const auto too_high = number >= Math::constant(0x1p31);
-    const auto safe =
-        too_high ? Math::constant(0) : Math::at_least(number, Math::constant(-0x1p31));
-    const Whole whole = __builtin_convertvector(safe, Whole) |
-                        (__builtin_convertvector(too_high, Whole) & 0x7FFF'FFFF);
-    std::memcpy(target, &whole, sizeof whole);
-  }
-};
-
-template <>
-struct Codec<Encoding::tf32> {
-  static constexpr Index bytes = 4;
-  template <class Simd>
-  static auto load(const std::byte* source) {
-    const auto values = Simd::load(source);
-    const auto rounded = (bits_of_lanes<Simd>(values) + tf32_half_unit) & ~tf32_dropped_bits;
-    // The mask is all ones, itself a NaN, where rounding could have turned one into a number.
-    return lanes_of_bits<Simd>(rounded |
-                               __builtin_bit_cast(typename Simd::Bits, is_nan<Simd>(values)));
-  }
-};
-
-template <>
-struct Codec<Encoding::bf16_even> {
-  static constexpr Index bytes = 4;
-  template <class Simd>
-  static auto from_pairs(typename Simd::Vector pairs) {
-    return lanes_of_bits<Simd>(bits_of_lanes<Simd>(pairs) << 16U);
-  }
-  template <class Simd>
-  static auto load(const std::byte* source) {
-    return from_pairs<Simd>(Simd::load(source));
-  }
-};
-
-template <>
-struct Codec<Encoding::bf16_odd> {
-  static constexpr Index bytes = 4;
-  template <class Simd>
-  static auto from_pairs(typename Simd::Vector pairs) {
-    return lanes_of_bits<Simd>(bits_of_lanes<Simd>(pairs) & 0xFFFF'0000U);
-  }
-  template <class Simd>
-  static auto load(const std::byte* source) {
-    return from_pairs<Simd>(Simd::load(source));
-  }
-};
-
 template <class Simd>
 inline constexpr Encoding native_encoding = SinglePrecision<Simd> ? Encoding::f32 : Encoding::f64;
 
-/// One vector of consecutive elements, in the accumulator's type.
+/// The even or the odd members of pairs of bf16.
+template <class Simd, Encoding Member>
+typename Simd::Vector member_of_pairs(typename Simd::Vector pairs) {
+  const auto bits = typename Simd::Bits(pairs);
+  return typename Simd::Vector(Member == Encoding::bf16_even ? bits << 16U : bits & 0xFFFF'0000U);
+}
+
+/// One vector of consecutive elements, in the accumulator's type. Narrow ones take `decode_words`.
 template <class Simd, Encoding From>
 typename Simd::Vector decode_vector(const std::byte* source) {
+  using Vector = typename Simd::Vector;
   if constexpr (From == native_encoding<Simd>) {
     return Simd::load(source);
-  } else if constexpr (SinglePrecision<Simd> || From == Encoding::i32) {
-    return Codec<From>::template load<Simd>(source);
+  } else if constexpr (From == Encoding::f64 || From == Encoding::i32) {
+    VectorOf<std::conditional_t<From == Encoding::f64, double, std::int32_t>, Simd::lanes> stored;
+    std::memcpy(&stored, source, sizeof stored);
+    return __builtin_convertvector(stored, Vector);
+  } else if constexpr (!SinglePrecision<Simd>) {
+    return Simd::widen(decode_vector<typename Simd::Narrow, From>(source));
+  } else if constexpr (From == Encoding::f16) {
+    return Simd::load_f16(source);
+  } else if constexpr (From == Encoding::bf16 || From == Encoding::bits16) {
+    return Vector(Simd::load_u16(source) << (From == Encoding::bf16 ? 16U : 0U));
+  } else if constexpr (From == Encoding::tf32) {
+    using Bits = typename Simd::Bits;
+    const Vector values = Simd::load(source);
+    // The mask is all ones, itself a NaN, where rounding could have turned one into a number.
+    return Vector(((Bits(values) + tf32_half_unit) & ~tf32_dropped_bits) |
+                  Bits(Elementary<Simd>::is_nan(values)));
   } else {
-    return Simd::widen(Codec<From>::template load<typename Simd::Narrow>(source));
+    return member_of_pairs<Simd, From>(Simd::load(source));
   }
 }
 
 /// The first `count` lanes from elements `stride` apart, and zeros. Reads nothing else.
 template <class Simd, Encoding From>
 typename Simd::Vector decode_lanes(const std::byte* source, Index stride, Index count) {
-  constexpr Index bytes = Codec<From>::bytes;
+  constexpr Index bytes = encoded_bytes(From);
   if constexpr (From == native_encoding<Simd>) {
     if (stride == bytes) return Simd::load_first(source, count);
   }
@@ -222,22 +85,41 @@ auto narrow_to_odd(typename Simd::Vector values) {
   const auto nearest = Simd::narrow(values);
   const auto back = Simd::widen(nearest);
   const auto rounded_away = values < 0 ? back < values : back > values;
-  const Bits toward_zero =
-      bits_of_lanes<Narrow>(nearest) + __builtin_convertvector(rounded_away, Bits);
-  return lanes_of_bits<Narrow>(toward_zero | (__builtin_convertvector(back != values, Bits) & 1U));
+  const Bits toward_zero = Bits(nearest) + __builtin_convertvector(rounded_away, Bits);
+  return
+      typename Narrow::Vector(toward_zero | (__builtin_convertvector(back != values, Bits) & 1U));
 }
 
 /// Rounds once and writes one vector of consecutive elements.
 template <class Simd, Encoding To>
 void encode_vector(std::byte* target, typename Simd::Vector values) {
+  using Math = Elementary<Simd>;
   if constexpr (To == native_encoding<Simd>) {
     Simd::store(target, values);
-  } else if constexpr (SinglePrecision<Simd> || To == Encoding::i32) {
-    Codec<To>::template store<Simd>(target, values);
-  } else if constexpr (To == Encoding::f32) {
-    Simd::Narrow::store(target, Simd::narrow(values));
+  } else if constexpr (To == Encoding::i32) {
+    using Whole = VectorOf<std::int32_t, Simd::lanes>;
+    const auto number = Math::round(Math::is_nan(values) ? typename Simd::Vector{} : values);
+    const auto too_high = number >= Math::constant(0x1p31);
+    const auto safe =
+        too_high ? Math::constant(0) : Math::at_least(number, Math::constant(-0x1p31));
+    const Whole whole = __builtin_convertvector(safe, Whole) |
+                        (__builtin_convertvector(too_high, Whole) & 0x7FFF'FFFF);
+    std::memcpy(target, &whole, sizeof whole);
+  } else if constexpr (!SinglePrecision<Simd>) {
+    encode_vector<typename Simd::Narrow, To>(
+        target, To == Encoding::f32 ? Simd::narrow(values) : narrow_to_odd<Simd>(values));
+  } else if constexpr (To == Encoding::f64) {
+    const auto wide = __builtin_convertvector(values, VectorOf<double, Simd::lanes>);
+    std::memcpy(target, &wide, sizeof wide);
+  } else if constexpr (To == Encoding::f16) {
+    Simd::store_f16(target, values);
+  } else if constexpr (To == Encoding::bf16 || To == Encoding::bits16) {
+    const auto bits = typename Simd::Bits(values);
+    const auto nearest_even = bits + 0x7FFFU + ((bits >> 16U) & 1U);
+    const auto rounded = (Math::is_nan(values) ? bits | 0x0040'0000U : nearest_even) >> 16U;
+    Simd::store_u16(target, To == Encoding::bf16 ? rounded : bits);
   } else {
-    Codec<To>::template store<typename Simd::Narrow>(target, narrow_to_odd<Simd>(values));
+    Simd::store_u8(target, NarrowEncoder<Simd, static_cast<Type>(To)>::encode(values));
   }
 }
 
@@ -253,6 +135,19 @@ template <class Simd, Encoding From>
     quads[run] = decode_vector<typename Simd::Quad, From>(source + runs[run]);
   }
   Simd::transpose(quads, vectors);
+}
+
+/// Joins all the lanes of a vector of whole numbers, in any order.
+template <class Simd, class Lanes, class Join>
+auto join_lanes(Lanes lanes, const Join& join) {
+  using Lane = std::remove_cvref_t<decltype(lanes[0])>;
+  VectorOf<Lane, 4> quads[Simd::lanes / 4];
+  std::memcpy(quads, &lanes, sizeof lanes);
+  auto all = quads[0];
+  TILEMUL_UNROLL
+  for (int quad = 1; quad < Simd::lanes / 4; ++quad) all = join(all, quads[quad]);
+  all = join(all, __builtin_shufflevector(all, all, 2, 3, 0, 1));
+  return Lane{join(all, __builtin_shufflevector(all, all, 1, 0, 3, 2))[0]};
 }
 
 /// Offsets of `lanes` runs `stride` apart, of which `count` exist; the rest repeat the last one.

@@ -1,7 +1,7 @@
 // The packer of an integer A: its codes in a kernel's format, and each segment's `RowTerms`.
 #pragma once
 
-#include "cpu/kernels/prelude.hpp"
+#include "cpu/kernels/codecs/wide.hpp"
 
 namespace tilemul::cpu {
 
@@ -121,14 +121,7 @@ class APack {
   }
 
   static std::int32_t total_of(Bits lanes) {
-    VectorOf<std::uint32_t, 4> quads[Simd::lanes / 4];
-    std::memcpy(quads, &lanes, sizeof lanes);
-    auto total = quads[0];
-    TILEMUL_UNROLL
-    for (int quad = 1; quad < Simd::lanes / 4; ++quad) total += quads[quad];
-    total += __builtin_shufflevector(total, total, 2, 3, 0, 1);
-    return static_cast<std::int32_t>(
-        (total + __builtin_shufflevector(total, total, 1, 0, 3, 2))[0]);
+    return static_cast<std::int32_t>(join_lanes<Simd>(lanes, [](auto a, auto b) { return a + b; }));
   }
 };
 

@@ -28,16 +28,11 @@ class IntegerWidening {
   [[gnu::flatten]] static void widen(const Widening& given) {
     const Widening job = given;
     const Segment& last = job.segments.list.back();
-    const Segment whole{.first = 0,
-                        .first_in_a = 0,
-                        .skipped = 0,
-                        .depth = last.first + last.depth,
-                        .a_group = 0,
-                        .b_group = 0,
-                        .ends_chain = true};
+    Segment whole{};
+    whole.depth = last.first + last.depth;
     for (Index panel = 0; panel < job.panels; ++panel) {
       std::byte* terms = job.segments.column_terms.at(0, panel * word_row_bytes).data;
-      for (const Segment segment : Sums ? job.segments.list : std::span(&whole, 1)) {
+      for (const Segment segment : Sums ? job.segments.list : std::span(&std::as_const(whole), 1)) {
         const std::byte* from = job.words.at(panel, segment.first * (2 * Parts::bits)).data;
         std::byte* to = job.target.at(panel, segment.first * Index{8 * Step::words}).data;
         // The zeros that pad the last step are moved like any other code.

@@ -23,7 +23,7 @@ class BlockDecoder {
   }
 
  private:
-  static constexpr Index bytes = Codec<From>::bytes;
+  static constexpr Index bytes = encoded_bytes(From);
   static constexpr Index lanes = Simd::lanes;
   static constexpr Index element = sizeof(typename Simd::Scalar);
   static constexpr Index panel_columns = Simd::tile_vectors * lanes;
@@ -138,7 +138,7 @@ template <class Simd, Type Of>
 template <class Simd, Encoding To>
 [[gnu::flatten]] void encode_strip(const Strip& given, std::byte* target, Index row_stride,
                                    Index column_stride) {
-  constexpr Index bytes = Codec<To>::bytes;
+  constexpr Index bytes = encoded_bytes(To);
   constexpr Index element = sizeof(typename Simd::Scalar);
   const Strip strip = given;
   const bool contiguous = column_stride == bytes;

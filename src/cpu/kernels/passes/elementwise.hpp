@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cpu/kernels/codecs/wide.hpp"
-#include "cpu/kernels/passes/runs.hpp"
 #include "format/post_op_math.hpp"
 
 namespace tilemul::cpu {
@@ -37,23 +36,6 @@ class Steps {
     }
   }
 
-  [[gnu::flatten]] static void dequantize(const Strip& given, Runs runs, Rows zero_points,
-                                          Rows scales) {
-    const Strip strip = given;
-    const Input zero_point(zero_points, 0);
-    const Input scale(scales, 1);
-    for_each_run(strip.rows, runs, [&](Index run, Range rows) {
-      for (Index at = 0; at < strip.columns * element; at += vector_bytes) {
-        const Vector offset = zero_point.get(run, at);
-        const Vector factor = scale.get(run, at);
-        std::byte* values = strip.values.at(rows.begin, at).data;
-        for (Index left = rows.size(); left > 0; --left, values += strip.values.stride) {
-          Simd::store(values, (Simd::load(values) - offset) * factor);
-        }
-      }
-    });
-  }
-
   [[gnu::flatten]] static void spread(const Strip& given, Runs runs, Rows source) {
     const Strip strip = given;
     for (Index row = 0; row < strip.rows; ++row) {
@@ -78,7 +60,7 @@ class Steps {
     add_runs(sums, bytes * element / 4, count, [&](Vector sum, Index index, Index at) {
       const std::byte* const partial = partials + (index * stride) + (at / (element / 4));
       if constexpr (SinglePrecision<Simd>) {
-        return Vector(bits_of_lanes<Simd>(sum) + bits_of_lanes<Simd>(Simd::load(partial)));
+        return Vector(typename Simd::Bits(sum) + typename Simd::Bits(Simd::load(partial)));
       } else {
         return sum + decode_vector<Simd, Encoding::i32>(partial);
       }
@@ -100,9 +82,7 @@ class Steps {
         : number_(splat(number)),
           rows_(tensor.data != nullptr ? tensor : Rows{reinterpret_cast<std::byte*>(&number_), 0}),
           column_mask_(tensor.data != nullptr ? -1 : 0) {}
-    Input(const Input&) = delete;
-    Input& operator=(const Input&) = delete;
-    ~Input() = default;
+    Input(Input&&) = delete;
 
     [[nodiscard]] Vector get(Index row, Index at) const {
       return Simd::load(rows_.at(row, at & column_mask_).data);

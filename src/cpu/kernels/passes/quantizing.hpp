@@ -1,8 +1,7 @@
 // The passes over f32 values that find their scales.
 #pragma once
 
-#include "cpu/kernels/codecs/narrow_encoders.hpp"
-#include "cpu/kernels/passes/runs.hpp"
+#include "cpu/kernels/codecs/wide.hpp"
 
 namespace tilemul::cpu {
 
@@ -90,16 +89,8 @@ class Quantizing {
     }
   };
 
-  template <class Lanes>
-  static auto greatest_lane(Lanes lanes) {
-    using Lane = std::remove_cvref_t<decltype(lanes[0])>;
-    VectorOf<Lane, 4> quads[Simd::lanes / 4];
-    std::memcpy(quads, &lanes, sizeof lanes);
-    const auto greater = [](auto a, auto b) { return a > b ? a : b; };
-    auto best = quads[0];
-    for (const auto quad : quads) best = greater(best, quad);
-    best = greater(best, __builtin_shufflevector(best, best, 2, 3, 0, 1));
-    return Lane{greater(best, __builtin_shufflevector(best, best, 1, 0, 3, 2))[0]};
+  static auto greatest_lane(auto lanes) {
+    return join_lanes<Simd>(lanes, [](auto a, auto b) { return a > b ? a : b; });
   }
 };
 

@@ -27,22 +27,12 @@ consteval void add_encoding(Passes& table) {
 /// `StepSimd` may be a variant of `Simd` that makes the post-ops' code smaller.
 template <class Simd, class StepSimd = Simd>
 consteval Passes passes(const Passes& f32, const Passes& f64) {
-  Passes table{.type = type_of<typename Simd::Scalar>,
-               .lanes = Simd::lanes,
-               .tile_columns = Simd::tile_vectors * Simd::lanes,
-               .f32 = &f32,
-               .f64 = &f64,
-               .decoders = {},
-               .word_decoders = {},
-               .encoders = {},
-               .steps = {},
-               .scale = &Steps<Simd>::scale,
-               .dequantize = &Steps<Simd>::dequantize,
-               .spread = &Steps<Simd>::spread,
-               .find_extremes = nullptr,
-               .quantize_runs = nullptr,
-               .add_partials = &Steps<Simd>::add_partials,
-               .add_integer_partials = &Steps<Simd>::add_integer_partials};
+  Passes table{type_of<typename Simd::Scalar>, Simd::lanes, Simd::tile_vectors * Simd::lanes, &f32,
+               &f64};
+  table.scale = &Steps<Simd>::scale;
+  table.spread = &Steps<Simd>::spread;
+  table.add_partials = &Steps<Simd>::add_partials;
+  table.add_integer_partials = &Steps<Simd>::add_integer_partials;
   if constexpr (SinglePrecision<Simd>) {
     table.find_extremes = &Quantizing<Simd>::find_extremes;
     table.quantize_runs = &Quantizing<Simd>::quantize_runs;

@@ -36,14 +36,14 @@ class DotReader {
   static_assert(Vectors == 1);
   using Scalar = typename Simd::Scalar;
   static constexpr Encoding native = native_encoding<Simd>;
-  static constexpr Index bytes = Codec<From>::bytes;
+  static constexpr Index bytes = encoded_bytes(From);
   static constexpr Index element = sizeof(Scalar);
   /// Columns at a time: eight running sums hide the FMA's latency.
   static constexpr int group = std::min(Simd::lanes, std::array{8, 4, 4, 2}[Height - 1]);
 
   template <bool Tail, Encoding Of>
   [[gnu::always_inline]] static Vector load(const std::byte* source, Index count) {
-    if constexpr (Tail) return decode_lanes<Simd, Of>(source, Codec<Of>::bytes, count);
+    if constexpr (Tail) return decode_lanes<Simd, Of>(source, encoded_bytes(Of), count);
     return decode_vector<Simd, Of>(source);
   }
 
@@ -107,7 +107,7 @@ class ChunkReader {
   static_assert(Height == 1 && Vectors == 1);
   using Scalar = typename Simd::Scalar;
   static constexpr Encoding native = native_encoding<Simd>;
-  static constexpr Index bytes = Codec<From>::bytes;
+  static constexpr Index bytes = encoded_bytes(From);
   static constexpr Index element = sizeof(Scalar);
 
   /// The chains of `count` whole chunks.

@@ -46,7 +46,7 @@ class InterleavedReader {
  private:
   static constexpr std::array members{Members...};
   static constexpr int step = sizeof...(Members);
-  static constexpr Index bytes = Codec<members[0]>::bytes;
+  static constexpr Index bytes = encoded_bytes(members[0]);
   static constexpr Index element = sizeof(typename Simd::Scalar);
   static constexpr int vectors_per_panel = panel_width / Simd::lanes;
   static constexpr bool is_tallest = PrefetchesB<Simd> && Height > 4 &&
@@ -177,7 +177,7 @@ class ColumnReader {
 
  private:
   static_assert(Vectors <= 2);
-  static constexpr Index bytes = Codec<From>::bytes;
+  static constexpr Index bytes = encoded_bytes(From);
 
   [[nodiscard, gnu::always_inline]] const std::byte* start_of(int vector) const {
     return vector == 0 ? b_ : b_ + last_offset_;
@@ -212,9 +212,9 @@ class ColumnReader {
       decode_transposed<Simd, Encoding::f32>(start_of(vector), columns_, block);
       TILEMUL_UNROLL
       for (int pair = 0; pair < transpose_depth; ++pair) {
-        take_in(sums, vector, 2 * pair, Codec<Encoding::bf16_even>::from_pairs<Simd>(block[pair]));
+        take_in(sums, vector, 2 * pair, member_of_pairs<Simd, Encoding::bf16_even>(block[pair]));
         take_in(sums, vector, (2 * pair) + 1,
-                Codec<Encoding::bf16_odd>::from_pairs<Simd>(block[pair]));
+                member_of_pairs<Simd, Encoding::bf16_odd>(block[pair]));
       }
     } else {
       TILEMUL_UNROLL

@@ -11,7 +11,7 @@ class IntegerReader {
  public:
   using Vector = typename Simd::Vector;
   static constexpr ReaderTraits reads{.chain_depth = Scaled ? chunk_depth : span_depth,
-                                      .prefetch_period = Scaled ? 32 : 64,
+                                      .prefetch_period = Scaled || Step::burst == 32 ? 32 : 64,
                                       .reads_words = true,
                                       .is_exact = !Scaled};
 
@@ -64,8 +64,7 @@ class IntegerReader {
         words_.repeat_step_of_b();
       Sums sums;
       if (has_short_bursts && terms_.segment().depth == Step::burst) [[likely]] {
-        if (prefetcher != nullptr) prefetcher->take_turn();
-        take_burst(sums, Step::burst);
+        take_burst(sums, Step::burst, prefetcher);
         terms_.add_start(sums);
       } else {
         for_each_sum<Height, Vectors>([&](int r, int v) { sums[r][v] = terms_.start(r); });
@@ -78,43 +77,37 @@ class IntegerReader {
   }
 
   [[gnu::always_inline]] void add_segment(Sums& sums, Prefetcher* prefetcher) {
-    if constexpr (Step::burst != 0) {
-      add_bursts(sums, prefetcher);
-    } else {
-      in_turns<reads.prefetch_period>(terms_.segment().depth, prefetcher, [&](Index turn) {
-        words_.multiply(sums, turn);
-        return turn;
-      });
+    if constexpr (Step::burst == 0) {
+      multiply(sums, terms_.segment().depth, prefetcher);
+      return;
     }
-  }
-
-  /// A burst takes all the registers, so the sums wait in memory.
-  [[gnu::always_inline]] void add_bursts(Sums& sums, Prefetcher* prefetcher) {
+    // A burst takes all the registers, so the sums wait in memory.
     Bits in_memory[Height][Vectors];
     for_each_sum<Height, Vectors>([&](int r, int v) { in_memory[r][v] = sums[r][v]; });
-    Index until_turn = 0;
-    for (Index left = terms_.segment().depth; left > 0;
-         left -= Step::burst, until_turn -= Step::burst) {
-      const Index depth = std::min(left, Step::burst);
-      for (; prefetcher != nullptr && until_turn < depth; until_turn += reads.prefetch_period)
-        prefetcher->take_turn();
-      take_burst(sums, depth);
+    for (Index left = terms_.segment().depth; left > 0; left -= Step::burst) {
+      take_burst(sums, std::min(left, Step::burst), prefetcher);
       for_each_sum<Height, Vectors>(
           [&, totals = opaque(&in_memory[0])](int r, int v) { totals[r][v] += sums[r][v]; });
     }
     for_each_sum<Height, Vectors>([&](int r, int v) { sums[r][v] = in_memory[r][v]; });
   }
 
-  [[gnu::always_inline]] void take_burst(Sums& sums, Index depth) {
-    if constexpr (Step::burst != 0) {
-      if (has_short_bursts && depth == Step::burst) [[likely]] {
-        words_.template take_steps<has_short_bursts ? Step::burst / step_depth : 1, true>(sums);
-      } else {
-        for_each_sum<std::extent_v<Sums>, Vectors>([&](int r, int v) { sums[r][v] = Bits{}; });
-        words_.multiply(sums, depth);
-      }
-      Step::template settle<Height, Vectors>(sums);
+  [[gnu::always_inline]] void multiply(Sums& sums, Index depth, Prefetcher* prefetcher) {
+    in_turns<reads.prefetch_period>(depth, prefetcher, [&](Index turn) {
+      words_.multiply(sums, turn);
+      return turn;
+    });
+  }
+
+  [[gnu::always_inline]] void take_burst(Sums& sums, Index depth, Prefetcher* prefetcher) {
+    if (has_short_bursts && depth == Step::burst) [[likely]] {
+      if (prefetcher != nullptr) prefetcher->take_turn();
+      words_.template take_steps<has_short_bursts ? Step::burst / step_depth : 1, true>(sums);
+    } else {
+      for_each_sum<std::extent_v<Sums>, Vectors>([&](int r, int v) { sums[r][v] = Bits{}; });
+      multiply(sums, depth, has_short_bursts ? nullptr : prefetcher);
     }
+    if constexpr (Step::burst != 0) Step::template settle<Height, Vectors>(sums);
   }
 
   Words words_;

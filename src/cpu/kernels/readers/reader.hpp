@@ -1,6 +1,6 @@
 // What the readers share. A reader takes a register tile's operands in along K, in one of two ways:
-//   multiply(sums, depth)            the next `depth` k, a multiple of its step but in the last
-//   call take_chain(sums, prefetcher)     the segments up to the end of a chain; returns how many
+// - `multiply(sums, depth)` takes the next k, a multiple of its step but in the last call;
+// - `take_chain(sums, prefetcher)` takes the segments to the end of a chain, and returns how many.
 #pragma once
 
 #include "cpu/kernels/prelude.hpp"
