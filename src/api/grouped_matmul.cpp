@@ -159,9 +159,13 @@ void with_checked_groups(const ConstView& a, GroupWeights weights,
   const Index pieces = cpu::GroupedPlan::most_pieces(offsets);
   const Index runs = weights.listed ? groups : 1;
   const Index activation_bytes = activations ? activations->workspace_bytes() : 0;
-  Arena arena((pieces * Index{sizeof(RowGroup)}) + (runs * Index{sizeof(Tensors)}) +
-              activation_bytes);
-  const cpu::GroupedPlan plan(problem, request, offsets, arena.take<RowGroup>(pieces));
+  // The plan would take a quarter of a small stack.
+  static_assert(std::is_trivially_destructible_v<cpu::GroupedPlan>);
+  Arena arena(Index{sizeof(cpu::GroupedPlan)} + (pieces * Index{sizeof(RowGroup)}) +
+              (runs * Index{sizeof(Tensors)}) + activation_bytes);
+  auto* const place = arena.take<cpu::GroupedPlan>(1);
+  const auto& plan =
+      *new (place) cpu::GroupedPlan(problem, request, offsets, arena.take<RowGroup>(pieces));
   auto* const given = arena.take<Tensors>(runs);
   auto* const codes = arena.take<std::byte>(activation_bytes);
 

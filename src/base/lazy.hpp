@@ -21,4 +21,13 @@ const auto& lazy() {
   return *value;
 }
 
+/// A value that is never destroyed.
+template <class T>
+union Immortal {
+  constexpr Immortal() : value() {}
+  ~Immortal() {}  // NOLINT(modernize-use-equals-default): that would delete it
+  Immortal(Immortal&&) = delete;
+  T value;
+};
+
 }  // namespace tilemul

@@ -89,6 +89,7 @@ struct F32 : Common<float, Lanes> {
   using Bytes = VectorOf<std::uint8_t, 4 * Lanes>;
   using Halves = VectorOf<std::int16_t, 2 * Lanes>;
   using Quad = F32<4>;
+  using Base = F32;
   static constexpr Type quad_type = Type::u8;
 
   static Vector load_f16(const std::byte* at) {
@@ -168,6 +169,7 @@ struct F64 : Common<double, Lanes> {
   using Vector = VectorOf<double, Lanes>;
   using Narrow = F32<Lanes>;
   using Quad = F64<4>;
+  using Base = F64;
 
   static Vector widen(typename Narrow::Vector values) {
     return __builtin_convertvector(values, Vector);

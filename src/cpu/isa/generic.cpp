@@ -103,6 +103,7 @@ struct Integers {
 
 struct F32x4 : FourLanes<float>, Integers {
   using Quad = F32x4;
+  using Base = F32x4;
 
   static Bits load_u16(const std::byte* at) {
     VectorOf<std::uint16_t, 4> codes;
@@ -150,6 +151,7 @@ struct F32x4 : FourLanes<float>, Integers {
 struct F64x4 : FourLanes<double> {
   using Narrow = F32x4;
   using Quad = F64x4;
+  using Base = F64x4;
 
   static Vector widen(Narrow::Vector values) { return __builtin_convertvector(values, Vector); }
   static Narrow::Vector narrow(Vector values) {
@@ -161,6 +163,7 @@ struct F64x4 : FourLanes<double> {
 template <class Simd>
 struct CalledFma : Simd {
   using Vector = typename Simd::Vector;
+  using Base = CalledFma;
   [[gnu::noinline]] static Vector fma(Vector a, Vector b, Vector sum) {
     return Simd::fma(a, b, sum);
   }

@@ -85,7 +85,8 @@ struct FloatKernels : KernelList {
 
   /// tf32, and the first kernel again behind a widener for each narrow type.
   consteval void add_others() {
-    add_one<Access::rows, Encoding::tf32, Shapes.decoding>();
+    if constexpr (Shapes.transposing[0] > 0)
+      add_one<Access::rows, Encoding::tf32, Shapes.decoding>();
     add_one<Access::columns, Encoding::tf32, Shapes.decoding_and_transposing>();
     for_each_narrow_type([&]<Type Of>() consteval {
       for (const bool is_scaled : {false, true}) {

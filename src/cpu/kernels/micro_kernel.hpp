@@ -1,4 +1,5 @@
-// The micro-kernels: a register tile, driven by a reader over a patch of a block.
+// The micro-kernels: a register tile, driven by a reader over a patch of a block. Vector structs
+// that differ only in a dot instruction name the same `Base`, and so share their register tiles.
 #pragma once
 
 #include "cpu/kernels/register_tile.hpp"
@@ -59,8 +60,8 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
     const Patch& __restrict patch, const Walk& __restrict walk, const std::byte* a,
     const std::byte* b, std::byte* output, const BlockInputs* __restrict inputs, More... more) {
   constexpr ReaderTraits reads = Reader::reads;
-  using Tile =
-      RegisterTile<Simd, Height, Vectors, Reader::reads.reads_words, Reader::reads.is_exact>;
+  using Tile = RegisterTile<typename Simd::Base, Height, Vectors, Reader::reads.reads_words,
+                            Reader::reads.is_exact>;
   constexpr Index width = Vectors * Simd::lanes;
   const Index end = patch.column + (patch.column_tiles * width);
   alignas(cache_line) std::byte spare[Height * Tile::row_bytes];
@@ -138,7 +139,7 @@ class CallingReader {
 template <class Simd, int Height, int Vectors, class Reader>
 void multiply_patch_by_calls(const Patch& patch, const Walk& walk, const std::byte* a,
                              const std::byte* b, std::byte* out, const BlockInputs* inputs) {
-  using Caller = CallingReader<Simd, Height, Vectors, Reader::reads.is_exact>;
+  using Caller = CallingReader<typename Simd::Base, Height, Vectors, Reader::reads.is_exact>;
   Caller::multiply(patch, walk, a, b, out, inputs, &Caller::template chain_of<Reader>);
 }
 

@@ -143,8 +143,8 @@ class WordKernels : public KernelList {
   template <class Step, class Parts, class Read, AFormat Format, Type Of, bool Scaled, Heights Own>
   consteval void add_integers() {
     if constexpr (Own[0] > 0) {
-      // Only an exact sum of bytes in their own order can have A in place.
-      constexpr bool tails = !Scaled && Step::burst == 0 && traits_of(Format).type.has_value();
+      // Only an exact sum of bytes can have A in place.
+      constexpr bool tails = !Scaled && Step::words == 2 && Step::burst == 0 && Read::bits == 8;
       using Reading = IntegerReading<Step, Read, Scaled, tails>;
       Kernel kernel = integer_descriptor<Simd, Step, Parts, Format, Of>(Scaled);
       if (!std::is_same_v<Parts, Read> || Step::row_unit > 1) kernel.widened_bits = Read::bits;

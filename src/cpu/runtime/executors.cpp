@@ -127,15 +127,7 @@ class OpenMpExecutor final : public Executor {
   std::atomic<Query> max_threads_{nullptr};
 };
 
-/// Never destroyed, so that products still run while the process exits.
-template <class T>
-union Immortal {
-  constexpr Immortal() : value() {}
-  ~Immortal() {}  // NOLINT(modernize-use-equals-default): that would delete it
-  Immortal(Immortal&&) = delete;
-  T value;
-};
-
+// Products still run while the process exits.
 constinit Immortal<SerialExecutor> serial;
 constinit Immortal<PoolExecutor> pool;
 constinit Immortal<OpenMpExecutor> openmp;

@@ -58,8 +58,7 @@ constexpr Index code_bytes = std::max(Bits / 8, 1);
 
 /// `run(column, k, count)` gives up to 16 bytes of one column's codes, as words hold them.
 template <int Bits, class Run>
-[[gnu::flatten]] void transpose_columns(Index depth, Index columns, std::byte* panels,
-                                        Index panel_stride, const Run& run) {
+[[gnu::flatten]] void transpose_columns(Index depth, Index columns, Rows panels, const Run& run) {
   constexpr Index run_depth = 8 * run_bytes / Bits;
   const auto block = [&](Index column, Index live, Index k, Index count, std::byte* target) {
     const auto words = [&](Index c) {
@@ -73,8 +72,7 @@ template <int Bits, class Run>
     }
   };
   for (Index column = 0; column < round_up(columns, panel_width); column += 4) {
-    std::byte* target =
-        panels + (column / panel_width * panel_stride) + (column % panel_width * word_bytes);
+    std::byte* target = panels.at(column / panel_width, column % panel_width * word_bytes).data;
     Index k = 0;
     for (; column + 4 <= columns && k + run_depth <= depth; k += run_depth) {
       block(column, 4, k, run_depth, target);
@@ -93,8 +91,7 @@ Bytes join_nibbles(Bytes low, Bytes high) {
 
 /// `row(k, first, count)` gives up to 16 bytes of codes of one row.
 template <int Bits, class Row>
-[[gnu::flatten]] void interleave_rows(Index depth, Index columns, std::byte* panels,
-                                      Index panel_stride, const Row& row) {
+[[gnu::flatten]] void interleave_rows(Index depth, Index columns, Rows panels, const Row& row) {
   constexpr Index word_depth = 8 * word_bytes / Bits;
   const auto word_row = [&](Index k, Index column, Index rows, Index count, std::byte* target) {
     const auto codes = [&](Index d, Index from = 0) {
@@ -117,14 +114,14 @@ template <int Bits, class Row>
     store(target + (2 * run_bytes), zip<0>(first[1], last[1]));
     store(target + (3 * run_bytes), zip<1>(first[1], last[1]));
   };
-  for (Index k = 0; k < depth; k += word_depth, panels += word_row_bytes) {
-    std::byte* target = panels;
+  for (Index k = 0; k < depth; k += word_depth, panels.data += word_row_bytes) {
+    std::byte* target = panels.data;
     Index column = 0;
     for (; k + word_depth <= depth && column + panel_width <= columns; column += panel_width) {
       word_row(k, column, word_depth, panel_width, target);
-      target += panel_stride;
+      target += panels.stride;
     }
-    for (; column < columns; column += panel_width, target += panel_stride) {
+    for (; column < columns; column += panel_width, target += panels.stride) {
       word_row(k, column, depth - k, std::min(panel_width, columns - column), target);
     }
   }
@@ -140,16 +137,16 @@ template <int Bits, class Row>
 /// False if neither the rows nor the columns are contiguous.
 template <int Bits>
 bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index depth, Index columns,
-                     std::byte* panels, Index panel_stride) {
+                     Rows panels) {
   constexpr Index size = code_bytes<Bits>;
   const Index row_stride = layout.row_stride;
   const Index column_stride = layout.column_stride;
   const auto by_rows = [&](const auto& row) {
-    interleave_rows<Bits>(depth, columns, panels, panel_stride, row);
+    interleave_rows<Bits>(depth, columns, panels, row);
     return true;
   };
   const auto by_columns = [&](const auto& run) {
-    transpose_columns<Bits>(depth, columns, panels, panel_stride, run);
+    transpose_columns<Bits>(depth, columns, panels, run);
     return true;
   };
   if (layout.rows_contiguous() && (columns > 1 || !layout.columns_contiguous())) {
@@ -189,10 +186,10 @@ bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index d
 
 template <int Bits>
 void gather(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
-            std::byte* panels, Index panel_stride) {
+            Rows panels) {
   constexpr Index size = code_bytes<Bits>;
   interleave_rows<Bits>(
-      rows.size(), columns.size(), panels, panel_stride, [&](Index k, Index column, Index count) {
+      rows.size(), columns.size(), panels, [&](Index k, Index column, Index count) {
         std::array<std::byte, run_bytes> codes{};
         for (Index lane = 0; lane < count * size; ++lane) {
           const Place place = layout.place(rows.begin + k, columns.begin + column + (lane / size));
@@ -206,16 +203,15 @@ template <int Bits>
 void pack_codes(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
                 Rows panels) {
   if (cuts_columns(layout.layout) && columns.begin % panel_width != 0) {
-    gather<Bits>(data, layout, rows, columns, panels.data, panels.stride);
+    gather<Bits>(data, layout, rows, columns, panels);
     return;
   }
   for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
     const Rows target = panels.at((across.begin - columns.begin) / panel_width,
                                   (down.begin - rows.begin) * panel_width * Bits / 8);
     if (!pack_contiguous<Bits>(data + layout.offset(down.begin, across.begin),
-                               layout.within_block(), down.size(), across.size(), target.data,
-                               target.stride)) {
-      gather<Bits>(data, layout, down, across, target.data, target.stride);
+                               layout.within_block(), down.size(), across.size(), target)) {
+      gather<Bits>(data, layout, down, across, target);
     }
   });
 }

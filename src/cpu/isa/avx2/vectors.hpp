@@ -100,6 +100,7 @@ struct F32x8 : Integers {
   using Scalar = float;
   using Vector = VectorOf<float, 8>;
   using Quad = F32x4;
+  using Base = F32x8;
   static constexpr std::string_view name = "avx2";
   static constexpr int lanes = 8;
   static constexpr int registers = 16;
@@ -166,6 +167,7 @@ struct F64x4 {
   using Vector = VectorOf<double, 4>;
   using Narrow = F32x4;
   using Quad = F64x4;
+  using Base = F64x4;
   static constexpr std::string_view name = F32x8::name;
   static constexpr int lanes = 4;
   static constexpr int registers = 16;

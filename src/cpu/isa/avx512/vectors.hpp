@@ -80,6 +80,7 @@ struct F32x16 : Integers, Common {
   using Scalar = float;
   using Vector = VectorOf<float, 16>;
   using Quad = F32x4;
+  using Base = F32x16;
   static constexpr int lanes = 16;
   static constexpr int registers = 32;
   static constexpr int tile_vectors = 4;
@@ -147,6 +148,7 @@ struct F64x8 : Common {
   using Vector = VectorOf<double, 8>;
   using Narrow = F32x8;
   using Quad = F64x4;
+  using Base = F64x8;
   static constexpr int lanes = 8;
   static constexpr int registers = 32;
   static constexpr int tile_vectors = 4;

@@ -8,6 +8,7 @@ namespace tilemul::cpu::neon {
 /// `For` keeps each file's copy apart, since their targets differ.
 template <class For>
 struct DotProduct : F32x4 {
+  using Base = For;
   static constexpr Type quad_type = Type::i8;
 
   static Bits add_quad_products(Bits sums, Bits b, Bits a) {

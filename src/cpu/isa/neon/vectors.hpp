@@ -77,6 +77,7 @@ struct Integers {
 
 struct F32x4 : Floats<4>, Integers {
   using Quad = F32x4;
+  using Base = F32x4;
 
   static Vector fma(Vector a, Vector b, Vector sum) { return vfmaq_f32(sum, a, b); }
   static Vector sqrt(Vector values) { return vsqrtq_f32(values); }
@@ -104,6 +105,7 @@ struct F64x4 : Plain<double, 4> {
 struct F64x2 : Plain<double, 2> {
   using Narrow = Floats<2>;
   using Quad = F64x4;
+  using Base = F64x2;
 
   static Vector fma(Vector a, Vector b, Vector sum) { return vfmaq_f64(sum, a, b); }
   static Vector sqrt(Vector values) { return vsqrtq_f64(values); }

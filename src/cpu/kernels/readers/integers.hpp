@@ -21,7 +21,8 @@ class IntegerReader {
 
   [[gnu::always_inline]] explicit IntegerReader(const TileStart& at)
       : words_(at),
-        terms_(*at.inputs->segments, at.segment, at.a, at.walk.a_row_stride, at.column) {}
+        terms_(*at.inputs->segments, at.segment, at.a, at.walk.a_row_stride, at.column),
+        padding_(Tails && at.walk.a_padded ? step_depth - 1 : 0) {}
 
   [[gnu::always_inline]] Index take_chain(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
     const Segment* const first = &terms_.segment();
@@ -78,7 +79,7 @@ class IntegerReader {
 
   [[gnu::always_inline]] void add_segment(Sums& sums, Prefetcher* prefetcher) {
     if constexpr (Step::burst == 0) {
-      multiply(sums, terms_.segment().depth, prefetcher);
+      multiply(sums, (terms_.segment().depth + padding_) & ~padding_, prefetcher);
       return;
     }
     // A burst takes all the registers, so the sums wait in memory.
@@ -112,6 +113,8 @@ class IntegerReader {
 
   Words words_;
   Compensation<Simd, Height, Vectors> terms_;
+  /// Packed A is taken in whole steps, since its k may be in another order.
+  Index padding_;
 };
 
 }  // namespace tilemul::cpu
