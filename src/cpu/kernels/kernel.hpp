@@ -107,6 +107,8 @@ struct Kernel {
                  (unit == nullptr ? rows - 1 : 0)];
   }
   [[nodiscard]] constexpr bool widens() const { return widened_bits != 0; }
+  /// Whether it takes words apart in registers. It then fetches them ahead itself.
+  [[nodiscard]] constexpr bool decodes() const { return decode_cost > 0 && unit == nullptr; }
   /// Whether B has to be in packed panels first.
   [[nodiscard]] constexpr bool takes_words() const { return access == Access::words || widens(); }
   [[nodiscard]] constexpr Type b_type() const {

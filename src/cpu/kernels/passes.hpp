@@ -139,7 +139,7 @@ struct Passes {
   const Passes* f32;
   const Passes* f64;
 
-  /// Null for the narrow types.
+  /// Null for the narrow types, but for bytes into f32.
   std::array<Decoder, encoding_count> decoders = {};
   /// Null for the wide types, and in the f64 passes.
   std::array<WordDecoder, type_table.size()> word_decoders = {};

@@ -148,7 +148,7 @@ class WordKernels : public KernelList {
       using Reading = IntegerReading<Step, Read, Scaled, tails>;
       Kernel kernel = integer_descriptor<Simd, Step, Parts, Format, Of>(Scaled);
       if (!std::is_same_v<Parts, Read> || Step::row_unit > 1) kernel.widened_bits = Read::bits;
-      kernel.decode_cost = Read::is_stored ? 0 : 0.3;
+      kernel.decode_cost = Read::is_stored ? 0 : 0.24;
       kernel.reads_tail = tails;
       add(with_micro_kernels<Simd, Reading, Own>(kernel));
     }

@@ -151,7 +151,7 @@ class Blocker {
     if (p_.b.layout == Layout::column_panels) {
       made_.columns =
           p_.m > kernel_.height(made_.vectors) ? width : std::max(width, fewest_columns);
-      made_.prefetch_b = p_.m > 2 && !is_in_cache();
+      made_.prefetch_b = p_.m > 2 && !is_in_cache() && !kernel_.decodes();
       // The next block waits in L2 beside this one.
       if (made_.prefetch_b)
         made_.depth =

@@ -63,7 +63,9 @@ class Chooser {
         if (const Kernel* dots = set_.find(Access::dot, direct->b)) direct = dots;
       }
       const bool is_plain = is_readable(p_, Role::b) && p_.b.rows_contiguous();
-      if (!is_plain &&
+      // A few k of many columns are transposed faster into a buffer than in the kernel.
+      const bool is_shallow = direct->access == Access::columns && m > 1 && n >= 64 && p_.k < 32;
+      if (!is_plain && !is_shallow &&
           m <= direct->height(vectors_for(*direct, set_, tuning_, m, is_in_panels(p_.b))))
         kernel = direct;
     }

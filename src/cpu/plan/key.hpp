@@ -9,7 +9,8 @@
 
 namespace tilemul::cpu {
 
-/// It leaves out the instruction set and the tuning, which a process never changes.
+/// It leaves out the instruction set and the tuning, which a process never changes, and a forced
+/// choice, which only tests and benchmarks make.
 using PlanKey = std::array<std::int64_t, 19>;
 
 PlanKey key_of(const Problem& problem, const Request& request);

@@ -118,7 +118,8 @@ void Plan::complete(const Problem& problem) {
                  !blocking.prefetch_b && blocking.a != Supply::shared;
   is_bare = is_one_block && is_direct && sums_are_final(problem) && !kernel.takes_words() &&
             blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m &&
-            tiling.grid.count() == problem.batch && tiling.grid.groups == nullptr;
+            tiling.grid.count() == problem.batch && tiling.grid.groups == nullptr &&
+            tiling.split.sharers == 0;
 }
 
 }  // namespace tilemul::cpu

@@ -14,20 +14,16 @@ std::string count_of(Index count, std::string_view noun) {
 
 }  // namespace
 
-Copies copies_of(const Plan& plan) {
-  const auto copies = [](Supply supply, const AxisCut& across) -> Index {
-    if (supply == Supply::in_place) return 0;
-    return supply == Supply::shared ? 1 : across.parts;
-  };
-  return {copies(plan.blocking.a, plan.tiling.grid.columns),
-          copies(plan.blocking.b, plan.tiling.grid.rows)};
+Index copies_of(const Plan& plan, Role role) {
+  const Supply supply = role == Role::a ? plan.blocking.a : plan.blocking.b;
+  if (supply != Supply::staged) return supply == Supply::shared ? 1 : 0;
+  return (role == Role::a ? plan.tiling.grid.columns : plan.tiling.grid.rows).parts;
 }
 
 Index copied_bytes(const Plan& plan, const Problem& problem) {
   const Kernel& kernel = *plan.blocking.kernel;
-  const Copies copies = copies_of(plan);
-  const Index bits_per_k = (copies.a * problem.m * 8 * plan.set->a_bytes(kernel)) +
-                           (copies.b * problem.n * kernel.b_bits());
+  const Index bits_per_k = (copies_of(plan, Role::a) * problem.m * 8 * plan.set->a_bytes(kernel)) +
+                           (copies_of(plan, Role::b) * problem.n * kernel.b_bits());
   return problem.batch * problem.k * bits_per_k / 8;
 }
 

@@ -7,13 +7,8 @@
 
 namespace tilemul::cpu {
 
-/// How many times a plan packs each of its operands.
-struct Copies {
-  Index a;
-  Index b;
-};
-
-Copies copies_of(const Plan& plan);
+/// How many times a plan packs an operand.
+Index copies_of(const Plan& plan, Role role);
 
 /// The bytes that those copies write, without padding and terms.
 Index copied_bytes(const Plan& plan, const Problem& problem);

@@ -10,7 +10,6 @@
 
 #include "base/lazy.hpp"
 #include "base/text.hpp"
-#include "cpu/runtime/pool.hpp"
 
 namespace tilemul {
 namespace {

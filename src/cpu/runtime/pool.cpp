@@ -1,6 +1,6 @@
 // The thread pool. There is no queue, lock or shared counter: each helper has one mailbox, and work
 // fans out as a tree, every thread handing half of its seats to another and later collecting them.
-#include "cpu/runtime/pool.hpp"
+#include "cpu/runtime/executors.hpp"
 
 #include <pthread.h>
 

@@ -1,5 +1,5 @@
-// Picks the decoder calls for a block. Narrow codes are always decoded from packed words, so those
-// that lie otherwise are packed first, a small piece at a time.
+// Picks the decoder calls for a block. But for rows of bytes, narrow codes are decoded from packed
+// words, so those that lie otherwise are packed first, a small piece at a time.
 #include "cpu/stage/decode.hpp"
 
 #include <algorithm>
@@ -144,7 +144,9 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
 void decode(const Passes& passes, const Source& source, Range rows, Range columns,
             const Destination& target) {
   const MatrixLayout& layout = source.layout;
-  if (layout.layout == Layout::strided && !is_narrow(layout.type)) [[likely]] {
+  if (is_narrow(layout.type)
+          ? layout.rows_contiguous() && passes.decoder(source.encoding) != nullptr
+          : layout.layout == Layout::strided) [[likely]] {
     passes.decoder(source.encoding)({source.at(rows.begin, columns.begin), layout.row_stride,
                                      layout.column_stride, rows.size(), columns.size(), target});
   } else if (rows.empty()) {

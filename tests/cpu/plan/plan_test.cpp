@@ -96,6 +96,16 @@ TEST(Planner, DeepProductsShareTheirTileUnlessForbidden) {
       HasSubstr("(0 shared"));
 }
 
+TEST(Planner, ASharedTileOfOneBlockGoesToEveryWorker) {
+  const Tensor a(Type::f32, {3, 4000});
+  const Tensor b(Type::f32, {103, 4000});
+  const Tensor c(Type::f32, {3, 103});
+  ReverseExecutor executor(2);
+  matmul(a, b.view().transposed(), c,
+         {.schedule = Schedule::stream_k, .threads = 2, .executor = &executor});
+  EXPECT_GE(executor.phases, 1);
+}
+
 TEST(Planner, OnlyRepeatableTakesTheDotKernel) {
   if (info().isa == "generic") GTEST_SKIP() << "the portable set has no dot kernel";
   const auto summary = [](Determinism determinism) {

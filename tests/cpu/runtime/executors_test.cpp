@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "cpu/runtime/pool.hpp"
+#include "cpu/runtime/executors.hpp"
 #include "support/process.hpp"
 #include "support/product.hpp"
 

@@ -52,6 +52,11 @@ struct HalfParts {
     const int below = part * width % 16;
     if constexpr (traits(Of).kind == Kind::signed_integer) {
       using Signed = VectorOf<std::int16_t, 2 * Simd::lanes>;
+      // One instruction, where a set has it, in place of two shifts.
+      if constexpr (width == 8 && requires { &Simd::add_byte_products; }) {
+        using Bytes = typename Simd::Bytes;
+        if (below == 0) return Simd::multiply_pairs(Bytes(Halves{} + 1), Bytes(halves));
+      }
       return Bits(Signed(halves << (16 - width - below)) >> (16 - width));
     } else {
       return Bits((halves >> below) & ((1U << width) - 1));

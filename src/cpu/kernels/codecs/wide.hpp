@@ -21,7 +21,7 @@ typename Simd::Vector member_of_pairs(typename Simd::Vector pairs) {
   return typename Simd::Vector(Member == Encoding::bf16_even ? bits << 16U : bits & 0xFFFF'0000U);
 }
 
-/// One vector of consecutive elements, in the accumulator's type. Narrow ones take `decode_words`.
+/// One vector of consecutive elements, in the accumulator's type. Packed words take `decode_words`.
 template <class Simd, Encoding From>
 typename Simd::Vector decode_vector(const std::byte* source) {
   using Vector = typename Simd::Vector;
@@ -33,6 +33,12 @@ typename Simd::Vector decode_vector(const std::byte* source) {
     return __builtin_convertvector(stored, Vector);
   } else if constexpr (!SinglePrecision<Simd>) {
     return Simd::widen(decode_vector<typename Simd::Narrow, From>(source));
+  } else if constexpr (encoded_bytes(From) == 1) {
+    using Code = std::conditional_t<From == encoding_of(Type::u8), std::uint8_t, std::int8_t>;
+    const auto halves = __builtin_convertvector(read<VectorOf<Code, Simd::lanes>>(source),
+                                                VectorOf<std::int16_t, Simd::lanes>);
+    return __builtin_convertvector(__builtin_convertvector(halves, VectorOf<int, Simd::lanes>),
+                                   Vector);
   } else if constexpr (From == Encoding::f16) {
     return Simd::load_f16(source);
   } else if constexpr (From == Encoding::bf16 || From == Encoding::bits16) {
@@ -55,8 +61,9 @@ typename Simd::Vector decode_lanes(const std::byte* source, Index stride, Index 
   if constexpr (From == native_encoding<Simd>) {
     if (stride == bytes) return Simd::load_first(source, count);
   }
-  using Word = std::conditional_t<bytes == 2, std::uint16_t,
-                                  std::conditional_t<bytes == 4, std::uint32_t, std::uint64_t>>;
+  using Word =
+      std::tuple_element_t<std::bit_width(std::size_t{bytes / 2}),
+                           std::tuple<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>>;
   using Words = VectorOf<Word, Simd::lanes>;
   const auto decoded = [](const auto& loaded) {
     return decode_vector<Simd, From>(reinterpret_cast<const std::byte*>(&loaded));

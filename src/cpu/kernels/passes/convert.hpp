@@ -125,11 +125,7 @@ template <class Simd, Type Of>
           target += job.target.rows.stride;
         }
       };
-      if (row >= job.rows.begin && row + depth <= job.rows.end) [[likely]] {
-        store(false);
-      } else {
-        store(true);
-      }
+      row >= job.rows.begin&& row + depth <= job.rows.end ? store(false) : store(true);
     }
   }
 }

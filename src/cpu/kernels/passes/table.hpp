@@ -20,6 +20,8 @@ consteval void add_encoding(Passes& table) {
       table.decoders[Number] = &BlockDecoder<Simd, encoding>::run;
     } else if constexpr (SinglePrecision<Simd>) {
       table.word_decoders[Number] = &decode_panels<Simd, type>;
+      if constexpr (type == Type::i8 || type == Type::u8)
+        table.decoders[Number] = &BlockDecoder<Simd, encoding>::run;
     }
   }
 }

@@ -50,17 +50,10 @@ class DotReader {
   template <bool Tail>
   [[gnu::always_inline]] void take_in(Vector (&partial)[Height][group], int first, Index k,
                                       Index count) const {
-    Vector a[Height];
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) {
-      a[r] = load<Tail, native>(a_ + (r * a_row_stride_) + (k * element), count);
-    }
-    TILEMUL_UNROLL
-    for (int c = 0; c < group; ++c) {
-      const Vector b = load<Tail, From>(b_ + columns_[first + c] + (k * bytes), count);
-      TILEMUL_UNROLL
-      for (int r = 0; r < Height; ++r) partial[r][c] = Simd::fma(a[r], b, partial[r][c]);
-    }
+    outer_product<Height, group>(
+        [&](int r) { return load<Tail, native>(a_ + (r * a_row_stride_) + (k * element), count); },
+        [&](int c) { return load<Tail, From>(b_ + columns_[first + c] + (k * bytes), count); },
+        [&](int r, int c, Vector a, Vector b) { partial[r][c] = Simd::fma(a, b, partial[r][c]); });
   }
 
   [[gnu::always_inline]] void dot_group(Scalar (&dots)[Height][Simd::lanes], int first,
@@ -69,11 +62,8 @@ class DotReader {
     Index k = 0;
     for (; k + Simd::lanes <= depth; k += Simd::lanes) take_in<false>(partial, first, k, 0);
     if (k < depth) take_in<true>(partial, first, k, depth - k);
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) {
-      TILEMUL_UNROLL
-      for (int c = 0; c < group; ++c) dots[r][first + c] = Simd::sum_of_lanes(partial[r][c]);
-    }
+    for_each_sum<Height, group>(
+        [&](int r, int c) { dots[r][first + c] = Simd::sum_of_lanes(partial[r][c]); });
   }
 
   const std::byte* a_;

@@ -25,13 +25,13 @@ class WordCursor {
   /// For a segment that starts within the step in which the last one ended.
   [[gnu::always_inline]] void repeat_step_of_b() { b_ -= panel_width * BBits; }
 
-  template <Index Depth>
+  template <Index Depth, bool Streams = true>
   [[gnu::always_inline]] void advance() {
-    // A row or two pass over a few panels just once, and memory must be asked for them early.
-    if constexpr (Height <= 2 && panels <= 4 && BBits <= 8) {
+    // Few rows pass over a few panels as they come, and memory must be asked for them early.
+    if constexpr (Streams && panels <= 4 && BBits <= 8) {
       for_each_sum<panels, Depth * panel_width * BBits / 8 / cache_line>([&](int panel, int line) {
-        prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(words(panel * per_panel)) + kibibyte +
-                           (line * cache_line));
+        prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(words(panel * per_panel)) +
+                           (Height <= 2 ? 1 : 3) * kibibyte + (line * cache_line));
       });
     }
     a_.at = opaque(a_.at + (Depth * ABits / 8));
@@ -84,7 +84,7 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
     TILEMUL_UNROLL
     for (int step = 1; step < Count; ++step)
       Step::template take_in<Height, Vectors, false>(sums, Operands{*this, step});
-    this->template advance<Count * step_depth>();
+    this->template advance<Count * step_depth, Height <= 2 || !Parts::is_stored>();
   }
 
  private:
