@@ -41,6 +41,7 @@ inline constexpr auto op_table = [] {
 #undef TILEMUL_POST_OP
 
 template <Op Of>
+// NOLINTNEXTLINE(modernize-avoid-c-style-cast): it takes the argument for one
 inline constexpr OpKind op_kind = op_table[static_cast<std::size_t>(Of)].kind;
 
 }  // namespace tilemul

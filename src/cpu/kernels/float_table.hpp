@@ -50,9 +50,16 @@ struct FloatReading {
 
 /// One way of reading one encoding of B, in every tile shape that `Shapes` allows.
 template <class Simd, Access Walking, Encoding From, Heights Shapes, Duty For>
-inline constexpr Kernel float_kernel =
-    with_micro_kernels<Simd, FloatReading<Simd, Walking, From, Shapes, For>, Shapes>(
-        {.isa = Simd::name, .access = Walking, .b = From});
+consteval Kernel float_kernel() {
+  return with_micro_kernels<Simd, FloatReading<Simd, Walking, From, Shapes, For>, Shapes>(
+      {.isa = Simd::name, .access = Walking, .b = From});
+}
+
+template <class Simd, Heights Shapes, Duty For>
+struct Variant {
+  static constexpr Kernel kernel =
+      float_kernel<Simd, Access::rows, native_encoding<Simd>, Shapes, For>();
+};
 
 template <class Simd, FloatShapes Shapes, Duty For>
 struct FloatKernels : KernelList {
@@ -72,7 +79,8 @@ struct FloatKernels : KernelList {
   template <Access Walking, Encoding From, Heights Own>
   consteval void add_one() {
     if constexpr (Own[0] > 0 && (For == Duty::general || !traits_of(Walking).runs_along_k))
-      add(float_kernel<Simd, Walking, From, (For == Duty::general ? Own : Shapes.undecoded), For>);
+      add(float_kernel<Simd, Walking, From, (For == Duty::general ? Own : Shapes.undecoded),
+                       For>());
   }
 
   template <Encoding From, Heights AlongN, Heights AlongK>
@@ -105,7 +113,6 @@ struct FloatKernels : KernelList {
 template <class Simd, FloatShapes Shapes>
 consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words = nullptr,
                                const KernelSet* half = nullptr, double fma_slowness = 1) {
-  constexpr Encoding native = native_encoding<Simd>;
   // Small blocks of f64 are too rare to be worth the code, and take the general kernels.
   constexpr Duty reduces =
       SinglePrecision<Simd> && !EmulatesFma<Simd> ? Duty::reducing : Duty::general;
@@ -116,8 +123,8 @@ consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words = 
           .tile_vectors = Simd::tile_vectors,
           .fma_slowness = fma_slowness,
           .floats = listed<FloatKernels<Simd, Shapes, Duty::general>>,
-          .plain = &float_kernel<Simd, Access::rows, native, Shapes.undecoded, Duty::plain>,
-          .reducing = &float_kernel<Simd, Access::rows, native, Shapes.undecoded, reduces>,
+          .plain = &Variant<Simd, Shapes.undecoded, Duty::plain>::kernel,
+          .reducing = &Variant<Simd, Shapes.undecoded, reduces>::kernel,
           .copying = listed<FloatKernels<Simd, Shapes, Duty::copying>>,
           .passes = &passes,
           .words = words,

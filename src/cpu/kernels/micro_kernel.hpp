@@ -38,19 +38,28 @@ class BlockCursor {
   Index left_;
 };
 
-/// Takes the next `depth` k into a tile, which is clear or holds unfinished chains.
+/// Takes `depth` k into a tile, which is clear or holds unfinished chains, and adds each chain to
+/// `addend` and the chains before it.
 template <class Tile, class Reader>
-[[gnu::always_inline]] inline void take_chain(Tile& tile, Reader& reader,
-                                              BlockCursor<Reader>& cursor, Index depth,
-                                              Prefetcher* prefetcher) {
-  if constexpr (requires { reader.take_chain(tile.sums, prefetcher); }) {
-    reader.take_chain(tile.sums, prefetcher);
-  } else {
-    in_turns<Reader::reads.prefetch_period>(depth, prefetcher, [&](Index turn) {
-      turn = cursor.take(reader, turn);
-      reader.multiply(tile.sums, turn);
-      return turn;
-    });
+[[gnu::always_inline]] inline void take_chains(Tile& tile, Reader& reader,
+                                               BlockCursor<Reader> cursor, Index depth,
+                                               Prefetcher* prefetcher, Rows addend, Rows spare) {
+  constexpr Index chain_depth = Reader::reads.chain_depth;
+  for (;; depth -= chain_depth, addend = spare) {
+    if constexpr (requires { reader.take_chain(tile.sums, prefetcher); }) {
+      reader.take_chain(tile.sums, prefetcher);
+    } else {
+      in_turns<Reader::reads.prefetch_period>(std::min(depth, chain_depth), prefetcher,
+                                              [&](Index turn) {
+                                                turn = cursor.take(reader, turn);
+                                                reader.multiply(tile.sums, turn);
+                                                return turn;
+                                              });
+    }
+    if (addend.data != nullptr) tile.add(addend);
+    if (chain_depth == span_depth || depth <= chain_depth) return;
+    tile.store(spare);
+    tile.clear();
   }
 }
 
@@ -59,7 +68,6 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
 [[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(
     const Patch& __restrict patch, const Walk& __restrict walk, const std::byte* a,
     const std::byte* b, std::byte* output, const BlockInputs* __restrict inputs, More... more) {
-  constexpr ReaderTraits reads = Reader::reads;
   using Tile = RegisterTile<typename Simd::Base, Height, Vectors, Reader::reads.reads_words,
                             Reader::reads.is_exact>;
   constexpr Index width = Vectors * Simd::lanes;
@@ -73,12 +81,11 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
     for (Index column = patch.column; column < end;
          column += width, columns += patch.b_tile_step, out.data += width * walk.out_element) {
       const auto own = [&](Rows sums) { return sums.at(row, column * Tile::element); };
-      Rows addend = inputs->addend.data == nullptr ? Rows{} : own(inputs->addend);
+      const Rows addend = inputs->addend.data == nullptr ? Rows{} : own(inputs->addend);
       Reader reader({patch, walk, rows, columns, inputs, column}, more...);
-      BlockCursor<Reader> cursor(inputs->blocks, walk.depth, rows, columns);
 
       Tile tile(patch.width);
-      if (reads.reads_words || inputs->chains.data == nullptr) {
+      if (Reader::reads.reads_words || inputs->chains.data == nullptr) {
         tile.clear();
       } else {
         tile.load(own(inputs->chains));
@@ -88,14 +95,8 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
         tile.prefetch_rows(out);
         if (addend.data != nullptr && addend.data != out.data) tile.prefetch_rows(addend);
       }
-      for (Index depth = all_depth;; depth -= reads.chain_depth) {
-        take_chain(tile, reader, cursor, std::min(depth, reads.chain_depth), prefetcher);
-        if (addend.data != nullptr) tile.add(addend);
-        if (reads.chain_depth == span_depth || depth <= reads.chain_depth) break;
-        addend = {spare, Tile::row_bytes};
-        tile.store(addend);
-        tile.clear();
-      }
+      take_chains(tile, reader, {inputs->blocks, walk.depth, rows, columns}, all_depth, prefetcher,
+                  addend, {spare, Tile::row_bytes});
       tile.finish(inputs->finish, row, column, out, walk.out_element, spare);
     }
   }

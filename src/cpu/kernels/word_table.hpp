@@ -64,12 +64,12 @@ class WordKernels : public KernelList {
     });
     if constexpr (Shapes.dots.exact[0] > 0) add_bytes();
     if constexpr (Shapes.bf16[0] > 0) {
-      Kernel kernel{.isa = Simd::name,
-                    .access = Access::words,
-                    .a = AFormat::bf16,
-                    .b = Encoding::bf16,
-                    .prefetch_period = 32,
-                    .multiply_cost = Bf16Step<Simd>::cost};
+      const Kernel kernel{.isa = Simd::name,
+                          .access = Access::words,
+                          .a = AFormat::bf16,
+                          .b = Encoding::bf16,
+                          .prefetch_period = 32,
+                          .multiply_cost = Bf16Step<Simd>::cost};
       add(with_micro_kernels<Simd, Bf16Reading, Shapes.bf16>(kernel));
     }
   }
@@ -77,13 +77,13 @@ class WordKernels : public KernelList {
  private:
   template <Type Of, bool Scaled>
   consteval void add_narrow_floats() {
-    Kernel kernel{.isa = Simd::name,
-                  .access = Access::words,
-                  .b = encoding_of(Of),
-                  .is_scaled = Scaled,
-                  .prefetch_period = 32,
-                  .reads_tail = false,
-                  .decode_cost = 2.5};
+    const Kernel kernel{.isa = Simd::name,
+                        .access = Access::words,
+                        .b = encoding_of(Of),
+                        .is_scaled = Scaled,
+                        .prefetch_period = 32,
+                        .reads_tail = false,
+                        .decode_cost = 2.5};
     if constexpr (Shapes.narrow_floats[0] > 0)
       add(with_micro_kernels<Simd, NarrowReading<Of, Scaled>, Shapes.narrow_floats>(kernel));
   }

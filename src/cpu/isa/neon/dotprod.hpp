@@ -7,7 +7,7 @@ namespace tilemul::cpu::neon {
 
 /// `For` keeps each file's copy apart, since their targets differ.
 template <class For>
-struct DotProduct : F32x4 {
+struct DotProduct : F32x4 {  // NOLINT(bugprone-crtp-constructor-accessibility): no object is made
   using Base = For;
   static constexpr Type quad_type = Type::i8;
 

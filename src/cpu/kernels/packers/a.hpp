@@ -15,7 +15,7 @@ class APack {
     const Index terms_offset = job.segments.row_terms;
     // Flipping its top bit moves a code by 128, from one sign to the other.
     const bool flips = job.is_unsigned != (Format == AFormat::u8);
-    const int moved = flips ? (job.is_unsigned ? -128 : 128) : 0;
+    const int moved = 128 * (int{Format == AFormat::u8} - int{job.is_unsigned});
     for (Index row = 0; row < job.rows; ++row) {
       std::byte* terms = job.target.at(row, terms_offset).data;
       for (const Segment segment : segments) {
@@ -30,10 +30,11 @@ class APack {
         const int lacking = bytes == 1 ? zero_point : 0;
         const int minus_sum = (lacking * (segment.depth - segment.skipped)) - total_of(sums.codes);
         const auto crossed = static_cast<std::uint32_t>(Crossed ? total_of(sums.neighbours) : 0);
-        const RowTerms made{parameter(job.scales),
-                            static_cast<std::int32_t>(
-                                static_cast<std::uint32_t>(job.b_zero_point) * minus_sum - crossed),
-                            static_cast<float>(minus_sum), -lacking};
+        const RowTerms made{
+            parameter(job.scales),
+            static_cast<std::int32_t>((static_cast<std::uint32_t>(job.b_zero_point) * minus_sum) -
+                                      crossed),
+            static_cast<float>(minus_sum), -lacking};
         std::memcpy(terms, &made, sizeof made);
         terms += sizeof made;
       }

@@ -73,6 +73,7 @@ template <class Simd, Type Of, bool Scaled>
 [[gnu::flatten]] void widen_to_floats(const Widening& given) {
   using Vector = typename Simd::Vector;
   constexpr Index step_bytes = panel_width * traits(Of).bits;
+  constexpr Index ahead = chunk_depth / step_depth * step_bytes;
   const Widening job = given;
   for (Index panel = 0; panel < job.panels; ++panel) {
     const std::byte* from = job.words.at(panel, 0).data;
@@ -87,8 +88,7 @@ template <class Simd, Type Of, bool Scaled>
                });
         TILEMUL_UNROLL
         for (Index line = 0; line < step_bytes; line += cache_line)
-          prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(from) +
-                             (chunk_depth / step_depth * step_bytes) + line);
+          prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(from) + ahead + line);
         from += step_bytes;
         to += step_depth * word_row_bytes;
       }

@@ -115,14 +115,13 @@ class InterleavedReader {
         [&](int r) { return a_.get(r, Member); },
         [&](int v) {
           const Vector b = load<Member, Masked>(v);
+          const auto at = reinterpret_cast<std::intptr_t>(b_) + offset(v);
           if constexpr (Copies) {
             Simd::store(copy_ + (v * sizeof b), b);
             if (Member == 0 && (v * Simd::lanes * bytes) % cache_line == 0)
-              prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(b_) + (12 * depth_stride_) +
-                                 offset(v));
+              prefetch<Into::l2>(at + (12 * depth_stride_));
           } else if (prefetches_) {
-            prefetch<Into::l1>(reinterpret_cast<std::intptr_t>(b_) + (4 * depth_stride_) +
-                               offset(v));
+            prefetch<Into::l1>(at + (4 * depth_stride_));
           }
           return b;
         },

@@ -31,7 +31,7 @@ class WordCursor {
     if constexpr (Streams && panels <= 4 && BBits <= 8) {
       for_each_sum<panels, Depth * panel_width * BBits / 8 / cache_line>([&](int panel, int line) {
         prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(words(panel * per_panel)) +
-                           (Height <= 2 ? 1 : 3) * kibibyte + (line * cache_line));
+                           ((Height <= 2 ? 1 : 3) * kibibyte) + (line * cache_line));
       });
     }
     a_.at = opaque(a_.at + (Depth * ABits / 8));
@@ -109,7 +109,9 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
   [[gnu::always_inline]] void take_word(Sums& sums, Index lacking) {
     const Index back = lacking * word_bytes / word_depth;
     outer_product<Height, Vectors>(
-        [&](int r) { return Bits(Simd::broadcast(this->row(r) - back)) >> (8 * int(back)); },
+        [&](int r) {
+          return Bits(Simd::broadcast(this->row(r) - back)) >> (8 * static_cast<int>(back));
+        },
         [&](int v) { return Parts::get(this->words(v), 0); },
         [&](int r, int v, Bits a, Bits b) { sums[r][v] = Step::add(sums[r][v], a, b, false); });
     this->template advance<word_depth>();

@@ -14,7 +14,7 @@ namespace tilemul::cpu {
 /// What most steps share: each word of A meets the part of B with its number, in `Step::add`.
 /// Costs are those of a multiply-add, beside one of f32.
 template <class Step, class Simd, int Words>
-struct WordByWord {
+struct WordByWord {  // NOLINT(bugprone-crtp-constructor-accessibility): no object is made
   using Bits = typename Simd::Bits;
   using Sum = Bits;
   /// The words of one row of A in a step.
