@@ -52,9 +52,10 @@ class Operands {
     weights_.emplace(matrix(type, given.k, given.n, given.layout[1] == 't'), how);
     const auto bytes = static_cast<Index>(storage_bytes(type, {given.k, given.n}));
     const Index copies = given.b == "cold" ? ceil_div(200'000'000, bytes) : 1;
-    for (Index copy = 0; copy < copies; ++copy)
+    for (Index copy = 0; copy < copies; ++copy) {
       b.push_back(given.b == "plain" ? ConstView(*weights_)
                                      : packed_.emplace_back(pack(*weights_)));
+    }
   }
 
   View a{nullptr, Type::f32, {0}};

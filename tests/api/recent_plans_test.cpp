@@ -43,6 +43,17 @@ TEST(RecentPlans, TheOldestGivesWay) {
   EXPECT_EQ(plan(1), RecentPlans::capacity + 2);
 }
 
+using Properties = std::array<Index, 11>;
+
+Options epilogue_for(const Properties& is, const ConstView& per_column) {
+  Options options{.alpha = is[4] == 1 ? 2.0 : 1.0, .beta = is[5] == 1 ? 1.0 : 0.0};
+  if (is[6] > 1)
+    options.bias = ConstView(nullptr, is[6] == 2 || is[2] == 3 ? Type::f32 : Type::i32, {48});
+  if (is[7] > 1) options.post_ops = {relu(is[7] == 2 ? 0 : 0.1)};
+  if (is[8] > 1) options.out_scale = is[8] == 2 ? Parameter(2) : Parameter(per_column);
+  return options;
+}
+
 // One shape, whose other properties change one at a time, so that a key which lacked one would fit.
 TEST(RecentPlans, AFoundPlanIsTheOneThatWouldBeMade) {
   Random random(2);
@@ -50,7 +61,7 @@ TEST(RecentPlans, AFoundPlanIsTheOneThatWouldBeMade) {
   const Tensor per_group = Tensor(Type::f32, {2, 48}).fill(2);
   const Tensor zero_points = Tensor(Type::u8, {2, 48}).fill(3);
   RecentPlans plans;
-  std::array<Index, 11> is{};
+  Properties is{};
   constexpr std::size_t rounds = 3000;
   for (std::size_t round = 0; round < rounds; ++round) {
     is[between(random, 0, std::ssize(is) - 1)] = between(random, 0, 3);
@@ -60,11 +71,7 @@ TEST(RecentPlans, AFoundPlanIsTheOneThatWouldBeMade) {
     Quantization of_b{.block = {32, 1}};
     if (is[2] > 1) of_b.scale = is[2] == 2 ? per_column.view() : per_group.view();
     if (is[3] > 1) of_b.zero_point = is[3] == 2 ? Parameter(1) : Parameter(zero_points.view());
-    Options options{.alpha = is[4] == 1 ? 2.0 : 1.0, .beta = is[5] == 1 ? 1.0 : 0.0};
-    if (is[6] > 1)
-      options.bias = ConstView(nullptr, is[6] == 2 || is[2] == 3 ? Type::f32 : Type::i32, {48});
-    if (is[7] > 1) options.post_ops = {relu(is[7] == 2 ? 0 : 0.1)};
-    if (is[8] > 1) options.out_scale = is[8] == 2 ? Parameter(2) : Parameter(per_column.view());
+    const Options options = epilogue_for(is, per_column.view());
     const View rows(nullptr, std::array{Type::f32, Type::i32, Type::bf16, Type::i8}[is[9]],
                     {40, 48});
     const View c = is[10] == 1 ? View(nullptr, rows.type(), {48, 40}).transposed() : rows;

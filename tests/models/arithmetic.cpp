@@ -88,9 +88,10 @@ void TileState::add_byte_products(int c, int a, int b, bool a_is_signed, bool b_
   for (std::size_t m = 0; m < 16; ++m) {
     for (unsigned k = 0; k < 64; ++k) {
       const int factor = code(left[m][k / 4], k % 4, a_is_signed);
-      for (std::size_t n = 0; n < 16; ++n)
+      for (std::size_t n = 0; n < 16; ++n) {
         sums[m][n] +=
             static_cast<std::uint32_t>(factor * code(right[k / 4][n], k % 4, b_is_signed));
+      }
     }
   }
 }

@@ -153,9 +153,10 @@ class Blocker {
           p_.m > kernel_.height(made_.vectors) ? width : std::max(width, fewest_columns);
       made_.prefetch_b = p_.m > 2 && !is_in_cache() && !kernel_.decodes();
       // The next block waits in L2 beside this one.
-      if (made_.prefetch_b)
+      if (made_.prefetch_b) {
         made_.depth =
             std::min(made_.depth, depth_fitting(tuning_.block_bytes() / 2, made_.columns));
+      }
       return;
     }
     made_.b = Supply::staged;
@@ -380,9 +381,10 @@ class Blocker {
   }
 
   [[nodiscard]] bool reads_a_in_place() const {
-    if (kernel_.a == AFormat::floats)
+    if (kernel_.a == AFormat::floats) {
       return is_readable(p_, Role::a) &&
              (kernel_.access != Access::words || p_.a.rows_contiguous());
+    }
     // A tail is read from a word that starts further back.
     return traits_of(kernel_.a).type == p_.a.type && p_.a.rows_contiguous() &&
            !has_row_terms(p_, kernel_) &&

@@ -123,9 +123,10 @@ class Driver {
     run_phase(executor, workers, [&](int worker) {
       BlockLoop loop(plan_, problem, job_.data, job_.workspace, worker);
       const Range share = even_share(pieces, workers, worker);
-      for (Index piece = share.begin; piece < share.end; ++piece)
+      for (Index piece = share.begin; piece < share.end; ++piece) {
         loop.stage_shared_a(Range{0, problem.m}.slice(piece / across * height, height),
                             piece % across);
+      }
     });
   }
 
@@ -185,9 +186,10 @@ void run(std::span<const Plan* const> variants, const Problem& problem, const Po
   // Borrowing takes two atomic operations, which a tiny product notices.
   StackBuffer<4 * kibibyte> on_stack;
   std::optional<BorrowedWorkspace> borrowed;
-  if (const Index bytes = variants.back()->workspace.total; workspace == nullptr)
+  if (const Index bytes = variants.back()->workspace.total; workspace == nullptr) {
     workspace =
         bytes <= decltype(on_stack)::size ? on_stack.bytes.data() : borrowed.emplace(bytes).data();
+  }
   const Plan& plan = *variants.back();
   if (plan.is_one_block && !plan.is_bare && plan.workers() == 1 &&
       plan.tiling.grid.count() == problem.batch && plan.tiling.grid.groups == nullptr &&

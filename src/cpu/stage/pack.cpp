@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/zip.hpp"
 #include "cpu/kernels/few_bytes.hpp"
 #include "cpu/kernels/packing.hpp"
 #include "cpu/kernels/prefetch.hpp"

@@ -178,9 +178,10 @@ void Stager::stage_parameters_of_b(const Pointers& item, Range columns) {
   const bool is_needed = kernel_.a == AFormat::floats
                              ? kernel_.is_scaled && traits(problem_.b.type).is_integer()
                              : zero_points && !is_one_number(zero_points);
-  if (is_needed)
+  if (is_needed) {
     segments.zero_points =
         staged(zero_points ? zero_points : all_equal_to<0>(), buffers_.b_zero_points);
+  }
 }
 
 const std::byte* Stager::stage_words(const Pointers& item, Range columns) {
