@@ -99,18 +99,18 @@ class APack {
 
   /// Nothing past the first `count` is read.
   static Codes load(const std::byte* from, int count) {
-    if (count == width) [[likely]]
-      return read<Codes>(from);
-    if constexpr (MasksBytes<Simd>) {
+    Codes codes;
+    if (count == width) [[likely]] {
+      std::memcpy(&codes, from, width);
+    } else if constexpr (MasksBytes<Simd>) {
       const auto loaded = Simd::load_bytes(from, count);
-      return read<Codes>(reinterpret_cast<const std::byte*>(&loaded));
-    } else if constexpr (width <= 16) {
-      const auto loaded = load_few(from, count);
-      return read<Codes>(reinterpret_cast<const std::byte*>(&loaded));
+      std::memcpy(&codes, &loaded, width);
     } else {
-      return Codes(__builtin_shufflevector(load_few(from, std::min(count, 16)),
-                                           load_few(from + 16, count - 16), 0, 1, 2, 3));
+      const std::array loaded{load_few(from, std::min(count, 16)), load_few(from + 16, count - 16)};
+      const auto joined = __builtin_shufflevector(loaded[0], loaded[1], 0, 1, 2, 3);
+      std::memcpy(&codes, &joined, width);
     }
+    return codes;
   }
 
   static Elements only(Elements values, int first, int end) {
