@@ -78,9 +78,10 @@ struct FloatKernels : KernelList {
 
   template <Access Walking, Encoding From, Heights Own>
   consteval void add_one() {
-    if constexpr (Own[0] > 0 && (For == Duty::general || !traits_of(Walking).runs_along_k))
+    if constexpr (Own[0] > 0 && (For == Duty::general || !traits_of(Walking).runs_along_k)) {
       add(float_kernel<Simd, Walking, From, (For == Duty::general ? Own : Shapes.undecoded),
                        For>());
+    }
   }
 
   template <Encoding From, Heights AlongN, Heights AlongK>
