@@ -28,9 +28,7 @@ class Epilogue {
     prefetch_output();
     if (problem_.summation == Summation::exact && finish_exactly(type)) return;
     scale();
-    if (problem_.has_bias && !(problem_.has_attributes && problem_.attributes.bias_joins_sum)) {
-      step(passes_, Op::add, bias());
-    }
+    if (problem_.has_bias && !bias_joins_sum(problem_)) step(passes_, Op::add, bias());
     if (problem_.beta != 0) step(passes_, Op::sum, old_c(c_.layout.type), problem_.beta);
     if (problem_.has_attributes) apply_attributes();
     store(passes_, values_, c_, rows_, columns_);

@@ -36,6 +36,10 @@ inline AddPartials adder_into(const Passes& passes, const Problem& problem, Type
   return (target == Type::f64 ? passes.f64 : passes.f32)->add_integer_partials;
 }
 
+inline bool bias_joins_sum(const Problem& problem) {
+  return problem.has_attributes && problem.attributes.bias_joins_sum;
+}
+
 inline bool has_factors(const Problem& problem) {
   return problem.has_attributes &&
          (problem.scales_late(problem.attributes.a) || problem.scales_late(problem.attributes.b));

@@ -12,10 +12,6 @@ namespace {
 /// Of row factors, column factors and the bias, which is also the spare one for the first two.
 constexpr Index buffer_count = 3;
 
-bool bias_joins_sum(const Problem& problem) {
-  return problem.has_attributes && problem.attributes.bias_joins_sum;
-}
-
 bool reads_bias_in_place(const Problem& problem) {
   const Tensor& bias = problem.bias;
   return bias.type == (bias_joins_sum(problem) ? Type::i32 : problem.accumulator) &&

@@ -8,9 +8,6 @@
 
 namespace tilemul::cpu {
 
-/// Which of the micro-kernels of `micro_kernel.hpp` a descriptor holds.
-enum class Duty : std::uint8_t { general, plain, reducing, copying };
-
 /// The tile shapes of each way of reading B; all zeros for no such kernels.
 struct FloatShapes {
   /// Along N: the accumulator's own type, and the others.
@@ -23,36 +20,24 @@ struct FloatShapes {
   Heights dotting{};
 };
 
-template <class Simd, Access Walking, Encoding From, Heights Shapes, Duty For>
+template <class Simd, Access Walking, Encoding From, bool Copies>
 struct FloatReading {
+  /// In the order of `Access`.
   template <int Height, int Vectors>
-  static constexpr MicroKernel micro_kernel = []() consteval -> MicroKernel {
-    constexpr bool copies = For == Duty::copying;
-    // In the order of `Access`.
-    using Reader =
-        std::tuple_element_t<static_cast<std::size_t>(Walking),
-                             std::tuple<InterleavedReader<Simd, Height, Vectors, copies, From>,
-                                        InterleavedReader<Simd, Height, Vectors, copies,
-                                                          Encoding::bf16_even, Encoding::bf16_odd>,
-                                        void, ColumnReader<Simd, Height, Vectors, From>,
-                                        ChunkReader<Simd, Height, Vectors, From>,
-                                        DotReader<Simd, Height, Vectors, From>>>;
-    if constexpr (For == Duty::plain || For == Duty::reducing) {
-      return &multiply_short_patch<Simd, Height, Vectors, Reader, (For == Duty::reducing)>;
-    } else if constexpr (!copies ||
-                         (Vectors == Simd::tile_vectors && Height == Shapes[Vectors - 1])) {
-      return &multiply_patch<Simd, Height, Vectors, Reader>;
-    }
-    // Only the main tile copies.
-    return nullptr;
-  }();
+  using Reader = std::tuple_element_t<
+      static_cast<std::size_t>(Walking),
+      std::tuple<
+          InterleavedReader<Simd, Height, Vectors, Copies, From>,
+          InterleavedReader<Simd, Height, Vectors, Copies, Encoding::bf16_even, Encoding::bf16_odd>,
+          void, ColumnReader<Simd, Height, Vectors, From>, ChunkReader<Simd, Height, Vectors, From>,
+          DotReader<Simd, Height, Vectors, From>>>;
 };
 
 /// One way of reading one encoding of B, in every tile shape that `Shapes` allows.
 template <class Simd, Access Walking, Encoding From, Heights Shapes, Duty For>
 consteval Kernel float_kernel() {
-  return with_micro_kernels<Simd, FloatReading<Simd, Walking, From, Shapes, For>, Shapes>(
-      {.isa = Simd::name, .access = Walking, .b = From});
+  return with_micro_kernels<Simd, FloatReading<Simd, Walking, From, For == Duty::copying>, Shapes,
+                            For>({.isa = Simd::name, .access = Walking, .b = From});
 }
 
 template <class Simd, Heights Shapes, Duty For>

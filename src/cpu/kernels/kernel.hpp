@@ -78,7 +78,7 @@ struct Kernel {
   std::array<std::uint8_t, max_tile_vectors> first_micro{};
   /// The k in which segments are laid out, and from one turn of the prefetcher to the next.
   Index step = step_depth;
-  Index prefetch_period = 16;
+  Index prefetch_period = 0;
 
   /// Null unless A is an integer.
   APacker pack_a = nullptr;

@@ -77,8 +77,8 @@ class UnitTile {
     if constexpr (is_integer) {
       Bits sums[1][Across];
       for_each_sum<1, Across>([&](int, int v) { sums[0][v] = Bits(row.sums[0][v]); });
-      const Compensation<Simd, 1, Across> terms(segments, number, a + (r * walk_.a_row_stride), 0,
-                                                column_);
+      const Compensation<Simd, 1, Across> terms(segments, number,
+                                                {a + (r * walk_.a_row_stride), 0, 0}, column_);
       if constexpr (Scaled) {
         terms.add_start(sums);
         starts_chain ? row.clear() : row.load(rows_of(chains_).at(r, 0));

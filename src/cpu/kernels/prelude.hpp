@@ -115,6 +115,10 @@ template <class Word>
   return word;
 }
 
+/// The vectors across one packed panel.
+template <class Simd>
+inline constexpr int panel_vectors = panel_width / Simd::lanes;
+
 /// `decode_transposed` gives this many consecutive k.
 inline constexpr int transpose_depth = 4;
 

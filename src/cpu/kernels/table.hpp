@@ -34,30 +34,45 @@ consteval auto starts_of(Heights heights) {
   return starts;
 }
 
-/// `Reading::micro_kernel<rows, vectors>` for every shape. Descriptors that differ only in their
-/// packers share these.
-template <class Simd, class Reading, Heights Shapes>
-inline constexpr auto micro_kernels =
-    []<int... Number>(std::integer_sequence<int, Number...>) consteval {
-      const auto one = []<int Which>() consteval {
-        constexpr auto starts = starts_of(Shapes);
-        constexpr int vectors = std::ranges::upper_bound(starts, Which) - starts.begin();
-        constexpr int rows = Which - starts[vectors - 1] + 1;
-        static_assert(require_register_tile<Simd, rows, vectors * Simd::lanes>());
-        return Reading::template micro_kernel<rows, vectors>;
-      };
-      return std::array<MicroKernel, sizeof...(Number)> { one.template operator()<Number>()... };
-    }(std::make_integer_sequence<int, starts_of(Shapes).back()>());
+/// Which of the micro-kernels of `micro_kernel.hpp` a descriptor holds.
+enum class Duty : std::uint8_t { general, plain, reducing, copying };
+
+/// The one with this place among those of `Shapes`, around `Reading::Reader<rows, vectors>`.
+template <class Simd, class Reading, Heights Shapes, Duty For, int Which>
+consteval MicroKernel micro_kernel_at() {
+  constexpr auto starts = starts_of(Shapes);
+  constexpr int vectors = std::ranges::upper_bound(starts, Which) - starts.begin();
+  constexpr int rows = Which - starts[vectors - 1] + 1;
+  static_assert(require_register_tile<Simd, rows, vectors * Simd::lanes>());
+  using Reader = typename Reading::template Reader<rows, vectors>;
+  if constexpr (For == Duty::plain || For == Duty::reducing) {
+    return &multiply_short_patch<Simd, rows, vectors, Reader, (For == Duty::reducing)>;
+  } else if constexpr (Reader::reads.is_called) {
+    return &multiply_patch_by_calls<Simd, rows, vectors, Reader>;
+  } else if constexpr (For == Duty::general ||
+                       (vectors == Simd::tile_vectors && rows == Shapes[vectors - 1])) {
+    return &multiply_patch<Simd, rows, vectors, Reader>;
+  }
+  // Only the main tile copies.
+  return nullptr;
+}
+
+/// Descriptors that differ only in their packers share these.
+template <class Simd, class Reading, Heights Shapes, Duty For>
+inline constexpr auto micro_kernels = []<int... Which>(std::integer_sequence<int, Which...>) {
+  return std::array{micro_kernel_at<Simd, Reading, Shapes, For, Which>()...};
+}(std::make_integer_sequence<int, starts_of(Shapes).back()>());
 
 /// Completes a descriptor. Its main tile is as wide as the set's, where it has such a shape.
-template <class Simd, class Reading, Heights Shapes>
+template <class Simd, class Reading, Heights Shapes, Duty For = Duty::general>
 consteval Kernel with_micro_kernels(Kernel kernel) {
   kernel.heights = Shapes;
-  kernel.micro = micro_kernels<Simd, Reading, Shapes>.data();
+  kernel.prefetch_period = Reading::template Reader<1, 1>::reads.prefetch_period;
+  kernel.micro = micro_kernels<Simd, Reading, Shapes, For>.data();
   std::copy_n(starts_of(Shapes).begin(), max_tile_vectors, kernel.first_micro.begin());
   // A tile of words is at least a panel wide, or it would not advance by a constant step.
   const Index usual =
-      std::max<Index>(Simd::tile_vectors, kernel.takes_words() ? panel_width / Simd::lanes : 0);
+      std::max<Index>(Simd::tile_vectors, kernel.takes_words() ? panel_vectors<Simd> : 0);
   kernel.vectors = kernel.height(usual) > 0 ? usual : 1;
   return kernel;
 }

@@ -27,7 +27,6 @@ consteval Kernel integer_descriptor(bool is_scaled) {
                 .a = Format,
                 .b = encoding_of(Of),
                 .is_scaled = is_scaled,
-                .prefetch_period = is_scaled || Step::burst == 32 ? 32 : 64,
                 .pack_a = &APack<Simd, Format, Step::is_crossed>::run,
                 .b_offset = Parts::offset,
                 .always_has_terms = Step::is_crossed,
@@ -68,7 +67,6 @@ class WordKernels : public KernelList {
                           .access = Access::words,
                           .a = AFormat::bf16,
                           .b = Encoding::bf16,
-                          .prefetch_period = 32,
                           .multiply_cost = Bf16Step<Simd>::cost};
       add(with_micro_kernels<Simd, Bf16Reading, Shapes.bf16>(kernel));
     }
@@ -81,7 +79,6 @@ class WordKernels : public KernelList {
                         .access = Access::words,
                         .b = encoding_of(Of),
                         .is_scaled = Scaled,
-                        .prefetch_period = 32,
                         .reads_tail = false,
                         .decode_cost = 2.5};
     if constexpr (Shapes.narrow_floats[0] > 0)
@@ -112,31 +109,18 @@ class WordKernels : public KernelList {
   template <Type Of, bool Scaled>
   struct NarrowReading {
     template <int Height, int Vectors>
-    static constexpr MicroKernel micro_kernel =
-        &multiply_patch_by_calls<Simd, Height, Vectors,
-                                 NarrowReader<Simd, Height, Vectors, Of, Scaled>>;
+    using Reader = NarrowReader<Simd, Height, Vectors, Of, Scaled>;
   };
 
   struct Bf16Reading {
     template <int Height, int Vectors>
-    static constexpr MicroKernel micro_kernel = &multiply_patch<
-        Simd, Height, Vectors,
-        WordReader<Simd, Height, Vectors, Bf16Step<Simd>, StoredParts<Simd, 16>, true>>;
+    using Reader = WordReader<Simd, Height, Vectors, Bf16Step<Simd>, StoredParts<Simd, 16>, true>;
   };
 
   template <class Step, class Parts, bool Scaled, bool Tails>
   struct IntegerReading {
     template <int Height, int Vectors>
-    static constexpr MicroKernel micro_kernel = []() consteval {
-      using Reader = IntegerReader<Simd, Height, Vectors, Step, Parts, Scaled, Tails>;
-      // The tiles of large products keep their sums in registers all the way to C.
-      if constexpr (Parts::is_stored && Step::burst == 0 && Vectors == Simd::tile_vectors &&
-                    (!Scaled || Reader::holds_chains)) {
-        return &multiply_patch<Simd, Height, Vectors, Reader>;
-      } else {
-        return &multiply_patch_by_calls<Simd, Height, Vectors, Reader>;
-      }
-    }();
+    using Reader = IntegerReader<Simd, Height, Vectors, Step, Parts, Scaled, Tails>;
   };
 
   /// The micro-kernels read `Read`, and B is widened unless that is just what `Parts` give.

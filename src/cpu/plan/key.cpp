@@ -36,7 +36,7 @@ PlanKey key_of(const Problem& problem, const Request& request) {
       bytes(problem.accumulator, problem.precision, problem.summation, problem.beta == 0,
             bool{left.zero_point}, left.scale_varies, bool{right.zero_point}, right.scale_varies),
       bytes(has_epilogue_steps(problem), attributes_reach_epilogue(problem), has_factors(problem),
-            has_simple_steps(problem), problem.has_attributes && problem.attributes.bias_joins_sum),
+            has_simple_steps(problem), bias_joins_sum(problem)),
       bytes(request.exact_workers, request.schedule, request.determinism)};
 }
 

@@ -116,10 +116,11 @@ void Plan::complete(const Problem& problem) {
   is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&
                  columns == tiling.grid.columns.largest() && !blocking.prefetch_a &&
                  !blocking.prefetch_b && blocking.a != Supply::shared;
-  is_bare = is_one_block && is_direct && sums_are_final(problem) && !kernel.takes_words() &&
-            blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m &&
-            tiling.grid.count() == problem.batch && tiling.grid.groups == nullptr &&
-            tiling.split.sharers == 0;
+  const bool is_all = is_one_block && tiling.grid.count() == problem.batch &&
+                      tiling.grid.groups == nullptr && tiling.split.sharers == 0;
+  is_bare = is_all && is_direct && sums_are_final(problem) && !kernel.takes_words() &&
+            blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m;
+  runs_alone = is_all && !is_bare && workers() == 1 && kernel.unit == nullptr;
 }
 
 }  // namespace tilemul::cpu

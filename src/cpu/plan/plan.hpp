@@ -39,6 +39,8 @@ struct Plan {
   /// then a whole product.
   bool is_one_block = false;
   bool is_bare = false;
+  /// Whether the caller's thread takes each product as one block, with no driver.
+  bool runs_alone = false;
 
   /// For the first strip of the first block, from the operands as they are supplied.
   Walk walk{};

@@ -31,7 +31,7 @@ class BlockLoop {
     stager_.segments.row_terms = layout_.a.terms;
   }
 
-  /// All that `Plan::is_one_block` and a single worker leave to do.
+  /// All of a plan that `runs_alone`.
   [[gnu::flatten]] static void run_alone(const Plan& plan, const Problem& problem,
                                          const Pointers& data, std::byte* workspace) {
     BlockLoop loop(plan, problem, data, workspace, 0);

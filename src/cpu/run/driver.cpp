@@ -186,14 +186,12 @@ void run(std::span<const Plan* const> variants, const Problem& problem, const Po
   // Borrowing takes two atomic operations, which a tiny product notices.
   StackBuffer<4 * kibibyte> on_stack;
   std::optional<BorrowedWorkspace> borrowed;
-  if (const Index bytes = variants.back()->workspace.total; workspace == nullptr) {
+  const Plan& plan = *variants.back();
+  if (const Index bytes = plan.workspace.total; workspace == nullptr) {
     workspace =
         bytes <= decltype(on_stack)::size ? on_stack.bytes.data() : borrowed.emplace(bytes).data();
   }
-  const Plan& plan = *variants.back();
-  if (plan.is_one_block && !plan.is_bare && plan.workers() == 1 &&
-      plan.tiling.grid.count() == problem.batch && plan.tiling.grid.groups == nullptr &&
-      plan.blocking.kernel->unit == nullptr) {
+  if (plan.runs_alone) {
     BlockLoop::run_alone(plan, problem, data, aligned_to_line(workspace));
     return;
   }

@@ -22,7 +22,7 @@ class IntegerWidening {
  private:
   using Vector = typename Simd::Vector;
   using Bits = typename Simd::Bits;
-  static constexpr int vectors = panel_width / Simd::lanes;
+  static constexpr int vectors = panel_vectors<Simd>;
 
   template <bool Stores, bool Sums>
   [[gnu::flatten]] static void widen(const Widening& given) {
@@ -79,8 +79,8 @@ template <class Simd, Type Of, bool Scaled>
     const std::byte* from = job.words.at(panel, 0).data;
     std::byte* to = job.target.at(panel, 0).data;
     for (const Segment& segment : job.segments.list) {
-      const NarrowValues<Simd, Of, panel_width / Simd::lanes, Scaled> b(job.segments, segment,
-                                                                        panel * panel_width);
+      const NarrowValues<Simd, Of, panel_vectors<Simd>, Scaled> b(job.segments, segment,
+                                                                  panel * panel_width);
       for (Index left = segment.depth; left > 0; left -= step_depth) {
         b.step([&](int v) { return from + (v * sizeof(Vector)); },
                [&](int k, int v, Vector values) {

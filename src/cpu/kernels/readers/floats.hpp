@@ -48,7 +48,6 @@ class InterleavedReader {
   static constexpr int step = sizeof...(Members);
   static constexpr Index bytes = encoded_bytes(members[0]);
   static constexpr Index element = sizeof(typename Simd::Scalar);
-  static constexpr int vectors_per_panel = panel_width / Simd::lanes;
   static constexpr bool is_tallest = PrefetchesB<Simd> && Height > 4 &&
                                      Vectors == Simd::tile_vectors&& bytes == element&& step == 1;
 
@@ -99,8 +98,8 @@ class InterleavedReader {
 
   [[nodiscard, gnu::always_inline]] Index offset(int vector) const {
     if (Vectors > 1 && vector + 1 == Vectors) return last_offset_;
-    return (vector / vectors_per_panel * panel_stride_) +
-           (vector % vectors_per_panel * Simd::lanes * bytes);
+    return (vector / panel_vectors<Simd> * panel_stride_) +
+           (vector % panel_vectors<Simd> * Simd::lanes * bytes);
   }
 
   template <int Member, bool Masked>

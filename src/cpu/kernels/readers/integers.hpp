@@ -10,18 +10,21 @@ template <class Simd, int Height, int Vectors, class Step, class Parts, bool Sca
 class IntegerReader {
  public:
   using Vector = typename Simd::Vector;
-  static constexpr ReaderTraits reads{.chain_depth = Scaled ? chunk_depth : span_depth,
-                                      .prefetch_period = Scaled || Step::burst == 32 ? 32 : 64,
-                                      .reads_words = true,
-                                      .is_exact = !Scaled};
-
   /// Whether the chains fit in registers beside the sums and their operands.
   static constexpr bool holds_chains =
       (2 * Height * Vectors) + std::min(Height, Vectors) + 4 <= Simd::registers;
+  static constexpr ReaderTraits reads{
+      .chain_depth = Scaled ? chunk_depth : span_depth,
+      .prefetch_period = Scaled || Step::burst == 32 ? 32 : 64,
+      .reads_words = true,
+      .is_exact = !Scaled,
+      // The tiles of large products keep their sums in registers all the way to C.
+      .is_called = !Parts::is_stored || Step::burst != 0 || Vectors != Simd::tile_vectors ||
+                   (Scaled && !holds_chains)};
 
   [[gnu::always_inline]] explicit IntegerReader(const TileStart& at)
       : words_(at),
-        terms_(*at.inputs->segments, at.segment, at.a, at.walk.a_row_stride, at.column),
+        terms_(*at.inputs->segments, at.segment, words_.rows(), at.column),
         padding_(Tails && at.walk.a_padded ? step_depth - 1 : 0) {}
 
   [[gnu::always_inline]] Index take_chain(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {

@@ -14,6 +14,8 @@ struct ReaderTraits {
   /// Words are padded to whole panels, so a last vector is read whole and stored under a mask.
   bool reads_words = false;
   bool is_exact = false;
+  /// Whether it is called for each chain, from a micro-kernel that others share.
+  bool is_called = false;
 };
 
 /// A register tile at its first k, where its reader is made.

@@ -38,6 +38,7 @@ class WordCursor {
     b_ = opaque(b_ + (Depth * panel_width * BBits / 8));
   }
 
+  [[nodiscard]] const Broadcasts<Simd, Height>& rows() const { return a_; }
   [[nodiscard, gnu::always_inline]] const std::byte* row(int r) const {
     return a_.at + a_.row_offsets[r];
   }
@@ -48,7 +49,7 @@ class WordCursor {
   }
 
  private:
-  static constexpr int per_panel = panel_width / Simd::lanes;
+  static constexpr int per_panel = panel_vectors<Simd>;
   static constexpr int panels = Vectors / per_panel;
 
   Broadcasts<Simd, Height> a_;
@@ -160,7 +161,7 @@ template <class Simd, int Height, int Vectors, Type Of, bool Scaled>
 class NarrowReader {
  public:
   using Vector = typename Simd::Vector;
-  static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
+  static constexpr ReaderTraits reads{.prefetch_period = 32, .is_called = true};
 
   [[gnu::always_inline]] explicit NarrowReader(const TileStart& at)
       : cursor_(at),

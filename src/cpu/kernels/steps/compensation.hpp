@@ -13,25 +13,24 @@ class Compensation {
   using Vector = typename Simd::Vector;
   using Bits = typename Simd::Bits;
 
-  /// `a` is at the start of the tile's rows of packed A.
-  [[gnu::always_inline]] Compensation(const Segments& segments, Index number, const std::byte* a,
-                                      Index a_stride, Index column)
+  /// `a` is at the start of the tile's rows of packed A, and shares its registers with the reader.
+  [[gnu::always_inline]] Compensation(const Segments& segments, Index number,
+                                      const Broadcasts<Simd, Height>& a, Index column)
       : segments_(&segments),
         segment_(segments.list.data() + number),
-        rows_(a + segments.row_terms + (number * Index{sizeof(RowTerms)})),
-        a_stride_(a_stride),
-        scales_(segments.scales.at(0, column * word_bytes)),
-        column_terms_(segments.column_terms.at(number, column * word_bytes).data),
+        rows_(a),
+        scales_{opaque(segments.scales.at(0, column * word_bytes).data), segments.scales.stride},
         column_bytes_(column * word_bytes),
         varies_by_column_(segments.column_terms.data != nullptr ||
-                          segments.zero_points.data != nullptr) {}
+                          segments.zero_points.data != nullptr) {
+    rows_.at += segments.row_terms + (number * Index{sizeof(RowTerms)});
+  }
 
   [[nodiscard, gnu::always_inline]] const Segment& segment() const { return *segment_; }
 
   /// Moves on to the next segment; false if this one ended a chain.
   [[gnu::always_inline]] bool next() {
-    rows_ = opaque(rows_ + sizeof(RowTerms));
-    column_terms_ += segments_->column_terms.stride;
+    rows_.at = opaque(rows_.at + sizeof(RowTerms));
     return !segment_++->ends_chain;
   }
 
@@ -88,9 +87,11 @@ class Compensation {
   template <bool Crossed, class Sums>
   [[gnu::always_inline]] void add_by_column(Sums& sums) const {
     if (Crossed || segments_->column_terms.data != nullptr) {
+      const Rows terms =
+          segments_->column_terms.at(segment_ - segments_->list.data(), column_bytes_);
       outer_product<Height, Vectors>(
           [&](int r) { return Bits(term(r, offsetof(RowTerms, minus_zero_point))); },
-          [&](int v) { return Bits(Simd::load(column_terms_ + (v * sizeof(Vector)))); },
+          [&](int v) { return Bits(Simd::load(terms.data + (v * sizeof(Vector)))); },
           [&](int r, int v, Bits a, Bits b) { sums[r][v] += Crossed ? b : a * b; });
     }
     if (segments_->zero_points.data == nullptr) return;
@@ -100,7 +101,7 @@ class Compensation {
   }
 
   [[nodiscard, gnu::always_inline]] Vector term(int r, std::size_t member) const {
-    return Simd::broadcast(rows_ + (r * a_stride_) + member);
+    return Simd::broadcast(opaque(rows_.at + member) + rows_.row_offsets[r]);
   }
   [[nodiscard, gnu::always_inline]] Vector minus_sum(int r) const {
     return term(r, offsetof(RowTerms, minus_sum));
@@ -112,10 +113,8 @@ class Compensation {
 
   const Segments* segments_;
   const Segment* segment_;
-  const std::byte* rows_;
-  Index a_stride_;
+  Broadcasts<Simd, Height> rows_;
   Rows scales_;
-  const std::byte* column_terms_;
   Index column_bytes_;
   bool varies_by_column_;
 };
