@@ -226,9 +226,10 @@ class Blocker {
     const Index depth = std::min(round_up(p_.k, step_depth), chunk_depth);
     made_.b = Supply::staged;
     made_.vectors = vectors_for(kernel_, set_, tuning_, p_.m, true);
-    // Fewer columns would not repay setting a block up.
-    const Index fewest =
-        kernel_.a == AFormat::floats ? std::max(2 * set_.lanes, panel_width) : fewest_columns;
+    // Fewer columns would not repay setting a block up, or leave a few rows too few chains.
+    const Index fewest = kernel_.a == AFormat::floats
+                             ? std::max(2 * set_.lanes, (p_.m < 4 ? 2 : 1) * panel_width)
+                             : fewest_columns;
     made_.columns =
         std::min<Index>(fitting(8 * caches_.l1 / 2, depth * kernel_.b_bits(), fewest), 1024);
     // Packed panels and columns are followed down K, and rows across N.

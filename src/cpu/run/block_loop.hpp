@@ -31,12 +31,14 @@ class BlockLoop {
     stager_.segments.row_terms = layout_.a.terms;
   }
 
-  /// All of a plan that `runs_alone`.
-  [[gnu::flatten]] static void run_alone(const Plan& plan, const Problem& problem,
-                                         const Pointers& data, std::byte* workspace) {
-    BlockLoop loop(plan, problem, data, workspace, 0);
-    for (Index item = 0; item < problem.batch; ++item)
-      loop.one_block({item, {0, problem.m}, {0, problem.n}});
+  /// `whole_tile`, for a plan that `is_one_block`.
+  [[gnu::always_inline]] void one_block(const Tile& whole) {
+    tile_ = whole;
+    item_ = problem_.item(data_, tile_.item);
+    if (plan_.is_direct) finish_.start_tile(item_, tile_.rows, tile_.columns);
+    const Block block{{0, problem_.k}, tile_.columns, 0};
+    multiply_block<true>(block, block,
+                         {{}, {}, {scratch_ + layout_.sums, layout_.block_sums_stride}, true});
   }
 
   /// Computes a tile over all of K and writes it to C.
@@ -111,15 +113,6 @@ class BlockLoop {
     /// Whether they are complete, and go on through the epilogue to C.
     bool finishes;
   };
-
-  [[gnu::always_inline]] void one_block(const Tile& whole) {
-    tile_ = whole;
-    item_ = problem_.item(data_, tile_.item);
-    if (plan_.is_direct) finish_.start_tile(item_, tile_.rows, tile_.columns);
-    const Block block{{0, problem_.k}, tile_.columns, 0};
-    multiply_block<true>(block, block,
-                         {{}, {}, {scratch_ + layout_.sums, layout_.block_sums_stride}, true});
-  }
 
   /// Sums `depth`, which lies within one span, into `target`, or into C if that is null.
   void sum(Range depth, Rows target) {
@@ -283,12 +276,13 @@ class BlockLoop {
   }
 
   [[gnu::always_inline]] const std::byte* supply_b(const Block& block) {
+    if (blocking_.kernel->takes_words()) return stager_.stage_b(item_, block.columns);
     const std::byte* const source =
         item_.b + problem_.b.offset(block.depth.begin, block.columns.begin);
-    if (blocking_.b == Supply::in_place && !blocking_.kernel->takes_words()) return source;
+    if (blocking_.b == Supply::in_place) return source;
     // A batch may share its B, but the same codes may have other scales in the next product.
-    const bool is_all = plan_.is_one_block && !blocking_.kernel->takes_words() &&
-                        block.columns.size() == problem_.n && block.depth.size() == problem_.k &&
+    const bool is_all = plan_.is_one_block && block.columns.size() == problem_.n &&
+                        block.depth.size() == problem_.k &&
                         !needs_dequantizing(problem_.b_scaling());
     if (is_all && source == staged_from_) return stager_.staged_floats().rows.data;
     staged_from_ = is_all ? source : nullptr;

@@ -91,7 +91,7 @@ class Driver {
       for (Index tile = split_.whole_tiles; tile < split_.tiles && plan_.fold_at_once; ++tile) {
         new (progress_memory(tile)) Counter(split_.chunks_in(round).size());
       }
-      run_phase(executor, split_.workers, [&](int worker) { multiply(worker, round); });
+      run_phase(executor, split_.workers, [this, round](int worker) { multiply(worker, round); });
       if (split_.sharers == 0 || plan_.fold_at_once) continue;
       run_phase(executor, split_.workers, [&](int worker) {
         for_each_fold_strip(
@@ -173,29 +173,39 @@ class Driver {
     }
   }
 
-  const Job& job_;
+  /// A copy, since each line of the caller's stack that a worker follows is a wait.
+  Job job_;
   const Plan& plan_;
   const Tiling& tiling_;
   const WorkSplit& split_;
 };
 
+/// Calls `use` with the aligned start of `given`, or of other memory if that is null.
+void with_workspace(const Plan& plan, std::byte* given, const auto& use) {
+  // Borrowing takes two atomic operations, which a tiny product notices.
+  StackBuffer<4 * kibibyte> on_stack;
+  std::optional<BorrowedWorkspace> borrowed;
+  if (const Index bytes = plan.workspace.total; given == nullptr)
+    given =
+        bytes <= decltype(on_stack)::size ? on_stack.bytes.data() : borrowed.emplace(bytes).data();
+  use(aligned_to_line(given));
+}
+
 }  // namespace
 
 void run(std::span<const Plan* const> variants, const Problem& problem, const Pointers& data,
          Executor* executor, std::byte* workspace) {
-  // Borrowing takes two atomic operations, which a tiny product notices.
-  StackBuffer<4 * kibibyte> on_stack;
-  std::optional<BorrowedWorkspace> borrowed;
-  const Plan& plan = *variants.back();
-  if (const Index bytes = plan.workspace.total; workspace == nullptr) {
-    workspace =
-        bytes <= decltype(on_stack)::size ? on_stack.bytes.data() : borrowed.emplace(bytes).data();
-  }
-  if (plan.runs_alone) {
-    BlockLoop::run_alone(plan, problem, data, aligned_to_line(workspace));
-    return;
-  }
-  Driver({variants, problem, data, aligned_to_line(workspace)}).run(executor);
+  with_workspace(*variants.back(), workspace,
+                 [&](std::byte* start) { Driver({variants, problem, data, start}).run(executor); });
+}
+
+[[gnu::flatten]] void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
+                                std::byte* workspace) {
+  with_workspace(plan, workspace, [&](std::byte* start) {
+    BlockLoop loop(plan, problem, data, start, 0);
+    for (Index item = 0; item < problem.batch; ++item)
+      loop.one_block({item, {0, problem.m}, {0, problem.n}});
+  });
 }
 
 }  // namespace tilemul::cpu

@@ -18,11 +18,16 @@ inline constexpr BlockInputs no_inputs;
 void run(std::span<const Plan* const> variants, const Problem& problem, const Pointers& data,
          Executor* executor, std::byte* workspace);
 
+void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
+               std::byte* workspace);
+
 [[gnu::always_inline]] inline void run(const Plan& plan, const Problem& problem,
                                        const Pointers& data, Executor* executor,
                                        std::byte* workspace) {
   if (plan.is_bare && problem.batch == 1) {
     plan.cover.run(plan.walk, data.a, data.b, data.c, &no_inputs);
+  } else if (plan.runs_alone) {
+    run_alone(plan, problem, Pointers(data), workspace);
   } else if (plan.blocking.kernel != nullptr) {
     run(std::array{&plan}, problem, Pointers(data), executor, workspace);
   }

@@ -33,7 +33,7 @@ void run_phase(Executor* executor, int workers, const Work& work) {
     work(0);
     return;
   }
-  executor_or_default(executor).run(workers, [&](int worker) {
+  executor_or_default(executor).run(workers, [work](int worker) {
     const DefaultFloatModes modes;
     work(worker);
   });

@@ -46,6 +46,8 @@ StagingBuffers::StagingBuffers(const Problem& problem, const KernelSet& set, con
   b = reserve(stages_b ? panels : 0, round_up(depth, kernel.step) * b_row_stride);
   const SegmentCuts cuts(problem);
   const Index count = cuts.most_segments(depth);
+  repeats_segments = chunk_depth % std::max<Index>(cuts.a, 1) == 0 &&
+                     chunk_depth % std::max<Index>(cuts.b, 1) == 0;
   segments = reserve(1, count * Index{sizeof(Segment)}).offset;
   if (kernel.widens() && problem.b.layout != Layout::column_panels) {
     const Index panel_bytes = round_up(depth, kernel.step) * 2 * traits(problem.b.type).bits;

@@ -44,6 +44,8 @@ struct StagingBuffers {
   Buffer a_scales;
   Buffer a_zero_points;
   Index segments = 0;
+  /// Whether blocks of the same depth have the same segments, wherever they start.
+  bool repeats_segments = false;
   Index bytes = 0;
 
   StagingBuffers() = default;

@@ -186,7 +186,7 @@ void Stager::stage_parameters_of_b(const Pointers& item, Range columns) {
 
 const std::byte* Stager::stage_words(const Pointers& item, Range columns) {
   std::byte* const staged = scratch_ + buffers_.b.offset;
-  stage_parameters_of_b(item, columns);
+  if (kernel_.is_scaled || problem_.b_scaling().zero_point) stage_parameters_of_b(item, columns);
   if (has_column_terms(problem_, kernel_))
     segments.column_terms = buffers_.column_terms.in(scratch_);
   const Index panels = ceil_div(columns.size(), panel_width);

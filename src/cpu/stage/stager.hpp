@@ -14,8 +14,9 @@ class Stager {
 
   /// The others then work on these k.
   void start_depth(Range depth) {
-    if (kernel_.takes_words() && (depth.begin != depth_.begin || depth.end != depth_.end))
-      cut(depth);
+    const bool is_alike =
+        depth.size() == depth_.size() && (buffers_.repeats_segments || depth.begin == depth_.begin);
+    if (kernel_.takes_words() && !is_alike) cut(depth);
     depth_ = depth;
   }
 

@@ -115,12 +115,15 @@ class Words {
       return (as_normal_bf16(traits(Of), (top << (8 - shift)) % 128) >> 8U) |
              ((top << (8 - shift)) & 0x80U);
     });
-    const Bytes low = Bytes(Halves(codes) << shift) & static_cast<std::uint8_t>(0xFFU << shift);
+    static constexpr ByteTable normal_low =
+        byte_table([](unsigned index) consteval { return (index - wrap) << shift; });
+    const Bytes wrapped = (codes + wrap) & 0x7FU;
     // The sign is in the table only if it fits its index.
     const Bytes high = look_up(normal_high, shifted_down<8 - shift>(codes) & 0x0FU) |
                        (shift > 4 ? codes & 0x80U : Bytes{});
-    const Bytes unusual = Simd::add_saturated((codes + wrap) & 0x7FU, Bytes{} + 0x70U);
-    return zip(low ^ look_up(low_fix, unusual), high ^ look_up(high_fix, unusual));
+    const Bytes unusual = Simd::add_saturated(wrapped, Bytes{} + 0x70U);
+    return zip(look_up(normal_low, wrapped) ^ look_up(low_fix, unusual),
+               high ^ look_up(high_fix, unusual));
   }
 
   /// Half of the bf16 is computed, since a step of 128 does not fit a signed byte: that half is

@@ -161,7 +161,8 @@ template <class Simd, int Height, int Vectors, Type Of, bool Scaled>
 class NarrowReader {
  public:
   using Vector = typename Simd::Vector;
-  static constexpr ReaderTraits reads{.prefetch_period = 32, .is_called = true};
+  static constexpr ReaderTraits reads{
+      .prefetch_period = 32, .reads_words = true, .is_called = true};
 
   [[gnu::always_inline]] explicit NarrowReader(const TileStart& at)
       : cursor_(at),
