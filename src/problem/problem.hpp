@@ -113,6 +113,9 @@ struct Problem {
   [[nodiscard]] const Scaling& b_scaling() const {
     return has_attributes ? attributes.b : unscaled;
   }
+  [[nodiscard]] const Scaling& scaling_of(Role role) const {
+    return role == Role::a ? a_scaling() : b_scaling();
+  }
 
   /// Whether an operand's scale is applied before or within the sum, rather than after it.
   [[nodiscard]] bool scales_early(const Scaling& scaling) const {

@@ -200,7 +200,7 @@ bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLay
 
 void stage_factors(const Passes& passes, const Problem& problem, const Pointers& item, Role role,
                    Range range, std::byte* target, std::byte* spare) {
-  const Scaling& scaling = role == Role::a ? problem.a_scaling() : problem.b_scaling();
+  const Scaling& scaling = problem.scaling_of(role);
   const auto staged = [&](const Argument& argument, std::byte* buffer) {
     const Blocks blocks = argument ? blocks_of(problem, argument, item) : all_equal_to<1>();
     return stage_block_rows(passes, role == Role::a ? blocks.transposed() : blocks, {0, 1}, range,

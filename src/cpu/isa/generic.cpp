@@ -60,6 +60,7 @@ struct FourLanes : PlainLanes<T, 4> {
   static constexpr bool emulates_fma = true;
 
   static Vector fma(Vector a, Vector b, Vector sum) { return fused_multiply_add(a, b, sum); }
+  [[gnu::noinline]] static Vector compact_fma(Vector a, Vector b, Vector c) { return fma(a, b, c); }
   static Vector sqrt(Vector values) {
     for (int lane = 0; lane < 4; ++lane) values[lane] = std::sqrt(values[lane]);
     return values;
@@ -160,24 +161,14 @@ struct F64x4 : FourLanes<double> {
   }
 };
 
-/// The post-ops have hundreds of FMAs, which are too long to inline where they are emulated.
-template <class Simd>
-struct CalledFma : Simd {
-  using Vector = typename Simd::Vector;
-  using Base = CalledFma;
-  [[gnu::noinline]] static Vector fma(Vector a, Vector b, Vector sum) {
-    return Simd::fma(a, b, sum);
-  }
-};
-
 // Roughly what the emulation costs; it only decides how soon more threads pay.
 constexpr double fma_slowness = 20;
 
 extern const Passes f64_passes;
-constexpr Passes f32_passes = passes<F32x4, CalledFma<F32x4>>(f32_passes, f64_passes);
-constexpr Passes f64_passes = passes<F64x4, CalledFma<F64x4>>(f32_passes, f64_passes);
+constexpr Passes f32_passes = passes<F32x4>(f32_passes, f64_passes);
+constexpr Passes f64_passes = passes<F64x4>(f32_passes, f64_passes);
 constexpr KernelTable words =
-    word_table<CalledFma<F32x4>, WordShapes{.halves = {{2, 0, 0, 2}, {2, 0, 0, 2}}}>(nullptr);
+    word_table<Compact<F32x4>, WordShapes{.halves = {{2, 0, 0, 2}, {2, 0, 0, 2}}}>(nullptr);
 constexpr FloatShapes f32_shapes{.undecoded = {4, 4}, .transposing = {2}};
 
 }  // namespace

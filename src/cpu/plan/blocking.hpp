@@ -57,7 +57,7 @@ inline bool is_readable(const Problem& problem, Role role) {
   return problem.k == 0 ||
          (operand.type == problem.accumulator && operand.layout == Layout::strided &&
           (problem.precision != Precision::tf32 || operand.type != Type::f32) &&
-          !needs_dequantizing(role == Role::a ? problem.a_scaling() : problem.b_scaling()));
+          !needs_dequantizing(problem.scaling_of(role)));
 }
 
 inline bool b_is_far(const Problem& problem, const Tuning& tuning) {

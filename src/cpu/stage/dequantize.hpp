@@ -62,7 +62,7 @@ void decode_scaled_operand(const Passes& passes, const Problem& problem, Role ro
 inline void decode_operand(const Passes& passes, const Problem& problem, Role role,
                            const Pointers& item, Range rows, Range columns,
                            const Destination& target) {
-  if (needs_dequantizing(role == Role::a ? problem.a_scaling() : problem.b_scaling())) {
+  if (needs_dequantizing(problem.scaling_of(role))) {
     decode_scaled_operand(passes, problem, role, item, rows, columns, target);
   } else {
     decode(passes, source_of(problem, role, item), rows, columns, target);

@@ -13,18 +13,9 @@ namespace {
 using avx2::F32x8;
 using avx2::F64x4;
 
-/// Outside the kernels the compiler does better when it chooses the form of each FMA.
-struct FreeF32x8 : F32x8 {
-  static Vector fma(Vector a, Vector b, Vector sum) { return _mm256_fmadd_ps(a, b, sum); }
-};
-
-struct FreeF64x4 : F64x4 {
-  static Vector fma(Vector a, Vector b, Vector sum) { return _mm256_fmadd_pd(a, b, sum); }
-};
-
 extern const Passes f64_passes;
-constexpr Passes f32_passes = passes<F32x8, FreeF32x8>(f32_passes, f64_passes);
-constexpr Passes f64_passes = passes<F64x4, FreeF64x4>(f32_passes, f64_passes);
+constexpr Passes f32_passes = passes<F32x8>(f32_passes, f64_passes);
+constexpr Passes f64_passes = passes<F64x4>(f32_passes, f64_passes);
 
 }  // namespace
 

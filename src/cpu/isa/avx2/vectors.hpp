@@ -122,6 +122,7 @@ struct F32x8 : Integers {
     asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
   }
+  static Vector compact_fma(Vector a, Vector b, Vector c) { return _mm256_fmadd_ps(a, b, c); }
   static Vector sqrt(Vector values) { return _mm256_sqrt_ps(values); }
   static float sum_of_lanes(Vector values) {
     const __m128 half = _mm256_castps256_ps128(values) + _mm256_extractf128_ps(values, 1);
@@ -188,6 +189,7 @@ struct F64x4 {
     asm("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
   }
+  static Vector compact_fma(Vector a, Vector b, Vector c) { return _mm256_fmadd_pd(a, b, c); }
   static Vector sqrt(Vector values) { return _mm256_sqrt_pd(values); }
   static double sum_of_lanes(Vector values) {
     return (values[0] + values[2]) + (values[1] + values[3]);

@@ -99,6 +99,7 @@ struct F32x16 : Integers, Common {
     asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
   }
+  static Vector compact_fma(Vector a, Vector b, Vector c) { return _mm512_fmadd_ps(a, b, c); }
   static Vector fma_from(const std::byte* a, Vector b, Vector sum) {
     asm("vfmadd231ps %2%{1to16%}, %1, %0"
         : "+v"(sum)
@@ -167,6 +168,7 @@ struct F64x8 : Common {
     asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
   }
+  static Vector compact_fma(Vector a, Vector b, Vector c) { return _mm512_fmadd_pd(a, b, c); }
   static Vector fma_from(const std::byte* a, Vector b, Vector sum) {
     asm("vfmadd231pd %2%{1to8%}, %1, %0"
         : "+v"(sum)

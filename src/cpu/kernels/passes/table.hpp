@@ -26,9 +26,18 @@ consteval void add_encoding(Passes& table) {
   }
 }
 
-/// `StepSimd` may be a variant of `Simd` that makes the post-ops' code smaller.
-template <class Simd, class StepSimd = Simd>
+/// For code with hundreds of FMAs, a set may have a `compact_fma`: one whose form the compiler
+/// chooses, or that is not inlined.
+template <class Simd>
+struct Compact : Simd {
+  using Vector = typename Simd::Vector;
+  using Base = Compact;
+  static Vector fma(Vector a, Vector b, Vector sum) { return Simd::compact_fma(a, b, sum); }
+};
+
+template <class Simd>
 consteval Passes passes(const Passes& f32, const Passes& f64) {
+  using StepSimd = std::conditional_t<requires { &Simd::compact_fma; }, Compact<Simd>, Simd>;
   Passes table{type_of<typename Simd::Scalar>, Simd::lanes, Simd::tile_vectors * Simd::lanes, &f32,
                &f64};
   table.scale = &Steps<Simd>::scale;
