@@ -444,10 +444,9 @@ const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set) {
         is_packed(b.layout) && traits(b.type).interleave == 2 ? Access::pairs : Access::rows,
         encoding);
   }
-  // A single column counts as contiguous both ways, and is best read along K.
-  if (b.columns_contiguous() && (problem.n == 1 || !b.rows_contiguous())) {
+  // A single column counts as contiguous both ways, and a long one is best read along K.
+  if (b.columns_contiguous() && ((problem.n == 1 && problem.k >= 16) || !b.rows_contiguous()))
     return set.find(Access::columns, encoding);
-  }
   return b.rows_contiguous() ? set.find(Access::rows, encoding) : nullptr;
 }
 
