@@ -43,7 +43,7 @@ struct Common {
   static constexpr bool masks_lanes = true;
   static constexpr int lanes = Lanes;
   static constexpr int registers = sizeof(Vector) == 64 ? 32 : 16;
-  static constexpr int tile_vectors = registers / 8;
+  static constexpr int main_vectors = registers / 8;
 
   static Vector load(const std::byte* at) { return load_bytes(at, sizeof(Vector)); }
   static void store(std::byte* at, Vector values) { store_first(at, values, Lanes); }

@@ -56,7 +56,7 @@ struct FourLanes : PlainLanes<T, 4> {
   using Vector = VectorOf<T, 4>;
   static constexpr std::string_view name = "generic";
   static constexpr int registers = 16;
-  static constexpr int tile_vectors = 2;
+  static constexpr int main_vectors = 2;
   static constexpr bool emulates_fma = true;
 
   static Vector fma(Vector a, Vector b, Vector sum) { return fused_multiply_add(a, b, sum); }

@@ -78,7 +78,7 @@ struct Kernel {
   std::array<std::uint8_t, max_tile_vectors> first_micro{};
   /// The k in which segments are laid out, and from one turn of the prefetcher to the next.
   Index step = step_depth;
-  Index prefetch_period = 0;
+  Index prefetch_period = step_depth;
 
   /// Null unless A is an integer.
   APacker pack_a = nullptr;
@@ -134,8 +134,8 @@ struct KernelSet {
   Type accumulator;
   Index lanes;
   /// The register tile of large products.
-  Index tile_rows;
-  Index tile_vectors;
+  Index main_rows;
+  Index main_vectors;
   /// How many times slower an FMA is than an instruction of the CPU's own.
   double fma_slowness;
   /// The first reads rows of the accumulator's type.
@@ -153,7 +153,7 @@ struct KernelSet {
   const KernelSet* half;
 
   [[nodiscard]] Index element() const { return size_of(accumulator); }
-  [[nodiscard]] Index tile_columns() const { return tile_vectors * lanes; }
+  [[nodiscard]] Index main_columns() const { return main_vectors * lanes; }
   [[nodiscard]] const Kernel& main() const { return floats.front(); }
   [[nodiscard]] Index a_bytes(const Kernel& kernel) const {
     return kernel.a == AFormat::floats ? element() : traits_of(kernel.a).bytes;

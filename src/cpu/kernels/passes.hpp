@@ -134,7 +134,7 @@ struct Passes {
   Type type;
   Index lanes;
   /// The width of a `Destination`'s panels.
-  Index tile_columns;
+  Index main_columns;
   /// The same instruction set's passes over f32 and over f64.
   const Passes* f32;
   const Passes* f64;
@@ -172,10 +172,10 @@ struct Passes {
     steps[static_cast<std::size_t>(op)](strip, inputs);
   }
 
-  [[nodiscard]] Destination contiguous(Rows rows) const { return {rows, tile_columns * element()}; }
+  [[nodiscard]] Destination contiguous(Rows rows) const { return {rows, main_columns * element()}; }
   [[nodiscard]] Destination at(const Destination& target, Index row, Index column) const {
-    const Index within = column & (tile_columns - 1);
-    const Index panel = column >> __builtin_ctzll(static_cast<unsigned long long>(tile_columns));
+    const Index within = column & (main_columns - 1);
+    const Index panel = column >> __builtin_ctzll(static_cast<unsigned long long>(main_columns));
     return {target.rows.at(row, (panel * target.panel_stride) + (within * element())),
             target.panel_stride};
   }

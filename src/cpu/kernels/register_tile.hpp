@@ -62,7 +62,7 @@ class RegisterTile {
   [[gnu::always_inline]] void finish(const Finish* steps, Index row, Index column, Rows out,
                                      Index out_element, std::byte* spare) {
     // The tiles that only serve edges, or a row or two, share the code of their shape.
-    if constexpr (Height > 2 && Vectors == Simd::tile_vectors) {
+    if constexpr (Height > 2 && Vectors == Simd::main_vectors) {
       finish_here(steps, row, column, out, out_element, spare);
     } else {
       store(steps == nullptr ? out : Rows{spare, row_bytes});

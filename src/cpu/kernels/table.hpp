@@ -50,7 +50,7 @@ consteval MicroKernel micro_kernel_at() {
   } else if constexpr (Reader::reads.is_called) {
     return &multiply_patch_by_calls<Simd, rows, vectors, Reader>;
   } else if constexpr (For == Duty::general ||
-                       (vectors == Simd::tile_vectors && rows == Shapes[vectors - 1])) {
+                       (vectors == Simd::main_vectors && rows == Shapes[vectors - 1])) {
     return &multiply_patch<Simd, rows, vectors, Reader>;
   }
   // Only the main tile copies.
@@ -72,7 +72,7 @@ consteval Kernel with_micro_kernels(Kernel kernel) {
   std::copy_n(starts_of(Shapes).begin(), max_tile_vectors, kernel.first_micro.begin());
   // A tile of words is at least a panel wide, or it would not advance by a constant step.
   const Index usual =
-      std::max<Index>(Simd::tile_vectors, kernel.takes_words() ? panel_vectors<Simd> : 0);
+      std::max<Index>(Simd::main_vectors, kernel.takes_words() ? panel_vectors<Simd> : 0);
   kernel.vectors = kernel.height(usual) > 0 ? usual : 1;
   return kernel;
 }

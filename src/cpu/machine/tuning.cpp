@@ -19,7 +19,7 @@ constexpr Tuning zen2{.name = "Zen 2/3",
                       .streamed_passes = 4,
                       .float_rows_in_l1 = 32,
                       .scaled_in_l1 = false,
-                      .floats_in_strips = false,
+                      .floats_in_deep_blocks = false,
                       .stages_aliased_rows = true};
 
 // With a dot instruction, scaled 4-bit products were fastest in L1 as bare loops on Ice Lake.
@@ -43,7 +43,7 @@ constexpr Tuning ice_lake = [] {
       like_zen2("Ice Lake and later", {48 * kibibyte, 1280 * kibibyte, 32 * mebibyte}, 128);
   row.widest_tile = 16;
   row.block_share = 0.4;
-  row.floats_in_strips = true;
+  row.floats_in_deep_blocks = true;
   row.stages_aliased_rows = false;
   return row;
 }();

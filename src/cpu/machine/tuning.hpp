@@ -34,8 +34,8 @@ struct Tuning {
   Index float_rows_in_l1;
   /// Whether scaled integers do so however many rows they have.
   bool scaled_in_l1;
-  /// Whether large products of floats go by strips of B as deep as K, rather than by wide blocks.
-  bool floats_in_strips;
+  /// Whether large products of floats go by deep blocks, rather than by wide ones.
+  bool floats_in_deep_blocks;
   /// Whether L1 has too few ways for a tile's rows of A that all fall into one of its sets.
   bool stages_aliased_rows;
 

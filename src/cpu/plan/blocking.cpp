@@ -69,7 +69,7 @@ class Blocker {
         return !kernel_.takes_words() && one_block() ? std::optional(made_) : std::nullopt;
       case Nest::stream:
         fits = !kernel_.widens() &&
-               p_.m <= tuning_.streamed_passes * std::max(set_.tile_rows, kernel_.height()) &&
+               p_.m <= tuning_.streamed_passes * std::max(set_.main_rows, kernel_.height()) &&
                stream();
         break;
       case Nest::chunks_in_l1:
@@ -78,8 +78,8 @@ class Blocker {
       case Nest::wide_blocks:
         fits = keeps_blocks && wide_blocks();
         break;
-      case Nest::strips:
-        fits = keeps_blocks && p_.k > 0 && strips();
+      case Nest::deep_blocks:
+        fits = keeps_blocks && p_.k > 0 && deep_blocks();
         break;
     }
     if (!fits) return std::nullopt;
@@ -201,9 +201,9 @@ class Blocker {
     made_.prefetch_b = true;
     // Several passes over rows that share cache sets, or straddle lines, cost more than a copy.
     const bool awkward = aliases(p_.b.row_stride) || p_.b.row_stride % (cache_line / 2) != 0;
-    if (awkward && p_.m > 2 * set_.tile_rows) {
+    if (awkward && p_.m > 2 * set_.main_rows) {
       made_.kernel = &set_.main();
-      made_.vectors = set_.tile_vectors;
+      made_.vectors = set_.main_vectors;
       made_.b = Supply::staged;
       made_.columns = 512;
     }
@@ -257,7 +257,7 @@ class Blocker {
     return true;
   }
 
-  bool strips() {
+  bool deep_blocks() {
     const Index deepest = depth_fitting(tuning_.block_bytes(), fewest_columns);
     made_.depth = std::min(round_up(ceil_div(p_.k, ceil_div(p_.k, deepest)), chunk_depth), deepest);
     keep_block_in_l2();
@@ -293,7 +293,7 @@ class Blocker {
     const bool across =
         made_.a == Supply::staged && (!p_.a.rows_contiguous() || is_narrow(p_.a.type));
     if (across || !p_.c.rows_contiguous())
-      made_.rows = std::max(made_.rows, round_up(8 * set_.tile_rows, kernel_.height()));
+      made_.rows = std::max(made_.rows, round_up(8 * set_.main_rows, kernel_.height()));
     if (made_.a == Supply::staged &&
         (across || !a_usable_ || a_is_far() || kernel_.unit != nullptr))
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
@@ -303,7 +303,7 @@ class Blocker {
   void choose_copying() {
     const Kernel* const direct = kernel_in_place(p_, set_);
     // A tile narrower than a panel would not advance through the panels by a constant step.
-    if (direct != nullptr && (!is_in_panels(p_.b) || set_.tile_columns() >= panel_width) &&
+    if (direct != nullptr && (!is_in_panels(p_.b) || set_.main_columns() >= panel_width) &&
         p_.n >= made_.columns) {
       made_.copying = KernelSet::find(set_.copying, direct->access, direct->b);
     }
@@ -321,7 +321,7 @@ class Blocker {
       // A matrix unit reads aligned rows twice as fast.
       const bool collides =
           (tuning_.stages_aliased_rows && aliases(p_.a.row_stride)) || kernel_.unit != nullptr;
-      if (made_.nest == Nest::strips)
+      if (made_.nest == Nest::deep_blocks)
         return collides && p_.n > 256 ? staged_or_shared() : Supply::in_place;
       const bool is_reread = a_is_far() && p_.n > 2 * made_.columns;
       return is_reread || (collides && width > 128) ? Supply::staged : Supply::in_place;
@@ -346,7 +346,7 @@ class Blocker {
       const Index run = std::min(p_.k, made_.depth);
       if (streams_a && run >= 2 * chunk_depth) made_.prefetch_a = false;
       if (p_.b.columns_contiguous() && run >= 8 * chunk_depth) made_.prefetch_b = false;
-      if (p_.m <= 4 * set_.tile_rows) made_.rows = p_.m;
+      if (p_.m <= 4 * set_.main_rows) made_.rows = p_.m;
       return;
     }
     // The current block of both operands and the next one fit L2.
@@ -453,9 +453,9 @@ const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set) {
 Index vectors_for(const Kernel& kernel, const KernelSet& set, const Tuning& tuning, Index rows,
                   bool in_panels) {
   // A tile narrower than a panel would not advance through the panels by a constant step.
-  const Index usual = std::max(kernel.takes_words() ? kernel.vectors : set.tile_vectors,
+  const Index usual = std::max(kernel.takes_words() ? kernel.vectors : set.main_vectors,
                                in_panels ? panel_width / set.lanes : 0);
-  for (Index vectors = rows < set.tile_rows ? tuning.widest_tile : 0; vectors > usual; --vectors) {
+  for (Index vectors = rows < set.main_rows ? tuning.widest_tile : 0; vectors > usual; --vectors) {
     if (kernel.height(vectors) >= rows && (!in_panels || vectors % usual == 0)) return vectors;
   }
   if (kernel.access != Access::columns) return kernel.height(usual) > 0 || in_panels ? usual : 1;

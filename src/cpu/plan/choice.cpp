@@ -79,8 +79,8 @@ class Chooser {
     } else if (const Kernel* streaming = kernel_to_stream()) {
       found = blocked(*streaming, Nest::stream);
     }
-    if (!found && tuning_.floats_in_strips && is_large())
-      found = blocked(set_.main(), Nest::strips);
+    if (!found && tuning_.floats_in_deep_blocks && is_large())
+      found = blocked(set_.main(), Nest::deep_blocks);
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): wide blocks take any floats
     return found ? *found : *blocked(set_.main(), Nest::wide_blocks);
   }
@@ -135,7 +135,7 @@ class Chooser {
 
   [[nodiscard]] Nest nest_for_words(const Kernel& kernel) const {
     if (!kernel.widens())
-      return p_.m <= tuning_.streamed_passes * kernel.height() ? Nest::stream : Nest::strips;
+      return p_.m <= tuning_.streamed_passes * kernel.height() ? Nest::stream : Nest::deep_blocks;
     if (kernel.a == AFormat::floats)
       return p_.m <= tuning_.float_rows_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
     // Scaled sums leave the registers at the end of each chunk anyway.
@@ -144,7 +144,7 @@ class Chooser {
 
   /// Null if there are so many passes over B that decoding it once into a buffer is cheaper.
   [[nodiscard]] const Kernel* kernel_to_stream() const {
-    if (p_.k == 0 || p_.m > tuning_.streamed_passes * set_.tile_rows) return nullptr;
+    if (p_.k == 0 || p_.m > tuning_.streamed_passes * set_.main_rows) return nullptr;
     const Kernel* const direct = kernel_in_place(p_, set_);
     if (direct == nullptr || direct->access != Access::columns) return direct;
     if (const Kernel* dots = kernel_of_dots(direct->b)) return dots;
@@ -166,9 +166,9 @@ class Chooser {
                                                      : nullptr;
   }
 
-  /// Strips read all of A again for every few columns, so it must be plain, and wait in L3.
+  /// Deep blocks read all of A again for every few columns, so it must be plain, and wait in L3.
   [[nodiscard]] bool is_large() const {
-    return p_.k > chunk_depth && p_.m > 8 * set_.tile_rows && p_.n >= 4 * set_.tile_columns() &&
+    return p_.k > chunk_depth && p_.m > 8 * set_.main_rows && p_.n >= 4 * set_.main_columns() &&
            real(p_.m) * real(p_.k * set_.element()) <= real(2 * tuning_.far_bytes()) &&
            p_.k <= span_depth;
   }

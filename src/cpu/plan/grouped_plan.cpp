@@ -66,8 +66,8 @@ GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
     if (each.blocking.a == Supply::shared) each.blocking.a = Supply::staged;
     cycles += real(each.count) * Rates(problem, set, request.tuning, each.blocking)
                                      .tile(each.rows / each.count, problem.n, problem.k);
-    // Strips that keep no copy of A are as well off in a wide tile.
-    if (each.blocking.nest != Nest::strips || each.blocking.a != Supply::in_place)
+    // Deep blocks that keep no copy of A are as well off in a wide tile.
+    if (each.blocking.nest != Nest::deep_blocks || each.blocking.a != Supply::in_place)
       tile_columns = std::min(tile_columns, each.blocking.tile_columns);
   }
   const KernelSet& set = *classes.back().set;

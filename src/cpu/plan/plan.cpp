@@ -103,7 +103,7 @@ void Plan::complete(const Problem& problem) {
   if (blocking.b == Supply::staged) {
     const Index panel_stride = workspace.staging.b.stride;
     const Index element = set->element();
-    const Index panel_columns = kernel.takes_words() ? panel_width : set->tile_columns();
+    const Index panel_columns = kernel.takes_words() ? panel_width : set->main_columns();
     b_columns = {element, panel_stride == 0 ? 0 : panel_columns, panel_stride};
     walk.b_depth_stride = workspace.staging.b_row_stride;
     walk.b_column_stride = element;

@@ -22,13 +22,13 @@ enum class Nest : std::uint8_t {
   chunks_in_l1,
   /// A shallow, wide block is kept in L2, and the tile's running sums beyond it.
   wide_blocks,
-  /// A narrow strip as deep as K is kept in L2, and running sums never leave L1.
-  strips,
+  /// A few columns are kept in L2 as deep as they fit, and a block's running sums in L1.
+  deep_blocks,
 };
 
 /// Indexed by `Nest`.
 inline constexpr std::array<std::string_view, 5> nest_names{"one block", "stream", "chunks in L1",
-                                                            "wide blocks", "strips"};
+                                                            "wide blocks", "deep blocks"};
 
 /// The decisions from which the rest of a plan follows.
 struct Choice {

@@ -37,7 +37,7 @@ class Search {
                  problem.summation != Summation::exact),
         partials_budget_(std::min(12 * request.tuning.caches.l2, 6 * mebibyte)) {
     const Index row_granule =
-        blocking.nest == Nest::stream ? set.tile_rows : blocking.kernel->height();
+        blocking.nest == Nest::stream ? set.main_rows : blocking.kernel->height();
     const Index column_granule = std::max(panel_width, blocking.vectors * set.lanes);
     coarsest_ = {.batch = problem.batch,
                  .rows = cut(problem.m, row_granule, blocking.tile_rows),
@@ -195,7 +195,7 @@ std::optional<Tiling> share_evenly(const Problem& problem, const KernelSet& set,
   const int workers = request.workers_for(job);
   const bool by_items =
       workers == 1 || problem.batch % workers == 0 || problem.batch >= 8 * Index{workers};
-  const Index least_rows = blocking.b == Supply::staged ? rows_per_staging : set.tile_rows;
+  const Index least_rows = blocking.b == Supply::staged ? rows_per_staging : set.main_rows;
   if (workers > 1 && (by_items ? job >= long_job && product >= tiny_product
                                : job >= long_job || problem.m < workers * least_rows)) {
     return std::nullopt;

@@ -25,8 +25,8 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   layout.block_sums_stride = sums_stride(set, block_columns);
   layout.block_sums_bytes = tile_rows * layout.block_sums_stride;
   // A narrow or small block stays in plain rows, where tiles of any width can read it.
-  const bool is_large = block_columns > 3 * set.tile_columns() &&
-                        blocking.vectors == set.tile_vectors &&
+  const bool is_large = block_columns > 3 * set.main_columns() &&
+                        blocking.vectors == set.main_vectors &&
                         block_columns * block_depth * set.element() > 64 * kibibyte;
   layout.staging = {problem,
                     set,

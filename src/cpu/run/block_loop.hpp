@@ -227,7 +227,7 @@ class BlockLoop {
   Index copy_on_the_way(const Block& block, const Buffers& buffers) {
     const Kernel& kernel = *blocking_.copying;
     const Range rows = tile_.rows.slice(tile_.rows.begin, kernel.height());
-    if (rows.size() < kernel.height() || block.columns.size() % plan_.set->tile_columns() != 0)
+    if (rows.size() < kernel.height() || block.columns.size() % plan_.set->main_columns() != 0)
       return rows.begin;
     const ColumnLayout columns = columns_in_place(problem_.b);
     Cover patches;

@@ -18,6 +18,7 @@ inline constexpr BlockInputs no_inputs;
 void run(std::span<const Plan* const> variants, const Problem& problem, const Pointers& data,
          Executor* executor, std::byte* workspace);
 
+/// The same for a plan that `runs_alone`.
 void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
                std::byte* workspace);
 

@@ -36,9 +36,9 @@ StagingBuffers::StagingBuffers(const Problem& problem, const KernelSet& set, con
   };
   if (!kernel.takes_words()) {
     if (!stages_b) return;
-    b_row_stride = in_panels ? set.tile_columns() * set.element()
+    b_row_stride = in_panels ? set.main_columns() * set.element()
                              : reserve(depth, columns * set.element()).stride;
-    if (in_panels) b = reserve(ceil_div(columns, set.tile_columns()), depth * b_row_stride);
+    if (in_panels) b = reserve(ceil_div(columns, set.main_columns()), depth * b_row_stride);
     return;
   }
   const Index panels = ceil_div(columns, panel_width);

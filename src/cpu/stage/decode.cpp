@@ -100,7 +100,7 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
   const Index panel_bytes = word_rows * panel_width * word_bytes;
   const auto decode_columns = [&](Range part) {
     const Index width =
-        round_down(PieceBuffer::size / panel_bytes * panel_width, passes.tile_columns);
+        round_down(PieceBuffer::size / panel_bytes * panel_width, passes.main_columns);
     for_each_part(part, width, whole_words, word_rows * format.interleave,
                   [&](Range across, Range down) {
                     pack_words(source.data, source.layout, down, across, words.rows(panel_bytes));

@@ -34,7 +34,7 @@ namespace {
   const Index stride = spread_stride(columns.size() * passes.element());
   const Index size = blocks.values.layout.row_stride == 0 ? rows.end : blocks.rows;
   const bool in_panels = target.panel_stride != passes.contiguous({}).panel_stride;
-  const Index width = in_panels ? passes.tile_columns : columns.size();
+  const Index width = in_panels ? passes.main_columns : columns.size();
   for (Index row = rows.begin; row < rows.end;) {
     const Range down = rows.slice(row, (decltype(buffer)::size / stride * size) - (row % size));
     const Rows staged = stage_block_rows(passes, blocks, down, columns, buffer.rows(stride));

@@ -26,6 +26,8 @@ struct Expected {
 using enum Type;
 constexpr std::string_view zen3 = "Zen 2/3";
 constexpr std::string_view zen4 = "Zen 4/5";
+constexpr std::string_view skylake = "Skylake";
+constexpr std::string_view arm = "Arm";
 constexpr std::string_view ice_lake = "Ice Lake and later";
 
 // An i4 B has groups of 32, under `precision` int8.
@@ -45,28 +47,36 @@ constexpr auto expected_plans = std::to_array<Expected>({
      "i16 widened i8, wide blocks, A staged once for all, B staged", 2, 2},
     {"avx2", zen3, f32, i4, 128, 4096, 4096, true,
      "i8 widened scaled i4, wide blocks, A staged once for all, B staged", 1, 1},
+    {"avx512", skylake, f32, f32, 1024, 1024, 1024, false,
+     "f32 rows f32, wide blocks, A staged, B copied by its first rows", 4, 4},
+    {"avx512", skylake, u8, i8, 128, 4096, 4096, true,
+     "i16 widened i8, wide blocks, A staged once for all, B staged", 2, 2},
     {"avx512", ice_lake, f32, f32, 1024, 1024, 1024, false,
-     "f32 rows f32, strips, A in place, B copied by its first rows", 0, 4},
+     "f32 rows f32, deep blocks, A in place, B copied by its first rows", 0, 4},
     {"avx512", ice_lake, f32, f32, 12288, 1024, 2048, false,
      "f32 rows f32, wide blocks, A in place, B copied by its first rows", 0, 52},
     {"avx512_vnni", ice_lake, u8, i8, 1, 4096, 4096, true,
      "u8 words i8, stream, A in place, B in place", 0, 0},
     {"avx512_vnni", ice_lake, u8, i8, 128, 4096, 4096, true,
-     "u8 words i8, strips, A in place, B in place", 0, 0},
+     "u8 words i8, deep blocks, A in place, B in place", 0, 0},
     {"avx512_vnni", ice_lake, u8, i8, 512, 3072, 768, false,
-     "u8 words i8, strips, A in place, B staged", 0, 1},
+     "u8 words i8, deep blocks, A in place, B staged", 0, 1},
     {"avx512_vnni", ice_lake, i8, u8, 128, 4096, 4096, true,
-     "i8 words u8, strips, A in place, B in place", 0, 0},
+     "i8 words u8, deep blocks, A in place, B in place", 0, 0},
     {"avx512_vnni", ice_lake, i8, i8, 128, 4096, 4096, true,
-     "u8 words i8, strips, A staged once for all, B in place", 1, 0},
+     "u8 words i8, deep blocks, A staged once for all, B in place", 1, 0},
     {"avx512_vnni", ice_lake, f32, i4, 1, 4096, 4096, true,
      "i8 words scaled i4, stream, A staged, B in place", 1, 0},
     {"avx512_vnni", ice_lake, f32, i4, 128, 4096, 4096, true,
      "i8 widened scaled i4, chunks in L1, A staged once for all, B staged", 1, 1},
     {"avx512_bf16", zen4, bf16, bf16, 512, 3072, 768, true,
-     "bf16 words bf16, strips, A in place, B in place", 0, 0},
+     "bf16 words bf16, deep blocks, A in place, B in place", 0, 0},
     {"amx", ice_lake, i8, i8, 128, 4096, 4096, true, "i8 words i8, stream, A in place, B in place",
      0, 0},
+    {"neon", arm, f32, f32, 1024, 1024, 1024, false,
+     "f32 rows f32, wide blocks, A staged, B copied by its first rows", 4, 4},
+    {"dotprod", arm, i8, i8, 128, 4096, 4096, true,
+     "i8 words i8, deep blocks, A staged once for all, B in place", 1, 0},
 });
 
 const cpu::Isa* find_isa(std::string_view name) {

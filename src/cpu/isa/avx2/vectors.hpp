@@ -104,7 +104,7 @@ struct F32x8 : Integers {
   static constexpr std::string_view name = "avx2";
   static constexpr int lanes = 8;
   static constexpr int registers = 16;
-  static constexpr int tile_vectors = 2;
+  static constexpr int main_vectors = 2;
   static constexpr bool masks_lanes = true;
 
   static Vector load(const std::byte* at) { return _mm256_loadu_ps(as<float>(at)); }
@@ -172,7 +172,7 @@ struct F64x4 {
   static constexpr std::string_view name = F32x8::name;
   static constexpr int lanes = 4;
   static constexpr int registers = 16;
-  static constexpr int tile_vectors = 2;
+  static constexpr int main_vectors = 2;
   static constexpr bool masks_lanes = true;
 
   static Vector load(const std::byte* at) { return _mm256_loadu_pd(as<double>(at)); }

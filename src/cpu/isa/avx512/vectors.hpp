@@ -83,7 +83,7 @@ struct F32x16 : Integers, Common {
   using Base = F32x16;
   static constexpr int lanes = 16;
   static constexpr int registers = 32;
-  static constexpr int tile_vectors = 4;
+  static constexpr int main_vectors = 4;
 
   static Vector load(const std::byte* at) { return _mm512_loadu_ps(at); }
   static void store(std::byte* at, Vector values) { _mm512_storeu_ps(at, values); }
@@ -152,7 +152,7 @@ struct F64x8 : Common {
   using Base = F64x8;
   static constexpr int lanes = 8;
   static constexpr int registers = 32;
-  static constexpr int tile_vectors = 4;
+  static constexpr int main_vectors = 4;
 
   static Vector load(const std::byte* at) { return _mm512_loadu_pd(at); }
   static void store(std::byte* at, Vector values) { _mm512_storeu_pd(at, values); }

@@ -11,7 +11,7 @@ template <class T, int Lanes>
 struct Plain : PlainLanes<T, Lanes> {
   static constexpr std::string_view name = "neon";
   static constexpr int registers = 32;
-  static constexpr int tile_vectors = 4;
+  static constexpr int main_vectors = 4;
 };
 
 /// Four lanes of f32, or the two that one vector of f64 converts to.

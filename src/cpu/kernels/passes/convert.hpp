@@ -26,7 +26,7 @@ class BlockDecoder {
   static constexpr Index bytes = encoded_bytes(From);
   static constexpr Index lanes = Simd::lanes;
   static constexpr Index element = sizeof(typename Simd::Scalar);
-  static constexpr Index panel_columns = Simd::tile_vectors * lanes;
+  static constexpr Index panel_columns = Simd::main_vectors * lanes;
 
   static Index target_offset(const Decode& job, Index column) {
     return (column / panel_columns * job.target.panel_stride) + (column % panel_columns * element);
@@ -107,13 +107,13 @@ class BlockDecoder {
 template <class Simd, Type Of>
 [[gnu::flatten]] void decode_panels(const DecodeWords& given) {
   constexpr Index depth = traits(Of).interleave;
-  constexpr Index tile_columns = Simd::tile_vectors * Simd::lanes;
+  constexpr Index main_columns = Simd::main_vectors * Simd::lanes;
   const DecodeWords job = given;
   for (Index column = 0; column < job.columns; column += Simd::lanes) {
     const std::byte* words =
         job.words + (column / panel_width * job.panel_stride) + (column % panel_width * word_bytes);
-    std::byte* target = job.target.rows.data + (column / tile_columns * job.target.panel_stride) +
-                        (column % tile_columns * word_bytes);
+    std::byte* target = job.target.rows.data + (column / main_columns * job.target.panel_stride) +
+                        (column % main_columns * word_bytes);
     for (Index row = 0; row < job.rows.end; row += depth, words += panel_width * word_bytes) {
       typename Simd::Vector values[depth];
       decode_words<Simd, Of>(words, values);

@@ -38,7 +38,7 @@ struct Compact : Simd {
 template <class Simd>
 consteval Passes passes(const Passes& f32, const Passes& f64) {
   using StepSimd = std::conditional_t<requires { &Simd::compact_fma; }, Compact<Simd>, Simd>;
-  Passes table{type_of<typename Simd::Scalar>, Simd::lanes, Simd::tile_vectors * Simd::lanes, &f32,
+  Passes table{type_of<typename Simd::Scalar>, Simd::lanes, Simd::main_vectors * Simd::lanes, &f32,
                &f64};
   table.scale = &Steps<Simd>::scale;
   table.spread = &Steps<Simd>::spread;

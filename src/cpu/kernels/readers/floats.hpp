@@ -49,7 +49,7 @@ class InterleavedReader {
   static constexpr Index bytes = encoded_bytes(members[0]);
   static constexpr Index element = sizeof(typename Simd::Scalar);
   static constexpr bool is_tallest = PrefetchesB<Simd> && Height > 4 &&
-                                     Vectors == Simd::tile_vectors&& bytes == element&& step == 1;
+                                     Vectors == Simd::main_vectors&& bytes == element&& step == 1;
 
   template <bool Masked>
   [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {

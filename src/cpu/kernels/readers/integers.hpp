@@ -19,7 +19,7 @@ class IntegerReader {
       .reads_words = true,
       .is_exact = !Scaled,
       // The tiles of large products keep their sums in registers all the way to C.
-      .is_called = !Parts::is_stored || Step::burst != 0 || Vectors != Simd::tile_vectors ||
+      .is_called = !Parts::is_stored || Step::burst != 0 || Vectors != Simd::main_vectors ||
                    (Scaled && !holds_chains)};
 
   [[gnu::always_inline]] explicit IntegerReader(const TileStart& at)
