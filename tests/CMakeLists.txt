@@ -93,7 +93,7 @@ if(CMAKE_CROSSCOMPILING)
   # Each of these CPUs faults on the instructions of the sets above its own.
   foreach(cpu cortex-a53 neoverse-n1 max)
     add_test(NAME ${cpu} COMMAND tilemul_tests
-             --gtest_filter=Matmul.*:Machine.*:PackedFile.*:Brgemm.*)
+             --gtest_filter=Matmul.*:Machine.*:PackedFile.*:Brgemm.*:Planner.MakesThe*)
     set_property(TEST ${cpu} PROPERTY ENVIRONMENT QEMU_CPU=${cpu})
   endforeach()
   add_test(NAME hash COMMAND tilemul_tests --gtest_filter=PortableHash.*:*PortableHashes*/generic)

@@ -48,7 +48,7 @@ constexpr auto expected_plans = std::to_array<Expected>({
     {"avx2", zen3, f32, i4, 128, 4096, 4096, true,
      "i8 widened scaled i4, wide blocks, A staged once for all, B staged", 1, 1},
     {"avx512", skylake, f32, f32, 1024, 1024, 1024, false,
-     "f32 rows f32, wide blocks, A staged, B copied by its first rows", 4, 4},
+     "f32 rows f32, wide blocks, A staged, B copied by its first rows", 8, 4},
     {"avx512", skylake, u8, i8, 128, 4096, 4096, true,
      "i16 widened i8, wide blocks, A staged once for all, B staged", 2, 2},
     {"avx512", ice_lake, f32, f32, 1024, 1024, 1024, false,
@@ -74,7 +74,7 @@ constexpr auto expected_plans = std::to_array<Expected>({
     {"amx", ice_lake, i8, i8, 128, 4096, 4096, true, "i8 words i8, stream, A in place, B in place",
      0, 0},
     {"neon", arm, f32, f32, 1024, 1024, 1024, false,
-     "f32 rows f32, wide blocks, A staged, B copied by its first rows", 4, 4},
+     "f32 rows f32, wide blocks, A staged, B copied by its first rows", 8, 4},
     {"dotprod", arm, i8, i8, 128, 4096, 4096, true,
      "i8 words i8, deep blocks, A staged once for all, B in place", 1, 0},
 });
