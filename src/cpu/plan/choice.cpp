@@ -139,7 +139,9 @@ class Chooser {
     if (kernel.a == AFormat::floats)
       return p_.m <= tuning_.float_rows_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
     // Scaled sums leave the registers at the end of each chunk anyway.
-    return kernel.is_scaled && tuning_.scaled_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
+    if (kernel.is_scaled) return tuning_.scaled_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
+    return p_.b.layout == Layout::column_panels || runs_down_columns(p_.b) ? Nest::deep_blocks
+                                                                           : Nest::wide_blocks;
   }
 
   /// Null if there are so many passes over B that decoding it once into a buffer is cheaper.
