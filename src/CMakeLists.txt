@@ -55,7 +55,6 @@ add_library(tilemul_objects OBJECT
   cpu/plan/grouped_plan.cpp
   cpu/plan/key.cpp
   cpu/plan/plan.cpp
-  cpu/plan/summary.cpp
   cpu/plan/tiling.cpp
   cpu/plan/workspace_layout.cpp
   cpu/run/batch_reduce.cpp
@@ -72,6 +71,7 @@ add_library(tilemul_objects OBJECT
   cpu/stage/stager.cpp
   explain/blaze.cpp
   explain/cpu.cpp
+  explain/cpu_summary.cpp
   explain/timeline.cpp
   format/packed_format.cpp
   format/scalar.cpp
@@ -114,6 +114,14 @@ else()
   # Each starts a cache line, or a change to any other file could move its speed by a tenth.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS
                               "-O2;-falign-functions=64;-falign-loops=32;-ftree-slp-vectorize")
+  # The portable kernels are too slow to notice.
+  set_property(SOURCE cpu/isa/generic.cpp APPEND PROPERTY COMPILE_OPTIONS
+               -falign-functions=8 -falign-loops=1)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Otherwise the tiles that need nearly every register move or spill sums within their loops.
+  set_property(SOURCE cpu/isa/avx512/floats.cpp cpu/isa/avx512/words.cpp
+               APPEND PROPERTY COMPILE_OPTIONS -fno-tree-coalesce-vars)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   # These passes hoist loads, or sink additions, before registers are allocated; the sums then spill.

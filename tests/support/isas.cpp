@@ -10,6 +10,19 @@
 namespace tilemul::test {
 namespace {
 
+/// The sets that this CPU can run, slowest first.
+std::vector<const cpu::Isa*> usable_isas() {
+  // Intel's cores have the bf16 dot product too, and are only no faster with it.
+  cpu::CpuFeatures features = cpu::detect_features();
+  features.is_amd = true;
+  std::vector<const cpu::Isa*> usable;
+  for (const std::string_view cap : cpu::isa_ladder) {
+    const cpu::Isa* const isa = cpu::choose_machine(features, cap).isa;
+    if (isa->name == cap) usable.push_back(isa);
+  }
+  return usable;
+}
+
 class Sets {
  public:
   Sets() {
@@ -26,12 +39,7 @@ class Sets {
 #endif
   }
 
-  std::vector<const cpu::Isa*> all = cpu::usable_isas([] {
-    // Intel's cores have the bf16 dot product too, and are only no faster with it.
-    cpu::CpuFeatures features = cpu::detect_features();
-    features.is_amd = true;
-    return features;
-  }());
+  std::vector<const cpu::Isa*> all = usable_isas();
   std::vector<const cpu::Isa*> bf16_models;
   const cpu::Isa* amx = nullptr;
 

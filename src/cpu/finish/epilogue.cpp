@@ -57,9 +57,8 @@ class Epilogue {
         problem_.attributes.step_count == 0)
       return;
     for (Index row = rows_.begin; row < rows_.end; ++row) {
-      const auto first =
-          reinterpret_cast<std::intptr_t>(c_.data) + layout.offset(row, columns_.begin);
-      for (Index line = 0; line < bytes; line += cache_line) prefetch<Into::l2>(first + line);
+      const std::byte* const first = c_.data + layout.offset(row, columns_.begin);
+      for (Index line = 0; line < bytes; line += cache_line) prefetch<Into::l2>(first, line);
     }
   }
 

@@ -33,9 +33,8 @@ class KernelFinish {
   }
 
   void start_tile(const Pointers& item, Range rows, Range columns) {
-    if (buffer_bytes_ > 0) [[unlikely]] {
+    if (buffer_bytes_ > 0) [[unlikely]]
       convert_vectors(item, rows, columns);
-    }
     if (problem_.has_bias && !converts_bias_)
       bias_ = item.bias + problem_.bias.offset(rows.begin, columns.begin);
   }

@@ -91,6 +91,8 @@ struct Walk {
   /// Whether whole steps of whole row groups may be read from A, and whole vectors from B.
   bool a_padded;
   bool b_padded;
+  /// If not zero, B is in panels, and the main tile fetches the rows of A this much further on.
+  Index a_ahead = 0;
 };
 
 struct Patch;

@@ -49,12 +49,11 @@ template <class Tile, class Reader>
     if constexpr (requires { reader.take_chain(tile.sums, prefetcher); }) {
       reader.take_chain(tile.sums, prefetcher);
     } else {
-      in_turns<Reader::reads.prefetch_period>(std::min(depth, chain_depth), prefetcher,
-                                              [&](Index turn) {
-                                                turn = cursor.take(reader, turn);
-                                                reader.multiply(tile.sums, turn);
-                                                return turn;
-                                              });
+      in_turns(std::min(depth, chain_depth), prefetcher, [&](Index turn) {
+        turn = cursor.take(reader, turn);
+        reader.multiply(tile.sums, turn);
+        return turn;
+      });
     }
     if (addend.data != nullptr) tile.add(addend);
     if (chain_depth == span_depth || depth <= chain_depth) return;
@@ -82,7 +81,7 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
          column += width, columns += patch.b_tile_step, out.data += width * walk.out_element) {
       const auto own = [&](Rows sums) { return sums.at(row, column * Tile::element); };
       const Rows addend = inputs->addend.data == nullptr ? Rows{} : own(inputs->addend);
-      Reader reader({patch, walk, rows, columns, inputs, column}, more...);
+      Reader reader({patch, walk, rows, columns, inputs, column, out}, more...);
 
       Tile tile(patch.width);
       if (Reader::reads.reads_words || inputs->chains.data == nullptr) {
@@ -91,7 +90,8 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
         tile.load(own(inputs->chains));
       }
       Prefetcher* const prefetcher = inputs->prefetcher;
-      if (prefetcher != nullptr && all_depth >= chunk_depth / 2) {
+      if (Reader::reads.fetches_sums && prefetcher != nullptr && walk.a_ahead == 0 &&
+          all_depth >= chunk_depth / 2) {
         tile.prefetch_rows(out);
         if (addend.data != nullptr && addend.data != out.data) tile.prefetch_rows(addend);
       }
@@ -141,6 +141,10 @@ template <class Simd, int Height, int Vectors, class Reader>
 void multiply_patch_by_calls(const Patch& patch, const Walk& walk, const std::byte* a,
                              const std::byte* b, std::byte* out, const BlockInputs* inputs) {
   using Caller = CallingReader<typename Simd::Base, Height, Vectors, Reader::reads.is_exact>;
+  if constexpr (requires { Reader::Quick::reads; }) {
+    const MicroKernel quick = &multiply_patch<Simd, Height, Vectors, typename Reader::Quick>;
+    if (inputs->segments->are_regular) return quick(patch, walk, a, b, out, inputs);
+  }
   Caller::multiply(patch, walk, a, b, out, inputs, &Caller::template chain_of<Reader>);
 }
 

@@ -21,6 +21,8 @@ namespace tilemul::cpu {
 
 /// A micro-kernel takes in packed words this many k at a time: a whole word of any narrow type.
 inline constexpr Index step_depth = 8;
+/// The commonest group of scales.
+inline constexpr Index regular_depth = 32;
 
 /// One row of a packed panel: a word of each column.
 inline constexpr Index word_row_bytes = panel_width * word_bytes;
@@ -89,8 +91,12 @@ struct RowTerms {
 /// A block's segments, and the terms that go with them. Null members are skipped.
 struct Segments {
   std::span<const Segment> list;
+  /// Whether each is a whole `regular_depth` group of a widened B, with no other column terms.
+  bool are_regular = false;
   /// From the start of a row of packed A to its `RowTerms`, one for each segment; or zero.
   Index row_terms = 0;
+  /// Of each; its second half is left out unless terms vary by column.
+  Index term_bytes = sizeof(RowTerms);
   /// A row of i32 for each segment.
   Rows column_terms;
   /// A row of f32 for each of B's groups.
@@ -99,11 +105,12 @@ struct Segments {
 };
 
 /// Rows of 8-bit codes to rewrite in a kernel's format, with zeros for the k of a step that are not
-/// the segment's own. The target's rows need a vector to spare.
+/// the segment's own. Up to `regular_depth` k more may be written, or a whole `step`.
 struct APacking {
   Rows codes;
   Index rows;
   bool is_unsigned;
+  Index step;
   const Segments& segments;
   /// One f32 for each group of each row, or null.
   Rows scales;

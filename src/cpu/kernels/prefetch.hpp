@@ -1,6 +1,7 @@
 // Fetching the next block's data a few lines at a time, from inside the current block's FMA loop.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -21,11 +22,11 @@ struct Region {
 /// The values are `__builtin_prefetch`'s degrees of locality.
 enum class Into : std::uint8_t { l2 = 2, l1 = 3 };
 
-/// A prefetch never faults, so the address is a number and may lie anywhere.
+/// A prefetch never faults, so the address is worked out as a number and may lie anywhere.
 template <Into Cache>
-[[gnu::always_inline]] inline void prefetch(std::intptr_t address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(Cache));
+[[gnu::always_inline]] inline void prefetch(auto base, Index offset = 0) {
+  const std::intptr_t address = std::bit_cast<std::intptr_t>(base) + offset;
+  __builtin_prefetch(std::bit_cast<const void*>(address), 0, static_cast<int>(Cache));
   // Otherwise g++ takes a lambda that only prefetches for one that does nothing, and drops it.
   asm volatile("");
 }
@@ -33,33 +34,36 @@ template <Into Cache>
 /// One region, spread evenly over a number of turns.
 class PrefetchStream {
  public:
-  void start(const Region& region, Index turns) {
+  /// Memory serves a few long runs faster `side_by_side` than one after another.
+  void start(const Region& region, Index turns, bool side_by_side = false) {
     const auto first = reinterpret_cast<std::intptr_t>(region.first);
     const Index misalignment = first & (cache_line - 1);
+    const Index lines = ceil_div(region.run_bytes + misalignment, cache_line);
     next_ = first - misalignment;
-    run_lines_ = left_in_run_ = ceil_div(region.run_bytes + misalignment, cache_line);
-    gap_ = region.stride - (run_lines_ * cache_line);
-    left_ = region.runs * run_lines_;
+    step_ = side_by_side ? region.stride : cache_line;
+    steps_ = steps_left_ = side_by_side ? region.runs : lines;
+    gap_ = (side_by_side ? cache_line : region.stride) - (steps_ * step_);
+    left_ = region.runs * lines;
     per_turn_ = left_ <= fewest_per_turn * turns ? fewest_per_turn : ceil_div(left_, turns);
   }
 
   [[nodiscard]] bool done() const { return left_ <= 0; }
 
-  [[gnu::always_inline]] void take_turn() {
+  [[gnu::always_inline]] void take_turn(Index turns) {
     if (done()) return;
-    left_ -= per_turn_;
+    left_ -= turns * per_turn_;
     std::intptr_t next = next_;
-    Index left_in_run = left_in_run_;
-    for (Index line = per_turn_; line > 0; --line) {
+    Index steps_left = steps_left_;
+    for (Index line = turns * per_turn_; line > 0; --line) {
       prefetch<Into::l2>(next);
-      next += cache_line;
-      if (--left_in_run == 0) {
-        left_in_run = run_lines_;
+      next += step_;
+      if (--steps_left == 0) {
+        steps_left = steps_;
         next += gap_;
       }
     }
     next_ = next;
-    left_in_run_ = left_in_run;
+    steps_left_ = steps_left;
   }
 
  private:
@@ -70,20 +74,23 @@ class PrefetchStream {
   /// Set by `start`, since clearing them would cost a tiny product a twentieth of its time.
   Index per_turn_;
   std::intptr_t next_;
-  Index left_in_run_;
-  Index run_lines_;
+  Index step_;
+  Index steps_left_;
+  Index steps_;
   Index gap_;
 };
 
 struct Prefetcher {
   PrefetchStream a;
   PrefetchStream b;
+  /// The k from one turn to the next.
+  Index period;
 
   [[nodiscard]] bool done() const { return a.done() && b.done(); }
 
-  [[gnu::always_inline]] void take_turn() {
-    a.take_turn();
-    b.take_turn();
+  [[gnu::always_inline]] void take_turn(Index turns = 1) {
+    a.take_turn(turns);
+    b.take_turn(turns);
   }
 };
 

@@ -38,6 +38,10 @@
 #ifndef TILEMUL_UNROLL
 #define TILEMUL_UNROLL _Pragma("GCC unroll 16")
 #endif
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared
+#define TILEMUL_EACH(name, count) \
+  TILEMUL_UNROLL                  \
+  for (int name = 0, name##_end = (count); name < name##_end; ++name)
 
 // g++ gives a template's lambdas the target that is open at the end of the file, so it never closes
 // one. A later target there adds to the earlier ones.
@@ -69,15 +73,13 @@ struct PlainLanes {
   static void store(std::byte* at, Vector values) { std::memcpy(at, &values, sizeof values); }
   static Vector load_first(const std::byte* at, Index count) {
     Vector values = {};
-    TILEMUL_UNROLL
-    for (int lane = 0; lane < Lanes; ++lane) {
+    TILEMUL_EACH (lane, Lanes) {
       if (lane < count) values[lane] = read<T>(at + (lane * sizeof(T)));
     }
     return values;
   }
   static void store_first(std::byte* at, Vector values, Index count) {
-    TILEMUL_UNROLL
-    for (int lane = 0; lane < Lanes; ++lane) {
+    TILEMUL_EACH (lane, Lanes) {
       const T value = values[lane];
       if (lane < count) std::memcpy(at + (lane * sizeof(T)), &value, sizeof value);
     }
@@ -113,6 +115,13 @@ template <class Word>
 [[gnu::always_inline]] inline Word opaque(Word word) {
   asm("" : "+r"(word));
   return word;
+}
+
+/// The same for a vector, where a set needs it. Otherwise g++ moves sums about within a loop.
+template <class Simd>
+[[gnu::always_inline]] inline auto pinned(auto vector) {
+  if constexpr (requires { Simd::pinned(vector); }) vector = Simd::pinned(vector);
+  return vector;
 }
 
 /// The vectors across one packed panel.

@@ -30,11 +30,8 @@ class RegisterTile {
 
   [[gnu::always_inline]] void add(Rows source) {
     combine(source.data, source.stride, [](Vector sum, Vector loaded, int) {
-      if constexpr (Exact) {
-        return Vector(typename Simd::Bits(loaded) + typename Simd::Bits(sum));
-      } else {
-        return loaded + sum;
-      }
+      using Bits = VectorOf<std::uint32_t, sizeof(Vector) / 4>;
+      return Exact ? Vector(Bits(loaded) + Bits(sum)) : loaded + sum;
     });
   }
 
@@ -46,11 +43,8 @@ class RegisterTile {
 
   [[gnu::always_inline]] void store(Rows target) const {
     const auto store_rows = [&](bool masks) {
-      TILEMUL_UNROLL
-      for (int r = 0; r < Height; ++r) {
-        TILEMUL_UNROLL
-        for (int v = 0; v < Vectors - int{masks}; ++v)
-          Simd::store(target.data + offset(v), sums[r][v]);
+      TILEMUL_EACH (r, Height) {
+        TILEMUL_EACH (v, Vectors - int{masks}) Simd::store(target.data + offset(v), sums[r][v]);
         if (masks) Simd::store_first(target.data + offset(last), sums[r][last], live());
         target.data = opaque(target.data + target.stride);
       }
@@ -72,8 +66,7 @@ class RegisterTile {
 
   [[gnu::always_inline]] void prefetch_rows(Rows target) const {
     for_each_sum<Height, ceil_div(row_bytes, cache_line)>([&](int r, int line) {
-      prefetch<Into::l1>(reinterpret_cast<std::intptr_t>(target.data) + (r * target.stride) +
-                         ((line + 1) * cache_line) - element);
+      prefetch<Into::l1>(target.data, (r * target.stride) + ((line + 1) * cache_line) - element);
     });
   }
 
@@ -176,10 +169,8 @@ class RegisterTile {
   template <class Function>
   [[gnu::always_inline]] void combine(const std::byte* source, Index stride,
                                       const Function& function) {
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) {
-      TILEMUL_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
+    TILEMUL_EACH (r, Height) {
+      TILEMUL_EACH (v, Vectors) {
         const std::byte* const at = source + offset(v);
         // Where a mask costs nothing, it saves a branch.
         const bool masks = v == last && !moves_back && (MasksLanes<Simd> || masked());

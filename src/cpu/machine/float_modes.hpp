@@ -15,14 +15,12 @@ namespace tilemul::cpu {
 class DefaultFloatModes {
  public:
   DefaultFloatModes() {
-    if (changed()) [[unlikely]] {
+    if (changed()) [[unlikely]]
       write(standard);
-    }
   }
   ~DefaultFloatModes() {
-    if (changed()) [[unlikely]] {
+    if (changed()) [[unlikely]]
       write(found_);
-    }
   }
   DefaultFloatModes(DefaultFloatModes&&) = delete;
 

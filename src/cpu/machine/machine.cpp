@@ -2,7 +2,7 @@
 #include "cpu/machine/machine.hpp"
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -15,11 +15,6 @@
 
 namespace tilemul::cpu {
 namespace {
-
-/// The names that `TILEMUL_MAX_ISA` takes, lowest first. A cap may name another architecture's set.
-constexpr std::array<std::string_view, 10> isa_ladder{
-    "generic",  "neon",   "dotprod",     "i8mm",        "avx2",
-    "avx_vnni", "avx512", "avx512_vnni", "avx512_bf16", "amx"};
 
 std::ptrdiff_t rung_of(std::string_view name) {
   const auto* const found =
@@ -116,14 +111,6 @@ Machine detect_machine() {
 }
 
 }  // namespace
-
-std::vector<const Isa*> usable_isas(const CpuFeatures& features) {
-  std::vector<const Isa*> isas;
-  for (const Candidate& candidate : candidates_for(features)) {
-    if (obstacle_to(candidate).empty()) isas.push_back(&candidate.isa);
-  }
-  return isas;
-}
 
 Machine choose_machine(const CpuFeatures& features, std::string_view cap) {
   const std::ptrdiff_t highest = rung_of(cap.empty() ? isa_ladder.back() : cap);

@@ -1,17 +1,19 @@
 // The choice of instruction set for this CPU.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "cpu/kernels/kernel.hpp"
 #include "cpu/machine/tuning.hpp"
 
 namespace tilemul::cpu {
 
-/// The compiled instruction sets that can run with these features, slowest first. For the tests.
-std::vector<const Isa*> usable_isas(const CpuFeatures& features);
+/// The names that `TILEMUL_MAX_ISA` takes, lowest first. A cap may name another architecture's set.
+inline constexpr std::array<std::string_view, 10> isa_ladder{
+    "generic",  "neon",   "dotprod",     "i8mm",        "avx2",
+    "avx_vnni", "avx512", "avx512_vnni", "avx512_bf16", "amx"};
 
 struct Machine {
   const Isa* isa;

@@ -22,7 +22,7 @@ constexpr Tuning zen2{.name = "Zen 2/3",
                       .floats_in_deep_blocks = false,
                       .stages_aliased_rows = true};
 
-// With a dot instruction, scaled 4-bit products were fastest in L1 as bare loops on Ice Lake.
+// With a dot instruction, scaled 4-bit products are fastest in L1 on Ice Lake.
 consteval Tuning like_zen2(std::string_view name, Caches caches, double fma_bytes) {
   Tuning row = zen2;
   row.name = name;
@@ -37,10 +37,11 @@ constexpr Tuning zen4 = like_zen2("Zen 4/5", {32 * kibibyte, mebibyte, 32 * mebi
 constexpr Tuning skylake = like_zen2("Skylake", {32 * kibibyte, mebibyte, 32 * mebibyte}, 128);
 constexpr Tuning arm = like_zen2("Arm", {64 * kibibyte, mebibyte, 32 * mebibyte}, 32);
 
-// Its loop nests are those that won as bare loops on such a CPU, whose L1 has twelve ways.
+// Its L1 has twelve ways.
 constexpr Tuning ice_lake = [] {
   Tuning row =
       like_zen2("Ice Lake and later", {48 * kibibyte, 1280 * kibibyte, 32 * mebibyte}, 128);
+  row.is_measured = true;
   row.widest_tile = 16;
   row.block_share = 0.4;
   row.floats_in_deep_blocks = true;

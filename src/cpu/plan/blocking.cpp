@@ -151,7 +151,10 @@ class Blocker {
     if (p_.b.layout == Layout::column_panels) {
       made_.columns =
           p_.m > kernel_.height(made_.vectors) ? width : std::max(width, fewest_columns);
-      made_.prefetch_b = p_.m > 2 && !is_in_cache() && !kernel_.decodes();
+      // A tile of several panels feeds itself for one pass; one of a panel, while it decodes.
+      made_.prefetch_b =
+          !is_in_cache() && (width > panel_width ? p_.m > kernel_.height(made_.vectors)
+                                                 : p_.m > 2 && !kernel_.decodes());
       // The next block waits in L2 beside this one.
       if (made_.prefetch_b) {
         made_.depth =
@@ -262,6 +265,8 @@ class Blocker {
     made_.depth = std::min(round_up(ceil_div(p_.k, ceil_div(p_.k, deepest)), chunk_depth), deepest);
     keep_block_in_l2();
     made_.depth_first = true;
+    // A taller tile takes no more of any cache, and copies B less often.
+    if (is_main_ && made_.a != Supply::staged) made_.tile_rows = 4 * tall_tile;
     // The copying kernel fetches its own rows ahead.
     if (made_.copying != nullptr && !is_in_panels(p_.b)) made_.prefetch_b = false;
     return true;
@@ -270,7 +275,10 @@ class Blocker {
   /// Given the depth: a block of B fills its part of L2, and strips of A pass through L1.
   void keep_block_in_l2() {
     const Index depth = std::clamp<Index>(p_.k, 1, made_.depth);
-    made_.columns = std::min<Index>(fitting(8 * tuning_.block_bytes(), depth * b_bits(), 64),
+    // Where B is not copied, the next block has to wait beside this one.
+    const Index bits =
+        (kernel_.takes_words() && b_stays_in_place() ? 6 : 8) * tuning_.block_bytes();
+    made_.columns = std::min<Index>(fitting(bits, depth * b_bits(), 64),
                                     kernel_.a == AFormat::floats ? 4096 : 1024);
     const Index width = block_width();
     const bool prefetch = !is_in_cache() && p_.k > shallow_depth;

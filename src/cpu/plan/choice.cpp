@@ -170,7 +170,8 @@ class Chooser {
 
   /// Deep blocks read all of A again for every few columns, so it must be plain, and wait in L3.
   [[nodiscard]] bool is_large() const {
-    return p_.k > chunk_depth && p_.m > 8 * set_.main_rows && p_.n >= 4 * set_.main_columns() &&
+    const Index fewest_rows = is_in_panels(p_.b) ? 8 * set_.main_rows : 256;
+    return p_.k > chunk_depth && p_.m > fewest_rows && p_.n >= 8 * set_.main_columns() &&
            real(p_.m) * real(p_.k * set_.element()) <= real(2 * tuning_.far_bytes()) &&
            p_.k <= span_depth;
   }

@@ -43,17 +43,11 @@ void Cover::plan(const Kernel& kernel, Index lanes, Index vectors, Index rows, I
   const auto add = [&](Index column, Index count, Index tile_vectors, Index width) {
     const Index first = offset_of(b, column);
     const auto add_patch = [&](Index row, Index row_tiles, Index height) {
-      Patch& patch = patches_[count_++];
-      patch.kernel = kernel.micro_kernel(height, tile_vectors);
-      patch.height = height;
-      patch.row = row;
-      patch.column = column;
-      patch.row_tiles = row_tiles;
-      patch.column_tiles = count;
-      patch.width = width;
-      patch.b_offset = first;
-      patch.b_tile_step = offset_of(b, width);
-      patch.b_last_offset = offset_of(b, column + std::max(width, lanes) - lanes) - first;
+      const Index last = offset_of(b, column + std::max(width, lanes) - lanes);
+      const MicroKernel micro = kernel.micro_kernel(height, tile_vectors);
+      const Index step = offset_of(b, width);
+      patches_[count_++] = {micro,  row,   column, row_tiles, count,
+                            height, width, first,  step,      last - first};
       tiles_ += row_tiles * count;
     };
     const Index most = kernel.height(tile_vectors);

@@ -111,6 +111,11 @@ void Plan::complete(const Problem& problem) {
     walk.b_padded = true;
   }
   const Index rows = std::min(blocking.rows, most_rows);
+  // A tile can fetch for itself if A lies along K and its vectors are whole cache lines.
+  if (blocking.nest == Nest::deep_blocks && &kernel == &set->main() && blocking.prefetch_a &&
+      blocking.a != Supply::staged && blocking.b == Supply::staged &&
+      walk.a_depth_stride * set->lanes == cache_line)
+    walk.a_ahead = rows * walk.a_row_stride;
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
   cover.plan(kernel, set->lanes, blocking.vectors, rows, columns, b_columns);
   is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&

@@ -25,16 +25,13 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   layout.block_sums_stride = sums_stride(set, block_columns);
   layout.block_sums_bytes = tile_rows * layout.block_sums_stride;
   // A narrow or small block stays in plain rows, where tiles of any width can read it.
-  const bool is_large = block_columns > 3 * set.main_columns() &&
+  const bool is_large = block_columns > std::min<Index>(3 * set.main_columns(), 96) &&
                         blocking.vectors == set.main_vectors &&
                         block_columns * block_depth * set.element() > 64 * kibibyte;
-  layout.staging = {problem,
-                    set,
-                    kernel,
-                    block_depth,
-                    block_columns,
-                    blocking.b == Supply::staged,
-                    is_large || blocking.copying != nullptr};
+  const bool in_panels =
+      is_large || blocking.copying != nullptr || blocking.nest == Nest::deep_blocks;
+  const bool stages_b = blocking.b == Supply::staged;
+  layout.staging = {problem, set, kernel, block_depth, block_columns, stages_b, in_panels};
   layout.keeps_a = blocking.a == Supply::staged && tile_columns > block_columns;
   Index a_blocks = 1;
   if (blocking.a == Supply::shared) {

@@ -29,6 +29,7 @@ class BlockLoop {
         stager_(problem, passes_, *blocking_.kernel, layout_.staging, scratch_),
         finish_(problem, passes_, scratch_ + layout_.finish, layout_.finish_bytes) {
     stager_.segments.row_terms = layout_.a.terms;
+    stager_.segments.term_bytes = layout_.a.term_bytes;
   }
 
   /// `whole_tile`, for a plan that `is_one_block`.
@@ -301,28 +302,37 @@ class BlockLoop {
   /// Aims the prefetcher at what follows these rows.
   void prefetch(Range rows, const Block& block, const Block& next, Index tiles) {
     const Kernel& kernel = *blocking_.kernel;
-    const Index turns =
-        tiles * std::max<Index>(quick_quotient(walk_.depth, kernel.prefetch_period), 1);
+    auto& [a, b, period] = prefetcher_;
+    // A stream asks for as much as it reads, which in long turns would stall it.
+    const bool shortens = blocking_.nest == Nest::stream &&
+                          kernel.prefetch_period > regular_depth && kernel.unit == nullptr;
+    period = shortens ? 16 : kernel.prefetch_period;
+    const Index turns = tiles * std::max<Index>(quick_quotient(walk_.depth, period), 1);
     const bool wraps = rows.end == tile_.rows.end;
     const Block& user = wraps ? next : block;
     const bool is_first_use = user.columns.begin == tile_.columns.begin || blocking_.depth_first;
-    if (blocking_.prefetch_a && !user.depth.empty() &&
+    if (blocking_.prefetch_a && walk_.a_ahead == 0 && !user.depth.empty() &&
         (is_first_use || tile_.rows.size() > blocking_.rows)) {
       const Range coming = strip_at(wraps ? tile_.rows.begin : rows.end);
-      if (has_packed_a(user)) {
-        const Rows packed = packed_a(coming.begin, user);
-        prefetcher_.a.start({packed.data, 1, coming.size() * packed.stride, 0}, turns);
-      } else {
-        prefetcher_.a.start(region_of(source_of(item_.a, problem_.a), coming, user.depth), turns);
-      }
+      a.start(has_packed_a(user) ? Region{packed_a(coming.begin, user).data, 1,
+                                          coming.size() * layout_.a.stride, 0}
+                                 : region_of(source_of(item_.a, problem_.a), coming, user.depth),
+              turns);
     }
     // B's next block is fetched as late as it can be, or the tile's other traffic would evict it.
     const Index left = tile_.rows.end - rows.begin;
     const Index lead = std::min(
         tile_.rows.size() - (blocking_.copying != nullptr ? kernel.height() : 0), b_prefetch_rows);
-    if (blocking_.prefetch_b && left >= lead && left - rows.size() < lead && !next.depth.empty()) {
-      prefetcher_.b.start(region_of(source_of(item_.b, problem_.b), next.depth, next.columns),
-                          left == rows.size() ? turns : turns * ceil_div(left, blocking_.rows));
+    if (!blocking_.prefetch_b || left < lead || left - rows.size() >= lead || next.depth.empty())
+      return;
+    const bool side_by_side = kernel.takes_words() && problem_.b.layout == Layout::column_panels;
+    b.start(region_of(source_of(item_.b, problem_.b), next.depth, next.columns),
+            left == rows.size() ? turns : turns * ceil_div(left, blocking_.rows), side_by_side);
+    if (!kernel.is_scaled || !side_by_side || !a.done()) return;
+    if (const Blocks scales = blocks_of(problem_, problem_.b_scaling().scale, item_)) {
+      const Range groups = blocks_touched(next.depth, scales.rows);
+      a.start(region_of(scales.values, groups, blocks_touched(next.columns, scales.columns)), turns,
+              true);
     }
   }
 

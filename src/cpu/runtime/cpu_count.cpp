@@ -36,9 +36,8 @@ int affinity_count() {
 #ifdef __linux__
   // Room for 8,192 CPUs, the most that Linux supports.
   std::array<cpu_set_t, 8> sets{};
-  if (sched_getaffinity(0, sizeof sets, sets.data()) == 0) {
+  if (sched_getaffinity(0, sizeof sets, sets.data()) == 0)
     return CPU_COUNT_S(sizeof sets, sets.data());
-  }
 #endif
   return static_cast<int>(std::thread::hardware_concurrency());
 }
@@ -60,9 +59,8 @@ std::optional<int> cgroup_quota(const fs::path& root) {
   for (std::string id, controllers, path; std::getline(groups, id, ':') &&
                                           std::getline(groups, controllers, ':') &&
                                           std::getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
       continue;
-    }
     // A container sees its own group at the top of the mount, so every level is tried.
     for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
       const std::optional<int> quota = quota_in(root / "sys/fs/cgroup" / controllers / group);

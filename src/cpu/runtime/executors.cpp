@@ -140,9 +140,8 @@ Executor* openmp_executor() { return openmp.value.bind() ? &openmp.value : nullp
 void set_default_executor(Executor* executor) noexcept { chosen_executor = executor; }
 
 void set_num_threads(int count) {
-  if (count < 0 || count > max_threads) {
+  if (count < 0 || count > max_threads)
     fail("the number of threads is ", count, "; use 1 to ", max_threads, ", or 0 for the default");
-  }
   chosen_threads = count;
 }
 

@@ -99,9 +99,8 @@ class alignas(128) Helper {
     };
     if (spin_until(done)) return;
     State expected = with(offer, running);
-    if (state_.compare_exchange_strong(expected, with(offer, awaited))) {
+    if (state_.compare_exchange_strong(expected, with(offer, awaited)))
       state_.wait(with(offer, awaited));
-    }
   }
 
   void forget() {
@@ -146,9 +145,8 @@ class alignas(128) Helper {
       };
       if (!spin_until(has_offer)) {
         const State sleeping = with(state, asleep);
-        if (phase(state) == idle && state_.compare_exchange_strong(state, sleeping)) {
+        if (phase(state) == idle && state_.compare_exchange_strong(state, sleeping))
           state_.wait(sleeping);
-        }
       } else if (state_.compare_exchange_strong(state, with(state, running))) {
         run_share(share_);
         if (phase(state_.exchange(finished(state))) == awaited) state_.notify_all();

@@ -16,11 +16,14 @@ PackedA::PackedA(const Problem& problem, const KernelSet& set, const Kernel& ker
   const Index segments = cuts.most_segments(depth);
   const Index written =
       round_up(depth, kernel.step) + (cuts.is_ragged(kernel.step) ? segments * kernel.step : 0);
-  const bool needs_spare = traits_of(kernel.a).is_integer;
-  Index row_bytes = (written * set.a_bytes(kernel)) + (needs_spare ? cache_line : 0);
+  const bool overruns =
+      kernel.unit != nullptr || (cuts.a | cuts.b | problem.k) % regular_depth != 0;
+  Index row_bytes = written * set.a_bytes(kernel);
+  if (overruns && traits_of(kernel.a).is_integer) row_bytes += cache_line;
   if (has_row_terms(problem, kernel)) {
     terms = row_bytes;
-    row_bytes += segments * Index{sizeof(RowTerms)};
+    if (!has_column_terms(problem, kernel) && !problem.b_scaling().zero_point) term_bytes /= 2;
+    row_bytes += segments * term_bytes;
   }
   stride = padded_stride(row_bytes);
   // A matrix unit loads whole registers, past the last row.

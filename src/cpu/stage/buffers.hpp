@@ -18,6 +18,7 @@ struct PackedA {
   Index stride = 0;
   /// Where the terms lie in each row; zero if there are none.
   Index terms = 0;
+  Index term_bytes = sizeof(RowTerms);
   Index bytes = 0;
 
   PackedA() = default;

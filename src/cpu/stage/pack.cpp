@@ -30,7 +30,7 @@ constexpr Index run_bytes = sizeof(Bytes);
 /// The runs are too short for the hardware to see the next ones coming, `distance` further on.
 [[gnu::always_inline]] inline Bytes load_ahead(const std::byte* source, Index distance,
                                                Index count) {
-  prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(source) + distance);
+  prefetch<Into::l2>(source, distance);
   return load(source, count);
 }
 
@@ -177,7 +177,7 @@ bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index d
     if (layout.layout == Layout::row_pairs) {
       return by_columns([=](Index column, Index k, Index count) {
         const std::byte* const pairs = first + (column * column_stride) + (k / 2);
-        prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(pairs) + (4 * column_stride));
+        prefetch<Into::l2>(pairs, 4 * column_stride);
         return load_pairs(pairs, count);
       });
     }
@@ -185,19 +185,24 @@ bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index d
   return false;
 }
 
+[[gnu::noinline]] Bytes gather_row(const std::byte* data, const MatrixLayout& layout, Index row,
+                                   Index column, Index count, Index size) {
+  std::array<std::byte, run_bytes> codes{};
+  for (Index byte = 0; byte < count * size; ++byte) {
+    const Place place = layout.place(row, column + (byte >> (size - 1)));
+    codes[static_cast<std::size_t>(byte)] = data[place.byte + (byte & (size - 1))] >> place.shift;
+  }
+  return __builtin_bit_cast(Bytes, codes);
+}
+
 template <int Bits>
 void gather(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
             Rows panels) {
-  constexpr Index size = code_bytes<Bits>;
-  interleave_rows<Bits>(
-      rows.size(), columns.size(), panels, [&](Index k, Index column, Index count) {
-        std::array<std::byte, run_bytes> codes{};
-        for (Index lane = 0; lane < count * size; ++lane) {
-          const Place place = layout.place(rows.begin + k, columns.begin + column + (lane / size));
-          codes[static_cast<std::size_t>(lane)] = data[place.byte + (lane % size)] >> place.shift;
-        }
-        return __builtin_bit_cast(Bytes, codes);
-      });
+  interleave_rows<Bits>(rows.size(), columns.size(), panels,
+                        [&](Index k, Index column, Index count) {
+                          return gather_row(data, layout, rows.begin + k, columns.begin + column,
+                                            count, code_bytes<Bits>);
+                        });
 }
 
 template <int Bits>

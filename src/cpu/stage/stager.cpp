@@ -37,6 +37,8 @@ void Stager::cut(Range depth) {
   Index chunk_border = at_chunks ? depth.begin + chunk_depth : depth.end;
   Segment segment{};
   std::size_t count = 0;
+  segments.are_regular = kernel_.widens() && b == regular_depth && (a | depth.end) % b == 0 &&
+                         segments.term_bytes < Index{sizeof(RowTerms)};
   for (Index k = depth.begin; k < depth.end; ++count) {
     const Index end = std::min({a_border, b_border, chunk_border, depth.end});
     segment.skipped = static_cast<std::int32_t>(k & (step - 1));
@@ -127,8 +129,8 @@ void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Ro
       blocks.columns = 1;
       return stage_elements(passes_, blocks, some, groups, buffer.in(scratch_));
     };
-    kernel_.pack_a({bytes_of(a, some), some.size(), a.layout.type == Type::u8, segments,
-                    by_group(scales, buffers_.a_scales),
+    kernel_.pack_a({bytes_of(a, some), some.size(), a.layout.type == Type::u8, kernel_.step,
+                    segments, by_group(scales, buffers_.a_scales),
                     by_group(blocks_of(problem_, scaling.zero_point, item), buffers_.a_zero_points),
                     static_cast<std::int32_t>(b_zero_point) + kernel_.b_offset,
                     target.at(first - rows.begin, 0)});

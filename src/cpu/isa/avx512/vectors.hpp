@@ -27,6 +27,10 @@ struct Common {
   static constexpr bool masks_lanes = true;
   static constexpr bool prefetches_b = true;
 
+  static auto pinned(auto vector) {
+    asm("" : "+v"(vector));
+    return vector;
+  }
   static __mmask64 first(Index count) { return _bzhi_u64(~0ULL, static_cast<unsigned>(count)); }
   static __m512i load_bytes(const std::byte* at, Index count) {
     return _mm512_maskz_loadu_epi8(first(count), at);
@@ -128,8 +132,7 @@ struct F32x16 : Integers, Common {
   // Every fourth run shares a register, so that no shuffle crosses its quarters.
   static void transpose(const Quad::Vector (&runs)[16], Vector (&out)[4]) {
     Vector joined[4];
-    TILEMUL_UNROLL
-    for (int i = 0; i < 4; ++i) {
+    TILEMUL_EACH (i, 4) {
       const Vector low = _mm512_castps256_ps512(_mm256_set_m128(runs[i + 4], runs[i]));
       joined[i] = _mm512_insertf32x4(_mm512_insertf32x4(low, runs[i + 8], 2), runs[i + 12], 3);
     }
@@ -181,11 +184,9 @@ struct F64x8 : Common {
 
   static void transpose(const Quad::Vector (&runs)[8], Vector (&out)[4]) {
     Vector joined[4];
-    TILEMUL_UNROLL
-    for (int i = 0; i < 4; ++i)
+    TILEMUL_EACH (i, 4)
       joined[i] = _mm512_insertf64x4(_mm512_castpd256_pd512(runs[i]), runs[i + 4], 1);
-    TILEMUL_UNROLL
-    for (int k = 0; k < 2; ++k) {
+    TILEMUL_EACH (k, 2) {
       const auto pick = k == 0 ? _mm512_unpacklo_pd(joined[0], joined[1])
                                : _mm512_unpackhi_pd(joined[0], joined[1]);
       const auto rest = k == 0 ? _mm512_unpacklo_pd(joined[2], joined[3])

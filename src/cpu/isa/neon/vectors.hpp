@@ -114,8 +114,7 @@ struct F64x2 : Plain<double, 2> {
   static Narrow::Vector narrow(Vector values) { return vcvt_f32_f64(values); }
 
   static void transpose(const Quad::Vector (&runs)[2], Vector (&out)[4]) {
-    TILEMUL_UNROLL
-    for (int k = 0; k < 4; ++k) out[k] = Vector{runs[0][k], runs[1][k]};
+    TILEMUL_EACH (k, 4) out[k] = Vector{runs[0][k], runs[1][k]};
   }
 };
 

@@ -28,8 +28,7 @@ class Words {
   [[gnu::always_inline]] static void decode(Bits words, Vector (&out)[traits(Of).interleave]) {
     constexpr Traits format = traits(Of);
     if constexpr (format.is_integer() || format.kind == Kind::power_of_two) {
-      TILEMUL_UNROLL
-      for (int code = 0; code < format.interleave; ++code) out[code] = field<Of>(words, code);
+      TILEMUL_EACH (code, format.interleave) out[code] = field<Of>(words, code);
     } else if constexpr (format.bits == 4) {
       const Bytes codes = in_zipping_order(words);
       spread<2>(float4<Of>(codes & 0x0FU), out);

@@ -75,8 +75,7 @@ typename Simd::Vector decode_lanes(const std::byte* source, Index stride, Index 
   }
   // In registers: a vector that is loaded from smaller stores has to wait until they retire.
   Words gathered = {};
-  TILEMUL_UNROLL
-  for (int lane = 0; lane < Simd::lanes; ++lane) {
+  TILEMUL_EACH (lane, Simd::lanes) {
     if (lane == count) break;
     gathered[lane] = read<Word>(source + (lane * stride));
   }
@@ -137,8 +136,7 @@ template <class Simd, Encoding From>
     const std::byte* source, const Index (&runs)[Simd::lanes],
     typename Simd::Vector (&vectors)[transpose_depth]) {
   typename Simd::Quad::Vector quads[Simd::lanes];
-  TILEMUL_UNROLL
-  for (int run = 0; run < Simd::lanes; ++run) {
+  TILEMUL_EACH (run, Simd::lanes) {
     quads[run] = decode_vector<typename Simd::Quad, From>(source + runs[run]);
   }
   Simd::transpose(quads, vectors);
@@ -161,8 +159,7 @@ auto join_lanes(Lanes lanes, const Join& join) {
 template <class Simd>
 [[gnu::always_inline]] inline void place_runs(Index (&runs)[Simd::lanes], Index stride,
                                               Index count) {
-  TILEMUL_UNROLL
-  for (Index run = 0; run < Simd::lanes; ++run) runs[run] = std::min(run, count - 1) * stride;
+  TILEMUL_EACH (run, Simd::lanes) runs[run] = std::min<Index>(run, count - 1) * stride;
 }
 
 }  // namespace tilemul::cpu

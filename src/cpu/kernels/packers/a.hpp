@@ -13,6 +13,7 @@ class APack {
     const APacking job = given;
     const std::span segments = job.segments.list;
     const Index terms_offset = job.segments.row_terms;
+    const Index term_bytes = job.segments.term_bytes;
     // Flipping its top bit moves a code by 128, from one sign to the other.
     const bool flips = job.is_unsigned != (Format == AFormat::u8);
     const int moved = 128 * (int{Format == AFormat::u8} - int{job.is_unsigned});
@@ -24,8 +25,9 @@ class APack {
           return read<float>(groups.at(row, segment.a_group * word_bytes).data);
         };
         const int zero_point = static_cast<int>(parameter(job.zero_points)) + moved;
-        const Sums sums = copy(job.codes.at(row, segment.first).data, segment, flips ? 0x80 : 0,
-                               zero_point, job.target.at(row, segment.first_in_a * bytes).data);
+        const Sums sums =
+            copy(job.codes.at(row, segment.first).data, segment, flips ? 0x80 : 0, zero_point,
+                 job.step, job.target.at(row, segment.first_in_a * bytes).data);
         if (terms_offset == 0) continue;
         const int lacking = bytes == 1 ? zero_point : 0;
         const int minus_sum = (lacking * (segment.depth - segment.skipped)) - total_of(sums.codes);
@@ -35,8 +37,9 @@ class APack {
             static_cast<std::int32_t>((static_cast<std::uint32_t>(job.b_zero_point) * minus_sum) -
                                       crossed),
             static_cast<float>(minus_sum), -lacking};
-        std::memcpy(terms, &made, sizeof made);
-        terms += sizeof made;
+        std::memcpy(terms, &made, sizeof made / 2);
+        if (term_bytes == sizeof made) std::memcpy(terms, &made, sizeof made);
+        terms += term_bytes;
       }
     }
   }
@@ -59,7 +62,7 @@ class APack {
   };
 
   static Sums copy(const std::byte* from, const Segment& segment, std::uint8_t flip, int zero_point,
-                   std::byte* to) {
+                   Index step, std::byte* to) {
     static constexpr ByteTable order = byte_table([](unsigned byte) consteval {
       const unsigned place = byte / bytes;
       return (((place & 8U) + traits_of(Format).order[place % 8]) * bytes) + (byte % bytes);
@@ -80,9 +83,13 @@ class APack {
                                                              : Simd::multiply_pairs(ones, values));
       }
       const bool is_in_order = traits_of(Format).type.has_value();
-      Simd::store(
-          to + (k * bytes),
-          Vector(is_in_order ? Bytes(values) : Simd::lookup(Bytes(values), Simd::table(order))));
+      const Bytes ordered =
+          is_in_order ? Bytes(values) : Simd::lookup(Bytes(values), Simd::table(order));
+      if (width > regular_depth && end <= regular_depth && step <= regular_depth) {
+        std::memcpy(to + k, &ordered, regular_depth);
+      } else {
+        Simd::store(to + (k * bytes), Vector(ordered));
+      }
     }
     return sums;
   }

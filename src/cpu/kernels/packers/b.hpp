@@ -40,14 +40,12 @@ class IntegerWidening {
         Bits sums[vectors];
         for (Bits& sum : sums) sum = Bits{} - (padding * static_cast<std::uint32_t>(Parts::offset));
         for (Index k = 0; k < segment.depth; k += step_depth) {
-          TILEMUL_UNROLL
-          for (int v = 0; v < vectors; ++v)
+          TILEMUL_EACH (v, vectors)
             step<Stores, Sums>(from + (v * sizeof(Vector)), to + (v * sizeof(Vector)), sums[v]);
           from += panel_width * Parts::bits;
           to += Step::words * word_row_bytes;
         }
-        TILEMUL_UNROLL
-        for (int v = 0; v < vectors && Sums; ++v)
+        TILEMUL_EACH (v, Sums ? vectors : 0)
           Simd::store(terms + (v * sizeof(Vector)), Vector(sums[v]));
         terms += job.segments.column_terms.stride;
       }
@@ -57,12 +55,10 @@ class IntegerWidening {
   template <bool Stores, bool Sums>
   static void step(const std::byte* from, std::byte* to, Bits& term) {
     Bits parts[Step::words];
-    TILEMUL_UNROLL
-    for (int part = 0; part < Step::words; ++part) parts[part] = Parts::get(from, part);
+    TILEMUL_EACH (part, Step::words) parts[part] = Parts::get(from, part);
     if constexpr (Sums) term = Step::add_column_term(term, parts);
     if constexpr (requires { Step::arrange(parts); }) Step::arrange(parts);
-    TILEMUL_UNROLL
-    for (int part = 0; part < Step::words && Stores; ++part)
+    TILEMUL_EACH (part, Stores ? Step::words : 0)
       Simd::store(to + (part * word_row_bytes), Vector(parts[part]));
   }
 };
@@ -86,9 +82,8 @@ template <class Simd, Type Of, bool Scaled>
                [&](int k, int v, Vector values) {
                  Simd::store(to + (k * word_row_bytes) + (v * sizeof(Vector)), values);
                });
-        TILEMUL_UNROLL
-        for (Index line = 0; line < step_bytes; line += cache_line)
-          prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(from) + ahead + line);
+        TILEMUL_EACH (line, step_bytes / cache_line)
+          prefetch<Into::l2>(from, ahead + (line * cache_line));
         from += step_bytes;
         to += step_depth * word_row_bytes;
       }

@@ -77,8 +77,7 @@ class BlockDecoder {
         const Index row = std::min(next, job.rows - transpose_depth);
         typename Simd::Vector block[transpose_depth];
         decode_transposed<Simd, From>(source + (row * bytes), runs, block);
-        TILEMUL_UNROLL
-        for (int k = 0; k < transpose_depth; ++k) Simd::store(target.at(row + k, 0).data, block[k]);
+        TILEMUL_EACH (k, transpose_depth) Simd::store(target.at(row + k, 0).data, block[k]);
       }
     }
   }
@@ -118,8 +117,7 @@ template <class Simd, Type Of>
       typename Simd::Vector values[depth];
       decode_words<Simd, Of>(words, values);
       const auto store = [&](bool checked) {
-        TILEMUL_UNROLL
-        for (Index k = 0; k < depth; ++k) {
+        TILEMUL_EACH (k, depth) {
           if (checked && (row + k < job.rows.begin || row + k >= job.rows.end)) continue;
           Simd::store(target, values[k]);
           target += job.target.rows.stride;
@@ -164,8 +162,7 @@ template <class Simd, Encoding To>
       }
       // Otherwise every lane's address is worked out for each row, whichever path it takes.
       std::byte* to = opaque(target + (column * column_stride));
-      TILEMUL_UNROLL
-      for (Index lane = 0; lane < Simd::lanes; ++lane) {
+      TILEMUL_EACH (lane, Simd::lanes) {
         if (column + lane == strip.columns) break;
         std::memcpy(to, encoded + (lane * bytes), bytes);
         to = opaque(to + column_stride);

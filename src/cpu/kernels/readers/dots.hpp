@@ -24,8 +24,7 @@ class DotReader {
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
     Scalar dots[Height][Simd::lanes] = {};
     for (int first = 0; first < live_; first += group) dot_group(dots, first, depth);
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) {
+    TILEMUL_EACH (r, Height) {
       sums[r][0] += Simd::load(reinterpret_cast<const std::byte*>(dots[r]));
     }
     a_ += depth * element;
@@ -112,8 +111,7 @@ class ChunkReader {
       Vector right[transpose_depth];
       decode_transposed<Simd, native>(opaque(a + (k * element)), a_runs, left);
       decode_transposed<Simd, From>(opaque(b + (k * bytes)), b_runs, right);
-      TILEMUL_UNROLL
-      for (int d = 0; d < transpose_depth; ++d) sums = Simd::fma(left[d], right[d], sums);
+      TILEMUL_EACH (d, transpose_depth) sums = Simd::fma(left[d], right[d], sums);
     }
     return sums;
   }

@@ -22,7 +22,9 @@ class InterleavedReader {
         panel_stride_(at.walk.b_panel_stride),
         last_offset_(at.patch.b_last_offset),
         readable_(at.walk.b_padded ? Simd::lanes : at.patch.width),
-        prefetches_(is_tallest && at.inputs != nullptr) {
+        a_ahead_(at.walk.a_ahead),
+        out_(at.out),
+        column_(at.column) {
     if constexpr (Copies) {
       const Destination& copy = *at.inputs->copy;
       copy_ = copy.rows.data + (at.column / (Vectors * Simd::lanes) * copy.panel_stride);
@@ -36,11 +38,8 @@ class InterleavedReader {
   }
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    if (Vectors == 1 && readable_ < Simd::lanes) {
-      take_in<true>(sums, depth);
-    } else {
-      take_in<false>(sums, depth);
-    }
+    const bool masks = Vectors == 1 && readable_ < Simd::lanes;
+    masks ? take_in<true>(sums, depth) : take_in<false>(sums, depth);
   }
 
  private:
@@ -48,16 +47,18 @@ class InterleavedReader {
   static constexpr int step = sizeof...(Members);
   static constexpr Index bytes = encoded_bytes(members[0]);
   static constexpr Index element = sizeof(typename Simd::Scalar);
-  static constexpr bool is_tallest = PrefetchesB<Simd> && Height > 4 &&
-                                     Vectors == Simd::main_vectors&& bytes == element&& step == 1;
+  static constexpr Index unrolled = 4;
+  static constexpr Index row_bytes = sizeof(Vector[Vectors]);
+  static constexpr bool is_tallest = Height > 4 && (Vectors == Simd::main_vectors) && !Copies;
 
   template <bool Masked>
   [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {
-    constexpr Index unrolled = 4;
     if constexpr (FusesBroadcasts<Simd> && Vectors == 1 && Height > 2 &&
                   members[0] == native_encoding<Simd>) {
       if (a_.depth_stride == element) take_in_fused<Masked>(sums, depth);
     }
+    if constexpr (is_tallest && PrefetchesB<Simd> && members[0] == native_encoding<Simd>)
+      take_in_dense(sums, depth);
     for (; !Masked && !EmulatesFma<Simd> && depth >= unrolled; depth -= unrolled) {
       TILEMUL_UNROLL
       for (Index k = 0; k < unrolled; k += step) take_in_step<Masked>(sums);
@@ -66,25 +67,51 @@ class InterleavedReader {
     if (step == 2 && depth == 1) take_in_one<0, Masked>(sums);
   }
 
+  /// A deep block's panel is one run, and constant strides leave room to prefetch all operands.
+  [[gnu::always_inline]] void take_in_dense(Sums& sums, Index& depth) {
+    if (a_ahead_ == 0 || last_offset_ != row_bytes - sizeof(Vector)) return;
+    for (; depth >= unrolled; depth -= unrolled) {
+      if (depth * element % cache_line == 0) fetch_ahead(depth * element / cache_line);
+      TILEMUL_EACH (k, unrolled) {
+        outer_product<Height, Vectors>(
+            [&](int r) { return Simd::broadcast(a_.at + a_.row_offsets[r] + (k * element)); },
+            [&](int v) {
+              const std::byte* const at = b_ + (k * row_bytes) + (v * sizeof(Vector));
+              if (v % 2 == 0) prefetch<Into::l1>(at, 4 * row_bytes);
+              return Simd::load(at);
+            },
+            [&](int r, int v, Vector a, Vector b) { sums[r][v] = Simd::fma(a, b, sums[r][v]); });
+      }
+      a_.advance(unrolled * element);
+      b_ = opaque(b_ + (unrolled * row_bytes));
+    }
+  }
+
+  /// A line of each of A's next rows, and near a chain's end a row of C: all at once would stall.
+  [[gnu::always_inline]] void fetch_ahead(Index lines_left) const {
+    const std::intptr_t next = opaque(std::bit_cast<std::intptr_t>(a_.at) + a_ahead_);
+    if (column_ == 0)
+      TILEMUL_EACH (r, Height) prefetch<Into::l2>(next, a_.row_offsets[r]);
+    const Index row = lines_left - 3;
+    if (row < 0 || row >= Height) return;
+    TILEMUL_EACH (line, Vectors)
+      prefetch<Into::l1>(out_.data, (row * out_.stride) + ((line + 1) * cache_line) - element);
+  }
+
   /// With one vector, each element of A is used once, and the FMA may as well fetch it. That stays
   /// one micro-op only at a constant distance from a register, so each row gets its own.
   template <bool Masked>
   [[gnu::always_inline]] void take_in_fused(Sums& sums, Index& depth) {
-    constexpr Index unrolled = 8;
-    for (; depth >= unrolled; depth -= unrolled) {
+    for (; depth >= 2 * unrolled; depth -= 2 * unrolled) {
       const std::byte* rows[Height];
-      TILEMUL_UNROLL
-      for (int r = 0; r < Height; ++r)
-        rows[r] = opaque((r == 0 ? a_.at : rows[r - 1] + a_.row_offsets[1]));
-      TILEMUL_UNROLL
-      for (Index k = 0; k < unrolled; ++k) {
+      TILEMUL_EACH (r, Height) rows[r] = opaque((r == 0 ? a_.at : rows[r - 1] + a_.row_offsets[1]));
+      TILEMUL_EACH (k, 2 * unrolled) {
         const Vector b = load<0, Masked>(0);
-        TILEMUL_UNROLL
-        for (int r = 0; r < Height; ++r)
+        TILEMUL_EACH (r, Height)
           sums[r][0] = Simd::fma_from(rows[r] + (k * element), b, sums[r][0]);
         b_ = opaque(b_ + depth_stride_);
       }
-      a_.at += unrolled * element;
+      a_.at += 2 * unrolled * element;
     }
   }
 
@@ -114,18 +141,15 @@ class InterleavedReader {
         [&](int r) { return a_.get(r, Member); },
         [&](int v) {
           const Vector b = load<Member, Masked>(v);
-          const auto at = reinterpret_cast<std::intptr_t>(b_) + offset(v);
           if constexpr (Copies) {
             Simd::store(copy_ + (v * sizeof b), b);
             if (Member == 0 && (v * Simd::lanes * bytes) % cache_line == 0)
-              prefetch<Into::l2>(at + (12 * depth_stride_));
-          } else if (prefetches_) {
-            prefetch<Into::l1>(at + (4 * depth_stride_));
+              prefetch<Into::l2>(b_, offset(v) + (12 * depth_stride_));
           }
           return b;
         },
         [&](int r, int v, Vector a, Vector b) { sums[r][v] = Simd::fma(a, b, sums[r][v]); });
-    if constexpr (Copies) copy_ = opaque(copy_ + sizeof(Vector[Vectors]));
+    if constexpr (Copies) copy_ = opaque(copy_ + row_bytes);
   }
 
   Broadcasts<Simd, Height> a_;
@@ -134,8 +158,9 @@ class InterleavedReader {
   Index panel_stride_;
   Index last_offset_;
   Index readable_;
-  /// A product of one short block has B in L1 already.
-  bool prefetches_;
+  Index a_ahead_;
+  Rows out_;
+  Index column_;
   std::byte* copy_ = nullptr;
 };
 
@@ -160,14 +185,12 @@ class ColumnReader {
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
     constexpr Index step = 2 * transpose_depth;
     for (; depth >= step; depth -= step) {
-      TILEMUL_UNROLL
-      for (int v = 0; v < Vectors; ++v) take_in_step(sums, v);
+      TILEMUL_EACH (v, Vectors) take_in_step(sums, v);
       advance(step);
     }
     while (depth > 0) {
       const Index taken = std::min<Index>(depth, can_transpose_ ? transpose_depth : 1);
-      TILEMUL_UNROLL
-      for (int v = 0; v < Vectors; ++v) take_in_few(sums, v, taken);
+      TILEMUL_EACH (v, Vectors) take_in_few(sums, v, taken);
       advance(taken);
       depth -= taken;
     }
@@ -187,8 +210,7 @@ class ColumnReader {
   }
 
   [[gnu::always_inline]] void take_in(Sums& sums, int vector, int k, Vector b) const {
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) sums[r][vector] = Simd::fma(a_.get(r, k), b, sums[r][vector]);
+    TILEMUL_EACH (r, Height) sums[r][vector] = Simd::fma(a_.get(r, k), b, sums[r][vector]);
   }
 
   /// A block that would overhang moves back over k that have been taken in.
@@ -208,8 +230,7 @@ class ColumnReader {
     if constexpr (From == Encoding::bf16) {
       // Pairs move as 32-bit words, which halves the shuffles.
       decode_transposed<Simd, Encoding::f32>(start_of(vector), columns_, block);
-      TILEMUL_UNROLL
-      for (int pair = 0; pair < transpose_depth; ++pair) {
+      TILEMUL_EACH (pair, transpose_depth) {
         take_in(sums, vector, 2 * pair, member_of_pairs<Simd, Encoding::bf16_even>(block[pair]));
         take_in(sums, vector, (2 * pair) + 1,
                 member_of_pairs<Simd, Encoding::bf16_odd>(block[pair]));
@@ -218,8 +239,7 @@ class ColumnReader {
       TILEMUL_UNROLL
       for (int first = 0; first < 2 * transpose_depth; first += transpose_depth) {
         decode_transposed<Simd, From>(opaque(start_of(vector) + (first * bytes)), columns_, block);
-        TILEMUL_UNROLL
-        for (int k = 0; k < transpose_depth; ++k) take_in(sums, vector, first + k, block[k]);
+        TILEMUL_EACH (k, transpose_depth) take_in(sums, vector, first + k, block[k]);
       }
     }
   }

@@ -6,7 +6,8 @@
 
 namespace tilemul::cpu {
 
-template <class Simd, int Height, int Vectors, class Step, class Parts, bool Scaled, bool Tails>
+template <class Simd, int Height, int Vectors, class Step, class Parts, bool Scaled, bool Tails,
+          bool Regular = false>
 class IntegerReader {
  public:
   using Vector = typename Simd::Vector;
@@ -20,7 +21,14 @@ class IntegerReader {
       .is_exact = !Scaled,
       // The tiles of large products keep their sums in registers all the way to C.
       .is_called = !Parts::is_stored || Step::burst != 0 || Vectors != Simd::main_vectors ||
-                   (Scaled && !holds_chains)};
+                   (Scaled && !Regular),
+      .fetches_sums = !Regular};
+  /// A reader for `Segments::are_regular`, where that keeps everything in registers; else void.
+  using Quick =
+      std::conditional_t<Scaled && Step::burst == 0 && Parts::is_stored && Step::words == 2 &&
+                             holds_chains && Height * Vectors >= 8,
+                         IntegerReader<Simd, Height, Vectors, Step, Parts, true, Tails, true>,
+                         void>;
 
   [[gnu::always_inline]] explicit IntegerReader(const TileStart& at)
       : words_(at),
@@ -29,11 +37,8 @@ class IntegerReader {
 
   [[gnu::always_inline]] Index take_chain(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
     const Segment* const first = &terms_.segment();
-    if constexpr (Scaled) {
-      add_scaled(tile, prefetcher);
-    } else {
-      add_exactly(tile, prefetcher);
-    }
+    if constexpr (Scaled) add_scaled(tile, prefetcher);
+    if constexpr (!Scaled) add_exactly(tile, prefetcher);
     return &terms_.segment() - first;
   }
 
@@ -61,10 +66,11 @@ class IntegerReader {
   [[gnu::always_inline]] void add_scaled(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
     Vector held[Height][Vectors];
     const auto chains = [&] { return holds_chains ? &held[0] : opaque(&tile[0]); };
+    if (Regular && prefetcher != nullptr) prefetcher->take_turn(chunk_depth / regular_depth);
     words_.seek(terms_.segment());
     for_each_sum<Height, Vectors>([to = chains()](int r, int v) { to[r][v] = Vector{}; });
     do {
-      if (terms_.segment().skipped != 0) [[unlikely]]
+      if (!Regular && terms_.segment().skipped != 0) [[unlikely]]
         words_.repeat_step_of_b();
       Sums sums;
       if (has_short_bursts && terms_.segment().depth == Step::burst) [[likely]] {
@@ -74,6 +80,7 @@ class IntegerReader {
         for_each_sum<Height, Vectors>([&](int r, int v) { sums[r][v] = terms_.start(r); });
         add_segment(sums, prefetcher);
       }
+      terms_.follow(words_.rows());
       terms_.template scale_into<Step::is_crossed, Step::words == 2>(chains(), sums);
     } while (terms_.next());
     if constexpr (holds_chains)
@@ -81,6 +88,10 @@ class IntegerReader {
   }
 
   [[gnu::always_inline]] void add_segment(Sums& sums, Prefetcher* prefetcher) {
+    if constexpr (Regular) {
+      words_.template take_steps<regular_depth / step_depth, false, false>(sums);
+      return;
+    }
     if constexpr (Step::burst == 0) {
       multiply(sums, (terms_.segment().depth + padding_) & ~padding_, prefetcher);
       return;
@@ -97,7 +108,7 @@ class IntegerReader {
   }
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth, Prefetcher* prefetcher) {
-    in_turns<reads.prefetch_period>(depth, prefetcher, [&](Index turn) {
+    in_turns(depth, prefetcher, [&](Index turn) {
       words_.multiply(sums, turn);
       return turn;
     });
@@ -115,7 +126,7 @@ class IntegerReader {
   }
 
   Words words_;
-  Compensation<Simd, Height, Vectors> terms_;
+  Compensation<Simd, Height, Vectors, Regular> terms_;
   /// Packed A is taken in whole steps, since its k may be in another order.
   Index padding_;
 };

@@ -16,6 +16,8 @@ struct ReaderTraits {
   bool is_exact = false;
   /// Whether it is called for each chain, from a micro-kernel that others share.
   bool is_called = false;
+  /// Whether a tile is long enough to repay prefetching the rows of its sums.
+  bool fetches_sums = true;
 };
 
 /// A register tile at its first k, where its reader is made.
@@ -28,16 +30,15 @@ struct TileStart {
   const BlockInputs* inputs;
   /// Within the block.
   Index column;
+  Rows out = {};
   /// The first to be taken in, by a reader that has such.
   Index segment = 0;
 };
 
 template <int Height, int Vectors, class Function>
 [[gnu::always_inline]] inline void for_each_sum(const Function& function) {
-  TILEMUL_UNROLL
-  for (int r = 0; r < Height; ++r) {
-    TILEMUL_UNROLL
-    for (int v = 0; v < Vectors; ++v) function(r, v);
+  TILEMUL_EACH (r, Height) {
+    TILEMUL_EACH (v, Vectors) function(r, v);
   }
 }
 
@@ -47,36 +48,30 @@ template <int Height, int Vectors, class A, class B, class Add>
 [[gnu::always_inline]] inline void outer_product(const A& a, const B& b, const Add& add) {
   if constexpr (Vectors <= Height) {
     decltype(b(0)) held[Vectors];
-    TILEMUL_UNROLL
-    for (int v = 0; v < Vectors; ++v) held[v] = b(v);
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) {
+    TILEMUL_EACH (v, Vectors) held[v] = b(v);
+    TILEMUL_EACH (r, Height) {
       const auto row = a(r);
-      TILEMUL_UNROLL
-      for (int v = 0; v < Vectors; ++v) add(r, v, row, held[v]);
+      TILEMUL_EACH (v, Vectors) add(r, v, row, held[v]);
     }
   } else {
     decltype(a(0)) held[Height];
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) held[r] = a(r);
-    TILEMUL_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
+    TILEMUL_EACH (r, Height) held[r] = a(r);
+    TILEMUL_EACH (v, Vectors) {
       const auto column = b(v);
-      TILEMUL_UNROLL
-      for (int r = 0; r < Height; ++r) add(r, v, held[r], column);
+      TILEMUL_EACH (r, Height) add(r, v, held[r], column);
     }
   }
 }
 
 /// Takes in `depth` k by calls of `take(most k)`, which returns how many it took. The prefetcher
-/// has a turn before each `Period` of them until it is done.
-template <Index Period, class Take>
+/// has a turn before each period of them until it is done.
+template <class Take>
 [[gnu::always_inline]] inline void in_turns(Index depth, Prefetcher* prefetcher, const Take& take) {
   do {
     Index turn = depth;
     if (prefetcher != nullptr && !prefetcher->done()) {
       prefetcher->take_turn();
-      turn = std::min(depth, Period);
+      turn = std::min(depth, prefetcher->period);
     }
     depth -= take(turn);
   } while (depth > 0);
@@ -91,8 +86,13 @@ struct Broadcasts {
 
   [[gnu::always_inline]] Broadcasts(const std::byte* a, Index row_stride, Index k_stride)
       : at(a), depth_stride(k_stride) {
-    TILEMUL_UNROLL
-    for (int r = 0; r < Height; ++r) row_offsets[r] = r == 0 ? 0 : opaque(r * row_stride);
+    TILEMUL_EACH (r, Height) row_offsets[r] = r == 0 ? 0 : opaque(r * row_stride);
+  }
+
+  /// The offsets seem to change too, or g++ would add each constant to them outside the loop.
+  [[gnu::always_inline]] void advance(Index bytes) {
+    at = opaque(at + bytes);
+    TILEMUL_EACH (r, Height - 1) row_offsets[r + 1] = opaque(row_offsets[r + 1]);
   }
 
   [[nodiscard, gnu::always_inline]] typename Simd::Vector get(int row, int k) const {

@@ -12,30 +12,31 @@ class WordCursor {
  public:
   [[gnu::always_inline]] explicit WordCursor(const TileStart& at)
       : a_(at.a, at.walk.a_row_stride, word_bytes),
-        b_(at.b),
+        b_(at.b, at.walk.b_panel_stride, 0),
         first_a_(at.a),
         first_b_(at.b),
-        panel_stride_(at.walk.b_panel_stride) {}
+        is_alone_(at.inputs->prefetcher == nullptr) {}
 
   [[gnu::always_inline]] void seek(const Segment& segment) {
     a_.at = first_a_ + (Index{segment.first_in_a} * (ABits / 8));
-    b_ = first_b_ + (Index{segment.first} * (panel_width * BBits / 8));
+    b_.at = first_b_ + (Index{segment.first} * (panel_width * BBits / 8));
   }
 
   /// For a segment that starts within the step in which the last one ended.
-  [[gnu::always_inline]] void repeat_step_of_b() { b_ -= panel_width * BBits; }
+  [[gnu::always_inline]] void repeat_step_of_b() { b_.at -= panel_width * BBits; }
 
   template <Index Depth, bool Streams = true>
   [[gnu::always_inline]] void advance() {
     // Few rows pass over a few panels as they come, and memory must be asked for them early.
-    if constexpr (Streams && panels <= 4 && BBits <= 8) {
-      for_each_sum<panels, Depth * panel_width * BBits / 8 / cache_line>([&](int panel, int line) {
-        prefetch<Into::l2>(reinterpret_cast<std::intptr_t>(words(panel * per_panel)) +
-                           ((Height <= 2 ? 1 : 3) * kibibyte) + (line * cache_line));
-      });
+    if (Streams && panels <= 4 && BBits <= 8 && (Height <= 2 || panels == 1 || is_alone_)) {
+      const Index distance = (Height <= 2 || panels > 1 ? 1 : 3) * kibibyte;
+      const std::intptr_t ahead = opaque(std::bit_cast<std::intptr_t>(b_.at) + distance);
+      constexpr int lines = std::max<int>(Depth * panel_width * BBits / 8 / cache_line, 1);
+      TILEMUL_EACH (line, std::min(panels, 4) * lines)
+        prefetch<Into::l2>(ahead, b_.row_offsets[line / lines] + (line % lines * cache_line));
     }
-    a_.at = opaque(a_.at + (Depth * ABits / 8));
-    b_ = opaque(b_ + (Depth * panel_width * BBits / 8));
+    a_.advance(Depth * ABits / 8);
+    b_.advance(Depth * panel_width * BBits / 8);
   }
 
   [[nodiscard]] const Broadcasts<Simd, Height>& rows() const { return a_; }
@@ -45,7 +46,9 @@ class WordCursor {
 
   /// The words of vector `v`.
   [[nodiscard, gnu::always_inline]] const std::byte* words(int v) const {
-    return b_ + (v / per_panel * panel_stride_) + (v % per_panel * Simd::lanes * word_bytes);
+    const int panel = v / per_panel;
+    const Index offset = panels <= 4 ? b_.row_offsets[panel] : panel * b_.row_offsets[1];
+    return b_.at + offset + (v % per_panel * Simd::lanes * word_bytes);
   }
 
  private:
@@ -53,10 +56,11 @@ class WordCursor {
   static constexpr int panels = Vectors / per_panel;
 
   Broadcasts<Simd, Height> a_;
-  const std::byte* b_;
+  Broadcasts<Simd, std::clamp(panels, 1, 4)> b_;
   const std::byte* first_a_;
   const std::byte* first_b_;
-  Index panel_stride_;
+  /// Whether no prefetcher fetches B for it.
+  bool is_alone_;
 };
 
 /// Feeds a dot step with the words of A and the `Parts` of B. With `Tails`, A may end within a
@@ -67,25 +71,31 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
   using Bits = typename Simd::Bits;
   using Sums = typename Step::Sum[round_up(Height, Step::row_unit)][Vectors];
   static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
+  /// Whether B may come straight from memory, as it does for a few rows.
+  static constexpr bool streams =
+      Height <= 2 || !Parts::is_stored || (Height <= 4 && Vectors == 4 * panel_vectors<Simd>);
 
   [[gnu::always_inline]] explicit WordReader(const TileStart& at) : WordReader::WordCursor(at) {}
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
+    [[maybe_unused]] const auto pin = [&](int r, int v) { sums[r][v] = pinned<Simd>(sums[r][v]); };
+    if constexpr (Tails) for_each_sum<Height, Vectors>(pin);
     for (; depth >= (Tails ? step_depth : 1); depth -= step_depth) take_steps<1, false>(sums);
     if constexpr (Tails) {
+      for_each_sum<Height, Vectors>(pin);
       for (; depth > 0; depth -= word_depth)
         take_word(sums, std::max<Index>(word_depth - depth, 0));
     }
   }
 
   /// If they are the `First` of a burst, they overwrite the sums.
-  template <int Count, bool First>
+  template <int Count, bool First, bool Streams = streams>
   [[gnu::always_inline]] void take_steps(Sums& sums) {
     Step::template take_in<Height, Vectors, First>(sums, Operands{*this, 0});
     TILEMUL_UNROLL
     for (int step = 1; step < Count; ++step)
       Step::template take_in<Height, Vectors, false>(sums, Operands{*this, step});
-    this->template advance<Count * step_depth, Height <= 2 || !Parts::is_stored>();
+    this->template advance<Count * step_depth, Streams>();
   }
 
  private:
@@ -127,8 +137,7 @@ class NarrowValues {
 
   [[gnu::always_inline]] NarrowValues(const Segments& segments, const Segment& segment,
                                       Index column) {
-    TILEMUL_UNROLL
-    for (int v = 0; v < Vectors && Scaled; ++v) {
+    TILEMUL_EACH (v, Scaled ? Vectors : 0) {
       const Index at = (column + (v * Simd::lanes)) * word_bytes;
       scales_[v] = Simd::load(segments.scales.at(segment.b_group, at).data);
       if constexpr (traits(Of).is_integer())
@@ -143,8 +152,7 @@ class NarrowValues {
     for_each_sum<step_depth / word_depth, Vectors>([&](int word, int v) {
       Vector codes[word_depth];
       decode_words<Simd, Of>(words(v) + (word * word_row_bytes), codes);
-      TILEMUL_UNROLL
-      for (int k = 0; k < word_depth; ++k) {
+      TILEMUL_EACH (k, word_depth) {
         if (Scaled && traits(Of).is_integer()) codes[k] -= zero_points_[v];
         visit((word * word_depth) + k, v, Scaled ? codes[k] * scales_[v] : codes[k]);
       }
@@ -177,12 +185,11 @@ class NarrowReader {
     Vector sums[Height][Vectors] = {};
     do {
       const NarrowValues<Simd, Of, Vectors, Scaled> b(*segments_, *segment_, column_);
-      in_turns<reads.prefetch_period>(segment_->depth, prefetcher, [&](Index turn) {
+      in_turns(segment_->depth, prefetcher, [&](Index turn) {
         for (Index left = turn; left > 0; left -= step_depth) {
           b.step([&](int v) { return cursor_.words(v); },
                  [&](int k, int v, Vector values) {
-                   TILEMUL_UNROLL
-                   for (int r = 0; r < Height; ++r) {
+                   TILEMUL_EACH (r, Height) {
                      const Vector a = Simd::broadcast(cursor_.row(r) + (k * word_bytes));
                      sums[r][v] = Simd::fma(a, values, sums[r][v]);
                    }

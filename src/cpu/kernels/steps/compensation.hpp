@@ -7,7 +7,7 @@ namespace tilemul::cpu {
 
 /// Walks the segments of a block, with the terms of one tile. Sums wrap round on the way; the
 /// planner sees to it that their totals fit.
-template <class Simd, int Height, int Vectors>
+template <class Simd, int Height, int Vectors, bool Regular = false>
 class Compensation {
  public:
   using Vector = typename Simd::Vector;
@@ -19,23 +19,30 @@ class Compensation {
       : segments_(&segments),
         segment_(segments.list.data() + number),
         rows_(a),
-        scales_{opaque(segments.scales.at(0, column * word_bytes).data), segments.scales.stride},
+        scales_{opaque(segments.scales.at(Regular ? number : 0, column * word_bytes).data),
+                segments.scales.stride},
         column_bytes_(column * word_bytes),
         varies_by_column_(segments.column_terms.data != nullptr ||
                           segments.zero_points.data != nullptr) {
-    rows_.at += segments.row_terms + (number * Index{sizeof(RowTerms)});
+    rows_.at += segments.row_terms + (number * segments.term_bytes);
   }
 
   [[nodiscard, gnu::always_inline]] const Segment& segment() const { return *segment_; }
 
+  /// Shares the reader's registers again, once it has advanced.
+  [[gnu::always_inline]] void follow(const Broadcasts<Simd, Height>& a) {
+    TILEMUL_EACH (r, Height) rows_.row_offsets[r] = a.row_offsets[r];
+  }
+
   /// Moves on to the next segment; false if this one ended a chain.
   [[gnu::always_inline]] bool next() {
-    rows_.at = opaque(rows_.at + sizeof(RowTerms));
+    rows_.at = opaque(rows_.at + (Regular ? Index{sizeof(RowTerms) / 2} : segments_->term_bytes));
+    if (Regular) scales_.data += scales_.stride;
     return !segment_++->ends_chain;
   }
 
   [[nodiscard, gnu::always_inline]] Bits start(int r) const {
-    return Bits(term(r, offsetof(RowTerms, start)));
+    return pinned<Simd>(Bits(term(r, offsetof(RowTerms, start))));
   }
 
   template <class Sums>
@@ -60,7 +67,7 @@ class Compensation {
       for_each_sum<Height, Vectors>(
           [&](int r, int v) { values[r][v] = __builtin_convertvector(Whole(sums[r][v]), Vector); });
     };
-    if (!Crossed && !varies_by_column_) [[likely]] {
+    if (Regular || (!Crossed && !varies_by_column_)) [[likely]] {
       convert();
     } else if (Bytes && segments_->column_terms.data == nullptr) {
       convert();
@@ -71,7 +78,7 @@ class Compensation {
       add_by_column<Crossed>(sums);
       convert();
     }
-    const std::byte* const scales = scales_.at(segment_->b_group, 0).data;
+    const std::byte* const scales = scales_.at(Regular ? 0 : segment_->b_group, 0).data;
     outer_product<Height, Vectors>([&](int r) { return term(r, offsetof(RowTerms, scale)); },
                                    [&](int v) { return Simd::load(scales + (v * sizeof(Vector))); },
                                    [&](int r, int v, Vector a, Vector b) {

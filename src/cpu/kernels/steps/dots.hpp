@@ -27,8 +27,7 @@ struct WordByWord {  // NOLINT(bugprone-crtp-constructor-accessibility): no obje
 
   template <int Height, int Vectors, bool First, class Sums, class Operands>
   [[gnu::always_inline]] static void take_in(Sums& sums, const Operands& operands) {
-    TILEMUL_UNROLL
-    for (int word = 0; word < Words; ++word) {
+    TILEMUL_EACH (word, Words) {
       outer_product<Height, Vectors>([&](int r) { return operands.a(r, word); },
                                      [&](int v) { return operands.b(v, word); },
                                      [&](int r, int v, Bits a, Bits b) {

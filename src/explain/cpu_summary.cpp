@@ -1,5 +1,5 @@
-// A plan in words and figures.
-#include "cpu/plan/summary.hpp"
+// A CPU plan in words and figures.
+#include "explain/cpu_summary.hpp"
 
 #include <array>
 

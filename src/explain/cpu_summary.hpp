@@ -1,4 +1,4 @@
-// What a plan says about itself.
+// What a CPU plan says about itself.
 #pragma once
 
 #include <string>
