@@ -31,6 +31,7 @@ add_library(tilemul_objects OBJECT
   api/packed.cpp
   api/packed_file.cpp
   api/packed_product.cpp
+  api/plan_summary.cpp
   api/product.cpp
   api/quantize.cpp
   api/quantized_activations.cpp
@@ -71,7 +72,6 @@ add_library(tilemul_objects OBJECT
   cpu/stage/stager.cpp
   explain/blaze.cpp
   explain/cpu.cpp
-  explain/cpu_summary.cpp
   explain/timeline.cpp
   format/packed_format.cpp
   format/scalar.cpp

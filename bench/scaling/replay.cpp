@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "explain/cpu_summary.hpp"
+#include "api/plan_summary.hpp"
 #include "format/packed_format.hpp"
 #include "format/summation.hpp"
 #include "format/view_internals.hpp"

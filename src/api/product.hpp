@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 
+#include "api/plan_summary.hpp"
 #include "api/quantized_activations.hpp"
 #include "api/recent_plans.hpp"
 #include "api/settings.hpp"
@@ -14,7 +15,6 @@
 #include "base/text.hpp"
 #include "cpu/run/driver.hpp"
 #include "cpu/runtime/executors.hpp"
-#include "explain/cpu_summary.hpp"
 #include "problem/describe_attributes.hpp"
 #include "problem/overlap.hpp"
 #include "problem/problem.hpp"

@@ -1,5 +1,5 @@
 // A CPU plan in words and figures.
-#include "explain/cpu_summary.hpp"
+#include "api/plan_summary.hpp"
 
 #include <array>
 
