@@ -149,21 +149,20 @@ std::string check_word_kernel(const cpu::Isa& isa, const cpu::Kernel& kernel, co
 
 /// The ways of quantizing B that a kernel is for.
 std::vector<Quantization> quantizations_for(const cpu::Kernel& kernel, const Tensor& scales,
-                                            const Tensor& zero_points) {
-  if (!is_integer(kernel.b_type())) {
-    return {kernel.is_scaled ? Quantization{.scale = scales.view(), .block = {64, 1}}
-                             : Quantization{}};
+                                            const Tensor& zero_points, Index group) {
+  const Quantization scaled{.scale = scales.view(), .block = {group, 1}};
+  if (!is_integer(kernel.b_type())) return {kernel.is_scaled ? scaled : Quantization{}};
+  if (kernel.is_scaled) {
+    return {scaled, {scales.view(), 3, {group, 1}}, {scales.view(), zero_points.view(), {group, 1}}};
   }
-  if (kernel.is_scaled)
-    return {{scales.view(), 3, {64, 1}}, {scales.view(), zero_points.view(), {64, 1}}};
   if (kernel.a == cpu::AFormat::floats) return {{}};
-  return {{}, {.zero_point = zero_points.view(), .block = {64, 1}}};
+  return {{}, {.zero_point = zero_points.view(), .block = {group, 1}}};
 }
 
 /// Returns how many shapes there were.
-int check_every_shape(const cpu::Isa& isa, const cpu::Kernel& kernel, Random& random) {
+int check_every_shape(const cpu::Isa& isa, const cpu::Kernel& kernel, Index k, Index group,
+                      Random& random) {
   int shapes = 0;
-  const Index k = kernel.a == cpu::AFormat::floats && !kernel.reads_tail ? 328 : 331;
   const Type a_type =
       kernel.a == cpu::AFormat::floats ? Type::f32 : one_of(random, {Type::i8, Type::u8});
   for (Index vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors) {
@@ -171,10 +170,10 @@ int check_every_shape(const cpu::Isa& isa, const cpu::Kernel& kernel, Random& ra
     // The widest tiles are for whole blocks, and the others also serve as masked tails.
     const Index n =
         (vectors * isa.f32.lanes) - (vectors > kernel.vectors ? 0 : between(random, 0, 3));
-    const Tensor scales = Tensor(Type::f32, {6, n}).randomize(random);
-    const Tensor zero_points = Tensor(Type::u8, {6, n}).randomize(random);
+    const Tensor scales = Tensor(Type::f32, {ceil_div(k, group), n}).randomize(random);
+    const Tensor zero_points = Tensor(Type::u8, {ceil_div(k, group), n}).randomize(random);
     const Tensor codes = Tensor(kernel.b_type(), {k, n}).randomize(random);
-    for (const Quantization& how : quantizations_for(kernel, scales, zero_points)) {
+    for (const Quantization& how : quantizations_for(kernel, scales, zero_points, group)) {
       const Packed b = pack(Quantized(codes, how));
       for (Index rows = 1; rows <= kernel.height(vectors); rows += rows < 8 ? 1 : 4, ++shapes) {
         EXPECT_EQ(check_word_kernel(isa, kernel, Tensor(a_type, {rows, k}).randomize(random), b),
@@ -193,7 +192,11 @@ TEST_P(WordKernelTable, EveryKernelThatTakesWordsEqualsTheReference) {
   int shapes = 0;
   isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
     if (!kernel.takes_words() || kernel.isa != isa().name || kernel.a == cpu::AFormat::bf16) return;
-    shapes += check_every_shape(isa(), kernel, random);
+    const Index k = kernel.a == cpu::AFormat::floats && !kernel.reads_tail ? 328 : 331;
+    shapes += check_every_shape(isa(), kernel, k, 64, random);
+    // Whole groups of this depth may have a reader of their own.
+    if (kernel.is_scaled && kernel.a != cpu::AFormat::floats && kernel.unit == nullptr)
+      shapes += check_every_shape(isa(), kernel, 320, cpu::regular_depth, random);
   });
   EXPECT_GT(shapes, 0);
 }

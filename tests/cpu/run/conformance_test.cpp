@@ -107,6 +107,26 @@ TEST_P(Conformance, ProductsOfManyBlocks) {
   }
 }
 
+TEST_P(Conformance, DeepBlocksOfFloatsThatAreFetchedAhead) {
+  // Small caches make a product large, and the last block of columns is ragged.
+  Random random(7);
+  cpu::Tuning tuning = cpu::machine().tuning;
+  tuning.caches = {2 * kibibyte, 64 * kibibyte, mebibyte};
+  const auto pick = [](std::span<const cpu::Choice> choices) {
+    return std::optional(*std::ranges::find(choices, cpu::Nest::deep_blocks, &cpu::Choice::nest));
+  };
+  for (const Type type : {Type::f32, Type::f64}) {
+    for (const Index k : {300, 523}) {
+      const Tensor a = Tensor(type, {35, k}).randomize(random);
+      const Tensor b = Tensor(type, {k, 203}).randomize(random);
+      const Tensor c(type, {35, 203});
+      const std::string plan = multiply_by_choice(isa(), tuning, a, b, c, {.threads = 1}, pick);
+      EXPECT_THAT(plan, HasSubstr("deep blocks"));
+      EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "") << plan;
+    }
+  }
+}
+
 TEST_P(Conformance, StreamKForOddWorkerCounts) {
   Random random(2);
   for (const Index k : {192, 1000, 4097}) {
