@@ -34,7 +34,6 @@ template <Into Cache>
 /// One region, spread evenly over a number of turns.
 class PrefetchStream {
  public:
-  /// Memory serves a few long runs faster `side_by_side` than one after another.
   void start(const Region& region, Index turns, bool side_by_side = false) {
     const auto first = reinterpret_cast<std::intptr_t>(region.first);
     const Index misalignment = first & (cache_line - 1);

@@ -71,6 +71,10 @@ class RegisterTile {
   }
 
  private:
+  template <class, int, int, bool, bool>
+  friend class RegisterTile;
+  template <int Count>
+  using WithRows = RegisterTile<Simd, Count, Vectors, OfWords, Exact>;
   using Math = Elementary<Simd>;
   static constexpr int last = Vectors - 1;
   static constexpr bool moves_back = Vectors > 1 && !OfWords;
@@ -87,13 +91,20 @@ class RegisterTile {
       encode({{spare, row_bytes}, Height, width_}, out.data, out.stride, out_element);
   }
 
+  /// A tall tile goes in two parts, by the code of shorter ones.
   [[gnu::noinline, gnu::flatten]] static void finish_from(std::byte* spare, Index width,
                                                           const Finish& steps, Index row,
                                                           Index column, Rows out,
                                                           Index out_element) {
-    RegisterTile tile(width);
-    tile.load({spare, row_bytes});
-    tile.finish_here(&steps, row, column, out, out_element, spare);
+    if constexpr (Height > 4 && Vectors > 1) {
+      WithRows<4>::finish_from(spare, width, steps, row, column, out, out_element);
+      WithRows<Height - 4>::finish_from(spare + (4 * row_bytes), width, steps, row + 4, column,
+                                        out.at(4, 0), out_element);
+    } else {
+      RegisterTile tile(width);
+      tile.load({spare, row_bytes});
+      tile.finish_here(&steps, row, column, out, out_element, spare);
+    }
   }
 
   [[gnu::always_inline]] void apply(const Finish& steps, Index row, Index column_bytes, Rows out) {

@@ -11,43 +11,26 @@ constexpr Tuning zen2{.name = "Zen 2/3",
                       .is_measured = true,
                       .caches = {32 * kibibyte, 512 * kibibyte, 32 * mebibyte},
                       .fma_bytes = 64,
-                      .far_bandwidth = 8,
-                      .memory_latency = 200,
-                      .border_cost = 300,
-                      .widest_tile = 8,
-                      .block_share = 0.5,
-                      .streamed_passes = 4,
-                      .float_rows_in_l1 = 32,
-                      .scaled_in_l1 = false,
-                      .floats_in_deep_blocks = false,
-                      .stages_aliased_rows = true};
-
-// With a dot instruction, scaled 4-bit products are fastest in L1 on Ice Lake.
-consteval Tuning like_zen2(std::string_view name, Caches caches, double fma_bytes) {
-  Tuning row = zen2;
-  row.name = name;
-  row.is_measured = false;
-  row.caches = caches;
-  row.fma_bytes = fma_bytes;
-  row.scaled_in_l1 = true;
-  return row;
-}
-
-constexpr Tuning zen4 = like_zen2("Zen 4/5", {32 * kibibyte, mebibyte, 32 * mebibyte}, 64);
-constexpr Tuning skylake = like_zen2("Skylake", {32 * kibibyte, mebibyte, 32 * mebibyte}, 128);
-constexpr Tuning arm = like_zen2("Arm", {64 * kibibyte, mebibyte, 32 * mebibyte}, 32);
-
-// Its L1 has twelve ways.
-constexpr Tuning ice_lake = [] {
-  Tuning row =
-      like_zen2("Ice Lake and later", {48 * kibibyte, 1280 * kibibyte, 32 * mebibyte}, 128);
-  row.is_measured = true;
-  row.widest_tile = 16;
-  row.block_share = 0.4;
-  row.floats_in_deep_blocks = true;
-  row.stages_aliased_rows = false;
-  return row;
-}();
+                      .scaled_in_l1 = false};
+// These are a Zen 5's figures.
+constexpr Tuning zen4{.name = "Zen 4/5",
+                      .is_measured = true,
+                      .caches = {48 * kibibyte, mebibyte, 32 * mebibyte},
+                      .widest_tile = 4,
+                      .unaided_rows = 8,
+                      .floats_in_deep_blocks = true,
+                      .stages_aliased_rows = false};
+constexpr Tuning skylake{.name = "Skylake", .caches = {32 * kibibyte, mebibyte, 32 * mebibyte}};
+constexpr Tuning ice_lake{.name = "Ice Lake and later",
+                          .is_measured = true,
+                          .caches = {48 * kibibyte, 1280 * kibibyte, 32 * mebibyte},
+                          .widest_tile = 16,
+                          .block_share = 0.4,
+                          .floats_in_deep_blocks = true,
+                          .stages_aliased_rows = false,
+                          .fetches_side_by_side = true};
+constexpr Tuning arm{
+    .name = "Arm", .caches = {64 * kibibyte, mebibyte, 32 * mebibyte}, .fma_bytes = 32};
 
 constexpr std::array all_rows{zen2, zen4, skylake, ice_lake, arm};
 
@@ -68,6 +51,8 @@ Tuning tuning_for(const CpuFeatures& features, const Caches& detected) {
   const auto take = [](Index& size, Index found, Index least, Index most) {
     if (found > 0) size = std::clamp(found, least, most);
   };
+  // A smaller L1 has fewer ways.
+  tuning.stages_aliased_rows |= detected.l1 > 0 && detected.l1 < tuning.caches.l1;
   take(tuning.caches.l1, detected.l1, 16 * kibibyte, 128 * kibibyte);
   // A larger L2 is shared by several cores.
   take(tuning.caches.l2, detected.l2, 256 * kibibyte, 2 * mebibyte);

@@ -11,33 +11,37 @@ namespace tilemul::cpu {
 struct Tuning {
   std::string_view name;
   /// Whether its choices come from timing this library on such a CPU.
-  bool is_measured;
+  bool is_measured = false;
   /// The usual sizes, until they are detected. Other cores share L3, so no more of it than this is
   /// counted on.
   Caches caches;
 
   /// Bytes per cycle: of FMAs, in at most two vectors, and of one core's reads beyond its caches.
-  double fma_bytes;
-  double far_bandwidth;
+  double fma_bytes = 128;
+  double far_bandwidth = 8;
   /// Cycles: the wait for the first line of a run from memory; and, where two tiles meet in a row
   /// of C, for the lines that the other core's prefetches took.
-  double memory_latency;
-  double border_cost;
+  double memory_latency = 200;
+  double border_cost = 300;
 
-  /// The most vectors of a register tile for a row or two.
-  Index widest_tile;
+  /// The most vectors of a register tile for a row or two against panels from memory.
+  Index widest_tile = 8;
+  /// The most rows that stream panels best in one pass, with no prefetcher of ours.
+  Index unaided_rows = 2;
   /// The part of L2 that a block of B takes.
-  double block_share;
+  double block_share = 0.5;
   /// Past this many passes over B, it is read from a block in the cache rather than streamed.
-  Index streamed_passes;
+  Index streamed_passes = 4;
   /// The most rows of floats that pass over a widened chunk in L1, rather than over a block in L2.
-  Index float_rows_in_l1;
+  Index float_rows_in_l1 = 32;
   /// Whether scaled integers do so however many rows they have.
-  bool scaled_in_l1;
+  bool scaled_in_l1 = true;
   /// Whether large products of floats go by deep blocks, rather than by wide ones.
-  bool floats_in_deep_blocks;
+  bool floats_in_deep_blocks = false;
   /// Whether L1 has too few ways for a tile's rows of A that all fall into one of its sets.
-  bool stages_aliased_rows;
+  bool stages_aliased_rows = true;
+  /// Whether memory serves a few panels faster side by side than one after another.
+  bool fetches_side_by_side = false;
 
   /// An operand this large comes from memory.
   [[nodiscard]] Index far_bytes() const { return caches.l3 * 3 / 8; }

@@ -55,6 +55,7 @@ class Blocker {
               .vectors = kernel.vectors,
               .rows = problem.m,
               .columns = problem.n,
+              .fetches_side_by_side = tuning.fetches_side_by_side,
               .tile_rows = problem.m} {}
 
   [[nodiscard]] std::optional<Blocking> run() {
@@ -101,7 +102,7 @@ class Blocker {
                                     k * std::abs(p_.b.row_stride) <= budget);
     if (!is_near && k * n * element_ > budget) return false;
     const bool in_panels = !is_near && is_in_panels(p_.b) && &kernel_ == kernel_in_place(p_, set_);
-    made_.vectors = vectors_for(kernel_, set_, tuning_, m, in_panels);
+    made_.vectors = vectors_for(kernel_, set_, m, in_panels);
     const Index height = kernel_.height(made_.vectors);
     if (height == 0) return false;
     const bool is_direct = stores_directly(p_, kernel_);
@@ -122,7 +123,8 @@ class Blocker {
   bool stream() {
     if (p_.k == 0 || (is_main_ && &kernel_ != kernel_in_place(p_, set_))) return false;
     const bool in_panels = kernel_.takes_words() || is_in_panels(p_.b);
-    made_.vectors = vectors_for(kernel_, set_, tuning_, p_.m, in_panels);
+    const Index widest = in_panels && !is_in_cache() ? tuning_.widest_tile : max_tile_vectors;
+    made_.vectors = vectors_for(kernel_, set_, p_.m, in_panels, widest);
     made_.columns = 256;
     made_.depth = span_depth;
     made_.depth_first = true;
@@ -134,9 +136,8 @@ class Blocker {
       if (aliases(2 * p_.b.column_stride)) made_.vectors = 1;
     } else if (in_panels) {
       made_.columns = made_.vectors * set_.lanes;
-      // One or two rows read several panels at once, and the hardware keeps up with those unaided.
-      if (p_.m > 2) made_.depth = 4 * chunk_depth;
-      made_.prefetch_b = p_.m > 2 && !is_in_cache();
+      if (p_.m > tuning_.unaided_rows) made_.depth = 4 * chunk_depth;
+      made_.prefetch_b = p_.m > tuning_.unaided_rows && !is_in_cache();
     } else if (!sweep_rows()) {
       return false;
     }
@@ -145,6 +146,10 @@ class Blocker {
   }
 
   void stream_words() {
+    // Two panels take more rows in one pass, and fetch themselves ahead.
+    if (p_.m > (is_in_cache() ? kernel_.height(made_.vectors) : 4) &&
+        p_.m <= std::min(tuning_.unaided_rows, kernel_.height(2)))
+      made_.vectors = 2;
     const Index width = made_.vectors * set_.lanes;
     made_.depth_first = false;
     made_.depth = std::min(fitting(caches_.l2 / 2, p_.m * word_bytes, chunk_depth), span_depth);
@@ -228,7 +233,7 @@ class Blocker {
   bool chunks_in_l1() {
     const Index depth = std::min(round_up(p_.k, step_depth), chunk_depth);
     made_.b = Supply::staged;
-    made_.vectors = vectors_for(kernel_, set_, tuning_, p_.m, true);
+    made_.vectors = vectors_for(kernel_, set_, p_.m, true);
     // Fewer columns would not repay setting a block up, or leave a few rows too few chains.
     const Index fewest = kernel_.a == AFormat::floats
                              ? std::max(2 * set_.lanes, (p_.m < 4 ? 2 : 1) * panel_width)
@@ -458,12 +463,12 @@ const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set) {
   return b.rows_contiguous() ? set.find(Access::rows, encoding) : nullptr;
 }
 
-Index vectors_for(const Kernel& kernel, const KernelSet& set, const Tuning& tuning, Index rows,
-                  bool in_panels) {
+Index vectors_for(const Kernel& kernel, const KernelSet& set, Index rows, bool in_panels,
+                  Index widest) {
   // A tile narrower than a panel would not advance through the panels by a constant step.
   const Index usual = std::max(kernel.takes_words() ? kernel.vectors : set.main_vectors,
                                in_panels ? panel_width / set.lanes : 0);
-  for (Index vectors = rows < set.main_rows ? tuning.widest_tile : 0; vectors > usual; --vectors) {
+  for (Index vectors = rows < set.main_rows ? widest : 0; vectors > usual; --vectors) {
     if (kernel.height(vectors) >= rows && (!in_panels || vectors % usual == 0)) return vectors;
   }
   if (kernel.access != Access::columns) return kernel.height(usual) > 0 || in_panels ? usual : 1;

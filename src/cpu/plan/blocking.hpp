@@ -40,6 +40,7 @@ struct Blocking {
   bool depth_first = false;
   bool prefetch_a = false;
   bool prefetch_b = false;
+  bool fetches_side_by_side;
   /// The largest tile worth having.
   Index tile_rows;
   Index tile_columns = 4096;
@@ -69,8 +70,8 @@ inline bool b_is_far(const Problem& problem, const Tuning& tuning) {
 const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set);
 
 /// The widest register tile that takes all the rows at once, or else the main one.
-Index vectors_for(const Kernel& kernel, const KernelSet& set, const Tuning& tuning, Index rows,
-                  bool in_panels);
+Index vectors_for(const Kernel& kernel, const KernelSet& set, Index rows, bool in_panels,
+                  Index widest = max_tile_vectors);
 
 /// Whether B lies in panels of the kernels' width, as it also does in NZ if it has 16 bits.
 inline bool is_in_panels(const MatrixLayout& b) {

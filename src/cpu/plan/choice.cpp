@@ -66,7 +66,7 @@ class Chooser {
       // A few k of many columns are transposed faster into a buffer than in the kernel.
       const bool is_shallow = direct->access == Access::columns && m > 1 && n >= 64 && p_.k < 32;
       if (!is_plain && !is_shallow &&
-          m <= direct->height(vectors_for(*direct, set_, tuning_, m, is_in_panels(p_.b))))
+          m <= direct->height(vectors_for(*direct, set_, m, is_in_panels(p_.b))))
         kernel = direct;
     }
     return blocked(*kernel, Nest::one_block);

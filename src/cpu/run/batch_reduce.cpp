@@ -20,7 +20,7 @@ BatchReduce::BatchReduce(const Problem& block, const Request& request)
                                    ? set.find(Access::rows, encoding_of(block.b.type))
                                    : kernel_in_place(block, set);
   if (kernel == nullptr || kernel->access == Access::columns) return;
-  const Index vectors = vectors_for(*kernel, set, request.tuning, block.m, in_panels);
+  const Index vectors = vectors_for(*kernel, set, block.m, in_panels);
   if (kernel->height(vectors) == 0) return;
 
   most_blocks_ = span_depth / block.k;

@@ -325,10 +325,11 @@ class BlockLoop {
         tile_.rows.size() - (blocking_.copying != nullptr ? kernel.height() : 0), b_prefetch_rows);
     if (!blocking_.prefetch_b || left < lead || left - rows.size() >= lead || next.depth.empty())
       return;
-    const bool side_by_side = kernel.takes_words() && problem_.b.layout == Layout::column_panels;
+    const bool in_panels = kernel.takes_words() && problem_.b.layout == Layout::column_panels;
     b.start(region_of(source_of(item_.b, problem_.b), next.depth, next.columns),
-            left == rows.size() ? turns : turns * ceil_div(left, blocking_.rows), side_by_side);
-    if (!kernel.is_scaled || !side_by_side || !a.done()) return;
+            left == rows.size() ? turns : turns * ceil_div(left, blocking_.rows),
+            in_panels && blocking_.fetches_side_by_side);
+    if (!kernel.is_scaled || !in_panels || !a.done()) return;
     if (const Blocks scales = blocks_of(problem_, problem_.b_scaling().scale, item_)) {
       const Range groups = blocks_touched(next.depth, scales.rows);
       a.start(region_of(scales.values, groups, blocks_touched(next.columns, scales.columns)), turns,

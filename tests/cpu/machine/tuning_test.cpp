@@ -33,5 +33,11 @@ TEST(Tuning, DetectedCachesReplaceTheUsualOnesWithinReason) {
   EXPECT_EQ(shared.l3, usual.l3);
 }
 
+TEST(Tuning, AliasedRowsAreStagedOnZen4ButNotOnZen5) {
+  const CpuFeatures zen{.leaf1_ecx = 1, .leaf7_ecx = 1U << 8U, .is_amd = true};
+  EXPECT_TRUE(tuning_for(zen, {32 * kibibyte, 0, 0}).stages_aliased_rows);
+  EXPECT_FALSE(tuning_for(zen, {48 * kibibyte, 0, 0}).stages_aliased_rows);
+}
+
 }  // namespace
 }  // namespace tilemul::cpu

@@ -18,8 +18,8 @@ inline constexpr WordShapes word_shapes{
     .narrow_floats = {2, 0, 0, 2}, .halves = usual, .nibbles = usual};
 
 // A dot instruction is so quick that a tile of one vector waits for its broadcasts, hence those of
-// two. One row needs sixteen panels at once to keep memory busy.
-inline constexpr Heights dotting{6, 6, 0, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+// two, which also take eight rows in one pass. One row may need sixteen panels to keep memory busy.
+inline constexpr Heights dotting{6, 8, 0, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 inline constexpr WordShapes vnni_shapes{.dots = {dotting, {3, 3, 0, 3}, usual.decoding}};
 inline constexpr WordShapes bf16_shapes{.bf16 = dotting};
 

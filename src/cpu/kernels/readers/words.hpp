@@ -28,8 +28,9 @@ class WordCursor {
   template <Index Depth, bool Streams = true>
   [[gnu::always_inline]] void advance() {
     // Few rows pass over a few panels as they come, and memory must be asked for them early.
-    if (Streams && panels <= 4 && BBits <= 8 && (Height <= 2 || panels == 1 || is_alone_)) {
-      const Index distance = (Height <= 2 || panels > 1 ? 1 : 3) * kibibyte;
+    if (Streams && panels <= 4 && (BBits <= 8 || Height > 4) &&
+        (Height <= 2 || panels == 1 || is_alone_)) {
+      const Index distance = (Height <= 2 || panels > 2 ? 1 : 3) * kibibyte;
       const std::intptr_t ahead = opaque(std::bit_cast<std::intptr_t>(b_.at) + distance);
       constexpr int lines = std::max<int>(Depth * panel_width * BBits / 8 / cache_line, 1);
       TILEMUL_EACH (line, std::min(panels, 4) * lines)
@@ -72,8 +73,8 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
   using Sums = typename Step::Sum[round_up(Height, Step::row_unit)][Vectors];
   static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
   /// Whether B may come straight from memory, as it does for a few rows.
-  static constexpr bool streams =
-      Height <= 2 || !Parts::is_stored || (Height <= 4 && Vectors == 4 * panel_vectors<Simd>);
+  static constexpr bool streams = Height <= 2 || !Parts::is_stored ||
+                                  Vectors == (Height <= 4 ? 4 : 2) * panel_vectors<Simd>;
 
   [[gnu::always_inline]] explicit WordReader(const TileStart& at) : WordReader::WordCursor(at) {}
 
