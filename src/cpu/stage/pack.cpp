@@ -59,7 +59,7 @@ constexpr Index code_bytes = std::max(Bits / 8, 1);
 
 /// `run(column, k, count)` gives up to 16 bytes of one column's codes, as words hold them.
 template <int Bits, class Run>
-[[gnu::flatten]] void transpose_columns(Index depth, Index columns, Rows panels, const Run& run) {
+[[gnu::flatten]] void transpose_columns(Index depth, Index columns, Rows panels, Run run) {
   constexpr Index run_depth = 8 * run_bytes / Bits;
   const auto block = [&](Index column, Index live, Index k, Index count, std::byte* target) {
     const auto words = [&](Index c) {
@@ -90,9 +90,9 @@ Bytes join_nibbles(Bytes low, Bytes high) {
   return (low & 0x0FU) | (Bytes(Halves(high) << 4U) & 0xF0U);
 }
 
-/// `row(k, first, count)` gives up to 16 bytes of codes of one row.
+/// `row(k, first, count)` gives up to 16 bytes of one row. No store can be taken to change a copy.
 template <int Bits, class Row>
-[[gnu::flatten]] void interleave_rows(Index depth, Index columns, Rows panels, const Row& row) {
+[[gnu::flatten]] void interleave_rows(Index depth, Index columns, Rows panels, Row row) {
   constexpr Index word_depth = 8 * word_bytes / Bits;
   const auto word_row = [&](Index k, Index column, Index rows, Index count, std::byte* target) {
     const auto codes = [&](Index d, Index from = 0) {
