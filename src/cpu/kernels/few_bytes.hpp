@@ -16,9 +16,9 @@ namespace tilemul::cpu {
                                                                   Index count) {
   std::uint64_t low = 0;
   std::uint64_t high = 0;
-  if (count > 8) {
+  if (count >= 8) {
     low = read<std::uint64_t>(source);
-    high = read<std::uint64_t>(source + count - 8) >> (8 * (16 - count));
+    if (count > 8) high = read<std::uint64_t>(source + count - 8) >> (8 * (16 - count));
   } else if (count >= 4) {
     const std::uint64_t last = read<std::uint32_t>(source + count - 4);
     low = read<std::uint32_t>(source) | (last << (8 * (count - 4)));

@@ -18,6 +18,7 @@ constexpr Tuning zen4{.name = "Zen 4/5",
                       .caches = {48 * kibibyte, mebibyte, 32 * mebibyte},
                       .widest_tile = 4,
                       .unaided_rows = 8,
+                      .crosswise_a_in_l1 = false,
                       .floats_in_deep_blocks = true,
                       .stages_aliased_rows = false};
 constexpr Tuning skylake{.name = "Skylake", .caches = {32 * kibibyte, mebibyte, 32 * mebibyte}};

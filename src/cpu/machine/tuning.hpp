@@ -36,6 +36,8 @@ struct Tuning {
   Index float_rows_in_l1 = 32;
   /// Whether scaled integers do so however many rows they have.
   bool scaled_in_l1 = true;
+  /// Whether blocks are made so shallow that an A which is read across its rows stays in L1.
+  bool crosswise_a_in_l1 = true;
   /// Whether large products of floats go by deep blocks, rather than by wide ones.
   bool floats_in_deep_blocks = false;
   /// Whether L1 has too few ways for a tile's rows of A that all fall into one of its sets.

@@ -63,36 +63,24 @@ class Blocker {
     if (kernel_.a == AFormat::floats && p_.summation != Summation::floats && p_.k > 0 &&
         made_.nest != Nest::one_block)
       return std::nullopt;
-    const bool keeps_blocks = is_main_ || kernel_.takes_words();
-    bool fits = false;
-    switch (made_.nest) {
-      case Nest::one_block:
-        return !kernel_.takes_words() && one_block() ? std::optional(made_) : std::nullopt;
-      case Nest::stream:
-        fits = !kernel_.widens() &&
-               p_.m <= tuning_.streamed_passes * std::max(set_.main_rows, kernel_.height()) &&
-               stream();
-        break;
-      case Nest::chunks_in_l1:
-        fits = kernel_.widens() && chunks_in_l1();
-        break;
-      case Nest::wide_blocks:
-        fits = keeps_blocks && wide_blocks();
-        break;
-      case Nest::deep_blocks:
-        fits = keeps_blocks && p_.k > 0 && deep_blocks();
-        break;
-    }
-    if (!fits) return std::nullopt;
-    keep_within_budget();
+    if (!fits_nest()) return std::nullopt;
+    if (made_.nest != Nest::one_block) keep_within_budget();
     return made_;
   }
 
  private:
+  bool fits_nest() {
+    const bool keeps_blocks = is_main_ || kernel_.takes_words();
+    if (made_.nest == Nest::one_block) return !kernel_.takes_words() && one_block();
+    if (made_.nest == Nest::chunks_in_l1) return kernel_.widens() && chunks_in_l1();
+    if (made_.nest == Nest::wide_blocks) return keeps_blocks && wide_blocks();
+    if (made_.nest == Nest::deep_blocks) return keeps_blocks && p_.k > 0 && deep_blocks();
+    const Index most_rows = tuning_.streamed_passes * std::max(set_.main_rows, kernel_.height());
+    return !kernel_.widens() && p_.m <= most_rows && stream();
+  }
+
   bool one_block() {
-    const Index m = p_.m;
-    const Index n = p_.n;
-    const Index k = p_.k;
+    const auto [m, n, k] = std::array{p_.m, p_.n, p_.k};
     if (k > chunk_depth || real(m) * real(k * element_) > real(caches_.l2 / 2) ||
         real(m) * real(n * element_) > real(caches_.l2) || kernel_.access == Access::chunks) {
       return false;
@@ -175,8 +163,8 @@ class Blocker {
       made_.depth = std::min(made_.depth, depth_fitting(caches_.l2 / 4, made_.columns));
     } else {
       // The hardware prefetches a row well only if a long run of it is read.
-      made_.depth = chunk_depth;
       made_.columns = kernel_.b_bits() > 8 ? 512 : 1024;
+      made_.depth = std::min(made_.depth, depth_fitting(caches_.l1 * 2 / 3, block_width()));
     }
   }
 
@@ -294,8 +282,9 @@ class Blocker {
     made_.a = supply_of_a(width);
     made_.b = b_stays_in_place() ? Supply::in_place : Supply::staged;
     const double work = real(width * depth) * kernel_.multiply_cost;
-    made_.rows =
-        kernel_.height() * std::clamp<Index>(static_cast<Index>(work_per_call / work), 1, 64);
+    const Index vectors = kernel_.takes_words() && width == set_.lanes ? 1 : kernel_.vectors;
+    made_.rows = std::max(kernel_.height(), kernel_.height(vectors)) *
+                 std::clamp<Index>(static_cast<Index>(work_per_call / work), 1, 64);
     made_.prefetch_b = prefetch;
     // Against words, rows of A are long or packed together, and the hardware follows them.
     made_.prefetch_a = prefetch && (kernel_.a == AFormat::floats || made_.a == Supply::staged);
@@ -324,8 +313,8 @@ class Blocker {
 
   [[nodiscard]] bool b_stays_in_place() const {
     if (kernel_.takes_words()) return !kernel_.widens() && p_.b.layout == Layout::column_panels;
-    return p_.k == 0 || (is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
-                         std::abs(p_.b.row_stride) <= (is_in_cache() ? 2 : 1) * narrow_stride);
+    return p_.k == 0 ||
+           (is_readable(p_, Role::b) && p_.b.rows_contiguous() && is_short(p_.b.row_stride));
   }
 
   [[nodiscard]] Supply supply_of_a(Index width) const {
@@ -339,11 +328,8 @@ class Blocker {
       const bool is_reread = a_is_far() && p_.n > 2 * made_.columns;
       return is_reread || (collides && width > 128) ? Supply::staged : Supply::in_place;
     }
-    if (a_usable_ && p_.a.columns_contiguous() &&
-        std::abs(p_.a.column_stride) <= (is_in_cache() ? 2 : 1) * narrow_stride) {
-      return Supply::in_place;
-    }
-    return staged_or_shared();
+    const bool is_near = a_usable_ && p_.a.columns_contiguous() && is_short(p_.a.column_stride);
+    return is_near ? Supply::in_place : staged_or_shared();
   }
 
   /// A narrow B leaves room for several chunks at once, so that each row is read in longer runs.
@@ -365,11 +351,10 @@ class Blocker {
     // The current block of both operands and the next one fit L2.
     made_.rows = p_.m;
     made_.depth = std::min(fitting(caches_.l2 / 4, bytes_per_k, chunk_depth), span_depth);
-    // A read across its rows uses a part of each line per pass, so it must stay in L1 between them.
-    if (made_.a == Supply::in_place && !p_.a.rows_contiguous() &&
-        bytes_per_k * chunk_depth > caches_.l1 * 3 / 2) {
+    // A read across its rows uses only a part of each line in each pass.
+    if (tuning_.crosswise_a_in_l1 && made_.a == Supply::in_place && !p_.a.rows_contiguous() &&
+        bytes_per_k * chunk_depth > caches_.l1 * 3 / 2)
       made_.depth = chunk_depth / 4;
-    }
   }
 
   void keep_within_budget() {
@@ -416,6 +401,9 @@ class Blocker {
 
   /// Whether both operands fit L2, where prefetching would only get in the way.
   [[nodiscard]] bool is_in_cache() const { return p_.k <= caches_.l2 / a_bytes_ / (p_.m + p_.n); }
+  [[nodiscard]] bool is_short(Index stride) const {
+    return std::abs(stride) <= (is_in_cache() ? 2 : 1) * narrow_stride;
+  }
   /// Whether A is too large to wait in L3 for the next column of tiles.
   [[nodiscard]] bool a_is_far() const { return p_.k > tuning_.far_bytes() / 2 / a_bytes_ / p_.m; }
 

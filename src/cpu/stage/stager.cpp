@@ -157,7 +157,8 @@ void Stager::pack_b(const std::byte* b, Range columns, Rows words) const {
   pack({depth_.begin + (word_rows * 32 / bits), depth_.end}, {columns.begin, border},
        words.at(0, word_rows * word_row_bytes));
   pack(depth_, {border, columns.end}, words.at(panels, 0));
-  // A step is read whole.
+  // A step is read whole, but for bf16's last, which goes word by word.
+  if (kernel_.a == AFormat::bf16 && kernel_.unit == nullptr) return;
   const Index used = ceil_div(depth_.size() * bits, 32) * word_row_bytes;
   const Index whole = ((depth_.size() + kernel_.step - 1) & -kernel_.step) * 2 * bits;
   for (Index panel = 0; panel * panel_width < columns.size(); ++panel)
