@@ -73,8 +73,6 @@ class RegisterTile {
  private:
   template <class, int, int, bool, bool>
   friend class RegisterTile;
-  template <int Count>
-  using WithRows = RegisterTile<Simd, Count, Vectors, OfWords, Exact>;
   using Math = Elementary<Simd>;
   static constexpr int last = Vectors - 1;
   static constexpr bool moves_back = Vectors > 1 && !OfWords;
@@ -97,9 +95,10 @@ class RegisterTile {
                                                           Index column, Rows out,
                                                           Index out_element) {
     if constexpr (Height > 4 && Vectors > 1) {
-      WithRows<4>::finish_from(spare, width, steps, row, column, out, out_element);
-      WithRows<Height - 4>::finish_from(spare + (4 * row_bytes), width, steps, row + 4, column,
-                                        out.at(4, 0), out_element);
+      RegisterTile<Simd, 4, Vectors, OfWords, Exact>::finish_from(spare, width, steps, row, column,
+                                                                  out, out_element);
+      RegisterTile<Simd, Height - 4, Vectors, OfWords, Exact>::finish_from(
+          spare + (4 * row_bytes), width, steps, row + 4, column, out.at(4, 0), out_element);
     } else {
       RegisterTile tile(width);
       tile.load({spare, row_bytes});

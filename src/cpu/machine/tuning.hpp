@@ -26,8 +26,10 @@ struct Tuning {
 
   /// The most vectors of a register tile for a row or two against panels from memory.
   Index widest_tile = 8;
-  /// The most rows that stream panels best in one pass, with no prefetcher of ours.
-  Index unaided_rows = 2;
+  /// The most rows that stream words in one pass over two panels, rather than two over four.
+  Index two_panel_rows = 0;
+  /// The most that a stream of floats prefetches at once.
+  Index most_bytes_per_turn = 4 * kibibyte;
   /// The part of L2 that a block of B takes.
   double block_share = 0.5;
   /// Past this many passes over B, it is read from a block in the cache rather than streamed.

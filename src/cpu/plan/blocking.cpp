@@ -56,6 +56,7 @@ class Blocker {
               .rows = problem.m,
               .columns = problem.n,
               .fetches_side_by_side = tuning.fetches_side_by_side,
+              .prefetch_period = kernel.prefetch_period,
               .tile_rows = problem.m} {}
 
   [[nodiscard]] std::optional<Blocking> run() {
@@ -82,9 +83,8 @@ class Blocker {
   bool one_block() {
     const auto [m, n, k] = std::array{p_.m, p_.n, p_.k};
     if (k > chunk_depth || real(m) * real(k * element_) > real(caches_.l2 / 2) ||
-        real(m) * real(n * element_) > real(caches_.l2) || kernel_.access == Access::chunks) {
+        real(m) * real(n * element_) > real(caches_.l2) || kernel_.access == Access::chunks)
       return false;
-    }
     const Index budget = 2 * caches_.l1;
     const bool is_near = k == 0 || (is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
                                     k * std::abs(p_.b.row_stride) <= budget);
@@ -124,8 +124,10 @@ class Blocker {
       if (aliases(2 * p_.b.column_stride)) made_.vectors = 1;
     } else if (in_panels) {
       made_.columns = made_.vectors * set_.lanes;
-      if (p_.m > tuning_.unaided_rows) made_.depth = 4 * chunk_depth;
-      made_.prefetch_b = p_.m > tuning_.unaided_rows && !is_in_cache();
+      // One or two rows read several panels at once, and the hardware keeps up with those unaided.
+      if (p_.m > 2) made_.depth = 4 * chunk_depth;
+      made_.prefetch_b = p_.m > 2 && !is_in_cache();
+      shorten_turns(4);
     } else if (!sweep_rows()) {
       return false;
     }
@@ -133,10 +135,17 @@ class Blocker {
     return true;
   }
 
+  /// A stream asks for as much as it reads, which in long turns would stall it.
+  void shorten_turns(Index shortest) {
+    const Index passes = ceil_div(p_.m, kernel_.height(made_.vectors));
+    const Index most = passes * tuning_.most_bytes_per_turn * 8 / made_.columns / kernel_.b_bits();
+    made_.prefetch_period = most >= 16 ? 16 : std::max<Index>(most >= 8 ? 8 : 4, shortest);
+  }
+
   void stream_words() {
     // Two panels take more rows in one pass, and fetch themselves ahead.
     if (p_.m > (is_in_cache() ? kernel_.height(made_.vectors) : 4) &&
-        p_.m <= std::min(tuning_.unaided_rows, kernel_.height(2)))
+        p_.m <= std::min(tuning_.two_panel_rows, kernel_.height(2)))
       made_.vectors = 2;
     const Index width = made_.vectors * set_.lanes;
     made_.depth_first = false;
@@ -148,11 +157,12 @@ class Blocker {
       made_.prefetch_b =
           !is_in_cache() && (width > panel_width ? p_.m > kernel_.height(made_.vectors)
                                                  : p_.m > 2 && !kernel_.decodes());
+      if (!made_.prefetch_b) return;
       // The next block waits in L2 beside this one.
-      if (made_.prefetch_b) {
-        made_.depth =
-            std::min(made_.depth, depth_fitting(tuning_.block_bytes() / 2, made_.columns));
-      }
+      made_.depth = std::min(made_.depth, depth_fitting(tuning_.block_bytes() / 2, made_.columns));
+      // Other kernels take a turn for each group, or for each step of their unit.
+      if (kernel_.prefetch_period > regular_depth && kernel_.unit == nullptr)
+        shorten_turns(step_depth);
       return;
     }
     made_.b = Supply::staged;

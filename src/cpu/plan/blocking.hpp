@@ -41,6 +41,8 @@ struct Blocking {
   bool prefetch_a = false;
   bool prefetch_b = false;
   bool fetches_side_by_side;
+  /// The k from one turn of the prefetcher to the next.
+  Index prefetch_period;
   /// The largest tile worth having.
   Index tile_rows;
   Index tile_columns = 4096;

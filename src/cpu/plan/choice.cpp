@@ -51,9 +51,8 @@ class Chooser {
     const Index n = p_.n;
     // A tall matrix times a few columns is faster with the operands exchanged.
     if ((needs_words_ && !suits_floats()) || m > largest_extent || n > largest_extent ||
-        p_.k > chunk_depth || (2 * n <= set_.lanes && m * (p_.k + set_.lanes) > planning_cycles)) {
+        p_.k > chunk_depth || (2 * n <= set_.lanes && m * (p_.k + set_.lanes) > planning_cycles))
       return std::nullopt;
-    }
     const Kernel* kernel = &set_.main();
     // With one pass over B, decoding it in the kernel beats a trip through a buffer.
     if (const Kernel* direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr) {
@@ -193,9 +192,8 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
   const KernelSet& set = request.isa->kernels(problem.accumulator);
   if (set.half == nullptr || std::min(problem.m, problem.n) > max_tile_rows ||
       !is_wide_float(problem.a.type) || !is_wide_float(problem.b.type) ||
-      takes_bf16_dots(problem, set, request.determinism)) {
+      takes_bf16_dots(problem, set, request.determinism))
     return set;
-  }
   const bool tiny = std::max(problem.m, problem.n) <= set.half->lanes;
   const bool transposes = (problem.m <= max_tile_rows && problem.b.columns_contiguous()) ||
                           (problem.n <= max_tile_rows && problem.a.rows_contiguous());

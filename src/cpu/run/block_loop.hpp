@@ -303,10 +303,7 @@ class BlockLoop {
   void prefetch(Range rows, const Block& block, const Block& next, Index tiles) {
     const Kernel& kernel = *blocking_.kernel;
     auto& [a, b, period] = prefetcher_;
-    // A stream asks for as much as it reads, which in long turns would stall it.
-    const bool shortens = blocking_.nest == Nest::stream &&
-                          kernel.prefetch_period > regular_depth && kernel.unit == nullptr;
-    period = shortens ? 16 : kernel.prefetch_period;
+    period = blocking_.prefetch_period;
     const Index turns = tiles * std::max<Index>(quick_quotient(walk_.depth, period), 1);
     const bool wraps = rows.end == tile_.rows.end;
     const Block& user = wraps ? next : block;

@@ -153,7 +153,8 @@ std::vector<Quantization> quantizations_for(const cpu::Kernel& kernel, const Ten
   const Quantization scaled{.scale = scales.view(), .block = {group, 1}};
   if (!is_integer(kernel.b_type())) return {kernel.is_scaled ? scaled : Quantization{}};
   if (kernel.is_scaled) {
-    return {scaled, {scales.view(), 3, {group, 1}}, {scales.view(), zero_points.view(), {group, 1}}};
+    return {
+        scaled, {scales.view(), 3, {group, 1}}, {scales.view(), zero_points.view(), {group, 1}}};
   }
   if (kernel.a == cpu::AFormat::floats) return {{}};
   return {{}, {.zero_point = zero_points.view(), .block = {group, 1}}};

@@ -71,10 +71,10 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
  public:
   using Bits = typename Simd::Bits;
   using Sums = typename Step::Sum[round_up(Height, Step::row_unit)][Vectors];
-  static constexpr ReaderTraits reads{.prefetch_period = 32, .reads_words = true};
+  static constexpr ReaderTraits reads{.prefetch_period = 64, .reads_words = true};
   /// Whether B may come straight from memory, as it does for a few rows.
-  static constexpr bool streams = Height <= 2 || !Parts::is_stored ||
-                                  Vectors == (Height <= 4 ? 4 : 2) * panel_vectors<Simd>;
+  static constexpr bool streams =
+      Height <= 2 || !Parts::is_stored || Vectors == (Height <= 4 ? 4 : 2) * panel_vectors<Simd>;
 
   [[gnu::always_inline]] explicit WordReader(const TileStart& at) : WordReader::WordCursor(at) {}
 
