@@ -97,7 +97,7 @@ template <int Bits, class Row>
   const auto word_row = [&](Index k, Index column, Index rows, Index count, std::byte* target) {
     const auto codes = [&](Index d, Index from = 0) {
       const Index live = std::clamp(count - from, Index{0}, run_bytes / code_bytes<Bits>);
-      return d < rows ? row(k + d, column + from, live) : Bytes{};
+      return d < rows && live > 0 ? row(k + d, column + from, live) : Bytes{};
     };
     const auto byte = [&](Index b) {
       return Bits == 8 ? codes(b) : join_nibbles(codes(2 * b), codes((2 * b) + 1));
