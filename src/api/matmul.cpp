@@ -136,8 +136,7 @@ void matmul(const ConstView& a, const ConstView& b, const View& c, const Options
 }
 
 void matmul(const ConstView& a, const ConstView& b, const View& c) {
-  static constexpr Options defaults;
-  multiply(a, b, c, defaults);
+  multiply(a, b, c, default_options);
 }
 
 struct __attribute__((visibility("hidden"))) Plan::State {

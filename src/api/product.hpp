@@ -21,6 +21,9 @@
 
 namespace tilemul {
 
+/// Options take 10 KB, so everything shares this copy.
+inline constexpr Options default_options;
+
 inline int offered_workers(const Options& options) {
   if (options.threads > 0) return options.threads;
   return std::clamp(cpu::executor_or_default(options.executor).workers(), 1, max_threads);

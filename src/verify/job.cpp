@@ -114,12 +114,17 @@ std::vector<RowGroup> strips_of(std::span<const std::int64_t> offsets, Index hei
 
 void multiply_lines(const double* a, const double* b, double* product, const Tile& tile,
                     Index depth) {
-  static constexpr Options alone{.threads = 1};
+  const Settings& defaults = settings();
+  const cpu::Request alone{.isa = defaults.machine.isa,
+                           .tuning = defaults.machine.tuning,
+                           .workers = 1,
+                           .exact_workers = true,
+                           .schedule = Schedule::automatic,
+                           .determinism = defaults.determinism};
   const Index rows = tile.rows.size();
   const Index columns = tile.columns.size();
   const Product planned(view(a, {rows, depth}), view(b, {columns, depth}).transposed(),
-                        view(product, {rows, columns}), alone, request_for(alone, settings()),
-                        false);
+                        view(product, {rows, columns}), default_options, alone, false);
   planned.run_plain(a, b, product, nullptr, nullptr);
 }
 
