@@ -90,7 +90,7 @@ Bytes join_nibbles(Bytes low, Bytes high) {
   return (low & 0x0FU) | (Bytes(Halves(high) << 4U) & 0xF0U);
 }
 
-/// `row(k, first, count)` gives up to 16 bytes of one row. No store can be taken to change a copy.
+/// `row(k, first, count)` gives up to 16 bytes of one row. By value, no store can alias it.
 template <int Bits, class Row>
 [[gnu::flatten]] void interleave_rows(Index depth, Index columns, Rows panels, Row row) {
   constexpr Index word_depth = 8 * word_bytes / Bits;
