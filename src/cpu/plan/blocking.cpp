@@ -377,7 +377,7 @@ class Blocker {
     if (made_.a == Supply::shared && packed_bytes(p_.m, p_.k) > real(shared_budget))
       made_.a = Supply::staged;
     // Even a shared A may yet be left to the workers, if they share its tiles along K.
-    const Index kept = std::min(p_.k, made_.depth_first ? span_depth : made_.depth);
+    const Index kept = std::min(p_.k, (made_.depth_first ? span_depth : 0) + made_.depth);
     const auto most_rows = static_cast<Index>(64 * own_budget / packed_bytes(64, kept));
     if (kernel_.a != AFormat::floats || (made_.depth_first && made_.a == Supply::staged))
       made_.tile_rows = std::min(made_.tile_rows, std::max(most_rows, kernel_.height()));

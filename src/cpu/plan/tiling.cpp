@@ -74,8 +74,8 @@ class Search {
   /// Starts from the coarsest grid whose partial sums fit their budget. `finer` also tries smaller
   /// tiles, which publish less.
   void shared_tiles(Schedule schedule, bool finer) {
-    // What a worker may publish in the shortest round.
-    const Index slots = (ordered_ ? std::min(chunks_, span_) : 1) + 4;
+    // What a worker may publish in the shortest round, and the totals that it keeps across spans.
+    const Index slots = (ordered_ ? std::min(chunks_, span_) : 1) + 4 + (chunks_ > span_ ? 7 : 0);
     TileGrid grid = coarsest_;
     while (slots * slot_bytes(grid) > partials_budget_ && halve(grid)) {
     }

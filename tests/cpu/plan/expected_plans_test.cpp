@@ -56,7 +56,7 @@ constexpr auto expected_plans = std::to_array<Expected>({
     {"avx512", ice_lake, f32, f32, 12288, 1024, 2048, false,
      "f32 rows f32, wide blocks, A in place, B copied by its first rows", 0, 52},
     {"avx512", ice_lake, f32, f32, 200, 384, 1024, false,
-     "f32 rows f32, wide blocks, A in place, B copied by its first rows", 0, 4},
+     "f32 rows f32, wide blocks, A in place, B staged", 0, 4},
     {"avx512_vnni", ice_lake, u8, i8, 1, 4096, 4096, true,
      "u8 words i8, stream, A in place, B in place", 0, 0},
     {"avx512_vnni", ice_lake, u8, i8, 128, 4096, 4096, true,

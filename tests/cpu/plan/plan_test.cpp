@@ -49,7 +49,7 @@ TEST(Planner, WorkspaceOfIntegersStaysWithinItsBudget) {
     return static_cast<Index>(std::exp2(std::uniform_real_distribution(0.0, most_bits)(random)));
   };
   for (const cpu::Isa* isa : isas_with(Kernels::floats_and_integers)) {
-    for (int trial = 0; trial < 2000; ++trial) {
+    for (int trial = 0; trial < 10'000; ++trial) {
       const Index m = size(18);
       const Index n = size(18);
       const Index k = size(18);
