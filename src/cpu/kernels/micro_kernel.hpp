@@ -143,6 +143,7 @@ void multiply_patch_by_calls(const Patch& patch, const Walk& walk, const std::by
   using Caller = CallingReader<typename Simd::Base, Height, Vectors, Reader::reads.is_exact>;
   if constexpr (requires { Reader::Quick::reads; }) {
     const MicroKernel quick = &multiply_patch<Simd, Height, Vectors, typename Reader::Quick>;
+    // NOLINTNEXTLINE(readability-avoid-return-with-void-value): a tail call
     if (inputs->segments->are_regular) return quick(patch, walk, a, b, out, inputs);
   }
   Caller::multiply(patch, walk, a, b, out, inputs, &Caller::template chain_of<Reader>);

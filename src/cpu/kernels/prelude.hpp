@@ -38,10 +38,9 @@
 #ifndef TILEMUL_UNROLL
 #define TILEMUL_UNROLL _Pragma("GCC unroll 16")
 #endif
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared
 #define TILEMUL_EACH(name, count) \
   TILEMUL_UNROLL                  \
-  for (int name = 0, name##_end = (count); name < name##_end; ++name)
+  for (int name = 0, name##_end = (count); (name) < name##_end; ++(name))
 
 // g++ gives a template's lambdas the target that is open at the end of the file, so it never closes
 // one. A later target there adds to the earlier ones.
@@ -115,13 +114,6 @@ template <class Word>
 [[gnu::always_inline]] inline Word opaque(Word word) {
   asm("" : "+r"(word));
   return word;
-}
-
-/// The same for a vector, where a set needs it. Otherwise g++ moves sums about within a loop.
-template <class Simd>
-[[gnu::always_inline]] inline auto pinned(auto vector) {
-  if constexpr (requires { Simd::pinned(vector); }) vector = Simd::pinned(vector);
-  return vector;
 }
 
 /// The vectors across one packed panel.

@@ -7,6 +7,13 @@
 
 namespace tilemul::cpu {
 
+/// `opaque` for a vector, where a set needs it. Otherwise g++ moves sums about within a loop.
+template <class Simd>
+[[gnu::always_inline]] inline auto pinned(auto vector) {
+  if constexpr (requires { Simd::pinned(vector); }) vector = Simd::pinned(vector);
+  return vector;
+}
+
 struct ReaderTraits {
   /// The k that it sums from zero before they join the earlier ones.
   Index chain_depth = chunk_depth;
