@@ -40,7 +40,7 @@
 #endif
 #define TILEMUL_EACH(name, count) \
   TILEMUL_UNROLL                  \
-  for (int name = 0, name##_end = (count); (name) < name##_end; ++(name))
+  for (int name = 0, name##_end = (count); name < name##_end; ++name)  // NOLINT(*-parentheses)
 
 // g++ gives a template's lambdas the target that is open at the end of the file, so it never closes
 // one. A later target there adds to the earlier ones.

@@ -60,7 +60,7 @@ consteval MicroKernel micro_kernel_at() {
 /// Descriptors that differ only in their packers share these.
 template <class Simd, class Reading, Heights Shapes, Duty For>
 inline constexpr auto micro_kernels = []<int... Which>(std::integer_sequence<int, Which...>) {
-  return std::array{micro_kernel_at<Simd, Reading, Shapes, For, Which>()...};
+  return std::array{micro_kernel_at<Simd, Reading, Shapes, For, Which>()...};  // NOLINT(*-cast)
 }(std::make_integer_sequence<int, starts_of(Shapes).back()>());
 
 /// Completes a descriptor. Its main tile is as wide as the set's, where it has such a shape.

@@ -185,9 +185,9 @@ void with_workspace(const Plan& plan, std::byte* given, const auto& use) {
   // Borrowing takes two atomic operations, which a tiny product notices.
   StackBuffer<4 * kibibyte> on_stack;
   std::optional<BorrowedWorkspace> borrowed;
-  if (const Index bytes = plan.workspace.total; given == nullptr)
-    given =
-        bytes <= decltype(on_stack)::size ? on_stack.bytes.data() : borrowed.emplace(bytes).data();
+  const Index bytes = plan.workspace.total;
+  if (given == nullptr && bytes <= decltype(on_stack)::size) given = on_stack.bytes.data();
+  if (given == nullptr) given = borrowed.emplace(bytes).data();
   use(aligned_to_line(given));
 }
 
