@@ -86,17 +86,18 @@ class BlockDecoder {
   static void gather(const Decode& job, Index first_column) {
     for (Index column = first_column; column < job.columns; column += lanes) {
       const Index count = std::min(lanes, job.columns - column);
-      const bool whole = count == lanes && job.column_stride == bytes;
       const std::byte* source = job.source + (column * job.column_stride);
       const Rows target = job.target.rows.at(0, target_offset(job, column));
+      if (job.column_stride == bytes && count == lanes) {
+        for (Index row = 0; row < job.rows; ++row, source += job.row_stride)
+          Simd::store(target.at(row, 0).data, decode_vector<Simd, From>(source));
+        continue;
+      }
+      const bool clips = job.clips && count < lanes;
       for (Index row = 0; row < job.rows; ++row, source += job.row_stride) {
-        const auto values = whole ? decode_vector<Simd, From>(source)
-                                  : decode_lanes<Simd, From>(source, job.column_stride, count);
-        if (job.clips && count < lanes) {
-          Simd::store_first(target.at(row, 0).data, values, count);
-        } else {
-          Simd::store(target.at(row, 0).data, values);
-        }
+        const auto values = decode_lanes<Simd, From>(source, job.column_stride, count);
+        if (clips) Simd::store_first(target.at(row, 0).data, values, count);
+        if (!clips) Simd::store(target.at(row, 0).data, values);
       }
     }
   }
