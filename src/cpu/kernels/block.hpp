@@ -93,6 +93,8 @@ struct Walk {
   bool b_padded;
   /// If not zero, B is in panels, and the main tile fetches the rows of A this much further on.
   Index a_ahead = 0;
+  /// Whether several tiles pass over each panel of a stream, and fetch the next panel themselves.
+  bool b_is_reread = false;
 };
 
 struct Patch;

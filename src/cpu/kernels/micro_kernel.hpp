@@ -63,10 +63,17 @@ template <class Tile, class Reader>
 }
 
 /// A `MicroKernel`, if there is nothing `more` to make the reader with.
-template <class Simd, int Height, int Vectors, class Reader, class... More>
+template <class Simd, int Height, int Vectors, class Reader, bool Bare = false, class... More>
 [[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(
     const Patch& __restrict patch, const Walk& __restrict walk, const std::byte* a,
-    const std::byte* b, std::byte* output, const BlockInputs* __restrict inputs, More... more) {
+    const std::byte* b, std::byte* output, const BlockInputs* __restrict given, More... more) {
+  if constexpr (Reader::reads.has_bare_copy && !Bare) {
+    const MicroKernel bare = opaque(&multiply_patch<Simd, Height, Vectors, Reader, true>);
+    if (given->addend.data == nullptr && given->finish == nullptr && given->prefetcher == nullptr)
+      return bare(patch, walk, a, b, output, given);  // NOLINT(*-void-value): a tail call
+  }
+  const BlockInputs segments_alone{.segments = given->segments};
+  const BlockInputs* const inputs = Bare ? &segments_alone : given;
   using Tile = RegisterTile<typename Simd::Base, Height, Vectors, Reader::reads.reads_words,
                             Reader::reads.is_exact>;
   constexpr Index width = Vectors * Simd::lanes;
@@ -81,7 +88,7 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
          column += width, columns += patch.b_tile_step, out.data += width * walk.out_element) {
       const auto own = [&](Rows sums) { return sums.at(row, column * Tile::element); };
       const Rows addend = inputs->addend.data == nullptr ? Rows{} : own(inputs->addend);
-      Reader reader({patch, walk, rows, columns, inputs, column, out}, more...);
+      Reader reader({patch, walk, rows, columns, inputs, column, row, out}, more...);
 
       Tile tile(patch.width);
       if (Reader::reads.reads_words || inputs->chains.data == nullptr) {

@@ -111,6 +111,8 @@ void Plan::complete(const Problem& problem) {
     walk.b_padded = true;
   }
   const Index rows = std::min(blocking.rows, most_rows);
+  walk.b_is_reread = blocking.nest == Nest::stream && blocking.prefetch_b && kernel.decodes() &&
+                     problem.b.layout == Layout::column_panels && blocking.columns == panel_width;
   // A tile can fetch for itself if A lies along K and its vectors are whole cache lines.
   if (blocking.nest == Nest::deep_blocks && &kernel == &set->main() && blocking.prefetch_a &&
       blocking.a != Supply::staged && blocking.b == Supply::staged &&

@@ -323,7 +323,8 @@ class BlockLoop {
     if (!blocking_.prefetch_b || left < lead || left - rows.size() >= lead || next.depth.empty())
       return;
     const bool in_panels = kernel.takes_words() && problem_.b.layout == Layout::column_panels;
-    b.start(region_of(source_of(item_.b, problem_.b), next.depth, next.columns),
+    const Range columns = walk_.b_is_reread ? Range{} : next.columns;
+    b.start(region_of(source_of(item_.b, problem_.b), next.depth, columns),
             left == rows.size() ? turns : turns * ceil_div(left, blocking_.rows),
             in_panels && blocking_.fetches_side_by_side);
     if (!kernel.is_scaled || !in_panels || !a.done()) return;

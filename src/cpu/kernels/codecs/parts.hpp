@@ -14,7 +14,7 @@ struct StoredParts {
   static constexpr int offset = Offset;
   static constexpr bool is_stored = Offset == 0;
 
-  static Bits get(const std::byte* step, int part) {
+  static Bits get(const std::byte* step, int part, int /*rows*/ = 1) {
     const auto words = Bits(Simd::load(step + (part * word_row_bytes)));
     return Offset == 0 ? words : words ^ 0x8080'8080U;
   }
@@ -32,7 +32,7 @@ struct NibbleParts {
   static constexpr int offset = -static_cast<int>(traits(Of).lowest());
   static constexpr bool is_stored = false;
 
-  static Bits get(const std::byte* step, int part) {
+  static Bits get(const std::byte* step, int part, int /*rows*/ = 1) {
     return ((Bits(Simd::load(step)) ^ (0x1111'1111U * offset)) >> (4 * part)) & 0x0F0F'0F0FU;
   }
 };
@@ -45,17 +45,17 @@ struct HalfParts {
   static constexpr int offset = 0;
   static constexpr bool is_stored = false;
 
-  static Bits get(const std::byte* step, int part) {
+  static Bits get(const std::byte* step, int part, int rows = 1) {
     using Halves = VectorOf<std::uint16_t, 2 * Simd::lanes>;
     constexpr int width = bits;
     const auto halves = Halves(Simd::load(step + (part * width / 16 * word_row_bytes)));
     const int below = part * width % 16;
     if constexpr (traits(Of).kind == Kind::signed_integer) {
       using Signed = VectorOf<std::int16_t, 2 * Simd::lanes>;
-      // One instruction, where a set has it, in place of two shifts.
+      // One multiplication in place of two shifts, unless many rows keep the multipliers busy.
       if constexpr (width == 8 && requires { &Simd::add_byte_products; }) {
         using Bytes = typename Simd::Bytes;
-        if (below == 0) return Simd::multiply_pairs(Bytes(Halves{} + 1), Bytes(halves));
+        if (below == 0 && rows < 3) return Simd::multiply_pairs(Bytes(Halves{} + 1), Bytes(halves));
       }
       return Bits(Signed(halves << (16 - width - below)) >> (16 - width));
     } else {

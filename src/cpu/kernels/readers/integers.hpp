@@ -22,7 +22,8 @@ class IntegerReader {
       // The tiles of large products keep their sums in registers all the way to C.
       .is_called = !Parts::is_stored || Step::burst != 0 || Vectors != Simd::main_vectors ||
                    (Scaled && !Regular),
-      .fetches_sums = !Regular};
+      .fetches_sums = !Regular,
+      .has_bare_copy = !Scaled && Step::is_crossed && Height == 4};
   /// A reader for `Segments::are_regular`, where that keeps everything in registers; else void.
   using Quick =
       std::conditional_t<Scaled && Step::burst == 0 && Parts::is_stored && Step::words == 2 &&
@@ -108,7 +109,7 @@ class IntegerReader {
   }
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth, Prefetcher* prefetcher) {
-    in_turns(depth, prefetcher, [&](Index turn) {
+    in_turns(depth, prefetcher, [&](Index turn) __attribute__((always_inline)) {
       words_.multiply(sums, turn);
       return turn;
     });

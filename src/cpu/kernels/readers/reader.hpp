@@ -25,6 +25,8 @@ struct ReaderTraits {
   bool is_called = false;
   /// Whether a tile is long enough to repay prefetching the rows of its sums.
   bool fetches_sums = true;
+  /// Whether blocks with no inputs but segments get their own code, which a shallow tile notices.
+  bool has_bare_copy = false;
 };
 
 /// A register tile at its first k, where its reader is made.
@@ -37,6 +39,7 @@ struct TileStart {
   const BlockInputs* inputs;
   /// Within the block.
   Index column;
+  Index row = 0;
   Rows out = {};
   /// The first to be taken in, by a reader that has such.
   Index segment = 0;

@@ -15,7 +15,12 @@ class WordCursor {
         b_(at.b, at.walk.b_panel_stride, 0),
         first_a_(at.a),
         first_b_(at.b),
-        is_alone_(at.inputs->prefetcher == nullptr) {}
+        is_alone_(at.inputs->prefetcher == nullptr),
+        halving_(shares_fetching && at.walk.b_is_reread ? 1 : 0) {
+    // The first two passes over a panel each fetch half of the next, so that memory never idles.
+    const Index half = at.walk.b_panel_stride + (at.row == 0 ? 0 : at.walk.depth * BBits);
+    if (halving_ != 0) lead_ = (std::bit_cast<std::intptr_t>(at.b) >> 1) + half;
+  }
 
   [[gnu::always_inline]] void seek(const Segment& segment) {
     a_.at = first_a_ + (Index{segment.first_in_a} * (ABits / 8));
@@ -30,8 +35,7 @@ class WordCursor {
     // Few rows pass over a few panels as they come, and memory must be asked for them early.
     if (Streams && panels <= 4 && (BBits <= 8 || Height > 4) &&
         (Height <= 2 || panels == 1 || is_alone_)) {
-      const Index distance = (Height <= 2 || panels > 2 ? 1 : 3) * kibibyte;
-      const std::intptr_t ahead = opaque(std::bit_cast<std::intptr_t>(b_.at) + distance);
+      const std::intptr_t ahead = opaque((std::bit_cast<std::intptr_t>(b_.at) >> halving_) + lead_);
       constexpr int lines = std::max<int>(Depth * panel_width * BBits / 8 / cache_line, 1);
       TILEMUL_EACH (line, std::min(panels, 4) * lines)
         prefetch<Into::l2>(ahead, b_.row_offsets[line / lines] + (line % lines * cache_line));
@@ -55,6 +59,8 @@ class WordCursor {
  private:
   static constexpr int per_panel = panel_vectors<Simd>;
   static constexpr int panels = Vectors / per_panel;
+  static constexpr bool shares_fetching =
+      panels == 1 && Vectors == Simd::main_vectors && Height > 1 && ABits < 32;
 
   Broadcasts<Simd, Height> a_;
   Broadcasts<Simd, std::clamp(panels, 1, 4)> b_;
@@ -62,6 +68,8 @@ class WordCursor {
   const std::byte* first_b_;
   /// Whether no prefetcher fetches B for it.
   bool is_alone_;
+  int halving_;
+  Index lead_ = (Height <= 2 || panels > 2 ? 1 : 3) * kibibyte;
 };
 
 /// Feeds a dot step with the words of A and the `Parts` of B. With `Tails`, A may end within a
@@ -113,7 +121,7 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
       return Bits(Simd::broadcast(row(r) + (word * word_bytes)));
     }
     [[nodiscard, gnu::always_inline]] Bits b(int v, int part) const {
-      return Parts::get(reader.words(v) + (step * panel_width * Parts::bits), part);
+      return Parts::get(reader.words(v) + (step * panel_width * Parts::bits), part, Height);
     }
   };
 
