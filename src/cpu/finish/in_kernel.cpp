@@ -56,25 +56,24 @@ Index KernelFinish::scratch_bytes(const Problem& problem, Index side) {
 }
 
 void KernelFinish::describe() {
-  const Problem& problem = problem_;
-  const Passes& passes = passes_;
   new (&finish_) Finish;
   buffer_bytes_ /= buffer_count;
-  converts_bias_ = !reads_bias_in_place(problem);
-  finish_.alpha = problem.alpha;
-  finish_.beta = problem.beta;
+  converts_bias_ = !reads_bias_in_place(problem_);
+  finish_.alpha = problem_.alpha;
+  finish_.beta = problem_.beta;
   if (converts_bias_) {
-    finish_.bias_varies_by_column = bias_is_one_row(problem);
-    finish_.bias_row_stride = bias_is_one_row(problem) ? 0 : passes.element();
+    finish_.bias_varies_by_column = bias_is_one_row(problem_);
+    finish_.bias_row_stride = bias_is_one_row(problem_) ? 0 : passes_.element();
   } else {
-    finish_.bias_varies_by_column = problem.bias.column_stride != 0;
-    finish_.bias_row_stride = problem.bias.row_stride;
+    finish_.bias_varies_by_column = problem_.bias.column_stride != 0;
+    finish_.bias_row_stride = problem_.bias.row_stride;
   }
-  if (problem.c.type != passes.type) finish_.encode = passes.encoder(encoding_of(problem.c.type));
-  if (!problem.has_attributes) return;
+  if (problem_.c.type != passes_.type)
+    finish_.encode = passes_.encoder(encoding_of(problem_.c.type));
+  if (!problem_.has_attributes) return;
 
-  const Attributes& more = problem.attributes;
-  if (has_factors(problem)) finish_.row_factors = buffer(0);
+  const Attributes& more = problem_.attributes;
+  if (has_factors(problem_)) finish_.row_factors = buffer(0);
   finish_.bias_joins_sum = more.bias_joins_sum;
   for (const Step& step : more.steps()) {
     finish_.clamps = true;

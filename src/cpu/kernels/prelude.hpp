@@ -22,10 +22,10 @@
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "base/few_bytes.hpp"
 #include "base/vector.hpp"
 #include "cpu/isa/sets.hpp"
 #include "cpu/kernels/codecs/byte_tables.hpp"
-#include "cpu/kernels/few_bytes.hpp"
 #include "cpu/kernels/kernel.hpp"
 #include "format/hif8.hpp"
 #include "format/matrix.hpp"

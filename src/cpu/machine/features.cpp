@@ -37,12 +37,11 @@ Index listed_cache_bytes(int level) {
 }  // namespace
 
 Caches detect_caches() {
-  Caches said{};
 #ifdef _SC_LEVEL2_CACHE_SIZE
-  said = {sysconf(_SC_LEVEL1_DCACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE),
-          sysconf(_SC_LEVEL3_CACHE_SIZE)};
-#endif
+  const Caches said{sysconf(_SC_LEVEL1_DCACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE),
+                    sysconf(_SC_LEVEL3_CACHE_SIZE)};
   if (said.l1 > 0 && said.l2 > 0) return said;
+#endif
   return {listed_cache_bytes(1), listed_cache_bytes(2), listed_cache_bytes(3)};
 }
 

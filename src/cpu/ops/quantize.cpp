@@ -7,7 +7,6 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <cmath>
 #include <numeric>
 #include <utility>
 

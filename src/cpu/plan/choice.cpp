@@ -2,7 +2,6 @@
 #include "cpu/plan/choice.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 
 #include "cpu/plan/cost.hpp"

@@ -89,9 +89,8 @@ ThreadCount default_threads() {
   if (ours) return {*ours, "TILEMUL_NUM_THREADS"};
   // OpenMP allows a list, outermost level first. A value that we cannot read is not ours to refuse.
   const std::string_view levels = environment("OMP_NUM_THREADS");
-  if (const std::optional<int> count = parse_count(levels.substr(0, levels.find(',')))) {
+  if (const std::optional<int> count = parse_count(levels.substr(0, levels.find(','))))
     return {*count, "OMP_NUM_THREADS"};
-  }
   return allowed_cpus();
 }
 

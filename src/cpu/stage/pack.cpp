@@ -6,8 +6,8 @@
 #include <array>
 #include <cstring>
 
+#include "base/few_bytes.hpp"
 #include "base/zip.hpp"
-#include "cpu/kernels/few_bytes.hpp"
 #include "cpu/kernels/packing.hpp"
 #include "cpu/kernels/prefetch.hpp"
 

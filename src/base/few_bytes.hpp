@@ -9,7 +9,7 @@
 #include "base/bytes.hpp"
 #include "base/vector.hpp"
 
-namespace tilemul::cpu {
+namespace tilemul {
 
 /// `count` bytes, then zeros. Two loads that overlap cover any count.
 [[gnu::always_inline]] inline VectorOf<std::uint64_t, 2> load_few(const std::byte* source,
@@ -31,4 +31,4 @@ namespace tilemul::cpu {
   return VectorOf<std::uint64_t, 2>{low, high};
 }
 
-}  // namespace tilemul::cpu
+}  // namespace tilemul
