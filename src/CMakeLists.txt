@@ -105,6 +105,10 @@ target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-
 # Among others, the files of a tiny product would get less inlining.
 set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/run/driver.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# These mostly put text together, where -O3 buys only size.
+set_property(SOURCE api/info.cpp api/plan_summary.cpp backend/loader.cpp explain/blaze.cpp
+                    explain/cpu.cpp explain/timeline.cpp verify/diagnose.cpp verify/report.cpp
+             APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_DEFINITIONS TILEMUL_UNROLL=
