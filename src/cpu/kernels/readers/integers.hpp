@@ -23,7 +23,7 @@ class IntegerReader {
       .is_called = !Parts::is_stored || Step::burst != 0 || Vectors != Simd::main_vectors ||
                    (Scaled && !Regular),
       .fetches_sums = !Regular,
-      .has_bare_copy = !Scaled && Step::is_crossed && Height == 4};
+      .has_bare_copy = !Scaled && Parts::is_stored && Height == (Step::is_crossed ? 4 : 6)};
   /// A reader for `Segments::are_regular`, where that keeps everything in registers; else void.
   using Quick =
       std::conditional_t<Scaled && Step::burst == 0 && Parts::is_stored && Step::words == 2 &&
