@@ -126,8 +126,10 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   if (kernel.access == Access::chunks || kernel.access == Access::dot) {
     lanes = 1;
   } else if (kernel.a != AFormat::floats) {
-    // A tile of one vector has a broadcast for every instruction.
-    lanes = std::max(panel_width, problem.n <= set.lanes ? 3 * set.lanes / 2 : 0);
+    lanes = panel_width;
+    // An odd vector has a tile of its own, with a broadcast for every instruction.
+    const Index vectors = round_up(problem.n, lanes) / set.lanes;
+    if (vectors % 2 == 1) multiply *= 1 + (0.5 / real(vectors));
   } else {
     if (problem.n < set.lanes) multiply *= masking_cost;
     const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
