@@ -12,8 +12,15 @@ constexpr Tuning zen2{.name = "Zen 2/3",
                       .caches = {32 * kibibyte, 512 * kibibyte, 32 * mebibyte},
                       .fma_bytes = 64,
                       .scaled_in_l1 = false};
-// These are a Zen 5's figures.
-constexpr Tuning zen4{.name = "Zen 4/5",
+constexpr Tuning zen4{.name = "Zen 4",
+                      .is_measured = true,
+                      .caches = {32 * kibibyte, mebibyte, 32 * mebibyte},
+                      .fma_bytes = 64,
+                      .widest_tile = 4,
+                      .most_bytes_per_turn = 512,
+                      .crosswise_a_in_l1 = false,
+                      .floats_in_deep_blocks = true};
+constexpr Tuning zen5{.name = "Zen 5",
                       .is_measured = true,
                       .caches = {48 * kibibyte, mebibyte, 32 * mebibyte},
                       .widest_tile = 4,
@@ -34,14 +41,16 @@ constexpr Tuning ice_lake{.name = "Ice Lake and later",
 constexpr Tuning arm{
     .name = "Arm", .caches = {64 * kibibyte, mebibyte, 32 * mebibyte}, .fma_bytes = 32};
 
-constexpr std::array all_rows{zen2, zen4, skylake, ice_lake, arm};
+constexpr std::array all_rows{zen2, zen4, zen5, skylake, ice_lake, arm};
 
-/// GFNI came with Zen 4 and with Ice Lake, so it also places the models that are yet to be made.
+/// GFNI came with Zen 4 and Ice Lake, and AVX-VNNI with Zen 5, so they also place later models.
 const Tuning& row_for(const CpuFeatures& features) {
   if (features.leaf1_ecx == 0) return arm;
   const bool has_gfni = (features.leaf7_ecx & (1U << 8U)) != 0;
-  if (features.is_amd) return has_gfni ? zen4 : zen2;
-  return has_gfni ? ice_lake : skylake;
+  const bool has_avx_vnni = (features.leaf7_1_eax & (1U << 4U)) != 0;
+  if (!features.is_amd) return has_gfni ? ice_lake : skylake;
+  if (has_avx_vnni) return zen5;
+  return has_gfni ? zen4 : zen2;
 }
 
 }  // namespace

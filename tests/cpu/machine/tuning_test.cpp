@@ -16,7 +16,11 @@ TEST(Tuning, EachMicroarchitectureHasItsRow) {
   constexpr std::uint32_t vaes = 1U << 9U;
   constexpr std::uint32_t vnni = 1U << 11U;
   EXPECT_EQ(row(sse3, vaes, true), "Zen 2/3");
-  EXPECT_EQ(row(sse3, gfni | vaes | vnni, true), "Zen 4/5");
+  EXPECT_EQ(row(sse3, gfni | vaes | vnni, true), "Zen 4");
+  constexpr std::uint32_t avx_vnni = 1U << 4U;
+  const CpuFeatures zen5{
+      .leaf1_ecx = sse3, .leaf7_ecx = gfni | vaes | vnni, .leaf7_1_eax = avx_vnni, .is_amd = true};
+  EXPECT_EQ(tuning_for(zen5, {}).name, "Zen 5");
   EXPECT_EQ(row(sse3, vnni, false), "Skylake");
   EXPECT_EQ(row(sse3, gfni | vaes | vnni, false), "Ice Lake and later");
   EXPECT_EQ(tuning_for({.dotprod = true}, {}).name, "Arm");
@@ -33,10 +37,10 @@ TEST(Tuning, DetectedCachesReplaceTheUsualOnesWithinReason) {
   EXPECT_EQ(shared.l3, usual.l3);
 }
 
-TEST(Tuning, AliasedRowsAreStagedOnZen4ButNotOnZen5) {
-  const CpuFeatures zen{.leaf1_ecx = 1, .leaf7_ecx = 1U << 8U, .is_amd = true};
-  EXPECT_TRUE(tuning_for(zen, {32 * kibibyte, 0, 0}).stages_aliased_rows);
-  EXPECT_FALSE(tuning_for(zen, {48 * kibibyte, 0, 0}).stages_aliased_rows);
+TEST(Tuning, AliasedRowsAreStagedWhereL1IsSmallerThanTheRows) {
+  const CpuFeatures intel{.leaf1_ecx = 1, .leaf7_ecx = 1U << 8U};
+  EXPECT_TRUE(tuning_for(intel, {32 * kibibyte, 0, 0}).stages_aliased_rows);
+  EXPECT_FALSE(tuning_for(intel, {48 * kibibyte, 0, 0}).stages_aliased_rows);
 }
 
 }  // namespace

@@ -25,7 +25,8 @@ struct Expected {
 
 using enum Type;
 constexpr std::string_view zen3 = "Zen 2/3";
-constexpr std::string_view zen4 = "Zen 4/5";
+constexpr std::string_view zen4 = "Zen 4";
+constexpr std::string_view zen5 = "Zen 5";
 constexpr std::string_view skylake = "Skylake";
 constexpr std::string_view arm = "Arm";
 constexpr std::string_view ice_lake = "Ice Lake and later";
@@ -71,12 +72,14 @@ constexpr auto expected_plans = std::to_array<Expected>({
      "i8 words scaled i4, stream, A staged, B in place", 1, 0},
     {"avx512_vnni", ice_lake, f32, i4, 128, 4096, 4096, true,
      "i8 widened scaled i4, chunks in L1, A staged once for all, B staged", 1, 1},
-    {"avx512_bf16", zen4, bf16, bf16, 512, 3072, 768, true,
+    {"avx512_bf16", zen5, bf16, bf16, 512, 3072, 768, true,
      "bf16 words bf16, deep blocks, A in place, B in place", 0, 0},
-    {"avx512_bf16", zen4, bf16, bf16, 8, 4096, 4096, true,
+    {"avx512_bf16", zen5, bf16, bf16, 8, 4096, 4096, true,
      "bf16 words bf16, stream, A in place, B in place", 0, 0},
-    {"avx512", zen4, f32, f32, 2048, 2048, 2048, false,
+    {"avx512", zen5, f32, f32, 2048, 2048, 2048, false,
      "f32 rows f32, deep blocks, A in place, B copied by its first rows", 0, 4},
+    {"avx512", zen4, f32, f32, 2048, 2048, 2048, false,
+     "f32 rows f32, deep blocks, A staged once for all, B copied by its first rows", 4, 4},
     {"amx", ice_lake, i8, i8, 128, 4096, 4096, true, "i8 words i8, stream, A in place, B in place",
      0, 0},
     {"neon", arm, f32, f32, 1024, 1024, 1024, false,
