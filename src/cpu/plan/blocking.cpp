@@ -153,10 +153,10 @@ class Blocker {
     if (p_.b.layout == Layout::column_panels) {
       made_.columns =
           p_.m > kernel_.height(made_.vectors) ? width : std::max(width, fewest_columns);
-      // A tile that has several panels, or decodes, needs no help for one pass.
-      const bool feeds_itself = width > panel_width || kernel_.decodes();
+      // A tile that has several panels, or decodes, feeds itself for one pass, unless it is large.
+      const Index unaided = std::min<Index>(kernel_.height(made_.vectors), 16 / made_.vectors);
       made_.prefetch_b =
-          !is_in_cache() && p_.m > (feeds_itself ? kernel_.height(made_.vectors) : 2);
+          !is_in_cache() && p_.m > (width > panel_width || kernel_.decodes() ? unaided : 2);
       if (!made_.prefetch_b) return;
       // The next block waits in L2 beside this one.
       made_.depth = std::min(made_.depth, depth_fitting(tuning_.block_bytes() / 2, made_.columns));
