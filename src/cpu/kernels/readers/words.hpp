@@ -33,8 +33,7 @@ class WordCursor {
   template <Index Depth, bool Streams = true>
   [[gnu::always_inline]] void advance() {
     // Few rows pass over a few panels as they come, and memory must be asked for them early.
-    if (Streams && panels <= 4 && (BBits <= 8 || Height > 4) &&
-        (Height <= 2 || panels == 1 || is_alone_)) {
+    if (Streams && panels <= 4 && (Height <= 2 || panels == 1 || is_alone_)) {
       const std::intptr_t ahead = opaque((std::bit_cast<std::intptr_t>(b_.at) >> halving_) + lead_);
       constexpr int lines = std::max<int>(Depth * panel_width * BBits / 8 / cache_line, 1);
       TILEMUL_EACH (line, std::min(panels, 4) * lines)
@@ -69,7 +68,7 @@ class WordCursor {
   /// Whether no prefetcher fetches B for it.
   bool is_alone_;
   int halving_;
-  Index lead_ = (Height <= 2 || panels > 2 ? 1 : 3) * kibibyte;
+  Index lead_ = (panels <= (Height <= 2 ? 1 : 2) ? 3 : 1 + int{BBits == 4}) * kibibyte;
 };
 
 /// Feeds a dot step with the words of A and the `Parts` of B. With `Tails`, A may end within a
@@ -82,7 +81,8 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
   static constexpr ReaderTraits reads{.prefetch_period = 64, .reads_words = true};
   /// Whether B may come straight from memory, as it does for a few rows.
   static constexpr bool streams =
-      Height <= 2 || !Parts::is_stored || Vectors == (Height <= 4 ? 4 : 2) * panel_vectors<Simd>;
+      !Step::is_crossed &&
+      (Height <= 2 || !Parts::is_stored || Vectors == (Height <= 4 ? 4 : 2) * panel_vectors<Simd>);
 
   [[gnu::always_inline]] explicit WordReader(const TileStart& at) : WordReader::WordCursor(at) {}
 
