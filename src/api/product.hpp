@@ -34,9 +34,8 @@ inline cpu::Request request_for(const Options& options, const Settings& defaults
     fail("threads is ", options.threads, "; use 1 to ", max_threads,
          ", or 0 to let tilemul choose");
   }
-  // Naming a value checks it.
-  if (options.schedule != Schedule::automatic) name_of(options.schedule);
-  if (options.determinism) name_of(*options.determinism);
+  if (options.schedule != Schedule::automatic) validate_option(options.schedule);
+  if (options.determinism) validate_option(*options.determinism);
   return {.isa = defaults.machine.isa,
           .tuning = defaults.machine.tuning,
           .workers = offered_workers(options),

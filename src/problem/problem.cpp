@@ -118,8 +118,7 @@ void Problem::transpose() {
 Problem describe(const ConstView& a, const ConstView& b, const View& c, const Options& options,
                  Context context) {
   require_result_shape(a.shape(), b.shape(), c.shape());
-  // Naming a value checks it.
-  if (options.precision != Precision::full) name_of(options.precision);
+  if (options.precision != Precision::full) validate_option(options.precision);
 
   Problem problem;
   problem.alpha = options.alpha;

@@ -154,6 +154,9 @@ struct Context {
   bool weights_listed = false;
 };
 
+/// Throws if an option's value is none of those that have a name.
+void validate_option(auto option) { name_of(option); }
+
 /// Checks shapes, types and options, but looks at no pointer.
 Problem describe(const ConstView& a, const ConstView& b, const View& c, const Options& options,
                  Context context = {});
