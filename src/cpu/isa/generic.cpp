@@ -3,7 +3,6 @@
 
 #include "base/zip.hpp"
 #include "cpu/kernels/float_table.hpp"
-#include "cpu/kernels/passes/table.hpp"
 #include "cpu/kernels/word_table.hpp"
 
 namespace tilemul::cpu {
@@ -161,21 +160,13 @@ struct F64x4 : FourLanes<double> {
   }
 };
 
-// Roughly what the emulation costs; it only decides how soon more threads pay.
-constexpr double fma_slowness = 20;
-
-extern const Passes f64_passes;
-constexpr Passes f32_passes = passes<F32x4>(f32_passes, f64_passes);
-constexpr Passes f64_passes = passes<F64x4>(f32_passes, f64_passes);
 constexpr KernelTable words =
     word_table<Compact<F32x4>, WordShapes{.halves = {{2, 0, 0, 2}, {2, 0, 0, 2}}}>(nullptr);
 constexpr FloatShapes f32_shapes{.undecoded = {4, 4}, .transposing = {2}};
 
 }  // namespace
 
-constexpr Isa generic_isa{F32x4::name,
-                          kernel_set<F32x4, f32_shapes>(f32_passes, &words, nullptr, fma_slowness),
-                          kernel_set<F64x4, FloatShapes{.undecoded = {4, 4}}>(
-                              f64_passes, nullptr, nullptr, fma_slowness)};
+constexpr Isa generic_isa =
+    isa_of<F32x4, F64x4, f32_shapes, FloatShapes{.undecoded = {4, 4}}>(words);
 
 }  // namespace tilemul::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/packers/b.hpp"
+#include "cpu/kernels/passes/table.hpp"
 #include "cpu/kernels/readers/dots.hpp"
 #include "cpu/kernels/readers/floats.hpp"
 #include "cpu/kernels/table.hpp"
@@ -97,8 +98,8 @@ struct FloatKernels : KernelList {
 };
 
 template <class Simd, FloatShapes Shapes>
-consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words = nullptr,
-                               const KernelSet* half = nullptr, double fma_slowness = 1) {
+consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words,
+                               const KernelSet* half) {
   // Small blocks of f64 are too rare to be worth the code, and take the general kernels.
   constexpr Duty reduces =
       SinglePrecision<Simd> && !EmulatesFma<Simd> ? Duty::reducing : Duty::general;
@@ -107,7 +108,8 @@ consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words = 
           .lanes = Simd::lanes,
           .main_rows = Shapes.undecoded[Simd::main_vectors - 1],
           .main_vectors = Simd::main_vectors,
-          .fma_slowness = fma_slowness,
+          // Roughly what emulation costs; it only decides how soon more threads pay.
+          .fma_slowness = EmulatesFma<Simd> ? 20.0 : 1.0,
           .floats = listed<FloatKernels<Simd, Shapes, Duty::general>>,
           .plain = &Variant<Simd, Shapes.undecoded, Duty::plain>::kernel,
           .reducing = &Variant<Simd, Shapes.undecoded, reduces>::kernel,
@@ -115,6 +117,12 @@ consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words = 
           .passes = &passes,
           .words = words,
           .half = half};
+}
+
+template <class F32, class F64, FloatShapes F32Shapes, FloatShapes F64Shapes = F32Shapes>
+consteval Isa isa_of(const KernelTable& words, std::array<const KernelSet*, 2> halves = {}) {
+  return {F32::name, kernel_set<F32, F32Shapes>(passes_of<F32, F64, F32>, &words, halves[0]),
+          kernel_set<F64, F64Shapes>(passes_of<F32, F64, F64>, nullptr, halves[1])};
 }
 
 }  // namespace tilemul::cpu

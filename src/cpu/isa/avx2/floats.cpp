@@ -5,19 +5,8 @@
 
 TILEMUL_BEGIN_TARGET(TILEMUL_AVX2)
 #include "cpu/kernels/float_table.hpp"
-#include "cpu/kernels/passes/table.hpp"
 
 namespace tilemul::cpu {
-namespace {
-
-using avx2::F32x8;
-using avx2::F64x4;
-
-extern const Passes f64_passes;
-constexpr Passes f32_passes = passes<F32x8>(f32_passes, f64_passes);
-constexpr Passes f64_passes = passes<F64x4>(f32_passes, f64_passes);
-
-}  // namespace
 
 // Twelve sums leave four registers for operands; decoding and transposing take four more.
 constexpr FloatShapes shapes{.undecoded = {8, 6, 4, 3, 0, 0, 0, 1},
@@ -26,8 +15,7 @@ constexpr FloatShapes shapes{.undecoded = {8, 6, 4, 3, 0, 0, 0, 1},
                              .decoding_and_transposing = {4, 1},
                              .dotting = {4}};
 
-constexpr Isa avx2_isa{F32x8::name, kernel_set<F32x8, shapes>(f32_passes, &avx2::words),
-                       kernel_set<F64x4, shapes>(f64_passes)};
+constexpr Isa avx2_isa = isa_of<avx2::F32x8, avx2::F64x4, shapes>(avx2::words);
 
 }  // namespace tilemul::cpu
 

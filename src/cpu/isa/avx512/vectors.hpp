@@ -24,6 +24,8 @@ struct F64x4 : avx2::F64x4 {
 /// What f32 and f64 share.
 struct Common {
   static constexpr std::string_view name = "avx512";
+  static constexpr int registers = 32;
+  static constexpr int main_vectors = 4;
   static constexpr bool masks_lanes = true;
   static constexpr bool prefetches_b = true;
 
@@ -86,8 +88,6 @@ struct F32x16 : Integers, Common {
   using Quad = F32x4;
   using Base = F32x16;
   static constexpr int lanes = 16;
-  static constexpr int registers = 32;
-  static constexpr int main_vectors = 4;
 
   static Vector load(const std::byte* at) { return _mm512_loadu_ps(at); }
   static void store(std::byte* at, Vector values) { _mm512_storeu_ps(at, values); }
@@ -154,8 +154,6 @@ struct F64x8 : Common {
   using Quad = F64x4;
   using Base = F64x8;
   static constexpr int lanes = 8;
-  static constexpr int registers = 32;
-  static constexpr int main_vectors = 4;
 
   static Vector load(const std::byte* at) { return _mm512_loadu_pd(at); }
   static void store(std::byte* at, Vector values) { _mm512_storeu_pd(at, values); }

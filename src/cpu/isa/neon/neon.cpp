@@ -4,7 +4,6 @@
 #include "cpu/isa/neon/vectors.hpp"
 
 #include "cpu/kernels/float_table.hpp"
-#include "cpu/kernels/passes/table.hpp"
 #include "cpu/kernels/word_table.hpp"
 
 namespace tilemul::cpu::neon {
@@ -21,15 +20,11 @@ constexpr FloatShapes f64_shapes{
 constexpr Heights panel{4, 0, 0, 4};
 constexpr WordShapes word_shapes{.narrow_floats = {2, 0, 0, 2}, .halves = {panel, panel, panel}};
 
-extern const Passes f64_passes;
-constexpr Passes f32_passes = passes<F32x4>(f32_passes, f64_passes);
-constexpr Passes f64_passes = passes<F64x2>(f32_passes, f64_passes);
 constexpr KernelTable words = word_table<F32x4, word_shapes>(nullptr);
 
 }  // namespace tilemul::cpu::neon
 
-constexpr tilemul::cpu::Isa tilemul::cpu::neon_isa{
-    neon::F32x4::name, kernel_set<neon::F32x4, neon::f32_shapes>(neon::f32_passes, &neon::words),
-    kernel_set<neon::F64x2, neon::f64_shapes>(neon::f64_passes)};
+constexpr tilemul::cpu::Isa tilemul::cpu::neon_isa =
+    isa_of<neon::F32x4, neon::F64x2, neon::f32_shapes, neon::f64_shapes>(neon::words);
 
 #endif

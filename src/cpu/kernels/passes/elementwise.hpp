@@ -14,8 +14,8 @@ class Steps {
     const Strip strip = given;
     const Input operand(inputs.operand, inputs.number);
     const Input condition(inputs.condition, inputs.alpha);
-    const Vector alpha = splat(inputs.alpha);
-    const Vector beta = splat(inputs.beta);
+    const Vector alpha = Elementary<Simd>::constant(inputs.alpha);
+    const Vector beta = Elementary<Simd>::constant(inputs.beta);
     for (Index row = 0; row < strip.rows; ++row) {
       update(strip, row, [&](Vector value, Index at) {
         return PostOpMath<Simd>::template apply<Of>(
@@ -27,7 +27,7 @@ class Steps {
   [[gnu::flatten]] static void scale(const Strip& given, Rows row_factors,
                                      const std::byte* column_factors, double alpha) {
     const Strip strip = given;
-    const Vector common = splat(alpha);
+    const Vector common = Elementary<Simd>::constant(alpha);
     for (Index row = 0; row < strip.rows; ++row) {
       const Vector factor = Simd::broadcast(row_factors.at(row, 0).data);
       update(strip, row, [&](Vector value, Index at) {
@@ -73,13 +73,11 @@ class Steps {
   static constexpr Index element = sizeof(Scalar);
   static constexpr Index vector_bytes = sizeof(Vector);
 
-  static Vector splat(double number) { return Simd::splat(static_cast<Scalar>(number)); }
-
   /// A tensor, or else a number that is read in the same way.
   class Input {
    public:
     Input(Rows tensor, double number)
-        : number_(splat(number)),
+        : number_(Elementary<Simd>::constant(number)),
           rows_(tensor.data != nullptr ? tensor : Rows{reinterpret_cast<std::byte*>(&number_), 0}),
           column_mask_(tensor.data != nullptr ? -1 : 0) {}
     Input(Input&&) = delete;

@@ -57,4 +57,9 @@ consteval Passes passes(const Passes& f32, const Passes& f64) {
   return table;
 }
 
+/// The passes over `Simd`, which is one of a set's `F32` and `F64`.
+template <class F32, class F64, class Simd>
+inline constexpr Passes passes_of =
+    passes<Simd>(passes_of<F32, F64, F32>, passes_of<F32, F64, F64>);
+
 }  // namespace tilemul::cpu
