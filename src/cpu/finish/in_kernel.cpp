@@ -33,10 +33,8 @@ bool has_simple_steps(const Problem& problem) {
     return false;
   }
   // Through f32, an exact sum would be rounded twice on its way to f64 or a 16-bit float.
-  if (more.stays_exact) {
-    return !has_epilogue_steps(problem) && !more.out_zero_point && out != Type::f64 &&
-           size_of(out) != 2;
-  }
+  if (more.stays_exact)
+    return problem.beta == 0 && !more.out_zero_point && out != Type::f64 && size_of(out) != 2;
   return std::ranges::all_of(more.steps(), [](const Step& step) {
     return step.op == Op::clip || (step.op == Op::relu && step.alpha == 0);
   });
@@ -75,6 +73,7 @@ void KernelFinish::describe() {
   const Attributes& more = problem_.attributes;
   if (has_factors(problem_)) finish_.row_factors = buffer(0);
   finish_.bias_joins_sum = more.bias_joins_sum;
+  finish_.stays_i32 = more.stays_exact && problem_.c.type == Type::i32;
   for (const Step& step : more.steps()) {
     finish_.clamps = true;
     finish_.lowest = step.alpha;

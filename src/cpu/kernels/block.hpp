@@ -28,6 +28,8 @@ struct Finish {
   bool bias_varies_by_column = false;
   /// Whether it is instead i32, and is added to the exact sum before that is rounded.
   bool bias_joins_sum = false;
+  /// Whether that is the only step, and the output is i32. It then saturates, and is not rounded.
+  bool stays_i32 = false;
   bool clamps = false;
   bool requantizes = false;
   double beta = 0;

@@ -77,16 +77,34 @@ class RegisterTile {
   static constexpr int last = Vectors - 1;
   static constexpr bool moves_back = Vectors > 1 && !OfWords;
 
-  static Vector splat(double number) { return Simd::splat(static_cast<Scalar>(number)); }
-
   [[gnu::always_inline]] void finish_here(const Finish* steps, Index row, Index column, Rows out,
                                           Index out_element, std::byte* spare) {
-    if (steps != nullptr) apply(*steps, row, column * element, out);
+    if (steps != nullptr && !(Exact && steps->stays_i32)) apply(*steps, row, column * element, out);
     // One conversion for each type serves every shape of tile, by way of L1.
     const Encoder encode = steps != nullptr ? steps->encode : nullptr;
     store(encode != nullptr ? Rows{spare, row_bytes} : out);
-    if (encode != nullptr) [[unlikely]]
-      encode({{spare, row_bytes}, Height, width_}, out.data, out.stride, out_element);
+    if (encode == nullptr) [[likely]]
+      return;
+    const Strip strip{{spare, row_bytes}, Height, width_};
+    if constexpr (Exact) {
+      using OneVector = RegisterTile<Simd, 1, 1, OfWords, true>;
+      if (steps->stays_i32) return OneVector::add_saturating(strip, *steps, row, column, out);
+    }
+    encode(strip, out.data, out.stride, out_element);
+  }
+
+  /// Every shape of tile calls this one copy, as it does an encoder.
+  [[gnu::noinline, gnu::flatten]] static void add_saturating(const Strip& strip,
+                                                             const Finish& steps, Index row,
+                                                             Index column, Rows out) {
+    for_each_part(
+        {0, strip.rows}, 1, {0, strip.columns}, Simd::lanes, [&](Range down, Range across) {
+          RegisterTile tile(across.size());
+          tile.load(strip.values.at(down.begin, across.begin * element));
+          tile.with_bias(steps, row + down.begin, (column + across.begin) * element,
+                         [](Vector sum, Vector bias, int) { return saturated_sum(sum, bias); });
+          tile.store(out.at(down.begin, across.begin * element));
+        });
   }
 
   /// A tall tile goes in two parts, by the code of shorter ones.
@@ -106,27 +124,29 @@ class RegisterTile {
     }
   }
 
+  [[gnu::always_inline]] void with_bias(const Finish& steps, Index row, Index column_bytes,
+                                        const auto& function) {
+    const std::byte* const bias = steps.bias;
+    const Index stride = steps.bias_row_stride;
+    if (steps.bias_varies_by_column) {
+      combine(bias + (row * stride) + column_bytes, stride, function);
+    } else {
+      update([&](Vector sum, int r) {
+        return function(sum, Simd::broadcast(bias + ((row + r) * stride)), r);
+      });
+    }
+  }
+
   [[gnu::always_inline]] void apply(const Finish& steps, Index row, Index column_bytes, Rows out) {
-    const std::byte* bias = steps.bias;
-    const auto with_bias = [&](const auto& function) {
-      const Index stride = steps.bias_row_stride;
-      if (steps.bias_varies_by_column) {
-        combine(bias + (row * stride) + column_bytes, stride, function);
-      } else {
-        update([&](Vector sum, int r) {
-          return function(sum, Simd::broadcast(bias + ((row + r) * stride)), r);
-        });
-      }
-    };
     if constexpr (Exact) {
       if (steps.bias_joins_sum) [[unlikely]] {
-        with_bias([](Vector sum, Vector addend, int) { return rounded_sum(sum, addend); });
-        bias = nullptr;
+        with_bias(steps, row, column_bytes,
+                  [](Vector sum, Vector bias, int) { return rounded_sum(sum, bias); });
       } else {
         update([](Vector sum, int) { return rounded(Whole<>(sum)); });
       }
     }
-    const Vector alpha = splat(steps.alpha);
+    const Vector alpha = Math::constant(steps.alpha);
     if (steps.row_factors != nullptr) {
       const std::byte* const by_row = steps.row_factors + (row * element);
       combine(steps.column_factors + column_bytes, 0, [&](Vector sum, Vector factors, int r) {
@@ -135,16 +155,17 @@ class RegisterTile {
     } else if (steps.alpha != 1) {
       update([&](Vector sum, int) { return sum * alpha; });
     }
-    if (bias != nullptr) with_bias([](Vector sum, Vector addend, int) { return sum + addend; });
+    if (steps.bias != nullptr && !(Exact && steps.bias_joins_sum))
+      with_bias(steps, row, column_bytes, [](Vector sum, Vector bias, int) { return sum + bias; });
     if (steps.beta != 0) add_scaled(static_cast<Scalar>(steps.beta), out);
     if (steps.clamps) {
-      const Vector lowest = splat(steps.lowest);
-      const Vector highest = splat(steps.highest);
+      const Vector lowest = Math::constant(steps.lowest);
+      const Vector highest = Math::constant(steps.highest);
       update([&](Vector sum, int) { return Math::at_most(Math::at_least(sum, lowest), highest); });
     }
     if (steps.requantizes) [[unlikely]] {
-      const Vector scale = splat(steps.out_scale);
-      const Vector zero_point = splat(steps.out_zero_point);
+      const Vector scale = Math::constant(steps.out_scale);
+      const Vector zero_point = Math::constant(steps.out_zero_point);
       update([&](Vector sum, int) { return (sum / scale) + zero_point; });
     }
   }
@@ -158,8 +179,14 @@ class RegisterTile {
   static Vector rounded_sum(Vector first, Vector second) {
     const auto a = Whole<>(first);
     const auto b = Whole<>(second);
-    return Simd::fma(rounded((a >> 16) + (b >> 16)), splat(0x1p16),
+    return Simd::fma(rounded((a >> 16) + (b >> 16)), Math::constant(0x1p16),
                      rounded((a & 0xFFFF) + (b & 0xFFFF)));
+  }
+
+  static Vector saturated_sum(Vector first, Vector second) {
+    const auto a = Whole<>(first);
+    const auto sum = Whole<>(Whole<std::uint32_t>(first) + Whole<std::uint32_t>(second));
+    return Vector(((a ^ sum) & (Whole<>(second) ^ sum)) < 0 ? (a >> 31) ^ 0x7FFF'FFFF : sum);
   }
 
   [[nodiscard, gnu::always_inline]] Index live() const { return width_ - (last * Simd::lanes); }

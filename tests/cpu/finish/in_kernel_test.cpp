@@ -60,6 +60,30 @@ TEST_P(InKernelConformance, ABiasAndASumThatOverflowI32TogetherAreRoundedOnce) {
   EXPECT_EQ(c.difference_from(expected_product(a, b, c, options)), "");
 }
 
+TEST_P(InKernelConformance, AnExactSumTakesItsBiasAndSaturates) {
+  EXPECT_TRUE(for_random_products(2, [](Random& random) -> std::string {
+    const Index m = between(random, 2, 40);
+    const Index n = between(random, 9, 150);
+    const auto k = one_of<Index>(random, {32, 64, 320, 5000});
+    const Tensor a = Tensor(one_of(random, {Type::u8, Type::i8}), {m, k}).randomize(random);
+    const Packed b = pack(Tensor(one_of(random, {Type::i8, Type::i4}), {k, n}).randomize(random));
+    const Tensor bias =
+        Tensor(Type::i32, one_of(random, {Dims{1, n}, Dims{m, 1}, Dims{m, n}})).fill([](Index at) {
+          return std::array{0x1p31 - 1, -0x1p31, 0x1p24 + 1, real(at)}[at % 4];
+        });
+    const Tensor c(one_of(random, {Type::i32, Type::i32, Type::f32, Type::i8}), {m, n});
+    const Options options{.bias = bias.view()};
+    const cpu::Request request = request_on(isa(), cpu::machine().tuning, options);
+    const Product product(a, b, c, options, request, false);
+    if (!product.plan().is_direct && !product.plan().exchanged)
+      return "not direct: " + product.summary();
+    const Tensor expected = expected_product(a, b, c, options);
+    const std::string plan = multiply_anyhow(isa(), random, a, b, c, options);
+    const std::string difference = c.difference_from(expected);
+    return difference.empty() ? "" : difference + plan;
+  }));
+}
+
 TILEMUL_ON_EACH_ISA(InKernelConformance, floats_and_integers);
 
 }  // namespace
