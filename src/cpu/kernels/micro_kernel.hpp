@@ -98,10 +98,8 @@ template <class Simd, int Height, int Vectors, class Reader, bool Bare = false, 
       }
       Prefetcher* const prefetcher = inputs->prefetcher;
       if (Reader::reads.fetches_sums && prefetcher != nullptr && walk.a_ahead == 0 &&
-          all_depth >= chunk_depth / 2) {
-        tile.prefetch_rows(out);
-        if (addend.data != nullptr && addend.data != out.data) tile.prefetch_rows(addend);
-      }
+          all_depth >= chunk_depth / 2)
+        tile.prefetch_sums(out, addend);
       take_chains(tile, reader, {inputs->blocks, walk.depth, rows, columns}, all_depth, prefetcher,
                   addend, {spare, Tile::row_bytes});
       tile.finish(inputs->finish, row, column, out, walk.out_element, spare);

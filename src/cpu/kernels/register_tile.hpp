@@ -64,10 +64,9 @@ class RegisterTile {
     }
   }
 
-  [[gnu::always_inline]] void prefetch_rows(Rows target) const {
-    for_each_sum<Height, ceil_div(row_bytes, cache_line)>([&](int r, int line) {
-      prefetch<Into::l1>(target.data, (r * target.stride) + ((line + 1) * cache_line) - element);
-    });
+  [[gnu::always_inline]] void prefetch_sums(Rows out, Rows addend) const {
+    prefetch_rows(out);
+    if (addend.data != nullptr && addend.data != out.data) prefetch_rows(addend);
   }
 
  private:
@@ -196,6 +195,12 @@ class RegisterTile {
 
   [[nodiscard, gnu::always_inline]] Index offset(int vector) const {
     return (moves_back && vector == last ? width_ - Simd::lanes : vector * Simd::lanes) * element;
+  }
+
+  [[gnu::always_inline]] void prefetch_rows(Rows target) const {
+    for_each_sum<Height, ceil_div(row_bytes, cache_line)>([&](int r, int line) {
+      prefetch<Into::l1>(target.data, (r * target.stride) + ((line + 1) * cache_line) - element);
+    });
   }
 
   template <class Function>
