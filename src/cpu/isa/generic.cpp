@@ -1,6 +1,4 @@
 // The portable kernels: the compiler's own vectors of four lanes, on any CPU.
-#include <bit>
-
 #include "base/zip.hpp"
 #include "cpu/kernels/float_table.hpp"
 #include "cpu/kernels/word_table.hpp"

@@ -97,6 +97,8 @@ struct Walk {
   Index a_ahead = 0;
   /// Whether several tiles pass over each panel of a stream, and fetch the next panel themselves.
   bool b_is_reread = false;
+  /// As in the tuning.
+  bool fetches_bf16 = false;
 };
 
 struct Patch;

@@ -41,6 +41,7 @@ struct Blocking {
   bool prefetch_a = false;
   bool prefetch_b = false;
   bool fetches_side_by_side;
+  bool fetches_bf16;
   /// The k from one turn of the prefetcher to the next.
   Index prefetch_period;
   /// The largest tile worth having.

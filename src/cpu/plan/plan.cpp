@@ -94,6 +94,7 @@ void Plan::complete(const Problem& problem) {
   sums = kernel.a == AFormat::floats && problem.k > 0 ? problem.accumulator : type_of_sums(problem);
 
   walk = walk_in_place(problem);
+  walk.fetches_bf16 = blocking.fetches_bf16;
   b_columns = columns_in_place(problem.b);
   if (blocking.a != Supply::in_place) {
     walk.a_row_stride = workspace.a.stride;

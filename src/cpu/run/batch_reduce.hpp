@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cpu/plan/blocking.hpp"
-#include "cpu/plan/request.hpp"
 
 namespace tilemul::cpu {
 

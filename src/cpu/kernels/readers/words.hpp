@@ -15,7 +15,8 @@ class WordCursor {
         b_(at.b, at.walk.b_panel_stride, 0),
         first_a_(at.a),
         first_b_(at.b),
-        is_alone_(at.inputs->prefetcher == nullptr),
+        fetches_((Height <= 2 || panels == 1 || at.inputs->prefetcher == nullptr) &&
+                 (BBits <= 8 || Height > 4 || at.walk.fetches_bf16)),
         halving_(shares_fetching && at.walk.b_is_reread ? 1 : 0) {
     // The first two passes over a panel each fetch half of the next, so that memory never idles.
     const Index half = at.walk.b_panel_stride + (at.row == 0 ? 0 : at.walk.depth * BBits);
@@ -33,7 +34,7 @@ class WordCursor {
   template <Index Depth, bool Streams = true>
   [[gnu::always_inline]] void advance() {
     // Few rows pass over a few panels as they come, and memory must be asked for them early.
-    if (Streams && panels <= 4 && (Height <= 2 || panels == 1 || is_alone_)) {
+    if (Streams && panels <= 4 && fetches_) {
       const std::intptr_t ahead = opaque((std::bit_cast<std::intptr_t>(b_.at) >> halving_) + lead_);
       constexpr int lines = std::max<int>(Depth * panel_width * BBits / 8 / cache_line, 1);
       TILEMUL_EACH (line, std::min(panels, 4) * lines)
@@ -65,8 +66,7 @@ class WordCursor {
   Broadcasts<Simd, std::clamp(panels, 1, 4)> b_;
   const std::byte* first_a_;
   const std::byte* first_b_;
-  /// Whether no prefetcher fetches B for it.
-  bool is_alone_;
+  bool fetches_;
   int halving_;
   Index lead_ = (panels <= (Height <= 2 ? 1 : 2) ? 3 : 1 + int{BBits == 4}) * kibibyte;
 };
