@@ -30,4 +30,15 @@ void for_each_fold_strip(const WorkSplit& split, Index height, int worker, const
   }
 }
 
+/// The most partial sums that any worker publishes in any round.
+constexpr Index most_partials(const WorkSplit& split) {
+  Index most = 0;
+  for (int worker = 0; worker < split.sharers; ++worker) {
+    // All rounds but the last are alike.
+    most = std::max(most, partials_of(split, worker, 0));
+    if (split.rounds() > 1) most = std::max(most, partials_of(split, worker, split.rounds() - 1));
+  }
+  return most;
+}
+
 }  // namespace tilemul

@@ -95,8 +95,8 @@ struct Walk {
   bool b_padded;
   /// If not zero, B is in panels, and the main tile fetches the rows of A this much further on.
   Index a_ahead = 0;
-  /// Whether several tiles pass over each panel of a stream, and fetch the next panel themselves.
-  bool b_is_reread = false;
+  /// If not zero, the first two passes over a block of B each fetch half of the one this far on.
+  Index b_ahead = 0;
   /// As in the tuning.
   bool fetches_bf16 = false;
 };

@@ -112,8 +112,13 @@ void Plan::complete(const Problem& problem) {
     walk.b_padded = true;
   }
   const Index rows = std::min(blocking.rows, most_rows);
-  walk.b_is_reread = blocking.nest == Nest::stream && blocking.prefetch_b && kernel.decodes() &&
-                     problem.b.layout == Layout::column_panels && blocking.columns == panel_width;
+  const bool fetch_for_themselves =
+      kernel.takes_words()
+          ? kernel.decodes() && blocking.columns == panel_width
+          : set->lanes == panel_width && size_of(problem.b.type) == 2 && rows > set->main_rows;
+  if (blocking.nest == Nest::stream && blocking.prefetch_b && fetch_for_themselves &&
+      problem.b.layout == Layout::column_panels)
+    walk.b_ahead = walk.b_panel_stride;
   // A tile can fetch for itself if A lies along K and its vectors are whole cache lines.
   if (blocking.nest == Nest::deep_blocks && &kernel == &set->main() && blocking.prefetch_a &&
       blocking.a != Supply::staged && blocking.b == Supply::staged &&

@@ -8,7 +8,6 @@
 #include "cpu/finish/epilogue.hpp"
 #include "cpu/stage/decode.hpp"
 #include "format/summation.hpp"
-#include "schedule/last_wave.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -219,16 +218,6 @@ Tiling choose_tiling(const Problem& problem, const KernelSet& set, const Blockin
     search.shared_tiles(request.schedule, false);
   }
   return search.result();
-}
-
-Index most_partials(const WorkSplit& split) {
-  Index most = 0;
-  for (int worker = 0; worker < split.sharers; ++worker) {
-    // All rounds but the last are alike.
-    most = std::max(most, partials_of(split, worker, 0));
-    if (split.rounds() > 1) most = std::max(most, partials_of(split, worker, split.rounds() - 1));
-  }
-  return most;
 }
 
 Index sums_stride(const KernelSet& set, Index columns) {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "cpu/plan/cost.hpp"
-#include "schedule/stream_k.hpp"
+#include "schedule/last_wave.hpp"
 #include "schedule/tile_grid.hpp"
 
 namespace tilemul::cpu {
@@ -25,9 +25,6 @@ Tiling choose_tiling(const Problem& problem, const KernelSet& set, const Blockin
 /// Equal shares of the batch or of the rows, without a search; empty for a job that repays one.
 std::optional<Tiling> share_evenly(const Problem& problem, const KernelSet& set,
                                    const Blocking& blocking, const Request& request);
-
-/// The most partial sums that any worker publishes in any round.
-Index most_partials(const WorkSplit& split);
 
 /// From one row of a tile's sums to the next.
 Index sums_stride(const KernelSet& set, Index columns);

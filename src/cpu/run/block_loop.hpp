@@ -141,6 +141,10 @@ class BlockLoop {
             number};
   }
 
+  [[nodiscard]] Index offset_of(const Block& block) const {
+    return problem_.b.offset(block.depth.begin, block.columns.begin);
+  }
+
   /// The block after `block`; its depth is empty if there is none.
   [[nodiscard]] Block block_after(const Block& block, Range depth) const {
     const bool more_columns = block.columns.end < tile_.columns.end;
@@ -187,6 +191,7 @@ class BlockLoop {
                                              const Buffers& buffers) {
     stager_.start_depth(block.depth);
     walk_.depth = block.depth.size();
+    if (!One && plan_.walk.b_ahead != 0) walk_.b_ahead = offset_of(next) - offset_of(block);
     const Index first_row =
         !One && blocking_.copying != nullptr ? copy_on_the_way(block, buffers) : tile_.rows.begin;
     const std::byte* const b =
@@ -238,9 +243,7 @@ class BlockLoop {
     walk.b_panel_stride = columns.panel_stride;
     const Destination copy = stager_.staged_floats();
     BlockInputs inputs{.copy = &copy};
-    multiply_strip<false>(rows, block, buffers, patches, walk,
-                          item_.b + problem_.b.offset(block.depth.begin, block.columns.begin),
-                          inputs);
+    multiply_strip<false>(rows, block, buffers, patches, walk, item_.b + offset_of(block), inputs);
     return rows.end;
   }
 
@@ -278,8 +281,7 @@ class BlockLoop {
 
   [[gnu::always_inline]] const std::byte* supply_b(const Block& block) {
     if (blocking_.kernel->takes_words()) return stager_.stage_b(item_, block.columns);
-    const std::byte* const source =
-        item_.b + problem_.b.offset(block.depth.begin, block.columns.begin);
+    const std::byte* const source = item_.b + offset_of(block);
     if (blocking_.b == Supply::in_place) return source;
     // A batch may share its B, but the same codes may have other scales in the next product.
     const bool is_all = plan_.is_one_block && block.columns.size() == problem_.n &&
@@ -323,7 +325,7 @@ class BlockLoop {
     if (!blocking_.prefetch_b || left < lead || left - rows.size() >= lead || next.depth.empty())
       return;
     const bool in_panels = kernel.takes_words() && problem_.b.layout == Layout::column_panels;
-    const Range columns = walk_.b_is_reread ? Range{} : next.columns;
+    const Range columns = plan_.walk.b_ahead != 0 ? Range{} : next.columns;
     b.start(region_of(source_of(item_.b, problem_.b), next.depth, columns),
             left == rows.size() ? turns : turns * ceil_div(left, blocking_.rows),
             in_panels && blocking_.fetches_side_by_side);

@@ -9,7 +9,6 @@
 #include "cpu/run/block_loop.hpp"
 #include "cpu/run/fold.hpp"
 #include "cpu/runtime/scratch.hpp"
-#include "schedule/last_wave.hpp"
 
 namespace tilemul::cpu {
 namespace {

@@ -25,6 +25,9 @@ class InterleavedReader {
         a_ahead_(at.walk.a_ahead),
         out_(at.out),
         column_(at.column) {
+    if (shares_fetching && at.walk.b_ahead != 0)
+      next_ = std::bit_cast<std::intptr_t>(b_) + at.walk.b_ahead +
+              (at.row == 0 ? 0 : at.walk.depth * panel_width);
     if constexpr (Copies) {
       const Destination& copy = *at.inputs->copy;
       copy_ = copy.rows.data + (at.column / (Vectors * Simd::lanes) * copy.panel_stride);
@@ -50,6 +53,8 @@ class InterleavedReader {
   static constexpr Index unrolled = 4;
   static constexpr Index row_bytes = sizeof(Vector[Vectors]);
   static constexpr bool is_tallest = Height > 4 && (Vectors == Simd::main_vectors) && !Copies;
+  static constexpr bool shares_fetching = Simd::lanes == panel_width && bytes == 2 * step &&
+                                          Height > 2 && Vectors == Simd::main_vectors && !Copies;
 
   template <bool Masked>
   [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {
@@ -60,8 +65,11 @@ class InterleavedReader {
     if constexpr (is_tallest && PrefetchesB<Simd> && members[0] == native_encoding<Simd>)
       take_in_dense(sums, depth);
     for (; !Masked && !EmulatesFma<Simd> && depth >= unrolled; depth -= unrolled) {
-      TILEMUL_UNROLL
-      for (Index k = 0; k < unrolled; k += step) take_in_step<Masked>(sums);
+      if (shares_fetching && next_ != 0) {
+        TILEMUL_EACH (v, Vectors) prefetch<Into::l2>(next_, offset(v));
+        next_ += cache_line;
+      }
+      TILEMUL_EACH (k, unrolled / step) take_in_step<Masked>(sums);
     }
     for (; depth >= step; depth -= step) take_in_step<Masked>(sums);
     if (step == 2 && depth == 1) take_in_one<0, Masked>(sums);
@@ -162,6 +170,7 @@ class InterleavedReader {
   Rows out_;
   Index column_;
   std::byte* copy_ = nullptr;
+  std::intptr_t next_ = 0;
 };
 
 /// Reads B along K, a few k of one column per lane, and transposes them.

@@ -17,9 +17,8 @@ class WordCursor {
         first_b_(at.b),
         fetches_((Height <= 2 || panels == 1 || at.inputs->prefetcher == nullptr) &&
                  (BBits <= 8 || Height > 4 || at.walk.fetches_bf16)),
-        halving_(shares_fetching && at.walk.b_is_reread ? 1 : 0) {
-    // The first two passes over a panel each fetch half of the next, so that memory never idles.
-    const Index half = at.walk.b_panel_stride + (at.row == 0 ? 0 : at.walk.depth * BBits);
+        halving_(shares_fetching && at.walk.b_ahead != 0 ? 1 : 0) {
+    const Index half = at.walk.b_ahead + (at.row == 0 ? 0 : at.walk.depth * BBits);
     if (halving_ != 0) lead_ = (std::bit_cast<std::intptr_t>(at.b) >> 1) + half;
   }
 
