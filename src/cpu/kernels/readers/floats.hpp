@@ -25,9 +25,10 @@ class InterleavedReader {
         a_ahead_(at.walk.a_ahead),
         out_(at.out),
         column_(at.column) {
-    if (shares_fetching && at.walk.b_ahead != 0)
+    if (shares_fetching && at.walk.b_ahead != 0) {
       next_ = std::bit_cast<std::intptr_t>(b_) + at.walk.b_ahead +
               (at.row == 0 ? 0 : at.walk.depth * panel_width);
+    }
     if constexpr (Copies) {
       const Destination& copy = *at.inputs->copy;
       copy_ = copy.rows.data + (at.column / (Vectors * Simd::lanes) * copy.panel_stride);
