@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <initializer_list>
 #include <locale>
 #include <ostream>
 #include <sstream>
@@ -17,12 +18,27 @@ inline std::ostream& operator<<(std::ostream& stream, const Dims& dims) {
   return stream << to_string(dims);
 }
 
-template <class... Parts>
-std::string text(const Parts&... parts) {
+/// Anything that a stream can write. Without its type, all messages share the code of one stream.
+struct TextPart {
+  const void* value;
+  void (*write)(std::ostream& stream, const void* value);
+};
+
+[[gnu::noinline]] inline std::string joined(std::initializer_list<TextPart> parts) {
   std::ostringstream stream;
   stream.imbue(std::locale::classic());
-  (stream << ... << parts);
+  for (const TextPart& part : parts) part.write(stream, part.value);
   return stream.str();
+}
+
+template <class Part>
+void write_part(std::ostream& stream, const void* value) {
+  stream << *static_cast<const Part*>(value);
+}
+
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  return joined({{&parts, &write_part<Parts>}...});
 }
 
 /// Out of line, so that a check costs its caller one comparison.
