@@ -7,8 +7,8 @@
 #pragma once
 
 #include <cstddef>
-#include <cstring>
 
+#include "base/bytes.hpp"
 #include "cpu/kernels/packing.hpp"
 #include "cpu/kernels/passes.hpp"
 #include "cpu/kernels/prefetch.hpp"
@@ -49,10 +49,8 @@ struct BlockOffsets {
   Index stride;
 
   [[nodiscard, gnu::always_inline]] Index operator[](Index block) const {
-    if (listed == nullptr) return block * stride;
-    Index offset = 0;
-    std::memcpy(&offset, listed + (block * Index{sizeof offset}), sizeof offset);
-    return offset - origin;
+    return listed == nullptr ? block * stride
+                             : read<Index>(listed + (block * Index{sizeof(Index)})) - origin;
   }
 };
 
@@ -97,8 +95,9 @@ struct Walk {
   Index a_ahead = 0;
   /// If not zero, the first two passes over a block of B each fetch half of the one this far on.
   Index b_ahead = 0;
-  /// As in the tuning.
-  bool fetches_bf16 = false;
+  /// Whether a tile fetches its rows of sums as it starts; and as in the tuning.
+  bool fetches_sums = false;
+  bool fetches_halves = false;
 };
 
 struct Patch;

@@ -92,6 +92,8 @@ struct Kernel {
   bool always_has_terms = false;
   /// Whether A may end within a step.
   bool reads_tail = true;
+  /// Whether its main tile follows `Walk::b_ahead`.
+  bool shares_fetching = false;
 
   /// Of a multiply-add, and of an element of B in each pass over it, as multiply-adds of f32.
   double multiply_cost = 1;

@@ -63,17 +63,10 @@ template <class Tile, class Reader>
 }
 
 /// A `MicroKernel`, if there is nothing `more` to make the reader with.
-template <class Simd, int Height, int Vectors, class Reader, bool Bare = false, class... More>
+template <class Simd, int Height, int Vectors, class Reader, class... More>
 [[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(
     const Patch& __restrict patch, const Walk& __restrict walk, const std::byte* a,
-    const std::byte* b, std::byte* output, const BlockInputs* __restrict given, More... more) {
-  if constexpr (Reader::reads.has_bare_copy && !Bare) {
-    const MicroKernel bare = opaque(&multiply_patch<Simd, Height, Vectors, Reader, true>);
-    if (given->addend.data == nullptr && given->finish == nullptr && given->prefetcher == nullptr)
-      return bare(patch, walk, a, b, output, given);  // NOLINT(*-void-value): a tail call
-  }
-  const BlockInputs segments_alone{.segments = given->segments};
-  const BlockInputs* const inputs = Bare ? &segments_alone : given;
+    const std::byte* b, std::byte* output, const BlockInputs* __restrict inputs, More... more) {
   using Tile = RegisterTile<typename Simd::Base, Height, Vectors, Reader::reads.reads_words,
                             Reader::reads.is_exact>;
   constexpr Index width = Vectors * Simd::lanes;
@@ -96,12 +89,9 @@ template <class Simd, int Height, int Vectors, class Reader, bool Bare = false, 
       } else {
         tile.load(own(inputs->chains));
       }
-      Prefetcher* const prefetcher = inputs->prefetcher;
-      if (Reader::reads.fetches_sums && prefetcher != nullptr && walk.a_ahead == 0 &&
-          all_depth >= chunk_depth / 2)
-        tile.prefetch_sums(out, addend);
-      take_chains(tile, reader, {inputs->blocks, walk.depth, rows, columns}, all_depth, prefetcher,
-                  addend, {spare, Tile::row_bytes});
+      if (Reader::reads.fetches_sums && walk.fetches_sums) tile.prefetch_sums(out, addend);
+      take_chains(tile, reader, {inputs->blocks, walk.depth, rows, columns}, all_depth,
+                  inputs->prefetcher, addend, {spare, Tile::row_bytes});
       tile.finish(inputs->finish, row, column, out, walk.out_element, spare);
     }
   }

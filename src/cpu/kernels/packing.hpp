@@ -91,7 +91,8 @@ struct RowTerms {
 /// A block's segments, and the terms that go with them. Null members are skipped.
 struct Segments {
   std::span<const Segment> list;
-  /// Whether each is a whole `regular_depth` group of a widened B, with no other column terms.
+  /// Whether an exact sum has only one; or each is a whole `regular_depth` group of a widened B,
+  /// with no other column terms.
   bool are_regular = false;
   /// From the start of a row of packed A to its `RowTerms`, one for each segment; or zero.
   Index row_terms = 0;

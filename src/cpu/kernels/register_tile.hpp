@@ -198,9 +198,11 @@ class RegisterTile {
   }
 
   [[gnu::always_inline]] void prefetch_rows(Rows target) const {
-    for_each_sum<Height, ceil_div(row_bytes, cache_line)>([&](int r, int line) {
-      prefetch<Into::l1>(target.data, (r * target.stride) + ((line + 1) * cache_line) - element);
-    });
+    TILEMUL_EACH (r, Height) {
+      TILEMUL_EACH (line, ceil_div(row_bytes, cache_line))
+        prefetch<Into::l1>(target.data, ((line + 1) * cache_line) - element);
+      target.data = opaque(target.data + target.stride);
+    }
   }
 
   template <class Function>

@@ -67,13 +67,17 @@ inline constexpr auto micro_kernels = []<int... Which>(std::integer_sequence<int
 template <class Simd, class Reading, Heights Shapes, Duty For = Duty::general>
 consteval Kernel with_micro_kernels(Kernel kernel) {
   kernel.heights = Shapes;
-  kernel.prefetch_period = Reading::template Reader<1, 1>::reads.prefetch_period;
   kernel.micro = micro_kernels<Simd, Reading, Shapes, For>.data();
   std::copy_n(starts_of(Shapes).begin(), max_tile_vectors, kernel.first_micro.begin());
   // A tile of words is at least a panel wide, or it would not advance by a constant step.
-  const Index usual =
-      std::max<Index>(Simd::main_vectors, kernel.takes_words() ? panel_vectors<Simd> : 0);
-  kernel.vectors = kernel.height(usual) > 0 ? usual : 1;
+  constexpr int usual =
+      std::max(Simd::main_vectors,
+               Reading::template Reader<1, 1>::reads.reads_words ? panel_vectors<Simd> : 0);
+  constexpr int vectors = Shapes[usual - 1] > 0 ? usual : 1;
+  constexpr ReaderTraits reads = Reading::template Reader<Shapes[vectors - 1], vectors>::reads;
+  kernel.vectors = vectors;
+  kernel.prefetch_period = reads.prefetch_period;
+  kernel.shares_fetching = reads.shares_fetching;
   return kernel;
 }
 

@@ -46,8 +46,8 @@ struct Tuning {
   bool stages_aliased_rows = true;
   /// Whether memory serves a few panels faster side by side than one after another.
   bool fetches_side_by_side = false;
-  /// Whether up to four rows against packed bf16 gain from prefetching it.
-  bool fetches_bf16 = false;
+  /// Whether up to four rows gain from prefetching words of 16-bit elements.
+  bool fetches_halves = false;
 
   /// An operand this large comes from memory.
   [[nodiscard]] Index far_bytes() const { return caches.l3 * 3 / 8; }

@@ -55,8 +55,6 @@ class Blocker {
               .vectors = kernel.vectors,
               .rows = problem.m,
               .columns = problem.n,
-              .fetches_side_by_side = tuning.fetches_side_by_side,
-              .fetches_bf16 = tuning.fetches_bf16,
               .prefetch_period = kernel.prefetch_period,
               .tile_rows = problem.m} {}
 

@@ -40,8 +40,6 @@ struct Blocking {
   bool depth_first = false;
   bool prefetch_a = false;
   bool prefetch_b = false;
-  bool fetches_side_by_side;
-  bool fetches_bf16;
   /// The k from one turn of the prefetcher to the next.
   Index prefetch_period;
   /// The largest tile worth having.

@@ -79,8 +79,8 @@ GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
 
   WorkspaceLayout largest{};
   for (const Class& each : classes) {
-    const Plan& plan =
-        plans_[count_].emplace(problem, *each.set, each.blocking, tiling, each.most_rows);
+    const Plan& plan = plans_[count_].emplace(problem, *each.set, request.tuning, each.blocking,
+                                              tiling, each.most_rows);
     if (plan.workspace.total >= largest.total) largest = plan.workspace;
     used_[count_++] = &plan;
   }

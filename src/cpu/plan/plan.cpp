@@ -34,13 +34,13 @@ Plan::Plan(Problem& problem, const Request& request) : set(&set_for(problem, req
   choose(problem, request);
   exchanged = problem.transposed != was_transposed;
   most_rows = tiling.grid.rows.largest();
-  complete(problem);
+  complete(problem, request.tuning);
 }
 
-Plan::Plan(const Problem& problem, const KernelSet& kernels, const Blocking& blocks,
-           const Tiling& tiles, Index rows)
+Plan::Plan(const Problem& problem, const KernelSet& kernels, const Tuning& tuning,
+           const Blocking& blocks, const Tiling& tiles, Index rows)
     : set(&kernels), blocking(blocks), tiling(tiles), most_rows(rows) {
-  complete(problem);
+  complete(problem, tuning);
 }
 
 void Plan::choose(Problem& problem, const Request& request) {
@@ -86,7 +86,7 @@ void Plan::choose(Problem& problem, const Request& request) {
   tiling = choose_tiling(problem, *set, blocking, request, workers);
 }
 
-void Plan::complete(const Problem& problem) {
+void Plan::complete(const Problem& problem, const Tuning& tuning) {
   const Kernel& kernel = *blocking.kernel;
   workspace = lay_out_workspace(problem, *set, blocking, tiling, most_rows);
   fold_at_once = has_few_partials(tiling.split);
@@ -94,7 +94,6 @@ void Plan::complete(const Problem& problem) {
   sums = kernel.a == AFormat::floats && problem.k > 0 ? problem.accumulator : type_of_sums(problem);
 
   walk = walk_in_place(problem);
-  walk.fetches_bf16 = blocking.fetches_bf16;
   b_columns = columns_in_place(problem.b);
   if (blocking.a != Supply::in_place) {
     walk.a_row_stride = workspace.a.stride;
@@ -112,23 +111,24 @@ void Plan::complete(const Problem& problem) {
     walk.b_padded = true;
   }
   const Index rows = std::min(blocking.rows, most_rows);
-  const bool fetch_for_themselves =
-      kernel.takes_words()
-          ? kernel.decodes() && blocking.columns == panel_width
-          : set->lanes == panel_width && size_of(problem.b.type) == 2 && rows > set->main_rows;
-  if (blocking.nest == Nest::stream && blocking.prefetch_b && fetch_for_themselves &&
-      problem.b.layout == Layout::column_panels)
-    walk.b_ahead = walk.b_panel_stride;
+  shares_fetching = kernel.shares_fetching && blocking.nest == Nest::stream &&
+                    blocking.prefetch_b && problem.b.layout == Layout::column_panels &&
+                    rows > kernel.height();
   // A tile can fetch for itself if A lies along K and its vectors are whole cache lines.
   if (blocking.nest == Nest::deep_blocks && &kernel == &set->main() && blocking.prefetch_a &&
       blocking.a != Supply::staged && blocking.b == Supply::staged &&
       walk.a_depth_stride * set->lanes == cache_line)
     walk.a_ahead = rows * walk.a_row_stride;
+  const bool prefetches = blocking.prefetch_a || blocking.prefetch_b;
+  fetches_side_by_side = tuning.fetches_side_by_side;
+  walk.fetches_halves = tuning.fetches_halves;
+  walk.fetches_sums =
+      prefetches && walk.a_ahead == 0 && std::min(problem.k, blocking.depth) >= chunk_depth / 2;
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
   cover.plan(kernel, set->lanes, blocking.vectors, rows, columns, b_columns);
   is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&
-                 columns == tiling.grid.columns.largest() && !blocking.prefetch_a &&
-                 !blocking.prefetch_b && blocking.a != Supply::shared;
+                 columns == tiling.grid.columns.largest() && !prefetches &&
+                 blocking.a != Supply::shared;
   const bool is_all = is_one_block && tiling.grid.count() == problem.batch &&
                       tiling.grid.groups == nullptr && tiling.split.sharers == 0;
   is_bare = is_all && is_direct && sums_are_final(problem) && !kernel.takes_words() &&

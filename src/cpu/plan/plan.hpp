@@ -11,8 +11,8 @@ struct Plan {
   /// Transposes `problem` if that is faster.
   Plan(Problem& problem, const Request& request);
   /// For the tiles of `tiles` that have up to `rows` rows.
-  Plan(const Problem& problem, const KernelSet& kernels, const Blocking& blocks,
-       const Tiling& tiles, Index rows);
+  Plan(const Problem& problem, const KernelSet& kernels, const Tuning& tuning,
+       const Blocking& blocks, const Tiling& tiles, Index rows);
 
   [[nodiscard]] int workers() const { return tiling.split.workers; }
   [[nodiscard]] Index workspace_bytes() const { return workspace.total; }
@@ -41,6 +41,9 @@ struct Plan {
   bool is_bare = false;
   /// Whether the caller's thread takes each product as one block, with no driver.
   bool runs_alone = false;
+  /// Whether the micro-kernels fetch the next block of B between them, in place of the prefetcher.
+  bool shares_fetching = false;
+  bool fetches_side_by_side = false;
 
   /// For the first strip of the first block, from the operands as they are supplied.
   Walk walk{};
@@ -49,7 +52,7 @@ struct Plan {
 
  private:
   void choose(Problem& problem, const Request& request);
-  void complete(const Problem& problem);
+  void complete(const Problem& problem, const Tuning& tuning);
 };
 
 }  // namespace tilemul::cpu

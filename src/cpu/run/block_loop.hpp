@@ -191,16 +191,18 @@ class BlockLoop {
                                              const Buffers& buffers) {
     stager_.start_depth(block.depth);
     walk_.depth = block.depth.size();
-    if (!One && plan_.walk.b_ahead != 0) walk_.b_ahead = offset_of(next) - offset_of(block);
+    if (!One && plan_.shares_fetching) walk_.b_ahead = offset_of(next) - offset_of(block);
     const Index first_row =
         !One && blocking_.copying != nullptr ? copy_on_the_way(block, buffers) : tile_.rows.begin;
     const std::byte* const b =
         first_row > tile_.rows.begin ? stager_.staged_floats().rows.data : supply_b(block);
     BlockInputs inputs{.segments = &stager_.segments};
-    if (!One && (blocking_.prefetch_a || blocking_.prefetch_b)) inputs.prefetcher = &prefetcher_;
     for (Range rows = strip_at(first_row); !rows.empty(); rows = strip_at(rows.end)) {
       const Cover& patches = cover(rows.size(), block.columns.size());
-      if (!One && inputs.prefetcher != nullptr) prefetch(rows, block, next, patches.tiles());
+      if (!One && (blocking_.prefetch_a || blocking_.prefetch_b)) {
+        prefetch(rows, block, next, patches.tiles());
+        inputs.prefetcher = prefetcher_.done() ? nullptr : &prefetcher_;
+      }
       multiply_strip<One>(rows, block, buffers, patches, walk_, b, inputs);
     }
   }
@@ -325,10 +327,10 @@ class BlockLoop {
     if (!blocking_.prefetch_b || left < lead || left - rows.size() >= lead || next.depth.empty())
       return;
     const bool in_panels = kernel.takes_words() && problem_.b.layout == Layout::column_panels;
-    const Range columns = plan_.walk.b_ahead != 0 ? Range{} : next.columns;
+    const Range columns = plan_.shares_fetching ? Range{} : next.columns;
     b.start(region_of(source_of(item_.b, problem_.b), next.depth, columns),
             left == rows.size() ? turns : turns * ceil_div(left, blocking_.rows),
-            in_panels && blocking_.fetches_side_by_side);
+            in_panels && plan_.fetches_side_by_side);
     if (!kernel.is_scaled || !in_panels || !a.done()) return;
     if (const Blocks scales = blocks_of(problem_, problem_.b_scaling().scale, item_)) {
       const Range groups = blocks_touched(next.depth, scales.rows);

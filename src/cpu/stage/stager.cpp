@@ -37,8 +37,6 @@ void Stager::cut(Range depth) {
   Index chunk_border = at_chunks ? depth.begin + chunk_depth : depth.end;
   Segment segment{};
   std::size_t count = 0;
-  segments.are_regular = kernel_.widens() && b == regular_depth && (a | depth.end) % b == 0 &&
-                         segments.term_bytes < Index{sizeof(RowTerms)};
   for (Index k = depth.begin; k < depth.end; ++count) {
     const Index end = std::min({a_border, b_border, chunk_border, depth.end});
     segment.skipped = static_cast<std::int32_t>(k & (step - 1));
@@ -59,6 +57,10 @@ void Stager::cut(Range depth) {
     k = end;
   }
   segments.list = {std::launder(reinterpret_cast<const Segment*>(memory)), count};
+  segments.are_regular = kernel_.is_scaled
+                             ? kernel_.widens() && b == regular_depth && (a | depth.end) % b == 0 &&
+                                   segments.term_bytes < Index{sizeof(RowTerms)}
+                             : count == 1;
 }
 
 void Stager::pack_a(const Pointers& item, Range rows, Rows target) const {

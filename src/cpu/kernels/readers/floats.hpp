@@ -13,7 +13,10 @@ class InterleavedReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
-  static constexpr ReaderTraits reads{};
+  static constexpr ReaderTraits reads{
+      .shares_fetching = Simd::lanes == panel_width &&
+                         ((Members != Encoding::tf32 && Members != native_encoding<Simd>) && ...) &&
+                         Height > 2 && Vectors == Simd::main_vectors && !Copies};
 
   [[gnu::always_inline]] explicit InterleavedReader(const TileStart& at)
       : a_{at.a, at.walk.a_row_stride, at.walk.a_depth_stride},
@@ -25,10 +28,8 @@ class InterleavedReader {
         a_ahead_(at.walk.a_ahead),
         out_(at.out),
         column_(at.column) {
-    if (shares_fetching && at.walk.b_ahead != 0) {
-      next_ = std::bit_cast<std::intptr_t>(b_) + at.walk.b_ahead +
-              (at.row == 0 ? 0 : at.walk.depth * panel_width);
-    }
+    if (reads.shares_fetching && at.walk.b_ahead != 0)
+      next_ = std::bit_cast<std::intptr_t>(b_) + at.half_ahead(16);
     if constexpr (Copies) {
       const Destination& copy = *at.inputs->copy;
       copy_ = copy.rows.data + (at.column / (Vectors * Simd::lanes) * copy.panel_stride);
@@ -54,8 +55,6 @@ class InterleavedReader {
   static constexpr Index unrolled = 4;
   static constexpr Index row_bytes = sizeof(Vector[Vectors]);
   static constexpr bool is_tallest = Height > 4 && (Vectors == Simd::main_vectors) && !Copies;
-  static constexpr bool shares_fetching = Simd::lanes == panel_width && bytes == 2 * step &&
-                                          Height > 2 && Vectors == Simd::main_vectors && !Copies;
 
   template <bool Masked>
   [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {
@@ -66,7 +65,7 @@ class InterleavedReader {
     if constexpr (is_tallest && PrefetchesB<Simd> && members[0] == native_encoding<Simd>)
       take_in_dense(sums, depth);
     for (; !Masked && !EmulatesFma<Simd> && depth >= unrolled; depth -= unrolled) {
-      if (shares_fetching && next_ != 0) {
+      if (reads.shares_fetching && next_ != 0) {
         TILEMUL_EACH (v, Vectors) prefetch<Into::l2>(next_, offset(v));
         next_ += cache_line;
       }

@@ -11,6 +11,7 @@ template <class Simd, int Height, int Vectors, class Step, class Parts, bool Sca
 class IntegerReader {
  public:
   using Vector = typename Simd::Vector;
+  using Words = WordReader<Simd, Height, Vectors, Step, Parts, Tails>;
   /// Whether the chains fit in registers beside the sums and their operands.
   static constexpr bool holds_chains =
       (2 * Height * Vectors) + std::min(Height, Vectors) + 4 <= Simd::registers;
@@ -19,16 +20,15 @@ class IntegerReader {
       .prefetch_period = Scaled || Step::burst == 32 ? 32 : 64,
       .reads_words = true,
       .is_exact = !Scaled,
-      // The tiles of large products keep their sums in registers all the way to C.
-      .is_called = !Parts::is_stored || Step::burst != 0 || Vectors != Simd::main_vectors ||
-                   (Scaled && !Regular),
-      .fetches_sums = !Regular,
-      .has_bare_copy = !Scaled && Parts::is_stored && Height == (Step::is_crossed ? 4 : 6)};
-  /// A reader for `Segments::are_regular`, where that keeps everything in registers; else void.
+      .is_called = !Regular,
+      .fetches_sums = !(Scaled && Regular),
+      .shares_fetching = Words::shares_fetching && !Parts::is_stored};
+  /// A reader for `Segments::are_regular`, which keeps its sums in registers as far as C; or void.
   using Quick =
-      std::conditional_t<Scaled && Step::burst == 0 && Parts::is_stored && Step::words == 2 &&
-                             holds_chains && Height * Vectors >= 8,
-                         IntegerReader<Simd, Height, Vectors, Step, Parts, true, Tails, true>,
+      std::conditional_t<Step::burst == 0 && Parts::is_stored &&
+                             (Scaled ? Step::words == 2 && holds_chains && Height * Vectors >= 8
+                                     : Vectors == Simd::main_vectors),
+                         IntegerReader<Simd, Height, Vectors, Step, Parts, Scaled, Tails, true>,
                          void>;
 
   [[gnu::always_inline]] explicit IntegerReader(const TileStart& at)
@@ -44,7 +44,6 @@ class IntegerReader {
   }
 
  private:
-  using Words = WordReader<Simd, Height, Vectors, Step, Parts, Tails>;
   using Sums = typename Words::Sums;
   using Bits = typename Simd::Bits;
   /// Whether a burst is short enough to be unrolled whole.
@@ -52,15 +51,12 @@ class IntegerReader {
 
   [[gnu::always_inline]] void add_exactly(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
     Sums sums = {};
-    // Sums start from their compensation, which saves adding it.
-    terms_.template compensate<Step::is_crossed>(sums);
-    for (;;) {
-      add_segment(sums, prefetcher);
-      if (!terms_.next()) [[likely]]
-        break;
-      words_.seek(terms_.segment());
+    do {
+      if (!Regular && terms_.segment().skipped != 0) words_.repeat_step_of_b();
+      // Sums start from their compensation, which saves adding it.
       terms_.template compensate<Step::is_crossed>(sums);
-    }
+      add_segment(sums, prefetcher);
+    } while (!Regular && terms_.next());
     for_each_sum<Height, Vectors>([&](int r, int v) { tile[r][v] = Vector(sums[r][v]); });
   }
 
@@ -68,7 +64,7 @@ class IntegerReader {
     Vector held[Height][Vectors];
     const auto chains = [&] { return holds_chains ? &held[0] : opaque(&tile[0]); };
     if (Regular && prefetcher != nullptr) prefetcher->take_turn(chunk_depth / regular_depth);
-    words_.seek(terms_.segment());
+    if (!Regular) words_.seek(terms_.segment());
     for_each_sum<Height, Vectors>([to = chains()](int r, int v) { to[r][v] = Vector{}; });
     do {
       if (!Regular && terms_.segment().skipped != 0) [[unlikely]]
@@ -89,7 +85,7 @@ class IntegerReader {
   }
 
   [[gnu::always_inline]] void add_segment(Sums& sums, Prefetcher* prefetcher) {
-    if constexpr (Regular) {
+    if constexpr (Regular && Scaled) {
       words_.template take_steps<regular_depth / step_depth, false, false>(sums);
       return;
     }
@@ -127,7 +123,7 @@ class IntegerReader {
   }
 
   Words words_;
-  Compensation<Simd, Height, Vectors, Regular> terms_;
+  Compensation<Simd, Height, Vectors, Regular && Scaled> terms_;
   /// Packed A is taken in whole steps, since its k may be in another order.
   Index padding_;
 };

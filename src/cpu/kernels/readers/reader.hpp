@@ -25,8 +25,8 @@ struct ReaderTraits {
   bool is_called = false;
   /// Whether a tile is long enough to repay prefetching the rows of its sums.
   bool fetches_sums = true;
-  /// Whether blocks with no inputs but segments get their own code, which a shallow tile notices.
-  bool has_bare_copy = false;
+  /// Whether it follows `Walk::b_ahead`.
+  bool shares_fetching = false;
 };
 
 /// A register tile at its first k, where its reader is made.
@@ -43,6 +43,11 @@ struct TileStart {
   Rows out = {};
   /// The first to be taken in, by a reader that has such.
   Index segment = 0;
+
+  /// From a panel of elements of these `bits` to the half of the next that this pass fetches.
+  [[nodiscard]] Index half_ahead(Index bits) const {
+    return walk.b_ahead + (row == 0 ? 0 : walk.depth * bits);
+  }
 };
 
 template <int Height, int Vectors, class Function>

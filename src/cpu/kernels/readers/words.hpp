@@ -10,16 +10,18 @@ namespace tilemul::cpu {
 template <class Simd, int Height, int Vectors, Index ABits, Index BBits>
 class WordCursor {
  public:
+  static constexpr bool shares_fetching =
+      Vectors == panel_vectors<Simd> && Vectors == Simd::main_vectors && Height > 1 && ABits < 32;
+
   [[gnu::always_inline]] explicit WordCursor(const TileStart& at)
       : a_(at.a, at.walk.a_row_stride, word_bytes),
         b_(at.b, at.walk.b_panel_stride, 0),
         first_a_(at.a),
         first_b_(at.b),
         fetches_((Height <= 2 || panels == 1 || at.inputs->prefetcher == nullptr) &&
-                 (BBits <= 8 || Height > 4 || at.walk.fetches_bf16)),
+                 (BBits <= 8 || Height > 4 || at.walk.fetches_halves)),
         halving_(shares_fetching && at.walk.b_ahead != 0 ? 1 : 0) {
-    const Index half = at.walk.b_ahead + (at.row == 0 ? 0 : at.walk.depth * BBits);
-    if (halving_ != 0) lead_ = (std::bit_cast<std::intptr_t>(at.b) >> 1) + half;
+    if (halving_ != 0) lead_ = (std::bit_cast<std::intptr_t>(at.b) >> 1) + at.half_ahead(BBits);
   }
 
   [[gnu::always_inline]] void seek(const Segment& segment) {
@@ -58,8 +60,6 @@ class WordCursor {
  private:
   static constexpr int per_panel = panel_vectors<Simd>;
   static constexpr int panels = Vectors / per_panel;
-  static constexpr bool shares_fetching =
-      panels == 1 && Vectors == Simd::main_vectors && Height > 1 && ABits < 32;
 
   Broadcasts<Simd, Height> a_;
   Broadcasts<Simd, std::clamp(panels, 1, 4)> b_;
