@@ -6,8 +6,7 @@ set(isa_sources
   cpu/isa/avx512/floats.cpp
   cpu/isa/avx512/words.cpp
   cpu/isa/generic.cpp
-  cpu/isa/neon/dotprod.cpp
-  cpu/isa/neon/i8mm.cpp
+  cpu/isa/neon/dots.cpp
   cpu/isa/neon/neon.cpp)
 
 add_library(tilemul_objects OBJECT
@@ -131,9 +130,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aar
   # These passes hoist loads, or sink additions, before registers are allocated; the sums then spill.
   set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS
                -fno-schedule-insns -fno-tree-reassoc -fno-tree-ter)
-  # Their pragmas name a whole architecture, which must not fall below that of the command line.
-  set_property(SOURCE cpu/isa/neon/dotprod.cpp cpu/isa/neon/i8mm.cpp APPEND PROPERTY COMPILE_OPTIONS
-               -mcpu=generic -march=armv8-a)
+  # Its assembly names a whole architecture, which must not fall below that of the command line.
+  set_property(SOURCE cpu/isa/neon/dots.cpp APPEND PROPERTY COMPILE_OPTIONS -mcpu=generic -march=armv8-a)
 endif()
 
 add_library(tilemul SHARED $<TARGET_OBJECTS:tilemul_objects>)
