@@ -118,13 +118,6 @@ struct F32 : Common<float, Lanes> {
       return index[byte] >= 128 ? 0 : entries[(byte / 16 * 16) + (index[byte] % 16)];
     });
   }
-  static Bytes zip(Bytes a, Bytes b, Index first) {
-    return each<Bytes>([&](Index byte) {
-      return (byte % 2 == 0 ? a : b)[(byte / 16 * 16) + first + (byte % 16 / 2)];
-    });
-  }
-  static Bytes zip_low(Bytes a, Bytes b) { return zip(a, b, 0); }
-  static Bytes zip_high(Bytes a, Bytes b) { return zip(a, b, 8); }
   static Bytes add_saturated(Bytes a, Bytes b) {
     return each<Bytes>([&](Index byte) { return std::min(a[byte] + b[byte], 255); });
   }

@@ -51,15 +51,10 @@ class Epilogue {
 
   /// C is fetched while the steps run.
   void prefetch_output() const {
-    const MatrixLayout& layout = c_.layout;
-    const Index bytes = columns_.size() * layout.column_stride;
-    if (!layout.rows_contiguous() || !problem_.has_attributes ||
-        problem_.attributes.step_count == 0)
-      return;
-    for (Index row = rows_.begin; row < rows_.end; ++row) {
-      const std::byte* const first = c_.data + layout.offset(row, columns_.begin);
-      for (Index line = 0; line < bytes; line += cache_line) prefetch<Into::l2>(first, line);
-    }
+    if (!problem_.has_attributes || problem_.attributes.step_count == 0) return;
+    PrefetchStream stream;
+    stream.start(region_of(source_of(c_.data, c_.layout), rows_, columns_), 1);
+    stream.take_turn(1);
   }
 
   Rows read(const Passes& passes, const Blocks& blocks, StripBuffer& buffer) const {

@@ -66,14 +66,15 @@ void KernelFinish::describe() {
     finish_.bias_varies_by_column = problem_.bias.column_stride != 0;
     finish_.bias_row_stride = problem_.bias.row_stride;
   }
-  if (problem_.c.type != passes_.type)
+  finish_.stays_i32 =
+      problem_.has_attributes && problem_.attributes.stays_exact && problem_.c.type == Type::i32;
+  if (problem_.c.type != passes_.type && !finish_.stays_i32)
     finish_.encode = passes_.encoder(encoding_of(problem_.c.type));
   if (!problem_.has_attributes) return;
 
   const Attributes& more = problem_.attributes;
   if (has_factors(problem_)) finish_.row_factors = buffer(0);
   finish_.bias_joins_sum = more.bias_joins_sum;
-  finish_.stays_i32 = more.stays_exact && problem_.c.type == Type::i32;
   for (const Step& step : more.steps()) {
     finish_.clamps = true;
     finish_.lowest = step.alpha;

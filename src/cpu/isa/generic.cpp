@@ -1,20 +1,17 @@
 // The portable kernels: the compiler's own vectors of four lanes, on any CPU.
-#include "base/zip.hpp"
 #include "cpu/kernels/float_table.hpp"
 #include "cpu/kernels/word_table.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
-#if !defined(__x86_64__) || defined(__FMA__)
-
-VectorOf<float, 4> fused_multiply_add(VectorOf<float, 4> a, VectorOf<float, 4> b,
-                                      VectorOf<float, 4> sum) {
+template <class Vector>
+Vector fused_multiply_add(Vector a, Vector b, Vector sum) {
   for (int lane = 0; lane < 4; ++lane) sum[lane] = std::fma(a[lane], b[lane], sum[lane]);
   return sum;
 }
 
-#else
+#if defined(__x86_64__) && !defined(__FMA__)
 
 /// An exact f32 FMA without the instruction, many times faster than the C library's. The product
 /// is exact in f64; the sum is rounded to odd there, so that narrowing it rounds only once.
@@ -41,12 +38,6 @@ VectorOf<float, 4> fused_multiply_add(VectorOf<float, 4> a, VectorOf<float, 4> b
 }
 
 #endif
-
-VectorOf<double, 4> fused_multiply_add(VectorOf<double, 4> a, VectorOf<double, 4> b,
-                                       VectorOf<double, 4> sum) {
-  for (int lane = 0; lane < 4; ++lane) sum[lane] = std::fma(a[lane], b[lane], sum[lane]);
-  return sum;
-}
 
 template <class T>
 struct FourLanes : PlainLanes<T, 4> {
@@ -79,8 +70,6 @@ struct Integers {
     for (int byte = 0; byte < 16; ++byte) found[byte] = entries[index[byte] % 16];
     return index < 0x80 ? found : Bytes{};
   }
-  static Bytes zip_low(Bytes a, Bytes b) { return zip<0>(a, b); }
-  static Bytes zip_high(Bytes a, Bytes b) { return zip<1>(a, b); }
   static Bytes add_saturated(Bytes a, Bytes b) { return (a + b) | Bytes(a + b < a); }
   static Bytes zero_unless(Bytes a, Bytes b) { return a & Bytes(b != 0); }
   static bool any(Bytes mask) {
@@ -105,9 +94,7 @@ struct F32x4 : FourLanes<float>, Integers {
   using Base = F32x4;
 
   static Bits load_u16(const std::byte* at) {
-    VectorOf<std::uint16_t, 4> codes;
-    std::memcpy(&codes, at, sizeof codes);
-    return __builtin_convertvector(codes, Bits);
+    return __builtin_convertvector(read<VectorOf<std::uint16_t, 4>>(at), Bits);
   }
 
   static void store_u16(std::byte* at, Bits bits) {
@@ -120,11 +107,10 @@ struct F32x4 : FourLanes<float>, Integers {
     std::memcpy(at, &codes, sizeof codes);
   }
 
-  // f16 has 13 fewer fraction bits than f32, and an exponent bias that is smaller by 112.
-  static constexpr std::uint32_t bias_gap = 112U << 23U;
-  static constexpr std::uint32_t f16_infinity = 0x7C00;
-
   static Vector load_f16(const std::byte* at) {
+    // f16 has 13 fewer fraction bits than f32, and an exponent bias that is smaller by 112.
+    constexpr std::uint32_t bias_gap = 112U << 23U;
+    constexpr std::uint32_t f16_infinity = 0x7C00;
     const Bits codes = load_u16(at);
     const Bits magnitude = codes & 0x7FFFU;
     const Bits normal = (magnitude << 13U) + bias_gap;
@@ -136,14 +122,7 @@ struct F32x4 : FourLanes<float>, Integers {
   }
 
   static void store_f16(std::byte* at, Vector values) {
-    const Bits magnitude = Bits(values) & 0x7FFF'FFFFU;
-    const Bits normal = (magnitude - bias_gap + 0x0FFFU + ((magnitude >> 13U) & 1U)) >> 13U;
-    // The last bit of 0.5 is worth 2^-24, so this addition rounds to a whole subnormal.
-    const Bits subnormal = Bits(Vector(magnitude) + 0.5F) - std::bit_cast<std::uint32_t>(0.5F);
-    Bits codes = Vector(magnitude) < 0x1p-14F ? subnormal : normal;
-    codes = Vector(magnitude) >= 0x1p16F ? Bits{} + f16_infinity : codes;
-    codes = Elementary<F32x4>::is_nan(values) ? Bits{} + (f16_infinity | 0x0200U) : codes;
-    store_u16(at, codes | ((Bits(values) ^ magnitude) >> 16U));
+    store_u16(at, NarrowEncoder<F32x4, Type::f16>::encode(values));
   }
 };
 

@@ -42,10 +42,8 @@ consteval Kernel float_kernel() {
 }
 
 template <class Simd, Heights Shapes, Duty For>
-struct Variant {
-  static constexpr Kernel kernel =
-      float_kernel<Simd, Access::rows, native_encoding<Simd>, Shapes, For>();
-};
+inline constexpr Kernel variant =
+    float_kernel<Simd, Access::rows, native_encoding<Simd>, Shapes, For>();
 
 template <class Simd, FloatShapes Shapes, Duty For>
 struct FloatKernels : KernelList {
@@ -111,8 +109,8 @@ consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words,
           // Roughly what emulation costs; it only decides how soon more threads pay.
           .fma_slowness = EmulatesFma<Simd> ? 20.0 : 1.0,
           .floats = listed<FloatKernels<Simd, Shapes, Duty::general>>,
-          .plain = &Variant<Simd, Shapes.undecoded, Duty::plain>::kernel,
-          .reducing = &Variant<Simd, Shapes.undecoded, reduces>::kernel,
+          .plain = &variant<Simd, Shapes.undecoded, Duty::plain>,
+          .reducing = &variant<Simd, Shapes.undecoded, reduces>,
           .copying = listed<FloatKernels<Simd, Shapes, Duty::copying>>,
           .passes = &passes,
           .words = words,

@@ -56,7 +56,7 @@ struct Destination {
   Index panel_stride;
 };
 
-/// Decodes a matrix of a wide type and any strides.
+/// Decodes a matrix of any strides. For words, those are the strides of a word and of a panel.
 struct Decode {
   const std::byte* source;
   Index row_stride;
@@ -66,16 +66,8 @@ struct Decode {
   Destination target;
   /// Whether to write nothing past the last column.
   bool clips = false;
-};
-
-/// Decodes packed panels of a narrow type into f32.
-struct DecodeWords {
-  const std::byte* words;
-  Index panel_stride;
-  /// Counted from the first word, and starting within it.
-  Range rows;
-  Index columns;
-  Destination target;
+  /// The rows of the first word that come before these.
+  Index skipped = 0;
 };
 
 /// Values whose rows have room for a whole number of vectors.
@@ -118,7 +110,6 @@ struct Extremes {
 };
 
 using Decoder = void (*)(const Decode& job);
-using WordDecoder = void (*)(const DecodeWords& job);
 /// Converts a strip and writes exactly its elements, at any strides, with a byte for a 4-bit code.
 /// An 8-bit float does not saturate.
 using Encoder = void (*)(const Strip& strip, std::byte* target, Index row_stride,
@@ -141,8 +132,8 @@ struct Passes {
 
   /// Null for the narrow types, but for bytes into f32.
   std::array<Decoder, encoding_count> decoders = {};
-  /// Null for the wide types, and in the f64 passes.
-  std::array<WordDecoder, type_table.size()> word_decoders = {};
+  /// Of packed panels. Null for the wide types, and in the f64 passes.
+  std::array<Decoder, type_table.size()> word_decoders = {};
   std::array<Encoder, encoding_count> encoders = {};
   std::array<StepPass, op_count> steps = {};
   /// value * (alpha * (its row's factor * its column's factor))

@@ -61,7 +61,7 @@ auto* as(Byte* address) {
   return reinterpret_cast<std::conditional_t<std::is_const_v<Byte>, const T, T>*>(address);
 }
 
-/// The part of a vector struct that needs no intrinsic, for the sets that open no target.
+/// The part of a vector struct that needs no intrinsic, for vectors that need no target.
 template <class T, int Lanes>
 struct PlainLanes {
   using Scalar = T;

@@ -29,10 +29,8 @@ class RegisterTile {
   }
 
   [[gnu::always_inline]] void add(Rows source) {
-    combine(source.data, source.stride, [](Vector sum, Vector loaded, int) {
-      using Bits = VectorOf<std::uint32_t, sizeof(Vector) / 4>;
-      return Exact ? Vector(Bits(loaded) + Bits(sum)) : loaded + sum;
-    });
+    combine(source.data, source.stride,
+            [](Vector sum, Vector loaded, int) { return sum_of<Exact>(loaded, sum); });
   }
 
   [[gnu::always_inline]] void add_scaled(Scalar factor, Rows source) {
@@ -70,57 +68,27 @@ class RegisterTile {
   }
 
  private:
-  template <class, int, int, bool, bool>
-  friend class RegisterTile;
   using Math = Elementary<Simd>;
   static constexpr int last = Vectors - 1;
   static constexpr bool moves_back = Vectors > 1 && !OfWords;
 
   [[gnu::always_inline]] void finish_here(const Finish* steps, Index row, Index column, Rows out,
                                           Index out_element, std::byte* spare) {
-    if (steps != nullptr && !(Exact && steps->stays_i32)) apply(*steps, row, column * element, out);
+    if (steps != nullptr) apply(*steps, row, column * element, out);
     // One conversion for each type serves every shape of tile, by way of L1.
     const Encoder encode = steps != nullptr ? steps->encode : nullptr;
     store(encode != nullptr ? Rows{spare, row_bytes} : out);
-    if (encode == nullptr) [[likely]]
-      return;
-    const Strip strip{{spare, row_bytes}, Height, width_};
-    if constexpr (Exact) {
-      using OneVector = RegisterTile<Simd, 1, 1, OfWords, true>;
-      if (steps->stays_i32) return OneVector::add_saturating(strip, *steps, row, column, out);
-    }
-    encode(strip, out.data, out.stride, out_element);
+    if (encode != nullptr) [[unlikely]]
+      encode({{spare, row_bytes}, Height, width_}, out.data, out.stride, out_element);
   }
 
-  /// Every shape of tile calls this one copy, as it does an encoder.
-  [[gnu::noinline, gnu::flatten]] static void add_saturating(const Strip& strip,
-                                                             const Finish& steps, Index row,
-                                                             Index column, Rows out) {
-    for_each_part(
-        {0, strip.rows}, 1, {0, strip.columns}, Simd::lanes, [&](Range down, Range across) {
-          RegisterTile tile(across.size());
-          tile.load(strip.values.at(down.begin, across.begin * element));
-          tile.with_bias(steps, row + down.begin, (column + across.begin) * element,
-                         [](Vector sum, Vector bias, int) { return saturated_sum(sum, bias); });
-          tile.store(out.at(down.begin, across.begin * element));
-        });
-  }
-
-  /// A tall tile goes in two parts, by the code of shorter ones.
   [[gnu::noinline, gnu::flatten]] static void finish_from(std::byte* spare, Index width,
                                                           const Finish& steps, Index row,
                                                           Index column, Rows out,
                                                           Index out_element) {
-    if constexpr (Height > 4 && Vectors > 1) {
-      RegisterTile<Simd, 4, Vectors, OfWords, Exact>::finish_from(spare, width, steps, row, column,
-                                                                  out, out_element);
-      RegisterTile<Simd, Height - 4, Vectors, OfWords, Exact>::finish_from(
-          spare + (4 * row_bytes), width, steps, row + 4, column, out.at(4, 0), out_element);
-    } else {
-      RegisterTile tile(width);
-      tile.load({spare, row_bytes});
-      tile.finish_here(&steps, row, column, out, out_element, spare);
-    }
+    RegisterTile tile(width);
+    tile.load({spare, row_bytes});
+    tile.finish_here(&steps, row, column, out, out_element, spare);
   }
 
   [[gnu::always_inline]] void with_bias(const Finish& steps, Index row, Index column_bytes,
@@ -138,11 +106,16 @@ class RegisterTile {
 
   [[gnu::always_inline]] void apply(const Finish& steps, Index row, Index column_bytes, Rows out) {
     if constexpr (Exact) {
+      if (steps.stays_i32) [[unlikely]] {
+        with_bias(steps, row, column_bytes,
+                  [](Vector sum, Vector bias, int) { return saturated_sum(sum, bias); });
+        return;
+      }
       if (steps.bias_joins_sum) [[unlikely]] {
         with_bias(steps, row, column_bytes,
                   [](Vector sum, Vector bias, int) { return rounded_sum(sum, bias); });
       } else {
-        update([](Vector sum, int) { return rounded(Whole<>(sum)); });
+        update([](Vector sum, int) { return rounded(Whole(sum)); });
       }
     }
     const Vector alpha = Math::constant(steps.alpha);
@@ -169,23 +142,22 @@ class RegisterTile {
     }
   }
 
-  template <class Lane = std::int32_t>
-  using Whole = VectorOf<Lane, Simd::lanes>;
+  using Whole = VectorOf<std::int32_t, Simd::lanes>;
 
   static Vector rounded(auto whole) { return __builtin_convertvector(whole, Vector); }
 
   /// The sum of two i32 may not fit one, but those of their halves fit f32.
   static Vector rounded_sum(Vector first, Vector second) {
-    const auto a = Whole<>(first);
-    const auto b = Whole<>(second);
+    const auto a = Whole(first);
+    const auto b = Whole(second);
     return Simd::fma(rounded((a >> 16) + (b >> 16)), Math::constant(0x1p16),
                      rounded((a & 0xFFFF) + (b & 0xFFFF)));
   }
 
   static Vector saturated_sum(Vector first, Vector second) {
-    const auto a = Whole<>(first);
-    const auto sum = Whole<>(Whole<std::uint32_t>(first) + Whole<std::uint32_t>(second));
-    return Vector(((a ^ sum) & (Whole<>(second) ^ sum)) < 0 ? (a >> 31) ^ 0x7FFF'FFFF : sum);
+    const auto a = Whole(first);
+    const auto sum = Whole(sum_of<true>(first, second));
+    return Vector(((a ^ sum) & (Whole(second) ^ sum)) < 0 ? (a >> 31) ^ 0x7FFF'FFFF : sum);
   }
 
   [[nodiscard, gnu::always_inline]] Index live() const { return width_ - (last * Simd::lanes); }

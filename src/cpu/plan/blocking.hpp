@@ -1,7 +1,6 @@
 // Blocking: which operands a kernel and loop nest stage, and in what size of block.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 

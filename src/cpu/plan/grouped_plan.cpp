@@ -84,8 +84,12 @@ GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
     if (plan.workspace.total >= largest.total) largest = plan.workspace;
     used_[count_++] = &plan;
   }
+  // They all run in the workspace of the one that needs most.
   for (std::optional<Plan>& plan : plans_) {
-    if (plan) plan->workspace.share_with(largest);
+    if (!plan) continue;
+    plan->workspace.partials = largest.partials;
+    plan->workspace.worker_stride = largest.worker_stride;
+    plan->workspace.total = largest.total;
   }
 }
 

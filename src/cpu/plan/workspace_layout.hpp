@@ -41,13 +41,6 @@ struct WorkspaceLayout {
   Index slot_bytes = 0;
   /// Includes room to align the start; zero if no workspace is needed.
   Index total = 0;
-
-  /// Lets plans of one tiling run in the workspace of the one that needs most.
-  void share_with(const WorkspaceLayout& largest) {
-    partials = largest.partials;
-    worker_stride = largest.worker_stride;
-    total = largest.total;
-  }
 };
 
 /// For the tiles that have up to `tile_rows`.

@@ -13,8 +13,6 @@
 namespace tilemul::cpu {
 namespace {
 
-using Counter = std::atomic<Index>;
-
 /// What every worker is given.
 struct Job {
   std::span<const Plan* const> variants;
@@ -83,12 +81,12 @@ class Driver {
   void run(Executor* executor) {
     if (plan_.blocking.a == Supply::shared) stage_shared_a(executor);
     for (int worker = 0; worker < split_.workers && split_.is_stolen_from(); ++worker) {
-      new (queue_memory(worker)) Counter(split_.whole_tiles_of(worker).begin);
+      counter(0, worker).store(split_.whole_tiles_of(worker).begin, std::memory_order_relaxed);
     }
     const Index rounds = split_.sharers > 0 ? split_.rounds() : 1;
     for (Index round = 0; round < rounds; ++round) {
       for (Index tile = split_.whole_tiles; tile < split_.tiles && plan_.fold_at_once; ++tile) {
-        new (progress_memory(tile)) Counter(split_.chunks_in(round).size());
+        chunks_left(tile).store(split_.chunks_in(round).size(), std::memory_order_relaxed);
       }
       run_phase(executor, split_.workers, [this, round](int worker) { multiply(worker, round); });
       if (split_.sharers == 0 || plan_.fold_at_once) continue;
@@ -102,14 +100,12 @@ class Driver {
   }
 
  private:
-  [[nodiscard]] std::byte* queue_memory(int worker) const {
-    return job_.workspace + (worker * cache_line);
+  [[nodiscard]] std::atomic_ref<Index> counter(Index offset, Index line) const {
+    return std::atomic_ref(
+        *reinterpret_cast<Index*>(job_.workspace + offset + (line * cache_line)));
   }
-  [[nodiscard]] std::byte* progress_memory(Index tile) const {
-    return job_.workspace + plan_.workspace.progress + ((tile - split_.whole_tiles) * cache_line);
-  }
-  static Counter& counter_at(std::byte* memory) {
-    return *std::launder(reinterpret_cast<Counter*>(memory));
+  [[nodiscard]] std::atomic_ref<Index> chunks_left(Index tile) const {
+    return counter(plan_.workspace.progress, tile - split_.whole_tiles);
   }
 
   void stage_shared_a(Executor* executor) const {
@@ -154,8 +150,7 @@ class Driver {
       }
       loops.publish(piece);
       const Index chunks = piece.chunks.size();
-      if (plan_.fold_at_once &&
-          counter_at(progress_memory(piece.tile)).fetch_sub(chunks) == chunks) {
+      if (plan_.fold_at_once && chunks_left(piece.tile).fetch_sub(chunks) == chunks) {
         fold_rows(plan_, job_.problem, job_.data, job_.workspace, piece.tile, round,
                   {0, tiling_.grid.rows.largest()});
       }
@@ -164,7 +159,7 @@ class Driver {
 
   void drain_queue(Worker& loops, int owner) const {
     const Range tiles = split_.whole_tiles_of(owner);
-    Counter& next = counter_at(queue_memory(owner));
+    const std::atomic_ref next = counter(0, owner);
     // Tiny tiles are taken many at a time, so that the counter is rarely touched.
     const Index handful = std::max<Index>(tiles.size() / 64, 1);
     while (next.load(std::memory_order_relaxed) < tiles.end) {

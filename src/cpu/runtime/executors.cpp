@@ -83,27 +83,17 @@ class OpenMpExecutor final : public Executor {
       pool_executor().run(count, task);
       return;
     }
-    Call call{task, count, thread_number_, team_size_};
+    auto member = [task, count, number = thread_number_.load(), size = team_size_.load()] {
+      for (int index = number(), team = size(); index < count; index += team) task(index);
+    };
     // Always the full team: a runtime ends and restarts threads when its size changes.
-    parallel_.load()(run_team_member, &call, 0, 0);
+    parallel_.load()([](void* erased) { (*static_cast<decltype(member)*>(erased))(); }, &member, 0,
+                     0);
   }
 
  private:
   using Query = int (*)();
   using Parallel = void (*)(void (*)(void*), void*, unsigned, unsigned);
-
-  struct Call {
-    Task task;
-    int count;
-    Query thread_number;
-    Query team_size;
-  };
-
-  static void run_team_member(void* erased) {
-    const Call& call = *static_cast<const Call*>(erased);
-    const int team = call.team_size();
-    for (int index = call.thread_number(); index < call.count; index += team) call.task(index);
-  }
 
   bool bind(void* library) {
     const auto parallel = reinterpret_cast<Parallel>(dlsym(library, "GOMP_parallel"));

@@ -58,22 +58,18 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
     });
     return;
   }
-  for (Index row = rows.begin; row < rows.end;) {
-    const Index first = round_down(row, panel_width);
-    const Range down = rows.slice(row, first + side - row);
-    for (Index column = columns.begin; column < columns.end; column += depth) {
-      const Range across = columns.slice(column, depth);
-      decode_rows(via, source.transposed(), across, {first, down.end}, decoded);
-      move(down, across, element, decoded.stride, row - first);
-    }
-    row = down.end;
-  }
+  const Range whole{round_down(rows.begin, panel_width), rows.end};
+  for_each_part(whole, side, columns, depth, [&](Range read, Range across) {
+    const Index first = std::max(read.begin, rows.begin);
+    decode_rows(via, source.transposed(), across, read, decoded);
+    move({first, read.end}, across, element, decoded.stride, first - read.begin);
+  });
 }
 
 [[gnu::noinline]] void decode_narrow(const Passes& passes, const Source& source, Range rows,
                                      Range columns, const Destination& target) {
   const Traits& format = traits(source.layout.type);
-  const WordDecoder decoder = passes.word_decoders[static_cast<std::size_t>(source.layout.type)];
+  const Decoder decoder = passes.word_decoders[static_cast<std::size_t>(source.layout.type)];
   // A row that was not asked for is read only if it shares a word or a byte with one that was: the
   // source may be C, whose other rows another worker is writing.
   Range whole_words = rows;
@@ -81,11 +77,9 @@ void decode_panel(const Passes& passes, const Source& source, Range depth, Range
   if (source.layout.layout == Layout::row_pairs) whole_words.begin &= -Index{2};
   const auto run = [&](const std::byte* words, Index panel_stride, Range down, Range across) {
     const Index first = std::max(down.begin, rows.begin);
-    decoder({words,
-             panel_stride,
-             {first - down.begin, down.size()},
-             across.size(),
-             passes.at(target, first - rows.begin, across.begin - columns.begin)});
+    decoder({words, panel_width * word_bytes, panel_stride, down.end - first, across.size(),
+             passes.at(target, first - rows.begin, across.begin - columns.begin), false,
+             first - down.begin});
   };
   if (source.layout.layout == Layout::column_panels) {
     split_at_panel(columns, [&](Range across) {

@@ -63,16 +63,6 @@ Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointer
           attribute.block_columns};
 }
 
-void decode_scaled_operand(const Passes& passes, const Problem& problem, Role role,
-                           const Pointers& item, Range rows, Range columns,
-                           const Destination& target) {
-  const Scaling& scaling = problem.scaling_of(role);
-  decode_values(passes,
-                {source_of(problem, role, item), blocks_of(problem, scaling.zero_point, item),
-                 scaling.scale_varies ? blocks_of(problem, scaling.scale, item) : Blocks{}},
-                rows, columns, target);
-}
-
 void decode_values(const Passes& passes, const Operand& operand, Range rows, Range columns,
                    const Destination& target) {
   if (!operand.zero_point && !operand.scale) {

@@ -54,18 +54,17 @@ inline bool needs_dequantizing(const Scaling& scaling) {
   return scaling.zero_point || scaling.scale_varies;
 }
 
-void decode_scaled_operand(const Passes& passes, const Problem& problem, Role role,
-                           const Pointers& item, Range rows, Range columns,
-                           const Destination& target);
-
 /// `decode_values` for A or B. Making an `Operand` would cost a tiny product a tenth of its time.
 inline void decode_operand(const Passes& passes, const Problem& problem, Role role,
                            const Pointers& item, Range rows, Range columns,
                            const Destination& target) {
-  if (needs_dequantizing(problem.scaling_of(role))) {
-    decode_scaled_operand(passes, problem, role, item, rows, columns, target);
+  const Source codes = source_of(problem, role, item);
+  if (const Scaling& scaling = problem.scaling_of(role); needs_dequantizing(scaling)) [[unlikely]] {
+    const Blocks scale = scaling.scale_varies ? blocks_of(problem, scaling.scale, item) : Blocks{};
+    decode_values(passes, {codes, blocks_of(problem, scaling.zero_point, item), scale}, rows,
+                  columns, target);
   } else {
-    decode(passes, source_of(problem, role, item), rows, columns, target);
+    decode(passes, codes, rows, columns, target);
   }
 }
 

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "base/few_bytes.hpp"
-#include "base/zip.hpp"
+#include "cpu/kernels/codecs/zip.hpp"
 #include "cpu/kernels/packing.hpp"
 #include "cpu/kernels/prefetch.hpp"
 
@@ -39,20 +39,6 @@ void store(std::byte* target, Vector bytes) {
   std::memcpy(target, &bytes, sizeof bytes);
 }
 
-/// Zips each vector with the one half the square away, once for each bit of a lane's number.
-template <class Vector, std::size_t Side>
-[[gnu::always_inline]] inline void transpose_square(std::array<Vector, Side>& square) {
-#pragma GCC unroll 4
-  for (std::size_t round = 1; round < Side; round *= 2) {
-    const std::array<Vector, Side> before = square;
-#pragma GCC unroll 16
-    for (std::size_t index = 0; index < Side; index += 2) {
-      square[index] = zip<0>(before[index / 2], before[(index + Side) / 2]);
-      square[index + 1] = zip<1>(before[index / 2], before[(index + Side) / 2]);
-    }
-  }
-}
-
 /// Of a code that does not share its byte.
 template <int Bits>
 constexpr Index code_bytes = std::max(Bits / 8, 1);
@@ -65,7 +51,7 @@ template <int Bits, class Run>
     const auto words = [&](Index c) {
       return Words(c < live ? run(column + c, k, count) : Bytes{});
     };
-    std::array square{words(0), words(1), words(2), words(3)};
+    Words square[]{words(0), words(1), words(2), words(3)};
     transpose_square(square);
 #pragma GCC unroll 4
     for (Index word = 0; word < 4; ++word) {
@@ -135,56 +121,6 @@ template <int Bits, class Row>
   return pairs;
 }
 
-/// False if neither the rows nor the columns are contiguous.
-template <int Bits>
-bool pack_contiguous(const std::byte* first, const MatrixLayout& layout, Index depth, Index columns,
-                     Rows panels) {
-  constexpr Index size = code_bytes<Bits>;
-  const Index row_stride = layout.row_stride;
-  const Index column_stride = layout.column_stride;
-  const auto by_rows = [&](const auto& row) {
-    interleave_rows<Bits>(depth, columns, panels, row);
-    return true;
-  };
-  const auto by_columns = [&](const auto& run) {
-    transpose_columns<Bits>(depth, columns, panels, run);
-    return true;
-  };
-  if (layout.rows_contiguous() && (columns > 1 || !layout.columns_contiguous())) {
-    return by_rows([=](Index k, Index column, Index count) {
-      return load_ahead(first + (k * row_stride) + (column * size), 8 * row_stride, count * size);
-    });
-  }
-  if (layout.columns_contiguous()) {
-    return by_columns([=](Index column, Index k, Index count) {
-      const std::byte* const codes = first + (column * column_stride) + (k * size);
-      const Bytes low = load_ahead(codes, 4 * column_stride, std::min(count * size, run_bytes));
-      if constexpr (Bits >= 8) return low;
-      const Bytes high = count > run_bytes ? load(codes + run_bytes, count - run_bytes) : Bytes{};
-      return join_nibbles(__builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20,
-                                                  22, 24, 26, 28, 30),
-                          __builtin_shufflevector(low, high, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21,
-                                                  23, 25, 27, 29, 31));
-    });
-  }
-  if constexpr (Bits == 4) {
-    if (layout.layout == Layout::column_pairs) {
-      return by_rows([=](Index k, Index column, Index count) {
-        const Bytes pairs = load_pairs(first + (k * row_stride) + (column / 2), count);
-        return zip<0>(pairs, Bytes(Halves(pairs) >> 4U));
-      });
-    }
-    if (layout.layout == Layout::row_pairs) {
-      return by_columns([=](Index column, Index k, Index count) {
-        const std::byte* const pairs = first + (column * column_stride) + (k / 2);
-        prefetch<Into::l2>(pairs, 4 * column_stride);
-        return load_pairs(pairs, count);
-      });
-    }
-  }
-  return false;
-}
-
 [[gnu::noinline]] Bytes gather_row(const std::byte* data, const MatrixLayout& layout, Index row,
                                    Index column, Index count, Index size) {
   std::array<std::byte, run_bytes> codes{};
@@ -205,6 +141,48 @@ void gather(const std::byte* data, const MatrixLayout& layout, Range rows, Range
                         });
 }
 
+/// Rows and columns that lie within one fractal block.
+template <int Bits>
+void pack_block(const std::byte* data, const MatrixLayout& whole, Range down, Range across,
+                Rows panels) {
+  constexpr Index size = code_bytes<Bits>;
+  const std::byte* const first = data + whole.offset(down.begin, across.begin);
+  const MatrixLayout layout = whole.within_block();
+  const Index row_stride = layout.row_stride;
+  const Index column_stride = layout.column_stride;
+  const Index depth = down.size();
+  const Index columns = across.size();
+  if (layout.rows_contiguous() && (columns > 1 || !layout.columns_contiguous())) {
+    interleave_rows<Bits>(depth, columns, panels, [=](Index k, Index column, Index count) {
+      return load_ahead(first + (k * row_stride) + (column * size), 8 * row_stride, count * size);
+    });
+  } else if (layout.columns_contiguous()) {
+    transpose_columns<Bits>(depth, columns, panels, [=](Index column, Index k, Index count) {
+      const std::byte* const codes = first + (column * column_stride) + (k * size);
+      const Bytes low = load_ahead(codes, 4 * column_stride, std::min(count * size, run_bytes));
+      if constexpr (Bits >= 8) return low;
+      const Bytes high = count > run_bytes ? load(codes + run_bytes, count - run_bytes) : Bytes{};
+      return join_nibbles(__builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20,
+                                                  22, 24, 26, 28, 30),
+                          __builtin_shufflevector(low, high, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21,
+                                                  23, 25, 27, 29, 31));
+    });
+  } else if (Bits == 4 && layout.layout == Layout::column_pairs) {
+    interleave_rows<4>(depth, columns, panels, [=](Index k, Index column, Index count) {
+      const Bytes pairs = load_pairs(first + (k * row_stride) + (column / 2), count);
+      return zip<0>(pairs, Bytes(Halves(pairs) >> 4U));
+    });
+  } else if (Bits == 4 && layout.layout == Layout::row_pairs) {
+    transpose_columns<4>(depth, columns, panels, [=](Index column, Index k, Index count) {
+      const std::byte* const pairs = first + (column * column_stride) + (k / 2);
+      prefetch<Into::l2>(pairs, 4 * column_stride);
+      return load_pairs(pairs, count);
+    });
+  } else {
+    gather<Bits>(data, whole, down, across, panels);
+  }
+}
+
 template <int Bits>
 void pack_codes(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
                 Rows panels) {
@@ -215,10 +193,7 @@ void pack_codes(const std::byte* data, const MatrixLayout& layout, Range rows, R
   for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
     const Rows target = panels.at((across.begin - columns.begin) / panel_width,
                                   (down.begin - rows.begin) * panel_width * Bits / 8);
-    if (!pack_contiguous<Bits>(data + layout.offset(down.begin, across.begin),
-                               layout.within_block(), down.size(), across.size(), target)) {
-      gather<Bits>(data, layout, down, across, target);
-    }
+    pack_block<Bits>(data, layout, down, across, target);
   });
 }
 
@@ -243,7 +218,7 @@ template <class Vector>
   constexpr Index bytes = sizeof(Vector{}[0]);
   constexpr Index side = run_bytes / bytes;
   const auto move = [&](Index row, Index height, Index column, Index width) {
-    std::array<Vector, side> square;
+    Vector square[side];
     const std::byte* const source = first + (column * stride) + (row * bytes);
 #pragma GCC unroll 16
     for (Index run = 0; run < side; ++run) {

@@ -65,11 +65,13 @@ void Stager::cut(Range depth) {
 
 void Stager::pack_a(const Pointers& item, Range rows, Rows target) const {
   const Source a = source_of(problem_, Role::a, item);
-  if (kernel_.a != AFormat::bf16) {
+  const bool has_format = traits_of(kernel_.a).type == a.layout.type && segments.row_terms == 0;
+  if (kernel_.pack_a != nullptr &&
+      (!has_format || !kernel_.reads_tail || kernel_.unit != nullptr)) {
     pack_integers(item, a, rows, target);
     return;
   }
-  copy_codes(Type::bf16, a, rows, target);
+  copy_codes(a.layout.type, a, rows, target);
   // What follows the last k must not be a NaN.
   for (Index row = 0; row < rows.size() && kernel_.unit != nullptr; ++row)
     clear(target.at(row, 0).data, 2 * depth_.size(), 2 * round_up(depth_.size(), kernel_.step));
@@ -96,20 +98,8 @@ void Stager::copy_codes(Type type, const Source& a, Range rows, Rows target) con
   }
 }
 
-Rows Stager::bytes_of(const Source& a, Range rows) const {
-  const Type type = a.layout.type == Type::u8 ? Type::u8 : Type::i8;
-  if (a.layout.type == type && a.layout.rows_contiguous())
-    return in_place(a, rows.begin, depth_.begin);
-  copy_codes(type, a, rows, buffers_.a_codes.in(scratch_));
-  return buffers_.a_codes.in(scratch_);
-}
-
 void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Rows target) const {
-  const bool has_format = traits_of(kernel_.a).type == a.layout.type && segments.row_terms == 0;
-  if (has_format && kernel_.reads_tail && kernel_.unit == nullptr) {
-    copy_codes(a.layout.type, a, rows, target);
-    return;
-  }
+  const Type bytes = a.layout.type == Type::u8 ? Type::u8 : Type::i8;
   const Scaling& scaling = problem_.attributes.a;
   Blocks scales;
   if (kernel_.is_scaled)
@@ -131,8 +121,11 @@ void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Ro
       blocks.columns = 1;
       return stage_elements(passes_, blocks, some, groups, buffer.in(scratch_));
     };
-    kernel_.pack_a({bytes_of(a, some), some.size(), a.layout.type == Type::u8, kernel_.step,
-                    segments, by_group(scales, buffers_.a_scales),
+    const bool is_ready = a.layout.type == bytes && a.layout.rows_contiguous();
+    const Rows codes = is_ready ? in_place(a, first, depth_.begin) : buffers_.a_codes.in(scratch_);
+    if (!is_ready) copy_codes(bytes, a, some, codes);
+    kernel_.pack_a({codes, some.size(), bytes == Type::u8, kernel_.step, segments,
+                    by_group(scales, buffers_.a_scales),
                     by_group(blocks_of(problem_, scaling.zero_point, item), buffers_.a_zero_points),
                     static_cast<std::int32_t>(b_zero_point) + kernel_.b_offset,
                     target.at(first - rows.begin, 0)});
@@ -190,7 +183,6 @@ void Stager::stage_parameters_of_b(const Pointers& item, Range columns) {
 }
 
 const std::byte* Stager::stage_words(const Pointers& item, Range columns) {
-  std::byte* const staged = scratch_ + buffers_.b.offset;
   if (kernel_.is_scaled || problem_.b_scaling().zero_point) stage_parameters_of_b(item, columns);
   if (has_column_terms(problem_, kernel_))
     segments.column_terms = buffers_.column_terms.in(scratch_);
@@ -214,11 +206,11 @@ const std::byte* Stager::stage_words(const Pointers& item, Range columns) {
       }
       kernel_.widen({words, ceil_div(some.size(), panel_width), own, target.at(panel, 0)});
     }
-    return staged;
+    return target.data;
   }
   if (kernel_.widens() || segments.column_terms.data != nullptr)
     kernel_.widen({words, panels, segments, kernel_.widens() ? target : Rows{}});
-  return kernel_.widens() ? staged : words.data;
+  return kernel_.widens() ? target.data : words.data;
 }
 
 }  // namespace tilemul::cpu

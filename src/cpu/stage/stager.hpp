@@ -50,8 +50,6 @@ class Stager {
   void pack_a(const Pointers& item, Range rows, Rows target) const;
   const std::byte* stage_words(const Pointers& item, Range columns);
   void pack_integers(const Pointers& item, const Source& a, Range rows, Rows target) const;
-  /// The codes as bytes, in place if they can be.
-  [[nodiscard]] Rows bytes_of(const Source& a, Range rows) const;
   void copy_codes(Type type, const Source& a, Range rows, Rows target) const;
   void pack_b(const std::byte* b, Range columns, Rows words) const;
   void stage_parameters_of_b(const Pointers& item, Range columns);

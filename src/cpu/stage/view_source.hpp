@@ -35,14 +35,9 @@ inline Source matrix_at(const ConstView& view, const Dims& shape, Index item) {
 }
 
 inline Sink sink_at(const View& view, Index item, bool saturate) {
-  const Source matrix = matrix_at(view, view.shape(), item);
+  const auto [data, layout, encoding] = matrix_at(view, view.shape(), item);
   const Matrices size(view.shape());
-  return {const_cast<std::byte*>(matrix.data),
-          matrix.layout,
-          matrix.encoding,
-          size.rows,
-          size.columns,
-          saturate};
+  return {const_cast<std::byte*>(data), layout, encoding, size.rows, size.columns, saturate};
 }
 
 /// `parameter` must outlive the result.

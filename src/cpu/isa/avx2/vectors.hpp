@@ -10,34 +10,47 @@ TILEMUL_BEGIN_TARGET(TILEMUL_AVX2)
 
 namespace tilemul::cpu::avx2 {
 
-/// All ones in the first `count` 32-bit lanes.
-inline __m256i first_lanes(Index count) {
-  return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)),
-                            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-}
+/// What f32 and f64 share.
+template <class T>
+struct Lanes {
+  using Scalar = T;
+  static constexpr int lanes = 32 / sizeof(T);
+  using Vector = VectorOf<T, lanes>;
+  static constexpr std::string_view name = "avx2";
+  static constexpr int registers = 16;
+  static constexpr int main_vectors = 2;
+  static constexpr bool masks_lanes = true;
 
-/// Stores the first `count` 32-bit lanes, fewer than eight. A masked store is microcoded on AMD.
-inline void store_first_words(std::byte* at, __m256 values, Index count) {
-  __m128 rest = _mm256_castps256_ps128(values);
-  if ((count & 4) != 0) {
-    _mm_storeu_ps(as<float>(at), rest);
-    rest = _mm256_extractf128_ps(values, 1);
+  static Vector load(const std::byte* at) { return Vector(_mm256_loadu_ps(as<float>(at))); }
+  static void store(std::byte* at, Vector values) {
+    _mm256_storeu_ps(as<float>(at), __m256(values));
   }
-  if ((count & 2) != 0) {
-    _mm_storeu_si64(at + (4 * (count & 4)), _mm_castps_si128(rest));
-    rest = _mm_movehl_ps(rest, rest);
+  static Vector load_first(const std::byte* at, Index count) {
+    const auto live = __v8si{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int>(count * (8 / lanes));
+    return Vector(_mm256_maskload_ps(as<float>(at), __m256i(live)));
   }
-  if ((count & 1) != 0) _mm_storeu_si32(at + (4 * (count & 6)), _mm_castps_si128(rest));
-}
+  /// Fewer than all. A masked store is microcoded on AMD.
+  static void store_first(std::byte* at, Vector values, Index count) {
+    const Index words = count * (8 / lanes);
+    __m128 rest = _mm256_castps256_ps128(__m256(values));
+    if ((words & 4) != 0) {
+      _mm_storeu_ps(as<float>(at), rest);
+      rest = _mm256_extractf128_ps(__m256(values), 1);
+    }
+    if ((words & 2) != 0) {
+      _mm_storeu_si64(at + (4 * (words & 4)), _mm_castps_si128(rest));
+      rest = _mm_movehl_ps(rest, rest);
+    }
+    if ((words & 1) != 0) _mm_storeu_si32(at + (4 * (words & 6)), _mm_castps_si128(rest));
+  }
+  // Subtracting zero keeps the sign of a zero, as adding it would not.
+  static Vector splat(T value) { return value - Vector{}; }
+  static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
+};
 
-struct F32x4 {
-  using Scalar = float;
-  using Vector = VectorOf<float, 4>;
+struct F32x4 : PlainLanes<float, 4> {
   using Bits = VectorOf<std::uint32_t, 4>;
-  static constexpr int lanes = 4;
 
-  static Vector load(const std::byte* at) { return _mm_loadu_ps(as<float>(at)); }
-  static void store(std::byte* at, Vector values) { _mm_storeu_ps(as<float>(at), values); }
   static Vector load_f16(const std::byte* at) { return _mm_cvtph_ps(_mm_loadu_si64(at)); }
   static void store_f16(std::byte* at, Vector values) {
     _mm_storeu_si64(at, _mm_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
@@ -49,7 +62,6 @@ struct F32x4 {
   static void store_u8(std::byte* at, Bits bits) {
     _mm_storeu_si32(at, _mm_shuffle_epi8(__m128i(bits), _mm_set1_epi32(0x0C08'0400)));
   }
-  static Vector splat(float value) { return _mm_set1_ps(value); }
 };
 
 /// The operations on bytes and 16-bit halves that narrow formats need.
@@ -62,12 +74,6 @@ struct Integers {
   }
   static Bytes lookup(Bytes entries, Bytes index) {
     return Bytes(_mm256_shuffle_epi8(__m256i(entries), __m256i(index)));
-  }
-  static Bytes zip_low(Bytes a, Bytes b) {
-    return Bytes(_mm256_unpacklo_epi8(__m256i(a), __m256i(b)));
-  }
-  static Bytes zip_high(Bytes a, Bytes b) {
-    return Bytes(_mm256_unpackhi_epi8(__m256i(a), __m256i(b)));
   }
   static Bytes add_saturated(Bytes a, Bytes b) {
     return Bytes(_mm256_adds_epu8(__m256i(a), __m256i(b)));
@@ -96,27 +102,10 @@ struct Integers {
   }
 };
 
-struct F32x8 : Integers {
-  using Scalar = float;
-  using Vector = VectorOf<float, 8>;
+struct F32x8 : Lanes<float>, Integers {
   using Quad = F32x4;
   using Base = F32x8;
-  static constexpr std::string_view name = "avx2";
-  static constexpr int lanes = 8;
-  static constexpr int registers = 16;
-  static constexpr int main_vectors = 2;
-  static constexpr bool masks_lanes = true;
 
-  static Vector load(const std::byte* at) { return _mm256_loadu_ps(as<float>(at)); }
-  static void store(std::byte* at, Vector values) { _mm256_storeu_ps(as<float>(at), values); }
-  static Vector load_first(const std::byte* at, Index count) {
-    return _mm256_maskload_ps(as<float>(at), first_lanes(count));
-  }
-  static void store_first(std::byte* at, Vector values, Index count) {
-    store_first_words(at, values, count);
-  }
-  static Vector splat(float value) { return _mm256_set1_ps(value); }
-  static Vector broadcast(const std::byte* at) { return splat(read<float>(at)); }
   // With the intrinsic, g++ overwrites an operand instead, and spills while moving the sums back.
   static Vector fma(Vector a, Vector b, Vector sum) {
     asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
@@ -163,28 +152,11 @@ struct F32x8 : Integers {
   }
 };
 
-struct F64x4 {
-  using Scalar = double;
-  using Vector = VectorOf<double, 4>;
+struct F64x4 : Lanes<double> {
   using Narrow = F32x4;
   using Quad = F64x4;
   using Base = F64x4;
-  static constexpr std::string_view name = F32x8::name;
-  static constexpr int lanes = 4;
-  static constexpr int registers = 16;
-  static constexpr int main_vectors = 2;
-  static constexpr bool masks_lanes = true;
 
-  static Vector load(const std::byte* at) { return _mm256_loadu_pd(as<double>(at)); }
-  static void store(std::byte* at, Vector values) { _mm256_storeu_pd(as<double>(at), values); }
-  static Vector load_first(const std::byte* at, Index count) {
-    return _mm256_maskload_pd(as<double>(at), first_lanes(2 * count));
-  }
-  static void store_first(std::byte* at, Vector values, Index count) {
-    store_first_words(at, _mm256_castpd_ps(values), 2 * count);
-  }
-  static Vector splat(double value) { return _mm256_set1_pd(value); }
-  static Vector broadcast(const std::byte* at) { return splat(read<double>(at)); }
   static Vector fma(Vector a, Vector b, Vector sum) {
     asm("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;

@@ -22,7 +22,11 @@ struct F64x4 : avx2::F64x4 {
 };
 
 /// What f32 and f64 share.
-struct Common {
+template <class T>
+struct Lanes {
+  using Scalar = T;
+  static constexpr int lanes = 64 / sizeof(T);
+  using Vector = VectorOf<T, lanes>;
   static constexpr std::string_view name = "avx512";
   static constexpr int registers = 32;
   static constexpr int main_vectors = 4;
@@ -34,6 +38,16 @@ struct Common {
     return vector;
   }
   static __mmask64 first(Index count) { return _bzhi_u64(~0ULL, static_cast<unsigned>(count)); }
+  static Vector load(const std::byte* at) { return Vector(_mm512_loadu_ps(at)); }
+  static void store(std::byte* at, Vector values) { _mm512_storeu_ps(at, __m512(values)); }
+  static Vector load_first(const std::byte* at, Index count) {
+    return Vector(_mm512_maskz_loadu_ps(static_cast<__mmask16>(first(count * (16 / lanes))), at));
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    _mm512_mask_storeu_ps(at, static_cast<__mmask16>(first(count * (16 / lanes))), __m512(values));
+  }
+  static Vector splat(T value) { return value - Vector{}; }
+  static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
   static __m512i load_bytes(const std::byte* at, Index count) {
     return _mm512_maskz_loadu_epi8(first(count), at);
   }
@@ -52,12 +66,6 @@ struct Integers {
   }
   static Bytes lookup(Bytes entries, Bytes index) {
     return Bytes(_mm512_shuffle_epi8(__m512i(entries), __m512i(index)));
-  }
-  static Bytes zip_low(Bytes a, Bytes b) {
-    return Bytes(_mm512_unpacklo_epi8(__m512i(a), __m512i(b)));
-  }
-  static Bytes zip_high(Bytes a, Bytes b) {
-    return Bytes(_mm512_unpackhi_epi8(__m512i(a), __m512i(b)));
   }
   static Bytes add_saturated(Bytes a, Bytes b) {
     return Bytes(_mm512_adds_epu8(__m512i(a), __m512i(b)));
@@ -82,23 +90,10 @@ struct Integers {
   }
 };
 
-struct F32x16 : Integers, Common {
-  using Scalar = float;
-  using Vector = VectorOf<float, 16>;
+struct F32x16 : Lanes<float>, Integers {
   using Quad = F32x4;
   using Base = F32x16;
-  static constexpr int lanes = 16;
 
-  static Vector load(const std::byte* at) { return _mm512_loadu_ps(at); }
-  static void store(std::byte* at, Vector values) { _mm512_storeu_ps(at, values); }
-  static Vector load_first(const std::byte* at, Index count) {
-    return _mm512_maskz_loadu_ps(static_cast<__mmask16>(first(count)), at);
-  }
-  static void store_first(std::byte* at, Vector values, Index count) {
-    _mm512_mask_storeu_ps(at, static_cast<__mmask16>(first(count)), values);
-  }
-  static Vector splat(float value) { return _mm512_set1_ps(value); }
-  static Vector broadcast(const std::byte* at) { return splat(read<float>(at)); }
   static Vector fma(Vector a, Vector b, Vector sum) {
     asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
@@ -147,24 +142,11 @@ struct F32x16 : Integers, Common {
   }
 };
 
-struct F64x8 : Common {
-  using Scalar = double;
-  using Vector = VectorOf<double, 8>;
+struct F64x8 : Lanes<double> {
   using Narrow = F32x8;
   using Quad = F64x4;
   using Base = F64x8;
-  static constexpr int lanes = 8;
 
-  static Vector load(const std::byte* at) { return _mm512_loadu_pd(at); }
-  static void store(std::byte* at, Vector values) { _mm512_storeu_pd(at, values); }
-  static Vector load_first(const std::byte* at, Index count) {
-    return _mm512_maskz_loadu_pd(static_cast<__mmask8>(first(count)), at);
-  }
-  static void store_first(std::byte* at, Vector values, Index count) {
-    _mm512_mask_storeu_pd(at, static_cast<__mmask8>(first(count)), values);
-  }
-  static Vector splat(double value) { return _mm512_set1_pd(value); }
-  static Vector broadcast(const std::byte* at) { return splat(read<double>(at)); }
   static Vector fma(Vector a, Vector b, Vector sum) {
     asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;

@@ -3,6 +3,7 @@
 
 #include <arm_neon.h>
 
+#include "cpu/kernels/codecs/zip.hpp"
 #include "cpu/kernels/prelude.hpp"
 
 namespace tilemul::cpu::neon {
@@ -56,8 +57,6 @@ struct Integers {
 
   static Bytes table(const ByteTable& entries) { return __builtin_bit_cast(Bytes, entries); }
   static Bytes lookup(Bytes entries, Bytes index) { return vqtbl1q_u8(entries, index & 0x8FU); }
-  static Bytes zip_low(Bytes a, Bytes b) { return vzip1q_u8(a, b); }
-  static Bytes zip_high(Bytes a, Bytes b) { return vzip2q_u8(a, b); }
   static Bytes add_saturated(Bytes a, Bytes b) { return vqaddq_u8(a, b); }
   static Bytes zero_unless(Bytes a, Bytes b) { return a & Bytes(vtstq_u8(b, b)); }
   static bool any(Bytes mask) { return vmaxvq_u32(uint32x4_t(mask)) != 0; }
@@ -84,14 +83,8 @@ struct F32x4 : Floats<4>, Integers {
   static float sum_of_lanes(Vector values) { return vaddvq_f32(values); }
 
   static void transpose(const Vector (&runs)[4], Vector (&out)[4]) {
-    const Vector low02 = vzip1q_f32(runs[0], runs[2]);
-    const Vector low13 = vzip1q_f32(runs[1], runs[3]);
-    const Vector high02 = vzip2q_f32(runs[0], runs[2]);
-    const Vector high13 = vzip2q_f32(runs[1], runs[3]);
-    out[0] = vzip1q_f32(low02, low13);
-    out[1] = vzip2q_f32(low02, low13);
-    out[2] = vzip1q_f32(high02, high13);
-    out[3] = vzip2q_f32(high02, high13);
+    TILEMUL_EACH (k, 4) out[k] = runs[k];
+    transpose_square(out);
   }
 };
 

@@ -4,13 +4,13 @@
 // Floats are decoded a byte at a time into the two bytes of a bf16, which holds all of them
 // exactly. For that the vector struct supplies, on `Bytes` and within each 16 of them:
 //   lookup(table, i)        the entry for the low half of i, or zero if its top bit is set
-//   zip_low, zip_high       the first or last eight of two vectors, interleaved
 //   add_saturated(a, b)     without sign
 //   zero_unless(a, b)       a where b, which is below 128, is not zero
 //   any(mask)               across the whole vector
 //   multiply_pairs(u, s)    16-bit sums of two neighbouring products, unsigned times signed
 #pragma once
 
+#include "cpu/kernels/codecs/zip.hpp"
 #include "cpu/kernels/prelude.hpp"
 
 namespace tilemul::cpu {
@@ -61,8 +61,8 @@ class Words {
     return Simd::lookup(Simd::table(table), index);
   }
 
-  static Pairs zip(Bytes low, Bytes high) {
-    return {Bits(Simd::zip_low(low, high)), Bits(Simd::zip_high(low, high))};
+  static Pairs paired(Bytes low, Bytes high) {
+    return {Bits(zip<0>(low, high)), Bits(zip<1>(low, high))};
   }
 
   template <int Stride>
@@ -94,7 +94,7 @@ class Words {
     static constexpr ByteTable high = byte_table([](unsigned code) consteval {
       return (as_bf16(traits(Of), code % 8) >> 8U) | (code / 8 << 7U);
     });
-    return zip(look_up(low, codes), look_up(high, codes));
+    return paired(look_up(low, codes), look_up(high, codes));
   }
 
   /// Every code is taken as a normal number. Those that are not lie together, once the magnitudes
@@ -121,8 +121,8 @@ class Words {
     const Bytes high = look_up(normal_high, shifted_down<8 - shift>(codes) & 0x0FU) |
                        (shift > 4 ? codes & 0x80U : Bytes{});
     const Bytes unusual = Simd::add_saturated(wrapped, Bytes{} + 0x70U);
-    return zip(look_up(normal_low, wrapped) ^ look_up(low_fix, unusual),
-               high ^ look_up(high_fix, unusual));
+    return paired(look_up(normal_low, wrapped) ^ look_up(low_fix, unusual),
+                  high ^ look_up(high_fix, unusual));
   }
 
   /// Half of the bf16 is computed, since a step of 128 does not fit a signed byte: that half is
@@ -149,10 +149,10 @@ class Words {
       half_step |= nan;
     }
     const Bytes minus_128 = Bytes{} + 0x80U;
-    const auto first = Halves(
-        Simd::multiply_pairs(Simd::zip_low(count, base), Simd::zip_low(half_step, minus_128)));
-    const auto last = Halves(
-        Simd::multiply_pairs(Simd::zip_high(count, base), Simd::zip_high(half_step, minus_128)));
+    const auto first =
+        Halves(Simd::multiply_pairs(zip<0>(count, base), zip<0>(half_step, minus_128)));
+    const auto last =
+        Halves(Simd::multiply_pairs(zip<1>(count, base), zip<1>(half_step, minus_128)));
     return {Bits(first + first), Bits(last + last)};
   }
 };

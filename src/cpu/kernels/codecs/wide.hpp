@@ -14,6 +14,13 @@ concept SinglePrecision = std::is_same_v<typename Simd::Scalar, float>;
 template <class Simd>
 inline constexpr Encoding native_encoding = SinglePrecision<Simd> ? Encoding::f32 : Encoding::f64;
 
+/// An `Exact` vector holds the bits of i32.
+template <bool Exact, class Vector>
+Vector sum_of(Vector a, Vector b) {
+  using Bits = VectorOf<std::uint32_t, sizeof(Vector) / 4>;
+  return Exact ? Vector(Bits(a) + Bits(b)) : a + b;
+}
+
 /// The even or the odd members of pairs of bf16.
 template <class Simd, Encoding Member>
 typename Simd::Vector member_of_pairs(typename Simd::Vector pairs) {

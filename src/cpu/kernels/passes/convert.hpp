@@ -103,28 +103,29 @@ class BlockDecoder {
   }
 };
 
-/// A `WordDecoder`.
+/// A `Decoder` of packed panels.
 template <class Simd, Type Of>
-[[gnu::flatten]] void decode_panels(const DecodeWords& given) {
+[[gnu::flatten]] void decode_panels(const Decode& given) {
   constexpr Index depth = traits(Of).interleave;
   constexpr Index main_columns = Simd::main_vectors * Simd::lanes;
-  const DecodeWords job = given;
+  const Decode job = given;
+  const Range rows{job.skipped, job.skipped + job.rows};
   for (Index column = 0; column < job.columns; column += Simd::lanes) {
-    const std::byte* words =
-        job.words + (column / panel_width * job.panel_stride) + (column % panel_width * word_bytes);
+    const std::byte* words = job.source + (column / panel_width * job.column_stride) +
+                             (column % panel_width * word_bytes);
     std::byte* target = job.target.rows.data + (column / main_columns * job.target.panel_stride) +
                         (column % main_columns * word_bytes);
-    for (Index row = 0; row < job.rows.end; row += depth, words += panel_width * word_bytes) {
+    for (Index row = 0; row < rows.end; row += depth, words += job.row_stride) {
       typename Simd::Vector values[depth];
       decode_words<Simd, Of>(words, values);
       const auto store = [&](bool checked) {
         TILEMUL_EACH (k, depth) {
-          if (checked && (row + k < job.rows.begin || row + k >= job.rows.end)) continue;
+          if (checked && (row + k < rows.begin || row + k >= rows.end)) continue;
           Simd::store(target, values[k]);
           target += job.target.rows.stride;
         }
       };
-      row >= job.rows.begin&& row + depth <= job.rows.end ? store(false) : store(true);
+      (row >= rows.begin && row + depth <= rows.end) ? store(false) : store(true);
     }
   }
 }

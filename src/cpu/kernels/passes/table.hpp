@@ -42,8 +42,8 @@ consteval Passes passes(const Passes& f32, const Passes& f64) {
                &f64};
   table.scale = &Steps<Simd>::scale;
   table.spread = &Steps<Simd>::spread;
-  table.add_partials = &Steps<Simd>::add_partials;
-  table.add_integer_partials = &Steps<Simd>::add_integer_partials;
+  table.add_partials = &Steps<Simd>::template add_partials<false>;
+  table.add_integer_partials = &Steps<Simd>::template add_partials<true>;
   if constexpr (SinglePrecision<Simd>) {
     table.find_extremes = &Quantizing<Simd>::find_extremes;
     table.quantize_runs = &Quantizing<Simd>::quantize_runs;
