@@ -20,16 +20,18 @@ add_executable(tilemul_tests
   api/matmul_test.cpp
   api/memory_test.cpp
   api/packed_file_test.cpp
-  api/quantize_test.cpp
   api/recent_plans_test.cpp
   api/recent_products_test.cpp
   api/thread_faults_test.cpp
   cpu/finish/in_kernel_test.cpp
+  cpu/isa/sets_test.cpp
   cpu/kernels/bf16_dots_test.cpp
   cpu/kernels/codecs_test.cpp
   cpu/kernels/kernel_table_test.cpp
   cpu/machine/machine_test.cpp
   cpu/machine/tuning_test.cpp
+  cpu/ops/convert_test.cpp
+  cpu/ops/quantize_test.cpp
   cpu/plan/expected_plans_test.cpp
   cpu/plan/plan_test.cpp
   cpu/run/conformance_test.cpp
@@ -38,6 +40,8 @@ add_executable(tilemul_tests
   cpu/run/quantized_conformance_test.cpp
   cpu/runtime/cpu_count_test.cpp
   cpu/runtime/executors_test.cpp
+  cpu/stage/pack_test.cpp
+  cpu/stage/segments_test.cpp
   explain/target_test.cpp
   format/post_op_math_test.cpp
   format/scalar_test.cpp

@@ -7,6 +7,20 @@
 namespace tilemul::test {
 namespace {
 
+/// Empty if the planner leaves the epilogue to the micro-kernels, and any plan gives the right
+/// bits.
+std::string fault_in_kernel(const cpu::Isa& isa, Random& random, const ConstView& a,
+                            const ConstView& b, const Tensor& c, const Options& options) {
+  const cpu::Request request = request_on(isa, cpu::machine().tuning, options);
+  const Product product(a, b, c, options, request, false);
+  if (!product.plan().is_direct && !product.plan().exchanged)
+    return "not direct: " + product.summary();
+  const Tensor expected = expected_product(a, b, c, options);
+  const std::string plan = multiply_anyhow(isa, random, a, b, c, options);
+  const std::string difference = c.difference_from(expected);
+  return difference.empty() ? "" : difference + plan;
+}
+
 using InKernelConformance = OnEachIsa;
 
 TEST_P(InKernelConformance, ScalesBiasClampAndConversion) {
@@ -35,14 +49,7 @@ TEST_P(InKernelConformance, ScalesBiasClampAndConversion) {
       options.out_scale = 0.3;
       options.out_zero_point = 7;
     }
-    const cpu::Request request = request_on(isa(), cpu::machine().tuning, options);
-    const Product product(left, right, c, options, request, false);
-    if (!product.plan().is_direct && !product.plan().exchanged)
-      return "not direct: " + product.summary();
-    const Tensor expected = expected_product(left, right, c, options);
-    const std::string plan = multiply_anyhow(isa(), random, left, right, c, options);
-    const std::string difference = c.difference_from(expected);
-    return difference.empty() ? "" : difference + plan;
+    return fault_in_kernel(isa(), random, left, right, c, options);
   }));
 }
 
@@ -73,14 +80,7 @@ TEST_P(InKernelConformance, AnExactSumTakesItsBiasAndSaturates) {
         });
     const Tensor c(one_of(random, {Type::i32, Type::i32, Type::f32, Type::i8}), {m, n});
     const Options options{.bias = bias.view()};
-    const cpu::Request request = request_on(isa(), cpu::machine().tuning, options);
-    const Product product(a, b, c, options, request, false);
-    if (!product.plan().is_direct && !product.plan().exchanged)
-      return "not direct: " + product.summary();
-    const Tensor expected = expected_product(a, b, c, options);
-    const std::string plan = multiply_anyhow(isa(), random, a, b, c, options);
-    const std::string difference = c.difference_from(expected);
-    return difference.empty() ? "" : difference + plan;
+    return fault_in_kernel(isa(), random, a, b, c, options);
   }));
 }
 

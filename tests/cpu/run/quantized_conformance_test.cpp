@@ -94,23 +94,39 @@ TEST_P(QuantizedConformance, AsManySharedTilesAsWorkersOrSo) {
   }
 }
 
+void expect_exact_by_every_choice(const cpu::Isa& isa, const ConstView& a, const ConstView& b) {
+  const Dims shape{a.shape()[0], b.shape()[1]};
+  const Tensor expected = expected_product(a, b, Tensor(Type::i32, shape));
+  for (std::size_t number = 0, count = 1; number < count; ++number) {
+    const Tensor c(Type::i32, shape);
+    const std::string plan =
+        multiply_by_choice(isa, cpu::machine().tuning, a, b, c, {}, [&](auto choices) {
+          count = choices.size();
+          return choices[number];
+        });
+    EXPECT_EQ(c.difference_from(expected), "") << plan;
+  }
+}
+
 TEST_P(QuantizedConformance, EveryChoiceTakesEveryTailOfK) {
   Random random(3);
   for (Index k = 33; k <= 40; ++k) {
     for (const Type type : {Type::i8, Type::u8, Type::i4, Type::u4}) {
       const Tensor a = Tensor(k % 2 == 0 ? Type::i8 : Type::u8, {7, k}).randomize(random);
       const Tensor b = Tensor(type, {k, 70}).randomize(random);
-      const Tensor expected = expected_product(a, b, Tensor(Type::i32, {7, 70}));
-      for (std::size_t number = 0, count = 1; number < count; ++number) {
-        const Tensor c(Type::i32, {7, 70});
-        const std::string plan =
-            multiply_by_choice(isa(), cpu::machine().tuning, a, b, c, {}, [&](auto choices) {
-              count = choices.size();
-              return choices[number];
-            });
-        EXPECT_EQ(c.difference_from(expected), "") << k << ": " << plan;
-      }
+      expect_exact_by_every_choice(isa(), a, b);
     }
+  }
+}
+
+TEST_P(QuantizedConformance, EveryChoiceTakesZeroPointsThatChangeWithinAStep) {
+  Random random(4);
+  for (const Type type : {Type::i8, Type::u8, Type::i4, Type::u4}) {
+    const Tensor codes = Tensor(type, {75, 70}).randomize(random);
+    const Tensor zero_points = Tensor(type, {4, 70}).randomize(random);
+    expect_exact_by_every_choice(
+        isa(), Tensor(Type::i8, {11, 75}).randomize(random),
+        Quantized(codes, {.zero_point = zero_points.view(), .block = {21, 1}}));
   }
 }
 
