@@ -95,9 +95,9 @@ struct Walk {
   Index a_ahead = 0;
   /// If not zero, the first two passes over a block of B each fetch half of the one this far on.
   Index b_ahead = 0;
-  /// Whether a tile fetches its rows of sums as it starts; and as in the tuning.
+  /// Whether a tile fetches its rows of sums as it starts, and one of few rows the words ahead.
   bool fetches_sums = false;
-  bool fetches_halves = false;
+  bool fetches_words = false;
 };
 
 struct Patch;

@@ -46,8 +46,9 @@ struct Tuning {
   bool stages_aliased_rows = true;
   /// Whether memory serves a few panels faster side by side than one after another.
   bool fetches_side_by_side = false;
-  /// Whether up to four rows gain from prefetching words of 16-bit elements.
-  bool fetches_halves = false;
+  /// The widest elements, in bits, of words that up to four rows prefetch though they decode
+  /// nothing.
+  Index fetched_bits = 8;
 
   /// An operand this large comes from memory.
   [[nodiscard]] Index far_bytes() const { return caches.l3 * 3 / 8; }

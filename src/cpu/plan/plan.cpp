@@ -121,7 +121,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
     walk.a_ahead = rows * walk.a_row_stride;
   const bool prefetches = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
-  walk.fetches_halves = tuning.fetches_halves;
+  walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;
   walk.fetches_sums =
       prefetches && walk.a_ahead == 0 && std::min(problem.k, blocking.depth) >= chunk_depth / 2;
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
