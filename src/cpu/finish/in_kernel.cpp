@@ -29,7 +29,7 @@ bool has_simple_steps(const Problem& problem) {
   const Attributes& more = problem.attributes;
   const Type out = problem.c.type;
   if (more.step_count > 1 || more.out_scale.is_tensor() || more.out_zero_point.is_tensor() ||
-      is_float8(out) || (more.bias_joins_sum && problem.k == 0)) {
+      (more.bias_joins_sum && problem.k == 0)) {
     return false;
   }
   // Through f32, an exact sum would be rounded twice on its way to f64 or a 16-bit float.
@@ -74,6 +74,7 @@ void KernelFinish::describe() {
 
   const Attributes& more = problem_.attributes;
   if (has_factors(problem_)) finish_.row_factors = buffer(0);
+  finish_.saturates = more.saturate;
   finish_.bias_joins_sum = more.bias_joins_sum;
   for (const Step& step : more.steps()) {
     finish_.clamps = true;

@@ -48,16 +48,12 @@ void clear_padding(const Sink& sink, Range rows, Range columns) {
 
 void store(const Passes& passes, Rows values, const Sink& sink, Range rows, Range columns) {
   const MatrixLayout& layout = sink.layout;
-  if (sink.saturate && is_float8(layout.type)) {
-    const double largest = traits(layout.type).largest;
-    passes.apply(Op::clip, {values, rows.size(), columns.size()}, {{}, 0, -largest, largest});
-  }
   const Encoder encoder = passes.encoder(sink.encoding);
   const MatrixLayout within = layout.within_block();
   for_each_fractal_block(layout, rows, columns, [&](Range down, Range across) {
     const Strip part{
         values.at(down.begin - rows.begin, (across.begin - columns.begin) * passes.element()),
-        down.size(), across.size()};
+        down.size(), across.size(), sink.saturate};
     std::byte* const target = sink.data + layout.offset(down.begin, across.begin);
     if (is_paired(within.layout)) {
       store_pairs(encoder, part, passes.element(), target, within, is_fractal(layout.layout));

@@ -22,7 +22,7 @@ struct Sink {
   }
 };
 
-/// `values` may be overwritten, and its rows need a vector to spare if the sink's columns are cut
+/// The rows of `values` need a vector to spare if the sink's columns are cut
 /// and do not start at a block. 4-bit codes that share a byte must lie along the rows, from an even
 /// column.
 void store(const Passes& passes, Rows values, const Sink& sink, Range rows, Range columns);

@@ -32,11 +32,13 @@ struct Finish {
   bool stays_i32 = false;
   bool clamps = false;
   bool requantizes = false;
+  bool saturates = false;
   double beta = 0;
   double lowest = 0;
   double highest = 0;
   double out_scale = 1;
-  double out_zero_point = 0;
+  /// Adding this zero keeps the sign of another.
+  double out_zero_point = -0.0;
   /// Null if the output has the accumulator's type.
   Encoder encode = nullptr;
 };

@@ -75,6 +75,8 @@ struct Strip {
   Rows values;
   Index rows;
   Index columns;
+  /// Whether an encoder of 8-bit floats clamps them to its finite range.
+  bool saturates = false;
 };
 
 /// What a post-op reads besides the running values. A null tensor stands for its number.
@@ -111,7 +113,6 @@ struct Extremes {
 
 using Decoder = void (*)(const Decode& job);
 /// Converts a strip and writes exactly its elements, at any strides, with a byte for a 4-bit code.
-/// An 8-bit float does not saturate.
 using Encoder = void (*)(const Strip& strip, std::byte* target, Index row_stride,
                          Index column_stride);
 /// One post-op, in place.

@@ -79,7 +79,8 @@ class RegisterTile {
     const Encoder encode = steps != nullptr ? steps->encode : nullptr;
     store(encode != nullptr ? Rows{spare, row_bytes} : out);
     if (encode != nullptr) [[unlikely]]
-      encode({{spare, row_bytes}, Height, width_}, out.data, out.stride, out_element);
+      encode({{spare, row_bytes}, Height, width_, steps->saturates}, out.data, out.stride,
+             out_element);
   }
 
   [[gnu::noinline, gnu::flatten]] static void finish_from(std::byte* spare, Index width,

@@ -24,7 +24,7 @@ std::string fault_in_kernel(const cpu::Isa& isa, Random& random, const ConstView
 using InKernelConformance = OnEachIsa;
 
 TEST_P(InKernelConformance, ScalesBiasClampAndConversion) {
-  EXPECT_TRUE(for_random_products(2, [](Random& random) -> std::string {
+  EXPECT_TRUE(for_random_products(4, [](Random& random) -> std::string {
     const Index m = between(random, 2, 40);
     const Index n = between(random, 9, 150);
     const auto k = one_of<Index>(random, {32, 64, 320});
@@ -42,11 +42,14 @@ TEST_P(InKernelConformance, ScalesBiasClampAndConversion) {
     const Tensor bias = Tensor(joins ? Type::i32 : one_of(random, {Type::f32, Type::bf16}),
                                one_in(random, 2) ? Dims{1, n} : Dims{m, 1})
                             .randomize(random);
-    const Tensor c(one_of(random, {Type::f32, Type::bf16, Type::f16, Type::u8, Type::i32}), {m, n});
+    const Tensor c(one_of(random, {Type::f32, Type::bf16, Type::f16, Type::u8, Type::i32,
+                                   Type::e4m3, Type::e5m2, Type::hif8}),
+                   {m, n});
     Options options{
         .alpha = 0.01, .bias = bias.view(), .post_ops = {one_in(random, 2) ? relu() : clip(-3, 6)}};
+    options.saturate = one_in(random, 2);
     if (one_in(random, 2)) {
-      options.out_scale = 0.3;
+      options.out_scale = one_of(random, {0.3, 1e-5});
       options.out_zero_point = 7;
     }
     return fault_in_kernel(isa(), random, left, right, c, options);

@@ -138,6 +138,15 @@ template <class Simd, Encoding To>
   constexpr Index element = sizeof(typename Simd::Scalar);
   const Strip strip = given;
   const bool contiguous = column_stride == bytes;
+  const auto load = [&](const std::byte* at) {
+    if constexpr (is_known(static_cast<Type>(To)) && is_float8(static_cast<Type>(To))) {
+      using Math = Elementary<Simd>;
+      const auto limit =
+          Math::constant(strip.saturates ? traits(static_cast<Type>(To)).largest : HUGE_VAL);
+      return Math::at_most(Math::at_least(Simd::load(at), -limit), limit);
+    }
+    return Simd::load(at);
+  };
   for (Index row = 0; row < strip.rows; ++row, target += row_stride) {
     const std::byte* values = strip.values.at(row, 0).data;
     // The last vector overlaps the one before, unless that has overwritten its values.
@@ -146,7 +155,7 @@ template <class Simd, Encoding To>
     Index column = 0;
     for (; contiguous && column < whole; column += Simd::lanes) {
       const Index at = std::min(column, whole - Simd::lanes);
-      encode_vector<Simd, To>(target + (at * bytes), Simd::load(values + (at * element)));
+      encode_vector<Simd, To>(target + (at * bytes), load(values + (at * element)));
     }
     for (; column < strip.columns; column += Simd::lanes) {
       if (To == native_encoding<Simd> && contiguous) {
@@ -155,7 +164,7 @@ template <class Simd, Encoding To>
         continue;
       }
       std::byte encoded[Simd::lanes * std::max(bytes, element)];
-      encode_vector<Simd, To>(encoded, Simd::load(values + (column * element)));
+      encode_vector<Simd, To>(encoded, load(values + (column * element)));
       if constexpr (MasksBytes<Simd> && bytes <= element) {
         if (contiguous) {
           Simd::copy_bytes(target + (column * bytes), encoded, (strip.columns - column) * bytes);
