@@ -6,34 +6,51 @@
 
 namespace tilemul::cpu {
 
+/// A reader's place among the blocks of a batch-reduce. Any other walk is one block.
+template <class Reader>
+class BlockCursor {
+ public:
+  [[gnu::always_inline]] BlockCursor(const BlockList* blocks, Index depth, const std::byte* a,
+                                     const std::byte* b)
+      : blocks_(blocks), a_(a), b_(b), depth_(depth), left_(depth) {}
+
+  /// Takes up to `wanted` k, as far as they lie together, and returns how many.
+  [[gnu::always_inline]] Index take(Reader& reader, Index wanted) {
+    if constexpr (requires { reader.aim(a_, b_); }) {
+      if (blocks_ == nullptr) return wanted;
+      if (left_ == 0) {
+        ++block_;
+        left_ = depth_;
+        reader.aim(a_ + blocks_->a[block_], b_ + blocks_->b[block_]);
+      }
+      wanted = std::min(wanted, left_);
+      left_ -= wanted;
+    }
+    return wanted;
+  }
+
+ private:
+  const BlockList* blocks_;
+  const std::byte* a_;
+  const std::byte* b_;
+  Index depth_;
+  Index block_ = 0;
+  Index left_;
+};
+
 /// Takes `depth` k into a tile, which is clear or holds unfinished chains, and adds each chain to
 /// `addend` and the chains before it.
 template <class Tile, class Reader>
-[[gnu::always_inline]] inline void take_chains(Tile& tile, Reader& reader, const TileStart& at,
-                                               Index depth, Rows addend, Rows spare) {
-  Prefetcher* const prefetcher = at.inputs->prefetcher;
-  const BlockList* const blocks = at.inputs->blocks;
-  // A batch-reduce is taken in turns that end with its blocks. Any other walk is one block.
-  auto within_block = [&, block = Index{0}, left = at.walk.depth](Index turn) mutable {
-    if constexpr (requires { reader.aim(at.a, at.b); }) {
-      if (blocks == nullptr) return turn;
-      if (left == 0) {
-        ++block;
-        left = at.walk.depth;
-        reader.aim(at.a + blocks->a[block], at.b + blocks->b[block]);
-      }
-      turn = std::min(turn, left);
-      left -= turn;
-    }
-    return turn;
-  };
+[[gnu::always_inline]] inline void take_chains(Tile& tile, Reader& reader,
+                                               BlockCursor<Reader> cursor, Index depth,
+                                               Prefetcher* prefetcher, Rows addend, Rows spare) {
   constexpr Index chain_depth = Reader::reads.chain_depth;
   for (;; depth -= chain_depth, addend = spare) {
     if constexpr (requires { reader.take_chain(tile.sums, prefetcher); }) {
       reader.take_chain(tile.sums, prefetcher);
     } else {
       in_turns(std::min(depth, chain_depth), prefetcher, [&](Index turn) {
-        turn = within_block(turn);
+        turn = cursor.take(reader, turn);
         reader.multiply(tile.sums, turn);
         return turn;
       });
@@ -64,8 +81,7 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
          column += width, columns += patch.b_tile_step, out.data += width * walk.out_element) {
       const auto own = [&](Rows sums) { return sums.at(row, column * Tile::element); };
       const Rows addend = inputs->addend.data == nullptr ? Rows{} : own(inputs->addend);
-      const TileStart at{patch, walk, rows, columns, inputs, column, row, out};
-      Reader reader(at, more...);
+      Reader reader({patch, walk, rows, columns, inputs, column, row, out}, more...);
 
       Tile tile(patch.width);
       if (Reader::reads.reads_words || inputs->chains.data == nullptr) {
@@ -74,7 +90,8 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
         tile.load(own(inputs->chains));
       }
       if (Reader::reads.fetches_sums && walk.fetches_sums) tile.prefetch_sums(out, addend);
-      take_chains(tile, reader, at, all_depth, addend, {spare, Tile::row_bytes});
+      take_chains(tile, reader, {inputs->blocks, walk.depth, rows, columns}, all_depth,
+                  inputs->prefetcher, addend, {spare, Tile::row_bytes});
       tile.finish(inputs->finish, row, column, out, walk.out_element, spare);
     }
   }
@@ -118,6 +135,7 @@ void multiply_patch_by_calls(const Patch& patch, const Walk& walk, const std::by
     // NOLINTNEXTLINE(readability-avoid-return-with-void-value): a tail call
     if (inputs->segments->are_regular) return quick(patch, walk, a, b, out, inputs);
   }
+  // A direct call might be inlined.
   const auto shared =
       opaque(&multiply_patch<typename Simd::Base, Height, Vectors, Caller, typename Caller::Chain>);
   shared(patch, walk, a, b, out, inputs, &Caller::template chain_of<Reader>);

@@ -133,7 +133,7 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
         },
         [&](int v) { return Parts::get(this->words(v), 0); },
         [&](int r, int v, Bits a, Bits b) { sums[r][v] = Step::add(sums[r][v], a, b, false); });
-    this->template advance<word_depth>();
+    this->template advance<word_depth, false>();
   }
 };
 
