@@ -100,6 +100,8 @@ struct Walk {
   /// Whether a tile fetches its rows of sums as it starts, and one of few rows the words ahead.
   bool fetches_sums = false;
   bool fetches_words = false;
+  /// Whether the block loop prefetches, though it may have nothing left to fetch for this strip.
+  bool is_prefetched = false;
 };
 
 struct Patch;

@@ -83,8 +83,11 @@ struct PlainLanes {
       if (lane < count) std::memcpy(at + (lane * sizeof(T)), &value, sizeof value);
     }
   }
-  // Subtracting zero keeps the sign of a zero, as adding it would not.
-  static Vector splat(T value) { return value - Vector{}; }
+  // No arithmetic, since integers pass through here too, and may look like a signalling NaN.
+  static Vector splat(T value) {
+    if constexpr (Lanes == 2) return Vector{value, value};
+    if constexpr (Lanes == 4) return Vector{value, value, value, value};
+  }
   static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
 };
 

@@ -152,7 +152,7 @@ class Blocker {
     if (p_.b.layout == Layout::column_panels) {
       made_.columns =
           p_.m > kernel_.height(made_.vectors) ? width : std::max(width, fewest_columns);
-      // A tile that has several panels, or decodes, feeds itself for one pass, unless it is large.
+      // A tile that has several panels, or decodes, needs no help for one pass, unless it is large.
       const Index unaided = std::min<Index>(kernel_.height(made_.vectors), 16 / made_.vectors);
       made_.prefetch_b =
           !is_in_cache() && p_.m > (width > panel_width || kernel_.decodes() ? unaided : 2);

@@ -119,15 +119,15 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
       blocking.a != Supply::staged && blocking.b == Supply::staged &&
       walk.a_depth_stride * set->lanes == cache_line)
     walk.a_ahead = rows * walk.a_row_stride;
-  const bool prefetches = blocking.prefetch_a || blocking.prefetch_b;
+  walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;
-  walk.fetches_sums =
-      prefetches && walk.a_ahead == 0 && std::min(problem.k, blocking.depth) >= chunk_depth / 2;
+  walk.fetches_sums = walk.is_prefetched && walk.a_ahead == 0 &&
+                      std::min(problem.k, blocking.depth) >= chunk_depth / 2;
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
   cover.plan(kernel, set->lanes, blocking.vectors, rows, columns, b_columns);
   is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&
-                 columns == tiling.grid.columns.largest() && !prefetches &&
+                 columns == tiling.grid.columns.largest() && !walk.is_prefetched &&
                  blocking.a != Supply::shared;
   const bool is_all = is_one_block && tiling.grid.count() == problem.batch &&
                       tiling.grid.groups == nullptr && tiling.split.sharers == 0;

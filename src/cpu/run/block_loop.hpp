@@ -199,7 +199,7 @@ class BlockLoop {
     BlockInputs inputs{.segments = &stager_.segments};
     for (Range rows = strip_at(first_row); !rows.empty(); rows = strip_at(rows.end)) {
       const Cover& patches = cover(rows.size(), block.columns.size());
-      if (!One && (blocking_.prefetch_a || blocking_.prefetch_b)) {
+      if (!One && walk_.is_prefetched) {
         prefetch(rows, block, next, patches.tiles());
         inputs.prefetcher = prefetcher_.done() ? nullptr : &prefetcher_;
       }

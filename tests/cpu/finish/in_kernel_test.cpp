@@ -1,6 +1,8 @@
 // The epilogues of inference are applied by the micro-kernels, for every kind of sum.
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "api/product.hpp"
 #include "support/draw.hpp"
 
@@ -68,6 +70,13 @@ TEST_P(InKernelConformance, ABiasAndASumThatOverflowI32TogetherAreRoundedOnce) {
   multiply(a, pack(b), c, options);
   EXPECT_EQ(c.values()[0], 0.5 * double{static_cast<float>(0x1p31 - 1 + (255.0 * 127 * 1024))});
   EXPECT_EQ(c.difference_from(expected_product(a, b, c, options)), "");
+}
+
+TEST_P(InKernelConformance, AnOutputScaleAloneKeepsTheSignOfAZero) {
+  const Tensor c(Type::f32, {8, 16});
+  multiply(Tensor(Type::f32, {8, 4}).fill(0), Tensor(Type::f32, {4, 16}).fill(1), c,
+           {.alpha = -1, .out_scale = 2});
+  EXPECT_TRUE(std::ranges::all_of(c.values(), [](double value) { return std::signbit(value); }));
 }
 
 TEST_P(InKernelConformance, AnExactSumTakesItsBiasAndSaturates) {

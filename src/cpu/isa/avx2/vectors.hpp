@@ -43,8 +43,10 @@ struct Lanes {
     }
     if ((words & 1) != 0) _mm_storeu_si32(at + (4 * (words & 6)), _mm_castps_si128(rest));
   }
-  // Subtracting zero keeps the sign of a zero, as adding it would not.
-  static Vector splat(T value) { return value - Vector{}; }
+  static Vector splat(T value) {
+    if constexpr (lanes == 8) return _mm256_set1_ps(value);
+    if constexpr (lanes == 4) return _mm256_set1_pd(value);
+  }
   static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
 };
 

@@ -46,7 +46,10 @@ struct Lanes {
   static void store_first(std::byte* at, Vector values, Index count) {
     _mm512_mask_storeu_ps(at, static_cast<__mmask16>(first(count * (16 / lanes))), __m512(values));
   }
-  static Vector splat(T value) { return value - Vector{}; }
+  static Vector splat(T value) {
+    if constexpr (lanes == 16) return _mm512_set1_ps(value);
+    if constexpr (lanes == 8) return _mm512_set1_pd(value);
+  }
   static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
   static __m512i load_bytes(const std::byte* at, Index count) {
     return _mm512_maskz_loadu_epi8(first(count), at);

@@ -16,7 +16,7 @@ inline constexpr Encoding native_encoding = SinglePrecision<Simd> ? Encoding::f3
 
 /// An `Exact` vector holds the bits of i32.
 template <bool Exact, class Vector>
-Vector sum_of(Vector a, Vector b) {
+[[gnu::always_inline]] inline Vector sum_of(Vector a, Vector b) {
   using Bits = VectorOf<std::uint32_t, sizeof(Vector) / 4>;
   return Exact ? Vector(Bits(a) + Bits(b)) : a + b;
 }

@@ -11,7 +11,7 @@ template <int Half, class Vector>
 [[gnu::always_inline]] inline Vector zip(Vector a, Vector b) {
   constexpr int lanes = sizeof a / sizeof a[0];
   constexpr int run = 16 / sizeof a[0];
-  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) __attribute__((always_inline)) {
     return Vector(__builtin_shufflevector(
         a, b, (Lane / run * run) + (((Half * run) + (Lane % run)) / 2) + (Lane % 2 * lanes)...));
   }(std::make_integer_sequence<int, lanes>());

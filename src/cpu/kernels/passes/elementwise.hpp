@@ -58,6 +58,8 @@ class Steps {
   [[gnu::flatten]] static void add_partials(std::byte* sums, Index bytes, const std::byte* partials,
                                             Index count, Index stride) {
     constexpr Index widening = Integers ? element / 4 : 1;
+    constexpr bool is_exact = Integers && widening == 1;
+    constexpr Encoding stored = widening == 1 ? native_encoding<Simd> : Encoding::i32;
     // A few partials per sweep: few enough streams for the hardware to prefetch each one.
     constexpr Index group = 8;
     for (Index first = 0; first < count; first += group) {
@@ -66,9 +68,7 @@ class Steps {
         Vector sum = Simd::load(sums + (at * widening));
         for (Index index = first; index < last; ++index) {
           const std::byte* const partial = partials + (index * stride) + at;
-          sum = sum_of < Integers &&
-                widening == 1 > (sum, decode_vector < Simd,
-                                 widening == 1 ? native_encoding<Simd> : Encoding::i32 > (partial));
+          sum = sum_of<is_exact>(sum, decode_vector<Simd, stored>(partial));
         }
         Simd::store(sums + (at * widening), sum);
       }

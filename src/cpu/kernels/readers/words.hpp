@@ -18,7 +18,7 @@ class WordCursor {
         b_(at.b, at.walk.b_panel_stride, 0),
         first_a_(at.a),
         first_b_(at.b),
-        fetches_((Height <= 2 || panels == 1 || at.inputs->prefetcher == nullptr) &&
+        fetches_((Height <= 2 || panels == 1 || !at.walk.is_prefetched) &&
                  (Height > 4 || at.walk.fetches_words)),
         halving_(shares_fetching && at.walk.b_ahead != 0 ? 1 : 0) {
     if (halving_ != 0) lead_ = (std::bit_cast<std::intptr_t>(at.b) >> 1) + at.half_ahead(BBits);
