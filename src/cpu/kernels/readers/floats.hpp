@@ -143,6 +143,13 @@ class InterleavedReader {
     return decode_vector<Simd, members[Member]>(b_ + offset(vector));
   }
 
+  /// With its last byte, since a row that is not aligned ends in one more line.
+  [[gnu::always_inline]] void fetch_later_row(int vector) const {
+    const Index ahead = offset(vector) + (12 * depth_stride_);
+    if ((vector * Simd::lanes * bytes) % cache_line == 0) prefetch<Into::l2>(b_, ahead);
+    if (vector + 1 == Vectors) prefetch<Into::l2>(b_, ahead + (Simd::lanes * bytes) - 1);
+  }
+
   template <int Member, bool Masked>
   [[gnu::always_inline]] void take_in_one(Sums& sums) {
     outer_product<Height, Vectors>(
@@ -151,8 +158,7 @@ class InterleavedReader {
           const Vector b = load<Member, Masked>(v);
           if constexpr (Copies) {
             Simd::store(copy_ + (v * sizeof b), b);
-            if (Member == 0 && (v * Simd::lanes * bytes) % cache_line == 0)
-              prefetch<Into::l2>(b_, offset(v) + (12 * depth_stride_));
+            if (Member == 0) fetch_later_row(v);
           }
           return b;
         },
