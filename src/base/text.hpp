@@ -38,7 +38,7 @@ void write_part(std::ostream& stream, const void* value) {
 
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  return joined({{&parts, &write_part<Parts>}...});
+  return joined({{static_cast<const void*>(&parts), &write_part<Parts>}...});
 }
 
 /// Out of line, so that a check costs its caller one comparison.

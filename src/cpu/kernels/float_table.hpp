@@ -43,7 +43,7 @@ consteval Kernel float_kernel() {
 
 template <class Simd, Heights Shapes, Duty For>
 inline constexpr Kernel variant =
-    float_kernel<Simd, Access::rows, native_encoding<Simd>, Shapes, For>();
+    float_kernel<Simd, Access::rows, native_encoding<Simd>, Shapes, For>();  // NOLINT(*-cast)
 
 template <class Simd, FloatShapes Shapes, Duty For>
 struct FloatKernels : KernelList {

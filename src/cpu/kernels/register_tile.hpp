@@ -78,9 +78,10 @@ class RegisterTile {
     // One conversion for each type serves every shape of tile, by way of L1.
     const Encoder encode = steps != nullptr ? steps->encode : nullptr;
     store(encode != nullptr ? Rows{spare, row_bytes} : out);
-    if (encode != nullptr) [[unlikely]]
+    if (encode != nullptr) [[unlikely]] {
       encode({{spare, row_bytes}, Height, width_, steps->saturates}, out.data, out.stride,
              out_element);
+    }
   }
 
   [[gnu::noinline, gnu::flatten]] static void finish_from(std::byte* spare, Index width,

@@ -130,6 +130,18 @@ template <class Simd, Type Of>
   }
 }
 
+/// Only an 8-bit float may saturate.
+template <class Simd, Encoding To>
+typename Simd::Vector limited(typename Simd::Vector values, bool saturates) {
+  constexpr auto type = static_cast<Type>(To);
+  if constexpr (is_known(type) && is_float8(type)) {
+    using Math = Elementary<Simd>;
+    const auto limit = Math::constant(saturates ? traits(type).largest : HUGE_VAL);
+    return Math::at_most(Math::at_least(values, -limit), limit);
+  }
+  return values;
+}
+
 /// An `Encoder`.
 template <class Simd, Encoding To>
 [[gnu::flatten]] void encode_strip(const Strip& given, std::byte* target, Index row_stride,
@@ -139,13 +151,7 @@ template <class Simd, Encoding To>
   const Strip strip = given;
   const bool contiguous = column_stride == bytes;
   const auto load = [&](const std::byte* at) {
-    if constexpr (is_known(static_cast<Type>(To)) && is_float8(static_cast<Type>(To))) {
-      using Math = Elementary<Simd>;
-      const auto limit =
-          Math::constant(strip.saturates ? traits(static_cast<Type>(To)).largest : HUGE_VAL);
-      return Math::at_most(Math::at_least(Simd::load(at), -limit), limit);
-    }
-    return Simd::load(at);
+    return limited<Simd, To>(Simd::load(at), strip.saturates);
   };
   for (Index row = 0; row < strip.rows; ++row, target += row_stride) {
     const std::byte* values = strip.values.at(row, 0).data;
