@@ -73,10 +73,6 @@ struct Common {
   static Vector sqrt(Vector values) {
     return each<Vector>([&](Index lane) { return std::sqrt(values[lane]); });
   }
-  static T sum_of_lanes(Vector values) {
-    for (int lane = 1; lane < Lanes; ++lane) values[0] += values[lane];
-    return values[0];
-  }
   static void transpose(const VectorOf<T, 4> (&runs)[Lanes], Vector (&out)[4]) {
     for (int k = 0; k < 4; ++k) out[k] = each<Vector>([&](Index lane) { return runs[lane][k]; });
   }

@@ -53,7 +53,6 @@ struct FourLanes : PlainLanes<T, 4> {
     for (int lane = 0; lane < 4; ++lane) values[lane] = std::sqrt(values[lane]);
     return values;
   }
-  static T sum_of_lanes(Vector values) { return (values[0] + values[2]) + (values[1] + values[3]); }
   static void transpose(const Vector (&runs)[4], Vector (&out)[4]) {
     for (int k = 0; k < 4; ++k) out[k] = Vector{runs[0][k], runs[1][k], runs[2][k], runs[3][k]};
   }

@@ -31,7 +31,7 @@ struct FloatReading {
           InterleavedReader<Simd, Height, Vectors, Copies, From>,
           InterleavedReader<Simd, Height, Vectors, Copies, Encoding::bf16_even, Encoding::bf16_odd>,
           void, ColumnReader<Simd, Height, Vectors, From>, ChunkReader<Simd, Height, Vectors, From>,
-          DotReader<Simd, Height, Vectors, From>>>;
+          DotReader<Simd, Height, Vectors, FloatRuns<Simd, From>>>>;
 };
 
 /// One way of reading one encoding of B, in every tile shape that `Shapes` allows.

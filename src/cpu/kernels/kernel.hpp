@@ -76,6 +76,8 @@ struct Kernel {
   /// Those of one width lie together, from `first_micro`. A matrix unit's takes any height.
   const MicroKernel* micro = nullptr;
   std::array<std::uint8_t, max_tile_vectors> first_micro{};
+  /// Takes any block of a few words, if its sums need no terms and no steps; or null.
+  MicroKernel shallow = nullptr;
   /// The k in which segments are laid out, and from one turn of the prefetcher to the next.
   Index step = step_depth;
   Index prefetch_period = step_depth;

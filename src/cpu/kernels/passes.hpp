@@ -115,6 +115,9 @@ using Decoder = void (*)(const Decode& job);
 /// Converts a strip and writes exactly its elements, at any strides, with a byte for a 4-bit code.
 using Encoder = void (*)(const Strip& strip, std::byte* target, Index row_stride,
                          Index column_stride);
+/// Packs `words` whole words of a matrix's contiguous rows. The columns are whole panels, and at
+/// least fill a vector.
+using WordPacker = void (*)(Rows source, Index words, Index columns, Rows panels);
 /// One post-op, in place.
 using StepPass = void (*)(const Strip& strip, const StepInputs& inputs);
 /// Adds `count` runs of `bytes`, `stride` apart, to `sums`, one after another.
@@ -135,6 +138,8 @@ struct Passes {
   std::array<Decoder, encoding_count> decoders = {};
   /// Of packed panels. Null for the wide types, and in the f64 passes.
   std::array<Decoder, type_table.size()> word_decoders = {};
+  /// For codes of one byte and of two. Null in the f64 passes.
+  std::array<WordPacker, 2> word_packers = {};
   std::array<Encoder, encoding_count> encoders = {};
   std::array<StepPass, op_count> steps = {};
   /// value * (alpha * (its row's factor * its column's factor))

@@ -4,7 +4,9 @@
 #include "cpu/kernels/codecs/parts.hpp"
 #include "cpu/kernels/packers/a.hpp"
 #include "cpu/kernels/packers/b.hpp"
+#include "cpu/kernels/readers/dots.hpp"
 #include "cpu/kernels/readers/integers.hpp"
+#include "cpu/kernels/shallow.hpp"
 #include "cpu/kernels/steps/dots.hpp"
 #include "cpu/kernels/table.hpp"
 
@@ -45,6 +47,9 @@ struct WordShapes {
   StepShapes nibbles{};
   StepShapes dots{};
   Heights bf16{};
+  /// Separate dot products of bytes, and of bf16, where both operands lie along K.
+  Heights byte_runs{};
+  Heights bf16_runs{};
 };
 
 template <class Simd, WordShapes Shapes, class Dot>
@@ -67,9 +72,18 @@ class WordKernels : public KernelList {
                           .access = Access::words,
                           .a = AFormat::bf16,
                           .b = Encoding::bf16,
+                          .shallow = &ShallowKernel<Simd, Bf16Step<Simd>>::run,
                           .multiply_cost = Bf16Step<Simd>::cost};
       add(with_micro_kernels<Simd, Bf16Reading, Shapes.bf16>(kernel));
     }
+    if constexpr (Shapes.byte_runs[0] > 0) {
+      add_byte_runs<AFormat::i8, Type::i8>();
+      add_byte_runs<AFormat::i8, Type::u8>();
+      add_byte_runs<AFormat::u8, Type::i8>();
+      add_byte_runs<AFormat::u8, Type::u8>();
+    }
+    if constexpr (Shapes.bf16_runs[0] > 0)
+      add_runs<Bf16Runs<Simd>, Shapes.bf16_runs>(AFormat::bf16, Type::bf16, Bf16Step<Simd>::cost);
   }
 
  private:
@@ -106,6 +120,31 @@ class WordKernels : public KernelList {
     }
   }
 
+  template <AFormat Format, Type Of>
+  consteval void add_byte_runs() {
+    constexpr Type a = *traits_of(Format).type;
+    if constexpr (Shapes.dots.exact[0] > 0) {
+      add_runs<QuadRuns<Simd, a, Of>, Shapes.byte_runs>(Format, Of, Dot::cost);
+    } else {
+      add_runs<HalfRuns<Simd, a, Of>, Shapes.byte_runs>(Format, Of, HalfStep<Simd>::cost);
+    }
+  }
+
+  template <class Runs, Heights Own>
+  consteval void add_runs(AFormat format, Type of, double cost) {
+    add(with_micro_kernels<Simd, RunReading<Runs>, Own>({.isa = Simd::name,
+                                                         .access = Access::dot,
+                                                         .a = format,
+                                                         .b = encoding_of(of),
+                                                         .multiply_cost = cost}));
+  }
+
+  template <class Runs>
+  struct RunReading {
+    template <int Height, int Vectors>
+    using Reader = DotReader<Simd, Height, Vectors, Runs>;
+  };
+
   template <Type Of, bool Scaled>
   struct NarrowReading {
     template <int Height, int Vectors>
@@ -134,6 +173,8 @@ class WordKernels : public KernelList {
       if (!std::is_same_v<Parts, Read> || Step::row_unit > 1) kernel.widened_bits = Read::bits;
       kernel.decode_cost = Read::is_stored ? 0 : 0.24;
       kernel.reads_tail = tails;
+      if constexpr (tails && std::is_same_v<Parts, Read> && Simd::lanes >= panel_width / 2)
+        kernel.shallow = &ShallowKernel<Simd, Step>::run;
       add(with_micro_kernels<Simd, Reading, Own>(kernel));
     }
   }

@@ -29,6 +29,7 @@ constexpr Tuning zen5{.name = "Zen 5",
                       .most_bytes_per_turn = 512,
                       .crosswise_a_in_l1 = false,
                       .floats_in_deep_blocks = true,
+                      .rows_for_copying = 12,
                       .stages_aliased_rows = false,
                       .fetched_bits = 0};
 constexpr Tuning skylake{.name = "Skylake", .caches = {32 * kibibyte, mebibyte, 32 * mebibyte}};

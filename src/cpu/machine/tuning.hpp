@@ -42,6 +42,8 @@ struct Tuning {
   bool crosswise_a_in_l1 = true;
   /// Whether large products of floats go by deep blocks, rather than by wide ones.
   bool floats_in_deep_blocks = false;
+  /// With more rows than this, a smaller product against B's own rows does so too.
+  Index rows_for_copying = 256;
   /// Whether L1 has too few ways for a tile's rows of A that all fall into one of its sets.
   bool stages_aliased_rows = true;
   /// Whether memory serves a few panels faster side by side than one after another.

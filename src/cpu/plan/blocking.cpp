@@ -65,6 +65,7 @@ class Blocker {
       return std::nullopt;
     if (!fits_nest()) return std::nullopt;
     if (made_.nest != Nest::one_block) keep_within_budget();
+    made_.is_shallow = can_be_shallow(p_, kernel_) && !made_.prefetch_a && !made_.prefetch_b;
     return made_;
   }
 
@@ -443,6 +444,13 @@ class Blocker {
 std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& set,
                                      const Tuning& tuning, const Kernel& kernel, Nest nest) {
   return Blocker(problem, set, tuning, kernel, nest).run();
+}
+
+bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
+  // With fewer rows, most of its tile would be idle.
+  return kernel.shallow != nullptr && problem.k * traits_of(kernel.a).bytes <= cache_line &&
+         problem.m > 3 && !has_row_terms(problem, kernel) &&
+         (!stores_directly(problem, kernel) || sums_are_final(problem));
 }
 
 const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set) {

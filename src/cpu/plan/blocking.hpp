@@ -46,6 +46,14 @@ struct Blocking {
   Index tile_columns = 4096;
   /// If not null, this stages each whole block of B as it multiplies the tile's first rows.
   const Kernel* copying = nullptr;
+  /// Whether the kernel's `shallow` takes each block.
+  bool is_shallow = false;
+
+  void cover(Cover& patches, Index lanes, Index height, Index width,
+             const ColumnLayout& layout) const {
+    if (is_shallow) return patches.plan(kernel->shallow, height, width);
+    patches.plan(*kernel, lanes, vectors, height, width, layout);
+  }
 };
 
 /// Empty if this kernel cannot run the problem in this nest.
@@ -65,6 +73,9 @@ inline bool b_is_far(const Problem& problem, const Tuning& tuning) {
   return real(problem.batch) * real(problem.k) * real(problem.n * size_of(problem.b.type)) >
          real(tuning.far_bytes());
 }
+
+/// Whether this kernel has a `shallow` one that suits the problem.
+bool can_be_shallow(const Problem& problem, const Kernel& kernel);
 
 /// The kernel of wide floats that reads B as it lies, in the contract's order; or null.
 const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set);

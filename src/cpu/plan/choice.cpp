@@ -20,7 +20,8 @@ bool takes_bf16_dots(const Problem& problem, const KernelSet& set, Determinism d
   return problem.a.type == Type::bf16 && problem.b.type == Type::bf16 && problem.k > 0 &&
          determinism != Determinism::portable &&
          (determinism != Determinism::repeatable || std::min(problem.m, problem.n) > 2 ||
-          problem.b.layout != Layout::strided) &&
+          problem.b.layout != Layout::strided ||
+          (problem.a.rows_contiguous() && problem.b.columns_contiguous())) &&
          !needs_dequantizing(problem.a_scaling()) && !needs_dequantizing(problem.b_scaling()) &&
          KernelSet::find(set.words->kernels, Access::words, Encoding::bf16) != nullptr;
 }
@@ -37,6 +38,7 @@ class Chooser {
 
   [[nodiscard]] bool accepts(const Kernel& kernel) const {
     if (kernel.takes_words()) return accepts_words(kernel);
+    if (kernel.a != AFormat::floats) return accepts_runs(kernel);
     if (needs_words_) return &kernel == &set_.main() && is_shallow_and_exact();
     if (&kernel == &set_.main()) return true;
     const Kernel* const direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr;
@@ -55,9 +57,7 @@ class Chooser {
     const Kernel* kernel = &set_.main();
     // With one pass over B, decoding it in the kernel beats a trip through a buffer.
     if (const Kernel* direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr) {
-      // A single chain of FMAs would leave so few dot products waiting.
-      if (direct->access == Access::columns && is_repeatable_ && m <= 2 && n <= 4 &&
-          p_.k >= 4 * set_.lanes) {
+      if (direct->access == Access::columns && m <= 2 && suits_separate_dots()) {
         if (const Kernel* dots = set_.find(Access::dot, direct->b)) direct = dots;
       }
       const bool is_plain = is_readable(p_, Role::b) && p_.b.rows_contiguous();
@@ -72,8 +72,12 @@ class Chooser {
 
   [[nodiscard]] Blocking best() const {
     std::optional<Blocking> found;
-    if (const Kernel* kernel = cheapest_for_words()) {
+    if (const Kernel* runs = kernel_of_runs()) {
+      found = blocked(*runs, Nest::stream);
+    } else if (const Kernel* kernel = cheapest_for_words()) {
       found = blocked(*kernel, nest_for_words(*kernel));
+    } else if (copies_on_the_way()) {
+      found = blocked(set_.main(), Nest::deep_blocks);
     } else if (const Kernel* streaming = kernel_to_stream()) {
       found = blocked(*streaming, Nest::stream);
     }
@@ -97,7 +101,9 @@ class Chooser {
   [[nodiscard]] bool suits_floats() const {
     if (!is_shallow_and_exact()) return false;
     // A dot instruction makes up for that sooner, and a few rows do not pay for decoding a wide B.
-    const Index most_outputs = set_.words->base != nullptr ? 2048 : 16384;
+    Index most_outputs = set_.words->base != nullptr ? 2048 : 16384;
+    if (const Kernel* words = cheapest_for_words(); words != nullptr && can_be_shallow(p_, *words))
+      most_outputs = 32;
     return real(p_.m) * real(p_.n) <= real(most_outputs) && (p_.m >= max_tile_rows || p_.n <= 256);
   }
 
@@ -114,6 +120,26 @@ class Chooser {
                                has_column_terms(p_, kernel);
     return needs_words_ && kernel.is_scaled == (p_.summation == Summation::scaled_blocks) &&
            !sums_too_much;
+  }
+
+  /// Those kernels take codes as they are, with no terms.
+  [[nodiscard]] bool accepts_runs(const Kernel& kernel) const {
+    if (kernel.b_type() != p_.b.type || traits_of(kernel.a).type != p_.a.type || p_.k == 0 ||
+        !p_.b.columns_contiguous() || p_.a_scaling().zero_point || p_.b_scaling().zero_point)
+      return false;
+    if (kernel.a != AFormat::bf16) return p_.summation == Summation::exact;
+    return is_repeatable_ && takes_dots_;
+  }
+
+  /// Null unless that is faster than packing B. Each row costs each column a sum of its lanes.
+  [[nodiscard]] const Kernel* kernel_of_runs() const {
+    const Index bytes = p_.k * size_of(p_.b.type);
+    if (!needs_words_ || p_.m > std::min<Index>(1 + (bytes / 64), 6)) return nullptr;
+    const Kernel* found = nullptr;
+    set_.for_each_kernel([&](const Kernel& kernel) {
+      if (found == nullptr && kernel.access == Access::dot && accepts(kernel)) found = &kernel;
+    });
+    return found;
   }
 
   [[nodiscard]] const Kernel* cheapest_for_words() const {
@@ -154,16 +180,29 @@ class Chooser {
     return too_many ? nullptr : direct;
   }
 
+  /// Whether the order is free, and K repays adding up each one's lanes.
+  [[nodiscard]] bool suits_separate_dots() const {
+    return is_repeatable_ && p_.k >= std::min<Index>(2 * p_.m, 8) * set_.lanes;
+  }
+
   /// A kernel that computes separate dot products, where that beats transposing B.
   [[nodiscard]] const Kernel* kernel_of_dots(Encoding encoding) const {
     const bool few_columns = p_.n < set_.lanes;
-    if (is_repeatable_ && p_.k >= 8 * set_.lanes) {
+    if (suits_separate_dots()) {
       // With more rows, transposing costs no more than adding up the lanes does.
       return p_.m <= 2 || few_columns ? set_.find(Access::dot, encoding) : nullptr;
     }
     const Index lanes_filled = std::min(p_.k / chunk_depth, set_.lanes);
     return few_columns && p_.m * p_.n < lanes_filled ? set_.find(Access::chunks, encoding)
                                                      : nullptr;
+  }
+
+  /// Whether rows of B that come from L3 are best copied by the first tile that uses them.
+  [[nodiscard]] bool copies_on_the_way() const {
+    return p_.m > tuning_.rows_for_copying && p_.m <= 256 && p_.k > chunk_depth / 4 &&
+           p_.b.rows_contiguous() && p_.n >= 2 * set_.main_columns() &&
+           kernel_in_place(p_, set_) != nullptr &&
+           real(p_.k) * real(p_.n * size_of(p_.b.type)) > real(tuning_.caches.l2) && !b_is_far(p_, tuning_);
   }
 
   /// Deep blocks read all of A again for every few columns, so it must be plain, and wait in L3.

@@ -15,7 +15,8 @@ constexpr Index sums_in_flight = 8;
 constexpr double masking_cost = 1.3;
 /// Finding a tile and setting up its blocks.
 constexpr double tile_overhead = 200;
-/// Starting on a row of an integer A, and adding up its terms.
+/// Starting on a row of A's codes; and that with adding up its terms.
+constexpr double copy_overhead = 3;
 constexpr double packing_overhead = 50;
 
 /// Reading a row of B that is shorter than a panel.
@@ -103,7 +104,8 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   const Kernel& kernel = *blocking.kernel;
   if (blocking.a == Supply::staged) {
     a += a_staging_cycles(problem.a, set, kernel);
-    if (traits_of(kernel.a).is_integer) a_run = packing_overhead;
+    if (kernel.a != AFormat::floats)
+      a_run = has_row_terms(problem, kernel) ? packing_overhead : copy_overhead;
   }
   if (blocking.a == Supply::shared) {
     a = real(set.a_bytes(kernel)) / 2 / row.far_bandwidth;
@@ -123,6 +125,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     multiply += per_element(transpose_cost, set);
     lone_chunk = multiply * real((set.lanes - 1) * chunk_depth);
   }
+  if (kernel.access == Access::dot) multiply *= kernel.multiply_cost;
   if (kernel.access == Access::chunks || kernel.access == Access::dot) {
     lanes = 1;
   } else if (kernel.a != AFormat::floats) {

@@ -34,6 +34,14 @@ Index tail_vectors(const Kernel& kernel, Index lanes, Index left, const ColumnLa
 
 }  // namespace
 
+void Cover::plan(MicroKernel whole, Index rows, Index columns) {
+  count_ = 1;
+  tiles_ = 1;
+  rows_ = rows;
+  columns_ = columns;
+  patches_[0] = {whole, 0, 0, 1, 1, rows, columns, 0, 0, 0};
+}
+
 void Cover::plan(const Kernel& kernel, Index lanes, Index vectors, Index rows, Index columns,
                  const ColumnLayout& b) {
   count_ = 0;

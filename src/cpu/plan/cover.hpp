@@ -24,6 +24,9 @@ class Cover {
   void plan(const Kernel& kernel, Index lanes, Index vectors, Index rows, Index columns,
             const ColumnLayout& b);
 
+  /// One patch of one tile, for a `Kernel::shallow`.
+  void plan(MicroKernel whole, Index rows, Index columns);
+
   void run(const Walk& walk, const std::byte* a, const std::byte* b, std::byte* out,
            const BlockInputs* inputs) const {
     for (std::size_t index = 0; index < count_; ++index) {

@@ -125,7 +125,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   walk.fetches_sums = walk.is_prefetched && walk.a_ahead == 0 &&
                       std::min(problem.k, blocking.depth) >= chunk_depth / 2;
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
-  cover.plan(kernel, set->lanes, blocking.vectors, rows, columns, b_columns);
+  blocking.cover(cover, set->lanes, rows, columns, b_columns);
   is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&
                  columns == tiling.grid.columns.largest() && !walk.is_prefetched &&
                  blocking.a != Supply::shared;

@@ -67,6 +67,10 @@ class Search {
         consider_whole(grid);
         if (across <= coarsest_.columns.parts) break;
       }
+      // The steps may have passed over the grid that only cuts the rows finer.
+      grid = coarsest_;
+      grid.rows.parts = std::clamp(per_item / grid.columns.parts, grid.rows.parts, most_rows);
+      consider_whole(grid);
     }
   }
 

@@ -296,10 +296,8 @@ class BlockLoop {
 
   const Cover& cover(Index rows, Index columns) {
     if (plan_.cover.covers(rows, columns)) return plan_.cover;
-    if (!cover_.covers(rows, columns)) {
-      cover_.plan(*blocking_.kernel, passes_.lanes, blocking_.vectors, rows, columns,
-                  plan_.b_columns);
-    }
+    if (!cover_.covers(rows, columns))
+      blocking_.cover(cover_, passes_.lanes, rows, columns, plan_.b_columns);
     return cover_;
   }
 

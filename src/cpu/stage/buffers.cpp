@@ -37,6 +37,9 @@ StagingBuffers::StagingBuffers(const Problem& problem, const KernelSet& set, con
     bytes += rows * buffer.stride;
     return buffer;
   };
+  const auto parameters = [](Index values) { return spread_stride(values * word_bytes); };
+  const Index rows = std::min(problem.m, decoded_rows);
+  if (kernel.a != AFormat::floats) a_codes = reserve(rows, parameters(depth));
   if (!kernel.takes_words()) {
     if (!stages_b) return;
     b_row_stride = in_panels ? set.main_columns() * set.element()
@@ -59,14 +62,11 @@ StagingBuffers::StagingBuffers(const Problem& problem, const KernelSet& set, con
     word_panels = std::min(panels, std::max(16 * kibibyte / panel_bytes, fewest));
     words = reserve(word_panels, panel_bytes);
   }
-  const auto parameters = [](Index values) { return spread_stride(values * word_bytes); };
   column_terms = reserve(has_column_terms(problem, kernel) ? count : 0, panels * word_row_bytes);
   const Index b_groups = SegmentCuts::most_groups(depth, cuts.b);
   b_scales = reserve(b_groups, parameters(panels * panel_width));
   b_zero_points = reserve(b_groups, parameters(panels * panel_width));
   if (kernel.a == AFormat::floats) return;
-  const Index rows = std::min(problem.m, decoded_rows);
-  a_codes = reserve(rows, parameters(depth));
   a_scales = reserve(rows, parameters(SegmentCuts::most_groups(depth, cuts.a)));
   a_zero_points = reserve(rows, parameters(SegmentCuts::most_groups(depth, cuts.a)));
 }

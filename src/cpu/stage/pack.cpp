@@ -72,6 +72,20 @@ template <int Bits, class Run>
   }
 }
 
+/// Columns of under 16 bytes that follow each other. Most can be read with their neighbours.
+void pack_short_columns(const std::byte* first, Index bytes, Index columns, Rows panels) {
+  const Bytes own = Bytes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} <
+                    static_cast<std::uint8_t>(bytes);
+  const Index safe = round_down(std::max<Index>(columns - (run_bytes / bytes), 0), panel_width);
+  transpose_columns<8>(bytes, safe, panels, [=](Index column, Index /*k*/, Index /*count*/) {
+    return load(first + (column * bytes), run_bytes) & own;
+  });
+  transpose_columns<8>(bytes, columns - safe, panels.at(safe / panel_width, 0),
+                       [=](Index column, Index /*k*/, Index /*count*/) {
+                         return load(first + ((safe + column) * bytes), bytes);
+                       });
+}
+
 Bytes join_nibbles(Bytes low, Bytes high) {
   return (low & 0x0FU) | (Bytes(Halves(high) << 4U) & 0xF0U);
 }
@@ -156,6 +170,9 @@ void pack_block(const std::byte* data, const MatrixLayout& whole, Range down, Ra
     interleave_rows<Bits>(depth, columns, panels, [=](Index k, Index column, Index count) {
       return load_ahead(first + (k * row_stride) + (column * size), 8 * row_stride, count * size);
     });
+  } else if (Bits >= 8 && layout.columns_contiguous() && column_stride == depth * size &&
+             column_stride < run_bytes) {
+    pack_short_columns(first, column_stride, columns, panels);
   } else if (layout.columns_contiguous()) {
     transpose_columns<Bits>(depth, columns, panels, [=](Index column, Index k, Index count) {
       const std::byte* const codes = first + (column * column_stride) + (k * size);
@@ -262,6 +279,19 @@ void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth,
     pack(data + layout.offset(0, column), layout, depth,
          std::min(panel_width, columns.end - column), panels);
     panels += panel_stride;
+  }
+}
+
+void copy_rows(const std::byte* first, Index stride, Index rows, Index bytes, Rows target) {
+  const auto each_row = [&](const auto& copy) {
+    for (Index row = 0; row < rows; ++row) copy(target.at(row, 0).data, first + (row * stride));
+  };
+  if (bytes > run_bytes) {
+    each_row([=](std::byte* to, const std::byte* from) {
+      std::memcpy(to, from, static_cast<std::size_t>(bytes));
+    });
+  } else {
+    each_row([=](std::byte* to, const std::byte* from) { store(to, load_few(from, bytes)); });
   }
 }
 

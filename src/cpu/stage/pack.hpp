@@ -22,4 +22,7 @@ void pack_words(const std::byte* data, const MatrixLayout& layout, Range rows, R
 void transpose_codes(const std::byte* first, const MatrixLayout& layout, Index rows, Index columns,
                      Rows target);
 
+/// Rows of `bytes`, `stride` apart. Each may be followed by zeros up to 16 bytes.
+void copy_rows(const std::byte* first, Index stride, Index rows, Index bytes, Rows target);
+
 }  // namespace tilemul::cpu

@@ -80,10 +80,8 @@ void Stager::pack_a(const Pointers& item, Range rows, Rows target) const {
 void Stager::copy_codes(Type type, const Source& a, Range rows, Rows target) const {
   const Index depth = depth_.size();
   if (a.layout.type == type && a.layout.rows_contiguous()) {
-    for (Index row = 0; row < rows.size(); ++row) {
-      std::memcpy(target.at(row, 0).data, a.at(rows.begin + row, depth_.begin),
-                  static_cast<std::size_t>(depth * size_of(type)));
-    }
+    copy_rows(a.at(rows.begin, depth_.begin), a.layout.row_stride, rows.size(),
+              depth * size_of(type), target);
   } else if (a.layout.type == type && a.layout.columns_contiguous()) {
     transpose_codes(a.at(rows.begin, depth_.begin), a.layout, rows.size(), depth, target);
   } else {
@@ -139,14 +137,21 @@ void Stager::pack_b(const std::byte* b, Range columns, Rows words) const {
   };
   const Index bits = traits(layout.type).bits;
   const Index word_rows = bits < 8 ? 0 : depth_.size() * bits / 32;
-  // Whole words that lie along K are transposed as floats, with the set's own vectors.
-  const bool has_words = layout.columns_contiguous() && word_rows >= 4;
-  const Index panels = has_words ? columns.size() / panel_width : 0;
-  for (Index panel = 0; panel < panels; ++panel) {
-    passes_.decoder(Encoding::f32)(
-        {b + layout.offset(depth_.begin, columns.begin + (panel * panel_width)), word_bytes,
-         layout.column_stride, word_rows, panel_width,
-         passes_.contiguous({words.at(panel, 0).data, word_row_bytes})});
+  // Whole words of whole panels are moved with the set's own vectors: along K, as floats.
+  const Index size = size_of(layout.type);
+  const bool along_k = layout.columns_contiguous() && word_rows >= 4;
+  const bool along_n = !along_k && layout.rows_contiguous() && word_rows > 0 &&
+                       round_down(columns.size(), panel_width) * size >= passes_.lanes * word_bytes;
+  const Index panels = along_k || along_n ? columns.size() / panel_width : 0;
+  const std::byte* const first = b + layout.offset(depth_.begin, columns.begin);
+  if (along_n) {
+    passes_.word_packers[static_cast<std::size_t>(size - 1)](
+        {const_cast<std::byte*>(first), layout.row_stride}, word_rows, panels * panel_width, words);
+  }
+  for (Index panel = 0; along_k && panel < panels; ++panel) {
+    passes_.decoder(Encoding::f32)({first + (panel * panel_width * layout.column_stride),
+                                    word_bytes, layout.column_stride, word_rows, panel_width,
+                                    passes_.contiguous({words.at(panel, 0).data, word_row_bytes})});
   }
   const Index border = columns.begin + (panels * panel_width);
   pack({depth_.begin + (word_rows * 32 / bits), depth_.end}, {columns.begin, border},

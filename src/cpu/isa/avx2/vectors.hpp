@@ -115,10 +115,6 @@ struct F32x8 : Lanes<float>, Integers {
   }
   static Vector compact_fma(Vector a, Vector b, Vector c) { return _mm256_fmadd_ps(a, b, c); }
   static Vector sqrt(Vector values) { return _mm256_sqrt_ps(values); }
-  static float sum_of_lanes(Vector values) {
-    const __m128 half = _mm256_castps256_ps128(values) + _mm256_extractf128_ps(values, 1);
-    return (half[0] + half[2]) + (half[1] + half[3]);
-  }
 
   static Vector load_f16(const std::byte* at) {
     return _mm256_cvtph_ps(_mm_loadu_si128(as<__m128i_u>(at)));
@@ -165,9 +161,6 @@ struct F64x4 : Lanes<double> {
   }
   static Vector compact_fma(Vector a, Vector b, Vector c) { return _mm256_fmadd_pd(a, b, c); }
   static Vector sqrt(Vector values) { return _mm256_sqrt_pd(values); }
-  static double sum_of_lanes(Vector values) {
-    return (values[0] + values[2]) + (values[1] + values[3]);
-  }
   static Vector widen(Narrow::Vector values) { return _mm256_cvtps_pd(values); }
   static Narrow::Vector narrow(Vector values) { return _mm256_cvtpd_ps(values); }
 

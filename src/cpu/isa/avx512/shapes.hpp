@@ -20,8 +20,9 @@ inline constexpr WordShapes word_shapes{
 // A dot instruction is so quick that a tile of one vector waits for its broadcasts, hence those of
 // two, which also take eight rows in one pass. One row may need sixteen panels to keep memory busy.
 inline constexpr Heights dotting{6, 8, 0, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
-inline constexpr WordShapes vnni_shapes{.dots = {dotting, {3, 3, 0, 3}, usual.decoding}};
+inline constexpr WordShapes vnni_shapes{.dots = {dotting, {3, 3, 0, 3}, usual.decoding},
+                                        .byte_runs = {2}};
 // bf16's takes six cycles, so a tile of one vector needs all the rows that it can have.
-inline constexpr WordShapes bf16_shapes{.bf16 = {8, 8, 0, 6}};
+inline constexpr WordShapes bf16_shapes{.bf16 = {8, 8, 0, 6}, .bf16_runs = {2}};
 
 }  // namespace tilemul::cpu::avx512

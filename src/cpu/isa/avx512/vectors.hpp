@@ -109,7 +109,6 @@ struct F32x16 : Lanes<float>, Integers {
     return sum;
   }
   static Vector sqrt(Vector values) { return _mm512_sqrt_ps(values); }
-  static float sum_of_lanes(Vector values) { return _mm512_reduce_add_ps(values); }
 
   static Vector load_f16(const std::byte* at) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(as<__m256i_u>(at)));

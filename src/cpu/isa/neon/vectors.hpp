@@ -80,7 +80,6 @@ struct F32x4 : Floats<4>, Integers {
 
   static Vector fma(Vector a, Vector b, Vector sum) { return vfmaq_f32(sum, a, b); }
   static Vector sqrt(Vector values) { return vsqrtq_f32(values); }
-  static float sum_of_lanes(Vector values) { return vaddvq_f32(values); }
 
   static void transpose(const Vector (&runs)[4], Vector (&out)[4]) {
     TILEMUL_EACH (k, 4) out[k] = runs[k];
@@ -102,7 +101,6 @@ struct F64x2 : Plain<double, 2> {
 
   static Vector fma(Vector a, Vector b, Vector sum) { return vfmaq_f64(sum, a, b); }
   static Vector sqrt(Vector values) { return vsqrtq_f64(values); }
-  static double sum_of_lanes(Vector values) { return vaddvq_f64(values); }
   static Vector widen(Narrow::Vector values) { return vcvt_f64_f32(values); }
   static Narrow::Vector narrow(Vector values) { return vcvt_f32_f64(values); }
 

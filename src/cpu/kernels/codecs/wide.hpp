@@ -89,6 +89,22 @@ typename Simd::Vector decode_lanes(const std::byte* source, Index stride, Index 
   return decoded(gathered);
 }
 
+/// `count` bytes, then zeros. Nothing beyond them is read.
+template <class Simd, int Width>
+VectorOf<std::uint8_t, Width> load_codes(const std::byte* from, Index count) {
+  VectorOf<std::uint8_t, Width> codes;
+  if constexpr (MasksBytes<Simd>) {
+    const auto loaded = Simd::load_bytes(from, count);
+    std::memcpy(&codes, &loaded, Width);
+  } else {
+    const std::array loaded{load_few(from, std::min<Index>(count, 16)),
+                            load_few(from + 16, count - 16)};
+    const auto joined = __builtin_shufflevector(loaded[0], loaded[1], 0, 1, 2, 3);
+    std::memcpy(&codes, &joined, Width);
+  }
+  return codes;
+}
+
 /// f64 to f32, rounding towards zero and setting the last bit if anything was lost. A second
 /// rounding, to a narrower type, then gives what a single one would.
 template <class Simd>

@@ -17,6 +17,14 @@ template <int Half, class Vector>
   }(std::make_integer_sequence<int, lanes>());
 }
 
+/// The even lanes (0) or the odd ones (1) of all of `a`, and then of `b`.
+template <int Half, class Vector>
+[[gnu::always_inline]] inline Vector unzip(Vector a, Vector b) {
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) __attribute__((always_inline)) {
+    return Vector(__builtin_shufflevector(a, b, (2 * Lane) + Half...));
+  }(std::make_integer_sequence<int, sizeof a / sizeof a[0]>());
+}
+
 /// Zips each vector with the one half the square away, once for each bit of a lane's number.
 template <class Vector, int Side>
 [[gnu::always_inline]] inline void transpose_square(Vector (&square)[Side]) {

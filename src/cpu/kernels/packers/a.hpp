@@ -104,19 +104,11 @@ class APack {
     }
   }
 
-  /// Nothing past the first `count` is read.
   static Codes load(const std::byte* from, int count) {
+    if (count < width) [[unlikely]]
+      return load_codes<Simd, width>(from, count);
     Codes codes;
-    if (count == width) [[likely]] {
-      std::memcpy(&codes, from, width);
-    } else if constexpr (MasksBytes<Simd>) {
-      const auto loaded = Simd::load_bytes(from, count);
-      std::memcpy(&codes, &loaded, width);
-    } else {
-      const std::array loaded{load_few(from, std::min(count, 16)), load_few(from + 16, count - 16)};
-      const auto joined = __builtin_shufflevector(loaded[0], loaded[1], 0, 1, 2, 3);
-      std::memcpy(&codes, &joined, width);
-    }
+    std::memcpy(&codes, from, width);
     return codes;
   }
 

@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/passes/convert.hpp"
 #include "cpu/kernels/passes/elementwise.hpp"
+#include "cpu/kernels/passes/packing.hpp"
 #include "cpu/kernels/passes/quantizing.hpp"
 
 namespace tilemul::cpu {
@@ -45,6 +46,7 @@ consteval Passes passes(const Passes& f32, const Passes& f64) {
   table.add_partials = &Steps<Simd>::template add_partials<false>;
   table.add_integer_partials = &Steps<Simd>::template add_partials<true>;
   if constexpr (SinglePrecision<Simd>) {
+    table.word_packers = {&pack_rows<Simd, std::uint8_t>, &pack_rows<Simd, std::uint16_t>};
     table.find_extremes = &Quantizing<Simd>::find_extremes;
     table.quantize_runs = &Quantizing<Simd>::quantize_runs;
   }

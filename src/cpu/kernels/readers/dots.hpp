@@ -2,74 +2,103 @@
 // along K. Each builds a tile's one vector of sums from separate dot products.
 #pragma once
 
-#include "cpu/kernels/codecs/wide.hpp"
+#include "cpu/kernels/codecs/zip.hpp"
 #include "cpu/kernels/readers/reader.hpp"
+#include "cpu/kernels/steps/runs.hpp"
 
 namespace tilemul::cpu {
 
-/// Reads A and B along K into the lanes, and adds the lanes up at the end of each call.
-template <class Simd, int Height, int Vectors, Encoding From>
+/// Reads `Runs` of A and B along K into the lanes, and adds the lanes up at the end of each call.
+template <class Simd, int Height, int Vectors, class Runs>
 class DotReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
-  /// Each lane's chain is then as long as the contract's.
-  static constexpr ReaderTraits reads{.chain_depth = chunk_depth * Simd::lanes};
+  static constexpr bool is_exact = !std::is_same_v<typename Runs::Sum, Vector>;
+  /// Each lane's chain of floats is then as long as the contract's.
+  static constexpr ReaderTraits reads{
+      .chain_depth = is_exact ? span_depth : chunk_depth * Simd::lanes,
+      .reads_words = Runs::a_bytes < word_bytes,
+      .is_exact = is_exact,
+      .fetches_sums = false};
 
   [[gnu::always_inline]] explicit DotReader(const TileStart& at)
-      : a_(at.a), b_(at.b), a_row_stride_(at.walk.a_row_stride), live_(at.patch.width) {
-    place_runs<Simd>(columns_, at.walk.b_column_stride, live_);
-  }
+      : a_(at.a),
+        b_(at.b),
+        a_row_stride_(at.walk.a_row_stride),
+        column_stride_(at.walk.b_column_stride),
+        live_(at.patch.width) {}
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    Scalar dots[Height][Simd::lanes] = {};
-    for (int first = 0; first < live_; first += group) dot_group(dots, first, depth);
-    TILEMUL_EACH (r, Height) {
-      sums[r][0] += Simd::load(reinterpret_cast<const std::byte*>(dots[r]));
+    Sum by_group[Height][Simd::lanes / group] = {};
+    for (Index first = 0; opaque(first) < live_; first += group) {
+      Sum partial[Height][group + int{Runs::moves_b}] = {};
+      take_group(partial, first, depth);
+      TILEMUL_EACH (r, Height) by_group[r][first / group] = folded<group>(partial[r]);
     }
-    a_ += depth * element;
-    b_ += depth * bytes;
+    TILEMUL_EACH (r, Height) {
+      sums[r][0] = sum_of<is_exact>(sums[r][0], Vector(folded<Simd::lanes / group>(by_group[r])));
+    }
+    a_ += depth * Runs::a_bytes;
+    b_ += depth * Runs::b_bytes;
   }
 
  private:
   static_assert(Vectors == 1);
-  using Scalar = typename Simd::Scalar;
-  static constexpr Encoding native = native_encoding<Simd>;
-  static constexpr Index bytes = encoded_bytes(From);
-  static constexpr Index element = sizeof(Scalar);
-  /// Columns at a time: eight running sums hide the FMA's latency.
+  using Sum = typename Runs::Sum;
+  static constexpr Index run = sizeof(Vector) / Runs::a_bytes;
+  /// Columns at a time: eight running sums hide the instruction's latency.
   static constexpr int group = std::min(Simd::lanes, std::array{8, 4, 4, 2}[Height - 1]);
 
-  template <bool Tail, Encoding Of>
-  [[gnu::always_inline]] static Vector load(const std::byte* source, Index count) {
-    if constexpr (Tail) return decode_lanes<Simd, Of>(source, encoded_bytes(Of), count);
-    return decode_vector<Simd, Of>(source);
+  /// Adds neighbouring lanes until the first `Count` vectors fit one, each with its share of it.
+  template <int Count>
+  [[gnu::always_inline]] static Sum folded(const Sum* sums) {
+    if constexpr (Count == 1) {
+      return sums[0];
+    } else {
+      const Sum low = folded<Count / 2>(sums);
+      const Sum high = folded<Count / 2>(sums + (Count / 2));
+      return unzip<0>(low, high) + unzip<1>(low, high);
+    }
   }
 
-  template <bool Tail>
-  [[gnu::always_inline]] void take_in(Vector (&partial)[Height][group], int first, Index k,
-                                      Index count) const {
-    outer_product<Height, group>(
-        [&](int r) { return load<Tail, native>(a_ + (r * a_row_stride_) + (k * element), count); },
-        [&](int c) { return load<Tail, From>(b_ + columns_[first + c] + (k * bytes), count); },
-        [&](int r, int c, Vector a, Vector b) { partial[r][c] = Simd::fma(a, b, partial[r][c]); });
-  }
-
-  [[gnu::always_inline]] void dot_group(Scalar (&dots)[Height][Simd::lanes], int first,
-                                        Index depth) const {
-    Vector partial[Height][group] = {};
+  /// Columns past the last repeat it. If B is moved, one more column of zeros takes that out.
+  template <int Columns>
+  [[gnu::always_inline]] void take_group(Sum (&partial)[Height][Columns], Index first,
+                                         Index depth) const {
+    const std::byte* columns[group];
+    const std::byte* column = b_ + (first * column_stride_);
+    if (first + group <= live_) [[likely]] {
+      TILEMUL_EACH (c, group) columns[c] = std::exchange(column, opaque(column + column_stride_));
+    } else {
+      TILEMUL_EACH (c, group)
+        columns[c] = column + (std::min<Index>(c, live_ - 1 - first) * column_stride_);
+    }
+    const auto take = [&]<bool Tail>(Index k) __attribute__((always_inline)) {
+      const auto row = [&](int r) {
+        return Runs::template a<Tail>(a_ + (r * a_row_stride_) + (k * Runs::a_bytes), depth - k);
+      };
+      outer_product<Height, Columns>(
+          row,
+          [&](int c) {
+            return c < group
+                       ? Runs::template b<Tail>(columns[c % group] + (k * Runs::b_bytes), depth - k)
+                       : decltype(row(0)){};
+          },
+          [&](int r, int c, auto a, auto b) { partial[r][c] = Runs::add(partial[r][c], a, b); });
+    };
     Index k = 0;
-    for (; k + Simd::lanes <= depth; k += Simd::lanes) take_in<false>(partial, first, k, 0);
-    if (k < depth) take_in<true>(partial, first, k, depth - k);
-    for_each_sum<Height, group>(
-        [&](int r, int c) { dots[r][first + c] = Simd::sum_of_lanes(partial[r][c]); });
+    for (; k + run <= depth; k = opaque(k + run)) take.template operator()<false>(k);
+    if (k < depth) take.template operator()<true>(k);
+    if constexpr (Runs::moves_b)
+      for_each_sum<Height, group>([&](int r, int c) { partial[r][c] -= partial[r][group]; });
   }
 
   const std::byte* a_;
   const std::byte* b_;
   Index a_row_stride_;
+  Index column_stride_;
   Index live_;
-  Index columns_[Simd::lanes];
 };
 
 /// Gives each lane one chunk, which keeps the contract's order when there are too few columns to

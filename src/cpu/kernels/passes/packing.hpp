@@ -1,0 +1,59 @@
+// The `WordPacker`s: rows of codes into the words of packed panels, a vector of each row at a time.
+#pragma once
+
+#include "cpu/kernels/codecs/zip.hpp"
+#include "cpu/kernels/prelude.hpp"
+
+namespace tilemul::cpu {
+
+/// A zip stays within each 16 bytes, so those must first hold a share of every result's columns.
+template <class Simd, int Shares>
+[[gnu::always_inline]] inline typename Simd::Bits dealt(typename Simd::Bits codes) {
+  constexpr int runs = Simd::lanes / 4;
+  constexpr int unit = 4 / Shares;
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) __attribute__((always_inline)) {
+    return typename Simd::Bits(__builtin_shufflevector(
+        codes, codes, (((Lane % 4 / unit * runs) + (Lane / 4)) * unit) + (Lane % unit)...));
+  }(std::make_integer_sequence<int, Simd::lanes>());
+}
+
+template <class Simd, class Code>
+[[gnu::flatten]] void pack_rows(Rows source, Index words, Index columns, Rows panels) {
+  using Vector = typename Simd::Vector;
+  constexpr int depth = word_bytes / sizeof(Code);
+  using Codes = VectorOf<Code, depth * Simd::lanes>;
+  using Halves = VectorOf<std::uint16_t, 2 * Simd::lanes>;
+  constexpr Index width = depth * Simd::lanes;
+  for (; words > 0; --words, source = source.at(depth, 0), panels.data += word_row_bytes) {
+    for (Index next = 0; next < columns; next += width) {
+      // The last vector overlaps the one before.
+      const auto column = static_cast<std::size_t>(std::min(next, columns - width));
+      Codes rows[depth];
+      TILEMUL_EACH (k, depth) {
+        const std::byte* const codes = source.at(k, column * sizeof(Code)).data;
+        // The runs are too short for the hardware to see the next ones coming.
+        prefetch<Into::l2>(codes, 8 * source.stride);
+        rows[k] = Codes(dealt<Simd, depth>(typename Simd::Bits(Simd::load(codes))));
+      }
+      const Rows target = panels.at(column / panel_width, column % panel_width * word_bytes);
+      const auto store = [&](int vector, Halves values) {
+        const int first = vector * Simd::lanes;
+        Simd::store(target.at(first / panel_width, first % panel_width * word_bytes).data,
+                    Vector(values));
+      };
+      if constexpr (depth == 2) {
+        store(0, zip<0>(rows[0], rows[1]));
+        store(1, zip<1>(rows[0], rows[1]));
+      } else {
+        const Halves low[]{Halves(zip<0>(rows[0], rows[1])), Halves(zip<0>(rows[2], rows[3]))};
+        const Halves high[]{Halves(zip<1>(rows[0], rows[1])), Halves(zip<1>(rows[2], rows[3]))};
+        store(0, zip<0>(low[0], low[1]));
+        store(1, zip<1>(low[0], low[1]));
+        store(2, zip<0>(high[0], high[1]));
+        store(3, zip<1>(high[0], high[1]));
+      }
+    }
+  }
+}
+
+}  // namespace tilemul::cpu
