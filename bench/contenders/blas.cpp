@@ -1,14 +1,14 @@
-// OpenBLAS, BLIS or MKL, whichever this program is linked with. MKL also takes 16-bit
+// OpenBLAS, BLIS, MKL or our own BLAS, whichever this program is linked with. MKL also takes 16-bit
 // operands and bytes. The variants are "packed", and "batch" for one call in place of a loop.
 // fp8 operands are converted to f32 in every call, as a user of a BLAS has to.
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
-#include <numeric>
+#include <bit>
 
 #include "contender.hpp"
-#include "tilemul/convert.hpp"
+#include "tilemul/tilemul.hpp"
 
 namespace bench {
 namespace {
@@ -80,25 +80,48 @@ Runner with_packed_b(const Case& p, const std::string& routine) {
   return calling<float>(find<Gemm<float>>(routine + "_compute"), p, prepacked, packed);
 }
 
+/// Finite e4m3 to f32, in vectors.
+void widen(const std::byte* from, const Buffer& to, std::int64_t count) {
+  const auto* const codes = reinterpret_cast<const std::uint8_t*>(from);
+  auto* const values = reinterpret_cast<std::uint32_t*>(to.get());
+#pragma omp simd
+  for (std::int64_t at = 0; at < count; ++at) {
+    const std::uint32_t code = codes[at];
+    const std::uint32_t magnitude = code & 0x7FU;
+    const auto subnormal = std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-9F);
+    const std::uint32_t normal = (magnitude << 20U) + (120U << 23U);
+    values[at] = (magnitude < 8 ? subnormal : normal) | (code >> 7U << 31U);
+  }
+}
+
+/// MKL and BLIS see for themselves when they are called from several threads.
+void set_threads_of_openblas(int threads) {
+  if (auto* const set = find<void(int)>("openblas_set_num_threads")) set(threads);
+}
+
+/// Each thread converts a slab of B's columns, and multiplies it while it is in the cache.
 Runner converting_fp8(const Case& p) {
-  std::array<std::uint8_t, 256> codes{};
-  std::iota(codes.begin(), codes.end(), 0);
-  std::array<float, 256> values{};
-  tilemul::convert({codes.data(), p.type, {256}}, tilemul::view(values, {256}));
-  const auto widen = [values](const Buffer& from, const Buffer& to, std::int64_t count) {
-    std::transform(from.get(), from.get() + count, reinterpret_cast<float*>(to.get()),
-                   [&](std::byte code) { return values[std::to_integer<std::size_t>(code)]; });
-  };
-  const std::int64_t a_count = std::int64_t{p.m} * p.k;
-  const std::int64_t b_count = std::int64_t{p.k} * p.n;
-  return looping(p.copies, [=, &p, gemm = find<Gemm<float>>("cblas_sgemm"),
-                            copies = p.plain_copies(), a = allocate(a_count * sizeof(float)),
-                            b = allocate(b_count * sizeof(float))](std::size_t copy) {
-    widen(p.a, a, a_count);
-    widen(copies[copy], b, b_count);
-    gemm(row_major, form(p.a_transposed), form(p.b_transposed), p.m, p.n, p.k, 1, a.get(), p.lda(),
-         b.get(), p.ldb(), 0, p.c.get(), p.n);
-  });
+  if (!p.b_transposed) throw Unsupported("B must be stored [N, K]");
+  set_threads_of_openblas(1);
+  // Many rows need wider slabs, since the BLAS packs A again for each.
+  const int slab = std::min(std::max(16, 4 * p.m), (p.n + p.threads - 1) / p.threads);
+  const std::int64_t depth = p.k;
+  std::vector<Buffer> slabs(p.threads);
+  for (Buffer& own : slabs) own = allocate(slab * depth * sizeof(float));
+  return looping(
+      p.copies, [=, &p, gemm = find<Gemm<float>>("cblas_sgemm"), copies = p.plain_copies(),
+                 a = allocate(p.m * depth * sizeof(float))](std::size_t copy) {
+        widen(p.a.get(), a, p.m * depth);
+#pragma omp parallel for
+        for (int thread = 0; thread < p.threads; ++thread) {
+          for (int first = thread * slab; first < p.n; first += p.threads * slab) {
+            const int columns = std::min(slab, p.n - first);
+            widen(copies[copy].get() + (first * depth), slabs[thread], columns * depth);
+            gemm(row_major, form(p.a_transposed), transposed, p.m, columns, p.k, 1, a.get(),
+                 p.lda(), slabs[thread].get(), p.k, 0, p.c.get() + (first * sizeof(float)), p.n);
+          }
+        }
+      });
 }
 
 }  // namespace
@@ -106,12 +129,15 @@ Runner converting_fp8(const Case& p) {
 std::string version() {
   if (auto* const config = find<const char*()>("openblas_get_config")) return config();
   if (auto* const release = find<const char*()>("bli_info_get_version_str")) return release();
+  auto* const describe = find<void(char*, int)>("MKL_Get_Version_String");
+  if (describe == nullptr) return tilemul::info().version;
   std::array<char, 200> text{};
-  find<void(char*, int)>("MKL_Get_Version_String")(text.data(), text.size() - 1);
+  describe(text.data(), text.size() - 1);
   return text.data();
 }
 
 Runner prepare(const Case& problem, const std::string& variant) {
+  set_threads_of_openblas(problem.threads);
   if (variant == "batch") return in_one_batch(problem);
   if (problem.type == Type::e4m3 && variant.empty()) return converting_fp8(problem);
   if (problem.type == Type::i8 && variant.empty()) return multiplying_bytes(problem);

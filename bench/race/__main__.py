@@ -1,4 +1,4 @@
-"""Runs the races, and writes results.md and chart.svg."""
+"""Runs the races, and writes results.md with its charts."""
 
 import argparse
 import os
@@ -7,12 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from race import cases, chart, method, report, sweep
+from race import cases, chart, limits, method, report, sweep
 from race.contender import Entry, environment
 from race.method import Race
 
 BENCH = Path(__file__).resolve().parent.parent
-RACES = ["all-cores", "one-thread", "plan", "numkong", "schedules", "self"]
+RACES = ["all-cores", "one-thread", "blas", "plan", "numkong", "schedules", "self"]
 SWEEPS = ["sweep", "models"]
 PROGRAMS = ["plans", "formats", "cliffs", "libxsmm_brgemm", "tile_kernel", "scaling_model"]
 
@@ -32,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=300, help="how many of those")
     parser.add_argument("--benchdnn", type=Path, nargs="+", default=[], help="the models' shapes")
     parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--isa", choices=limits.SETTINGS, help="hold every contender to this set")
     return parser.parse_args()
 
 
@@ -60,6 +61,8 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
         entry("ggml repack", "ggml", "repack"),
         script("PyTorch", "pytorch", "pytorch.py"),
         script("ONNX Runtime", "onnxruntime", "onnx_runtime.py"),
+        script("OpenVINO", "openvino", "open_vino.py"),
+        script("FBGEMM", "pytorch", "fb_gemm.py"),
     ]
     batched = [entry("OpenBLAS batch", "openblas", "batch"), entry("MKL batch", "mkl", "batch")]
     forced = [entry(name, "tilemul", name) for name in ("data_parallel", "split_k", "stream_k")]
@@ -91,15 +94,21 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
         "all-cores": Race(
             f"{cores} threads", cores, chosen, ours, peers, cases.TARGETS, repeatable
         ),
-        "one-thread": Race(
-            "One thread", 1, chosen, ours, peers, cases.ONE_THREAD_TARGETS, repeatable
+        "one-thread": Race("One thread", 1, chosen, ours, peers, cases.TARGETS, repeatable),
+        "blas": Race(
+            "Through cblas_sgemm, one thread",
+            1,
+            small,
+            entry("tilemul's BLAS", "tilemul_blas"),
+            peers,
+            cases.TARGETS,
         ),
         "plan": Race(
-            "A reused Plan against libxsmm's kernels, one thread",
+            "A reused Plan against generated kernels, one thread",
             1,
             small,
             entry("Plan", "tilemul", "plan"),
-            [entry("libxsmm", "libxsmm")],
+            [entry("libxsmm", "libxsmm"), entry("MKL JIT", "mkl_jit")],
             cases.PLAN_TARGETS,
         ),
         "numkong": Race(
@@ -150,7 +159,11 @@ def describe_machine(build: Path) -> tuple[str, str]:
 
 def main() -> None:
     arguments = parse_arguments()
+    limits.hold_to(arguments.isa)
     races = plan_races(arguments)
+    for race in races.values() if arguments.isa else ():
+        race.title += f", held to {arguments.isa}"
+        race.rivals = [rival for rival in race.rivals if rival.name not in limits.UNLIMITED_PEERS]
     if not any(races[key].cases for key in arguments.races):
         sys.exit("those races have no case; check --match, --cases and --benchdnn")
     arguments.out.mkdir(parents=True, exist_ok=True)
@@ -169,6 +182,10 @@ def main() -> None:
         sections.append(report.section(race, outcomes))
         if key == "all-cores":
             chart.draw(outcomes, f"{cpu}, {race.title}", arguments.out / "chart.svg")
+        if race.is_sweep:
+            chart.draw_sweep(outcomes, f"{cpu}: {race.title}", arguments.out / f"{key}-chart.svg")
+            sections.append(f"![Each case's ratio against the size of its job]({key}-chart.svg)")
+            (arguments.out / f"{key}-cases.md").write_text(report.ranked_table(race, outcomes))
 
     peers = [rival.name for key in ("all-cores", "plan", "numkong") for rival in races[key].rivals]
     libraries = report.table(

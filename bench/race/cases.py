@@ -38,8 +38,12 @@ class Case:
             self, m=self.n, n=self.m, layout=turned[self.layout[1]] + turned[self.layout[0]]
         )
 
+    @property
+    def multiply_adds(self) -> int:
+        return self.batch * self.m * self.n * self.k
+
     def gflops(self, seconds: float) -> float:
-        return 2e-9 * self.batch * self.m * self.n * self.k / seconds
+        return 2e-9 * self.multiply_adds / seconds
 
 
 @dataclass(frozen=True)
@@ -51,19 +55,16 @@ class Target:
 
 
 TARGETS = {
-    "large": Target(1.03, 0.97),
-    "small": Target(1.3, 1.0),
-    "deep": Target(1.5, 1.1),
-    "skinny": Target(1.3, 0.9),
-    "prefill": Target(1.15, 0.97),
-    "decode": Target(1.4, 1.05),
-    "fp8": Target(8, 2.5),
-    "int8": Target(0.95, 0.75),
-    "int4": Target(2.0, 1.2),
+    "large": Target(0.99, 0.96),
+    "small": Target(1.05, 0.9),
+    "deep": Target(1.05, 0.95),
+    "skinny": Target(1.1, 0.9),
+    "prefill": Target(1.0, 0.9),
+    "decode": Target(1.15, 1.0),
+    "int8": Target(1.1, 0.95),
 }
-ONE_THREAD_TARGETS = TARGETS | {"deep": Target(1.25, 1.0)}
 PLAN_TARGETS = {"small": Target(0.95)}
-SCHEDULE_TARGETS = dict.fromkeys(TARGETS, Target(0.95, 0.95))
+SCHEDULE_TARGETS = dict.fromkeys([*TARGETS, "fp8", "int4"], Target(0.95, 0.95))
 
 
 def load(path: Path) -> list[Case]:

@@ -1,4 +1,4 @@
-"""The results as one bar chart."""
+"""The results as charts."""
 
 from pathlib import Path
 
@@ -35,5 +35,29 @@ def draw(outcomes: list[Outcome], title: str, path: Path) -> None:
     axes.set_xlabel("tilemul's speed ÷ the best peer's")
     axes.set_title(title, fontsize=10)
     axes.legend(loc="upper right", fontsize=8, frameon=False)
+    save(figure, path)
+
+
+def draw_sweep(outcomes: list[Outcome], title: str, path: Path) -> None:
+    """Draws each case's ratio against the size of its job, with a panel for each type."""
+    types = list(dict.fromkeys(outcome.case.type for outcome in outcomes))
+    figure = Figure(figsize=(8.5, 3.2), layout="constrained")
+    panels = figure.subplots(1, len(types), sharex=True, sharey=True, squeeze=False)[0]
+    ticks = [0.25, 0.5, 1, 2, 4, 8]
+    for number, (kind, axes) in enumerate(zip(types, panels, strict=True)):
+        rated = [(o.case, ratio) for o in outcomes if o.case.type == kind and (ratio := o.ratio())]
+        sizes = [case.multiply_adds for case, _ in rated]
+        axes.scatter(sizes, [ratio for _, ratio in rated], s=9, color=f"C{number}")
+        axes.set(xscale="log", yscale="log", title=kind, xlabel="multiply-adds")
+        axes.set_yticks(ticks, [f"{tick}×" for tick in ticks])
+        axes.yaxis.set_minor_locator(NullLocator())
+        axes.axhline(1, color="black", linewidth=0.8)
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("tilemul's speed ÷ the best peer's")
+    figure.suptitle(title, fontsize=10)
+    save(figure, path)
+
+
+def save(figure: Figure, path: Path) -> None:
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tilemul"}):
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

@@ -22,11 +22,8 @@ class ContenderError(RuntimeError):
 
 
 def environment(threads: int) -> dict[str, str]:
-    # These two pin OpenBLAS to an older, slower kernel.
-    unset = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}
     counts = ["TILEMUL", "OMP", "OPENBLAS", "MKL", "BLIS"]
-    kept = {name: value for name, value in os.environ.items() if name not in unset}
-    return kept | {f"{library}_NUM_THREADS": str(threads) for library in counts}
+    return os.environ | {f"{library}_NUM_THREADS": str(threads) for library in counts}
 
 
 class Contender:

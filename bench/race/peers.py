@@ -69,6 +69,7 @@ INSTALLERS: dict[str, Callable[[Path], None]] = {
     "ggml": build_ggml,
     "pytorch": partial(install_from_conda_forge, ["pytorch * cpu_mkl*", "numpy"]),
     "onnxruntime": partial(install_from_pypi, ["onnxruntime", "onnx"]),
+    "openvino": partial(install_from_pypi, ["openvino"]),
     "numkong": partial(install_from_pypi, ["numkong", "numpy", "ml_dtypes"]),
 }
 

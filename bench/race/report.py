@@ -73,9 +73,16 @@ def folded(summary: str, body: str) -> str:
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
+def worst_first(outcomes: list[Outcome]) -> list[Outcome]:
+    return sorted((o for o in outcomes if o.ratio()), key=lambda outcome: outcome.ratio() or 0)
+
+
+def ranked_table(race: Race, outcomes: list[Outcome]) -> str:
+    return case_table(race, worst_first(outcomes)) + "\n"
+
+
 def sweep_section(race: Race, outcomes: list[Outcome]) -> str:
-    """The losses come first."""
-    ranked = sorted((o for o in outcomes if o.ratio()), key=lambda outcome: outcome.ratio() or 0)
+    ranked = worst_first(outcomes)
     ratios = [outcome.ratio() or 0 for outcome in ranked]
     return "\n\n".join(
         [
@@ -84,7 +91,6 @@ def sweep_section(race: Race, outcomes: list[Outcome]) -> str:
             f"Of {len(ratios)} cases, {sum(ratio >= 1 for ratio in ratios)} are won, and "
             f"{sum(ratio < 0.85 for ratio in ratios)} are under 0.85. The ten worst:",
             case_table(race, ranked[:10]),
-            folded("The others, from worst to best", case_table(race, ranked[10:])),
         ]
     )
 

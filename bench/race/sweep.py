@@ -10,7 +10,7 @@ from pathlib import Path
 from race.cases import Case, Target
 
 TYPES = ["f32", "bf16", "int8"]
-TARGETS = {"f32": Target(1.15, 0.85), "bf16": Target(None, 0.85), "int8": Target(None, 0.85)}
+TARGETS = {"f32": Target(1.1, 0.85), "bf16": Target(1.2, 0.85), "int8": Target(1.05, 0.85)}
 LARGEST_SIZE = 8192
 # A model's shape is scaled down to about a tenth of a second, and to 400 MB of f32.
 MOST_PRODUCTS = 4e9
