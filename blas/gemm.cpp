@@ -32,14 +32,18 @@ void multiply(const Gemm& call) {
   const bool reads_operands = call.alpha != 0 && call.k != 0;
   if (call.m == 0 || call.n == 0 || (!reads_operands && call.beta == 1)) return;
   const int depth = reads_operands ? call.k : 0;
-  const auto strides = [](char trans, int leading) {
-    return is_plain(trans) ? Dims{leading, 1} : Dims{1, leading};
+  const auto operand = [&](const void* data, char trans, int rows, int columns, int leading) {
+    const bool is_by_rows = is_plain(trans);
+    return ConstView(data, call.type, {rows, columns},
+                     {is_by_rows ? leading : 1, is_by_rows ? 1 : leading});
   };
-  const ConstView left(call.b, call.type, {call.n, depth}, strides(call.trans_b, call.ldb));
-  const ConstView right(call.a, call.type, {depth, call.m}, strides(call.trans_a, call.lda));
+  const ConstView left = operand(call.b, call.trans_b, call.n, depth, call.ldb);
+  const ConstView right = operand(call.a, call.trans_a, depth, call.m, call.lda);
   const View result(call.c, call.type, {call.n, call.m}, {call.ldc, 1});
-  const Options options{.alpha = reads_operands ? call.alpha : 1, .beta = call.beta};
-  through_copy_on_overlap(result, [&](const View& c) { matmul(left, right, c, options); });
+  through_copy_on_overlap(result, [&](const View& c) {
+    // g++ would clear all 10 KB of named options, which takes longer than a small product.
+    matmul(left, right, c, {.alpha = reads_operands ? call.alpha : 1, .beta = call.beta});
+  });
 }
 
 }  // namespace

@@ -62,6 +62,13 @@ class Dims {
   };
   explicit Dims(Unset unset) noexcept : rank_(unset.rank) {}
 
+  /// A copy that reads no unused value, so that the original need never be cleared.
+  [[nodiscard, gnu::always_inline]] Dims used() const noexcept {
+    Dims copy(Unset{rank_});
+    for (int axis = 0; axis < rank_; ++axis) copy[axis] = (*this)[axis];
+    return copy;
+  }
+
   std::array<std::int64_t, max_rank> values_;
   int rank_ = 0;
 };

@@ -46,7 +46,7 @@ class TILEMUL_API ConstView {
     const std::int64_t size = whole_bytes_of(type);
     if (size == 0 || shape.rank() != 2 ||
         static_cast<std::uint64_t>(shape[0] | shape[1]) >= (1U << 26U)) {
-      set_contiguous(Dims(shape), Layout::strided);
+      set_contiguous(shape.used(), Layout::strided);
       return;
     }
     shape_[0] = shape[0];
@@ -56,7 +56,20 @@ class TILEMUL_API ConstView {
   }
   /// With strides counted in elements. Those of 4-bit codes must be even, except that one of the
   /// last two may be 1.
-  ConstView(const void* data, Type type, const Dims& shape, const Dims& strides);
+  [[gnu::always_inline]] ConstView(const void* data, Type type, const Dims& shape,
+                                   const Dims& strides)
+      : ConstView(Dims::Unset{shape.rank()}, data, type) {
+    const std::int64_t size = whole_bytes_of(type);
+    if (size == 0 || shape.rank() != 2 || strides.rank() != 2 ||
+        static_cast<std::uint64_t>(shape[0] | shape[1] | strides[0] | strides[1]) >= (1U << 26U)) {
+      set_strided(shape.used(), strides.used());
+      return;
+    }
+    shape_[0] = shape[0];
+    shape_[1] = shape[1];
+    byte_strides_[0] = strides[0] * size;
+    byte_strides_[1] = strides[1] * size;
+  }
   /// 4-bit codes lie one to a byte.
   ConstView(const void* data, Type type, const Dims& shape, const ByteStrides& strides);
   /// Contiguous, as `nz`, `zn`, or `strided` for row-major. `storage_bytes` says how much that is.
@@ -117,6 +130,7 @@ class TILEMUL_API ConstView {
   [[nodiscard]] ConstView transposed_in_general() const noexcept;
   void set_axes(const Dims& shape, const Dims& strides, std::int64_t stride_unit);
   void set_contiguous(const Dims& shape, Layout layout);
+  void set_strided(const Dims& shape, const Dims& strides);
   void pair_codes();
 
   const void* data_;

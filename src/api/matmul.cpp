@@ -51,12 +51,15 @@ class PackedCheck {
 [[gnu::always_inline]] inline unsigned slots_in(const Tensors& tensors) {
   const QuantizationData& a = tensors.a_quantization;
   const QuantizationData& b = tensors.b_quantization;
-  unsigned slots = tensors.post_ops.empty() ? 0 : 1;
-  for (const void* data : {tensors.out_zero_point, tensors.out_scale, b.global_scale, b.zero_point,
-                           b.scale, a.global_scale, a.zero_point, a.scale}) {
-    slots = (2 * slots) + (data != nullptr ? 1 : 0);
-  }
-  return slots;
+  const auto bits_of = [&](const auto*... data) {
+    unsigned slots = tensors.post_ops.empty() ? 0 : 1;
+    // Usually there is none, which a tiny product should learn quickly.
+    if ((reinterpret_cast<std::uintptr_t>(data) | ...) == 0) return slots << sizeof...(data);
+    ((slots = (2 * slots) + (data != nullptr ? 1 : 0)), ...);
+    return slots;
+  };
+  return bits_of(tensors.out_zero_point, tensors.out_scale, b.global_scale, b.zero_point, b.scale,
+                 a.global_scale, a.zero_point, a.scale);
 }
 
 unsigned slots_for(const ConstView& a, const ConstView& b, const Options& options) {

@@ -71,10 +71,9 @@ void ConstView::set_contiguous(const Dims& shape, Layout layout) {
   }
 }
 
-ConstView::ConstView(const void* data, Type type, const Dims& shape, const Dims& strides)
-    : ConstView(Dims::Unset{shape.rank()}, data, type) {
-  set_axes(shape, strides, element_size(type));
-  if (traits(type).bits == 4) pair_codes();
+void ConstView::set_strided(const Dims& shape, const Dims& strides) {
+  set_axes(shape, strides, element_size(type_));
+  if (traits(type_).bits == 4) pair_codes();
 }
 
 /// Turns strides of half bytes into strides of bytes.
