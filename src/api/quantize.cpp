@@ -67,6 +67,19 @@ void run(const cpu::QuantizeJob& job, Executor* executor) {
        "; replace such values", job.rule.scale == Type::f16 ? ", or set scale_type to f32" : "");
 }
 
+Index count_of(const Dims& shape) {
+  const cpu::Matrices size(shape);
+  return size.count * size.rows * size.columns;
+}
+
+/// Whether the tensor could as well be one long row, which spares short rows their setting up.
+bool blocks_follow_each_other(const ConstView& values, Block block, Type codes) {
+  const Index columns = cpu::Matrices(values.shape()).columns;
+  return block.rows == 1 && columns % block.columns == 0 && columns * bits_of(codes) % 8 == 0 &&
+         bits_of(values.type()) >= 8 && values.layout() == Layout::strided &&
+         values.byte_strides() == ConstView(nullptr, values.type(), values.shape()).byte_strides();
+}
+
 /// The largest magnitude of all, over the largest product of a code and a block's scale.
 float find_global_scale(const ConstView& values, ScaleRule rule, Executor* executor) {
   const Block row{1, std::max<Index>(cpu::Matrices(values.shape()).columns, 1)};
@@ -117,7 +130,14 @@ Quantized quantize_blocks(const ConstView& values, Block block, ScaleRule rule,
     std::memcpy(pages->data() + global_at, &rule.global_scale, sizeof(float));
     quantization.global_scale = ConstView(pages->data() + global_at, Type::f32, {1, 1});
   }
-  run({values, &codes, scales, rule.has_zero_points() ? &zero_points : nullptr, block, rule},
+  const bool are_one_row = blocks_follow_each_other(values, block, rule.codes);
+  const auto joined = [&]<class Any>(const Any& view) {
+    return are_one_row ? Any(view.data(), view.type(), {1, count_of(view.shape())}) : view;
+  };
+  const View all_codes = joined(codes);
+  const View all_zero_points = joined(zero_points);
+  run({joined(values), &all_codes, joined(scales),
+       rule.has_zero_points() ? &all_zero_points : nullptr, block, rule},
       executor);
   return {codes, quantization, pages};
 }

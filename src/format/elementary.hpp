@@ -96,7 +96,10 @@ struct Elementary {
 
   /// factor / (1 + e^-x), without overflow, and zero rather than NaN where x is minus infinity.
   TILEMUL_ANYWHERE static Vector times_logistic(Vector factor, Vector x) {
-    const Vector small = exp(-abs(x));
+    // Subnormals are slow, so none is made where it would be lost beside 1, or vanish altogether.
+    const Whole is_zero = x < constant(-reach);
+    const Vector power = x < Vector{} ? x : at_least(-x, constant(-Limits::digits));
+    const Vector small = is_zero ? Vector{} : exp(is_zero ? Vector{} : power);
     const Vector vanished = small == Vector{} ? Vector{} : factor * small;
     return (x < Vector{} ? vanished : factor) / (small + constant(1));
   }

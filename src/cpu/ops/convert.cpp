@@ -27,14 +27,11 @@ void move_as_bits(Source& source, Sink& sink) {
   sink.saturate = false;
 }
 
-}  // namespace
-
-void convert(const Isa& isa, const ConstView& source, const View& target,
-             const ConvertOptions& options) {
+void convert_matrices(const Isa& isa, const ConstView& source, const View& target,
+                      const ConvertOptions& options) {
   const Matrices size(source.shape());
-  if (size.empty()) return;
   if (target.rank() > 1 && runs_down_columns(matrix_of(target))) {
-    convert(isa, source.transposed(), target.transposed(), options);
+    convert_matrices(isa, source.transposed(), target.transposed(), options);
     return;
   }
   const Quantization& how = source.quantization();
@@ -44,7 +41,11 @@ void convert(const Isa& isa, const ConstView& source, const View& target,
                        : accumulator_of(source.type(), target.type());
   const Passes& passes = *isa.kernels(via).passes;
   // Across its rows, the source is read a few cache lines deep.
-  const Index height = std::min<Index>(size.rows, matrix_of(source).rows_contiguous() ? 4 : 16);
+  const Index usual = matrix_of(source).rows_contiguous() ? 4 : 16;
+  // Short rows come in greater numbers, since each strip has to be set up.
+  const Index short_stride = spread_stride(round_up(size.columns, 64) * passes.element());
+  const Index height =
+      std::min(size.rows, std::max(usual, round_down(ConvertBuffer::size / short_stride, 16)));
   const Index width =
       round_down(((ConvertBuffer::size / height) - cache_line) / passes.element(), 64);
   const Index down = ceil_div(size.rows, height);
@@ -71,6 +72,38 @@ void convert(const Isa& isa, const ConstView& source, const View& target,
     }
     store(passes, values, sink, rows, columns);
   });
+}
+
+}  // namespace
+
+void convert(const Isa& isa, const ConstView& source, const View& target,
+             const ConvertOptions& options) {
+  if (Matrices(source.shape()).empty()) return;
+  if (source.is_quantized() || source.layout() != Layout::strided ||
+      target.layout() != Layout::strided ||
+      std::min(bits_of(source.type()), bits_of(target.type())) < 8)
+    return convert_matrices(isa, source, target, options);
+  // An axis that carries on where the next one ends, in both, joins it.
+  Dims shape;
+  Dims from;
+  Dims to;
+  for (int axis = 0; axis < source.rank(); ++axis) {
+    const Index size = source.shape()[axis];
+    if (size == 1) continue;
+    const int last = shape.rank() - 1;
+    if (last < 0 || from[last] != size * source.byte_strides()[axis] ||
+        to[last] != size * target.byte_strides()[axis]) {
+      shape.push_back(1);
+      from.push_back(0);
+      to.push_back(0);
+    }
+    const int own = shape.rank() - 1;
+    shape[own] *= size;
+    from[own] = source.byte_strides()[axis];
+    to[own] = target.byte_strides()[axis];
+  }
+  convert_matrices(isa, {source.data(), source.type(), shape, ByteStrides(from)},
+                   {target.data(), target.type(), shape, ByteStrides(to)}, options);
 }
 
 }  // namespace tilemul::cpu
