@@ -5,6 +5,7 @@
 
 namespace tilemul::test::model {
 
-constexpr cpu::Isa avx512 = cpu::isa_of<F32<16>, F64<8>, cpu::avx512::float_shapes>(avx512_words);
+constexpr cpu::Isa avx512 =
+    cpu::isa_of<F32<16>, F64<8>, cpu::avx512::float_shapes, cpu::avx512::f64_shapes>(avx512_words);
 
 }  // namespace tilemul::test::model

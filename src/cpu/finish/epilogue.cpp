@@ -5,6 +5,7 @@
 
 #include "cpu/finish/store.hpp"
 #include "cpu/stage/dequantize.hpp"
+#include "cpu/stage/pack.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -174,8 +175,13 @@ bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLay
     mover.encoder(mover.native())({sums, rows, columns}, first, c.row_stride, mover.element());
     return true;
   }
-  if (!c.columns_contiguous() || rows < mover.lanes) return false;
   const Index element = mover.element();
+  if (!c.columns_contiguous()) return false;
+  if (rows < mover.lanes) {
+    if (rows == 1 || element != word_bytes) return false;
+    transpose_few_rows(sums, rows, columns, {first, c.column_stride});
+    return true;
+  }
   for (Index column = 0; column < columns; column += most_strip_rows) {
     const auto transpose = [&](Index row, Index count) {
       mover.decoder(mover.native())(

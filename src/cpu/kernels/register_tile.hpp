@@ -58,13 +58,23 @@ class RegisterTile {
       finish_here(steps, row, column, out, out_element, spare);
     } else {
       store(steps == nullptr ? out : Rows{spare, row_bytes});
-      if (steps != nullptr) finish_from(spare, width_, *steps, row, column, out, out_element);
+      if (steps != nullptr) finish_in_parts(spare, *steps, row, column, out, out_element);
     }
   }
 
   [[gnu::always_inline]] void prefetch_sums(Rows out, Rows addend) const {
     prefetch_rows(out);
     if (addend.data != nullptr && addend.data != out.data) prefetch_rows(addend);
+  }
+
+  /// The same for a tile that lies in `spare`.
+  [[gnu::noinline, gnu::flatten]] static void finish_from(std::byte* spare, Index width,
+                                                          const Finish& steps, Index row,
+                                                          Index column, Rows out,
+                                                          Index out_element) {
+    RegisterTile tile(width);
+    tile.load({spare, row_bytes});
+    tile.finish_here(&steps, row, column, out, out_element, spare);
   }
 
  private:
@@ -84,13 +94,16 @@ class RegisterTile {
     }
   }
 
-  [[gnu::noinline, gnu::flatten]] static void finish_from(std::byte* spare, Index width,
-                                                          const Finish& steps, Index row,
-                                                          Index column, Rows out,
-                                                          Index out_element) {
-    RegisterTile tile(width);
-    tile.load({spare, row_bytes});
-    tile.finish_here(&steps, row, column, out, out_element, spare);
+  /// A few rows at a time, so that most shapes share their code.
+  template <int First = 0>
+  [[gnu::always_inline]] void finish_in_parts(std::byte* spare, const Finish& steps, Index row,
+                                              Index column, Rows out, Index out_element) const {
+    constexpr int rows = std::min<int>(std::bit_floor(unsigned{Height - First}), 4);
+    RegisterTile<Simd, rows, Vectors, (OfWords && Vectors > 1), Exact>::finish_from(
+        spare + (First * row_bytes), width_, steps, row + First, column, out.at(First, 0),
+        out_element);
+    if constexpr (First + rows < Height)
+      finish_in_parts<First + rows>(spare, steps, row, column, out, out_element);
   }
 
   [[gnu::always_inline]] void with_bias(const Finish& steps, Index row, Index column_bytes,

@@ -29,9 +29,6 @@ constexpr Index most_segments = 1024;
 /// Whole register tiles, and whole vectors for a transposition.
 constexpr Index strip_unit = 48;
 
-/// Rows this far apart compete for the same sets of L1.
-bool aliases(Index stride) { return stride % (4 * kibibyte) == 0; }
-
 /// How many items of `item_bytes` fit `budget`, as a positive multiple of `unit`.
 Index fitting(Index budget, Index item_bytes, Index unit) {
   return std::max(round_down(budget / item_bytes, unit), unit);
@@ -447,9 +444,10 @@ std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& se
 }
 
 bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
-  // With fewer rows, most of its tile would be idle.
-  return kernel.shallow != nullptr && problem.k * traits_of(kernel.a).bytes <= cache_line &&
-         problem.m > 3 && !has_row_terms(problem, kernel) &&
+  // With fewer rows, most of its tile is idle.
+  const Index most_bytes = problem.m > 3 ? cache_line : cache_line / 4;
+  return kernel.shallow != nullptr && problem.k * traits_of(kernel.a).bytes <= most_bytes &&
+         !has_row_terms(problem, kernel) &&
          (!stores_directly(problem, kernel) || sums_are_final(problem));
 }
 

@@ -60,6 +60,9 @@ struct Blocking {
 std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& set,
                                      const Tuning& tuning, const Kernel& kernel, Nest nest);
 
+/// Rows this far apart compete for the same sets of L1.
+inline bool aliases(Index stride) { return stride % (4 * kibibyte) == 0; }
+
 /// Whether the float kernels can read an operand as it lies, at two strides, without decoding it.
 inline bool is_readable(const Problem& problem, Role role) {
   const Tensor& operand = role == Role::a ? problem.a : problem.b;

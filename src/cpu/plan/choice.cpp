@@ -99,11 +99,11 @@ class Chooser {
 
   /// Whether packing such integers would take longer than multiplying them as floats.
   [[nodiscard]] bool suits_floats() const {
-    if (!is_shallow_and_exact()) return false;
-    // A dot instruction makes up for that sooner, and a few rows do not pay for decoding a wide B.
-    Index most_outputs = set_.words->base != nullptr ? 2048 : 16384;
+    if (!is_shallow_and_exact() || kernel_of_runs() != nullptr) return false;
     if (const Kernel* words = cheapest_for_words(); words != nullptr && can_be_shallow(p_, *words))
-      most_outputs = 32;
+      return false;
+    // A dot instruction makes up for that sooner, and a few rows do not pay for decoding a wide B.
+    const Index most_outputs = set_.words->base != nullptr ? 2048 : 16384;
     return real(p_.m) * real(p_.n) <= real(most_outputs) && (p_.m >= max_tile_rows || p_.n <= 256);
   }
 
@@ -134,7 +134,8 @@ class Chooser {
   /// Null unless that is faster than packing B. Each row costs each column a sum of its lanes.
   [[nodiscard]] const Kernel* kernel_of_runs() const {
     const Index bytes = p_.k * size_of(p_.b.type);
-    if (!needs_words_ || p_.m > std::min<Index>(1 + (bytes / 64), 6)) return nullptr;
+    const Index most_rows = p_.n < panel_width ? 2 + (bytes / 32) : (bytes + 48) / 64;
+    if (!needs_words_ || p_.m > std::min<Index>(most_rows, 6)) return nullptr;
     const Kernel* found = nullptr;
     set_.for_each_kernel([&](const Kernel& kernel) {
       if (found == nullptr && kernel.access == Access::dot && accepts(kernel)) found = &kernel;
@@ -158,14 +159,16 @@ class Chooser {
   }
 
   [[nodiscard]] Nest nest_for_words(const Kernel& kernel) const {
+    // Rows of B are read in long runs.
+    const bool follows_k = p_.b.layout == Layout::column_panels || runs_down_columns(p_.b);
+    const Nest blocks = follows_k ? Nest::deep_blocks : Nest::wide_blocks;
     if (!kernel.widens())
-      return p_.m <= tuning_.streamed_passes * kernel.height() ? Nest::stream : Nest::deep_blocks;
+      return p_.m <= tuning_.streamed_passes * kernel.height() ? Nest::stream : blocks;
     if (kernel.a == AFormat::floats)
       return p_.m <= tuning_.float_rows_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
     // Scaled sums leave the registers at the end of each chunk anyway.
     if (kernel.is_scaled) return tuning_.scaled_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
-    return p_.b.layout == Layout::column_panels || runs_down_columns(p_.b) ? Nest::deep_blocks
-                                                                           : Nest::wide_blocks;
+    return blocks;
   }
 
   /// Null if there are so many passes over B that decoding it once into a buffer is cheaper.
@@ -202,7 +205,8 @@ class Chooser {
     return p_.m > tuning_.rows_for_copying && p_.m <= 256 && p_.k > chunk_depth / 4 &&
            p_.b.rows_contiguous() && p_.n >= 2 * set_.main_columns() &&
            kernel_in_place(p_, set_) != nullptr &&
-           real(p_.k) * real(p_.n * size_of(p_.b.type)) > real(tuning_.caches.l2) && !b_is_far(p_, tuning_);
+           real(p_.k) * real(p_.n * size_of(p_.b.type)) > real(tuning_.caches.l2) &&
+           !b_is_far(p_, tuning_);
   }
 
   /// Deep blocks read all of A again for every few columns, so it must be plain, and wait in L3.
@@ -222,10 +226,23 @@ class Chooser {
   bool needs_words_;
 };
 
+/// For a few lines against many that are transposed in registers. A lone line has enough chains in
+/// two vectors of half the width, and sixteen lines in one set of L1 would be more than it has
+/// ways.
+bool gains_from_full_width(const Problem& problem, const KernelSet& set, const Request& request) {
+  const bool has_few_rows = problem.m <= problem.n;
+  const MatrixLayout many = has_few_rows ? MatrixLayout(problem.b) : problem.a.transposed();
+  const Index few = std::min(problem.m, problem.n);
+  const Kernel* const kernel = set.find(Access::columns, encoding_of(many.type, problem.precision));
+  return kernel != nullptr && few > (request.determinism == Determinism::repeatable ? 2 : 1) &&
+         few <= kernel->height(1) && std::max(problem.m, problem.n) > set.half->lanes &&
+         !aliases(many.column_stride);
+}
+
 }  // namespace
 
-// The half width is faster for a tiny output, and for a few rows or columns against an operand that
-// has to be transposed in registers. The bits are the same.
+// The half width is faster for a tiny output, and often for a few rows or columns against an
+// operand that has to be transposed in registers. The bits are the same.
 const KernelSet& set_for(const Problem& problem, const Request& request) {
   const KernelSet& set = request.isa->kernels(problem.accumulator);
   if (set.half == nullptr || std::min(problem.m, problem.n) > max_tile_rows ||
@@ -235,7 +252,7 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
   const bool tiny = std::max(problem.m, problem.n) <= set.half->lanes;
   const bool transposes = (problem.m <= max_tile_rows && problem.b.columns_contiguous()) ||
                           (problem.n <= max_tile_rows && problem.a.rows_contiguous());
-  return tiny || transposes ? *set.half : set;
+  return tiny || (transposes && !gains_from_full_width(problem, set, request)) ? *set.half : set;
 }
 
 std::optional<Blocking> choose_one_block(const Problem& problem, const KernelSet& set,

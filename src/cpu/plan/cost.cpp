@@ -13,14 +13,21 @@ namespace {
 constexpr Index sums_in_flight = 8;
 /// How much slower a tile of one masked vector is than its FMAs alone.
 constexpr double masking_cost = 1.3;
+constexpr double pass_overhead = 80;
+/// Storing a run of C, however short.
+constexpr double least_run_cost = 1.5;
 /// Finding a tile and setting up its blocks.
 constexpr double tile_overhead = 200;
-/// Starting on a row of A's codes; and that with adding up its terms.
+/// Starting on a row of A; and that with adding up its terms.
 constexpr double copy_overhead = 3;
 constexpr double packing_overhead = 50;
 
 /// Reading a row of B that is shorter than a panel.
 constexpr double ragged_row_cost = 6;
+/// A column of a square of four by four.
+constexpr double square_column_cost = 1.5;
+/// Packing a column of a few words.
+constexpr double short_column_cost = 2;
 /// Per byte.
 constexpr double code_transpose_cost = 0.4;
 
@@ -51,12 +58,15 @@ double output_cycles(const Problem& problem, const KernelSet& set) {
   if (finishes_in_kernel(problem)) return per_element(copy_cost, set);
   // Across its rows, C is written in short runs that seldom fill their cache lines.
   const double passes = runs_down_columns(problem.c) ? 2 : 1;
+  // A few rows are turned in small squares.
+  if (runs_down_columns(problem.c) && problem.m < set.lanes)
+    return (1 + real(ceil_div(problem.m, 4))) * square_column_cost / real(problem.m);
   return per_element(2 * copy_cost, set) + (passes * staging_cycles(problem.c, set));
 }
 
 void add_costs_of_words(Rates& rates, const Problem& problem, const KernelSet& set) {
   if (problem.b.layout == Layout::column_panels) return;
-  rates.b += staging_cycles(problem.b, set);
+  rates.b += staging_cycles(problem.b, set) + (short_column_cost / real(problem.k));
   if (is_narrow(problem.b.type)) rates.b -= per_element(copy_cost + narrow_decode_cost, set);
   if (problem.n < panel_width) {
     rates.b *= real(panel_width) / real(problem.n);
@@ -98,14 +108,20 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
       c(output_cycles(problem, set)),
       c_runs_down(runs_down_columns(problem.c)),
       c_run(c_runs_down ? problem.m : problem.n),
+      all_columns(problem.n),
       lanes(set.lanes),
       element(set.element()),
       tuning(row) {
   const Kernel& kernel = *blocking.kernel;
+  passes =
+      pass_overhead * (int{blocking.a != Supply::in_place} + int{blocking.b != Supply::in_place} +
+                       int{!stores_directly(problem, kernel)});
   if (blocking.a == Supply::staged) {
     a += a_staging_cycles(problem.a, set, kernel);
-    if (kernel.a != AFormat::floats)
-      a_run = has_row_terms(problem, kernel) ? packing_overhead : copy_overhead;
+    // Codes are transposed in squares of 16 bytes, however few the rows.
+    if (kernel.a != AFormat::floats && !problem.a.rows_contiguous())
+      a *= std::max(1.0, 16 / real(problem.m * size_of(problem.a.type)));
+    a_run = has_row_terms(problem, kernel) ? packing_overhead : copy_overhead;
   }
   if (blocking.a == Supply::shared) {
     a = real(set.a_bytes(kernel)) / 2 / row.far_bandwidth;
@@ -114,12 +130,18 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   if (kernel.takes_words()) {
     const KernelCosts costs(problem, kernel);
     b += multiply * costs.b;
-    multiply *= costs.multiply;
+    const double whole_words = real(round_up(problem.k * set.a_bytes(kernel), word_bytes)) /
+                               real(problem.k * set.a_bytes(kernel));
+    multiply *= blocking.is_shallow ? kernel.multiply_cost * whole_words : costs.multiply;
     add_costs_of_words(*this, problem, set);
   } else if (blocking.b == Supply::staged) {
+    // Nothing is multiplied while a transposition waits for its lines.
+    if (runs_down_columns(problem.b) &&
+        real(problem.k) * real(problem.n * element) > real(row.caches.l2))
+      b *= 2;
     b += staging_cycles(problem.b, set);
   } else if (blocking.depth < chunk_depth / 4) {
-    b_run = row.memory_latency;
+    b_restart = row.memory_latency;
   }
   if (kernel.access == Access::chunks) {
     multiply += per_element(transpose_cost, set);
@@ -132,7 +154,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     lanes = panel_width;
     // An odd vector has a tile of its own, with a broadcast for every instruction.
     const Index vectors = round_up(problem.n, lanes) / set.lanes;
-    if (vectors % 2 == 1) multiply *= 1 + (0.5 / real(vectors));
+    if (vectors % 2 == 1 && !blocking.is_shallow) multiply *= 1 + (0.5 / real(vectors));
   } else {
     if (problem.n < set.lanes) multiply *= masking_cost;
     const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
@@ -144,13 +166,14 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
 
 double Rates::sums(Index rows, Index columns, Index depth) const {
   const double per_k = (real(rows) * real(round_up(columns, lanes)) * multiply) + (real(rows) * a) +
-                       (real(columns) * b) + b_run;
+                       (real(columns) * b) + b_run + (columns < all_columns ? b_restart : 0);
   return (per_k * real(depth)) + (real(rows) * a_run) + tile_overhead;
 }
 
 double Rates::epilogue(Index rows, Index columns) const {
   const auto [runs, run] = c_runs_down ? std::pair(columns, rows) : std::pair(rows, columns);
-  return real(runs) * ((real(run) * c) + (run < c_run ? tuning.border_cost : 0));
+  return real(runs) *
+         (std::max(real(run) * c, least_run_cost) + (run < c_run ? tuning.border_cost : 0));
 }
 
 double Rates::partial(Index rows, Index columns) const {

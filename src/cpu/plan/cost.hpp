@@ -26,17 +26,22 @@ struct Rates {
   double a;
   double b;
   double c;
-  /// Per k and tile: starting on a row of B that the hardware has not been prefetching.
+  /// Per k and tile: starting on a row of B; and that where the tile has only a part of the row, so
+  /// that the hardware has not been prefetching it.
   double b_run = 0;
+  double b_restart = 0;
   /// Per row of a tile: starting to pack it, and adding up its terms.
   double a_run = 0;
   /// Per element of C: what a chunk costs extra when it has to be published alone.
   double lone_chunk = 0;
   /// For the whole product: packing a shared A.
   double once = 0;
+  /// For each product: starting the passes that stage its operands and finish its sums.
+  double passes = 0;
   /// Which way C is contiguous, and for how many elements.
   bool c_runs_down;
   Index c_run;
+  Index all_columns;
   Index lanes;
   Index element;
   const Tuning& tuning;

@@ -1,6 +1,8 @@
 // The planner: orientation, blocking, workers and tiling, by arithmetic on shapes and cache sizes.
 #include "cpu/plan/plan.hpp"
 
+#include <cmath>
+
 #include "base/text.hpp"
 #include "cpu/finish/in_kernel.hpp"
 #include "cpu/plan/choice.hpp"
@@ -26,6 +28,27 @@ bool can_share_a(const Problem& problem, const Blocking& blocking, const WorkSpl
          (split.sharers == 0 && problem.k <= span_depth_of(problem));
 }
 
+double serial_cycles(const Problem& problem, const KernelSet& set, const Request& request,
+                     const Blocking& blocking) {
+  const Rates rates(problem, set, request.tuning, blocking);
+  return rates.once +
+         (real(problem.batch) * (rates.passes + rates.tile(problem.m, problem.n, problem.k)));
+}
+
+/// May transpose `problem`, whose C is contiguous along N if it is at all.
+std::optional<Blocking> one_block_either_way(Problem& problem, const KernelSet& set,
+                                             const Request& request) {
+  const std::optional<Blocking> given = choose_one_block(problem, set, request);
+  if (problem.n >= set.lanes || problem.m <= 2 * problem.n) return given;
+  // Its vectors would be mostly empty.
+  const double cycles = given ? serial_cycles(problem, set, request, *given) : HUGE_VAL;
+  problem.transpose();
+  const std::optional<Blocking> other = choose_one_block(problem, set, request);
+  if (other && serial_cycles(problem, set, request, *other) < cycles) return other;
+  problem.transpose();
+  return given;
+}
+
 }  // namespace
 
 Plan::Plan(Problem& problem, const Request& request) : set(&set_for(problem, request)) {
@@ -44,10 +67,6 @@ Plan::Plan(const Problem& problem, const KernelSet& kernels, const Tuning& tunin
 }
 
 void Plan::choose(Problem& problem, const Request& request) {
-  const auto serial_cycles = [&](const Blocking& tried) {
-    const Rates rates(problem, *set, request.tuning, tried);
-    return rates.once + (real(problem.batch) * rates.tile(problem.m, problem.n, problem.k));
-  };
   std::optional<Blocking> small;
   if (const std::optional<Choice>& forced = request.forced) {
     if (forced->exchanged) problem.transpose();
@@ -60,7 +79,7 @@ void Plan::choose(Problem& problem, const Request& request) {
     const bool across = problem.c.rows_contiguous() && (problem.n > 1 || problem.m == 1);
     if (!across && (problem.c.columns_contiguous() || problem.c.layout == Layout::zn))
       problem.transpose();
-    small = choose_one_block(problem, *set, request);
+    small = one_block_either_way(problem, *set, request);
   }
   if (const auto even = small ? share_evenly(problem, *set, *small, request) : std::nullopt) {
     blocking = *small;
@@ -69,16 +88,16 @@ void Plan::choose(Problem& problem, const Request& request) {
   }
   if (!request.forced) {
     blocking = choose_blocking(problem, *set, request);
-    const double cycles = serial_cycles(blocking);
+    const double cycles = serial_cycles(problem, *set, request, blocking);
     problem.transpose();
     const Blocking other = choose_blocking(problem, *set, request);
-    if (least_gain * serial_cycles(other) < cycles) {
+    if (least_gain * serial_cycles(problem, *set, request, other) < cycles) {
       blocking = other;
     } else {
       problem.transpose();
     }
   }
-  const int workers = request.workers_for(serial_cycles(blocking));
+  const int workers = request.workers_for(serial_cycles(problem, *set, request, blocking));
   tiling = choose_tiling(problem, *set, blocking, request, workers);
   if (blocking.a != Supply::shared || can_share_a(problem, blocking, tiling.split)) return;
   blocking.a = Supply::staged;

@@ -295,6 +295,30 @@ void copy_rows(const std::byte* first, Index stride, Index rows, Index bytes, Ro
   }
 }
 
+void transpose_few_rows(Rows source, Index rows, Index columns, Rows target) {
+  constexpr Index side = 4;
+  const auto move = [&]<Index Height>() __attribute__((always_inline)) {
+    for (Index column = 0; column < columns; column += side) {
+      for (Index next = 0; next < rows; next += side) {
+        // The last square overlaps the one before.
+        const Index row = std::min(next, rows - Height);
+        Words square[side] = {};
+        for (Index r = 0; r < Height; ++r)
+          square[r] = Words(load(source.at(row + r, column * word_bytes).data, run_bytes));
+        transpose_square(square);
+#pragma GCC unroll 4
+        for (Index c = 0; c < side; ++c) {
+          if (column + c == columns) break;
+          std::memcpy(target.at(column + c, row * word_bytes).data, &square[c],
+                      Height * word_bytes);
+        }
+      }
+    }
+  };
+  if (rows == 2) return move.operator()<2>();
+  rows == 3 ? move.operator()<3>() : move.operator()<side>();
+}
+
 void transpose_codes(const std::byte* first, const MatrixLayout& layout, Index rows, Index columns,
                      Rows target) {
   const auto move =

@@ -25,4 +25,8 @@ void transpose_codes(const std::byte* first, const MatrixLayout& layout, Index r
 /// Rows of `bytes`, `stride` apart. Each may be followed by zeros up to 16 bytes.
 void copy_rows(const std::byte* first, Index stride, Index rows, Index bytes, Rows target);
 
+/// Writes exactly the transpose of two or more rows of 32 bits, which have room for a multiple of
+/// 16 bytes.
+void transpose_few_rows(Rows source, Index rows, Index columns, Rows target);
+
 }  // namespace tilemul::cpu
