@@ -28,6 +28,7 @@ add_executable(tilemul_tests
   cpu/kernels/bf16_dots_test.cpp
   cpu/kernels/codecs_test.cpp
   cpu/kernels/kernel_table_test.cpp
+  cpu/kernels/narrow_shapes_test.cpp
   cpu/machine/machine_test.cpp
   cpu/machine/tuning_test.cpp
   cpu/ops/convert_test.cpp
@@ -116,7 +117,7 @@ function(discover label filter)
                        TEST_FILTER ${filter} PROPERTIES TIMEOUT 900 LABELS ${label})
 endfunction()
 # A label is matched as a pattern, so `-L cpu` takes them all.
-set(conformance_and_hashes *Conformance.*:*KernelTable.*:*Bf16Dots.*:*Hash.*:*Hashes.*)
+set(conformance_and_hashes *Conformance.*:*KernelTable.*:*/Narrow*:*Bf16Dots.*:*Hash.*:*Hashes.*)
 # On a CPU without AVX-512 these take longer than all the other quick tests together.
 set(conformance_on_models *Conformance.*/model_of_*)
 discover(cpu-quick ${conformance_and_hashes}-${conformance_on_models})

@@ -29,7 +29,7 @@ Info info() {
     for (const cpu::KernelSet* set = widest; set != nullptr; set = set->half) {
       set->for_each_kernel([&](const cpu::Kernel& kernel) {
         // The half width takes only wide floats.
-        if (set == widest || !kernel.takes_words())
+        if (set == widest || (kernel.a == cpu::AFormat::floats && !kernel.takes_words()))
           result.kernels.push_back(cpu::kernel_name(*set, kernel));
       });
     }

@@ -34,6 +34,8 @@ std::string_view reason_for(const cpu::Blocking& blocking) {
     case Access::chunks:
       return "the output is too narrow to fill a vector, so each lane takes one chunk of K";
     case Access::dot:
+      if (traits_of(blocking.kernel->a).is_integer)
+        return "an exact sum may take any order, and A has few rows against a B that lies along K";
       return "repeatable allows any order, and both operands are contiguous along K";
     default:
       break;

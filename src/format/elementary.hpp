@@ -98,7 +98,7 @@ struct Elementary {
   TILEMUL_ANYWHERE static Vector times_logistic(Vector factor, Vector x) {
     // Subnormals are slow, so none is made where it would be lost beside 1, or vanish altogether.
     const Whole is_zero = x < constant(-reach);
-    const Vector power = x < Vector{} ? x : at_least(-x, constant(-Limits::digits));
+    const Vector power = x < Vector{} ? x : at_least(-abs(x), constant(-Limits::digits));
     const Vector small = is_zero ? Vector{} : exp(is_zero ? Vector{} : power);
     const Vector vanished = small == Vector{} ? Vector{} : factor * small;
     return (x < Vector{} ? vanished : factor) / (small + constant(1));

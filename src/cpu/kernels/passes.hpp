@@ -115,8 +115,7 @@ using Decoder = void (*)(const Decode& job);
 /// Converts a strip and writes exactly its elements, at any strides, with a byte for a 4-bit code.
 using Encoder = void (*)(const Strip& strip, std::byte* target, Index row_stride,
                          Index column_stride);
-/// Packs `words` whole words of a matrix's contiguous rows. The columns are whole panels, and at
-/// least fill a vector.
+/// Packs `words` whole words of a matrix's contiguous rows, and fills the last panel with zeros.
 using WordPacker = void (*)(Rows source, Index words, Index columns, Rows panels);
 /// One post-op, in place.
 using StepPass = void (*)(const Strip& strip, const StepInputs& inputs);

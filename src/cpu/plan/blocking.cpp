@@ -278,8 +278,9 @@ class Blocker {
     // Where B is not copied, the next block has to wait beside this one.
     const Index bits =
         (kernel_.takes_words() && b_stays_in_place() ? 6 : 8) * tuning_.block_bytes();
-    made_.columns = std::min<Index>(fitting(bits, depth * b_bits(), 64),
-                                    kernel_.a == AFormat::floats ? 4096 : 1024);
+    // Where the output dominates, it is best written in long runs.
+    const bool is_wide = kernel_.a == AFormat::floats || depth <= step_depth;
+    made_.columns = std::min<Index>(fitting(bits, depth * b_bits(), 64), is_wide ? 4096 : 1024);
     const Index width = block_width();
     const bool prefetch = !is_in_cache() && p_.k > shallow_depth;
     const bool is_direct = stores_directly(p_, kernel_);

@@ -17,13 +17,16 @@ constexpr Index planning_cycles = 4000;
 /// bf16's dot instructions round in their own way, so the choice depends on the types alone, except
 /// that `repeatable` spares a row or two the packing of the other operand.
 bool takes_bf16_dots(const Problem& problem, const KernelSet& set, Determinism determinism) {
-  return problem.a.type == Type::bf16 && problem.b.type == Type::bf16 && problem.k > 0 &&
-         determinism != Determinism::portable &&
-         (determinism != Determinism::repeatable || std::min(problem.m, problem.n) > 2 ||
-          problem.b.layout != Layout::strided ||
-          (problem.a.rows_contiguous() && problem.b.columns_contiguous())) &&
-         !needs_dequantizing(problem.a_scaling()) && !needs_dequantizing(problem.b_scaling()) &&
-         KernelSet::find(set.words->kernels, Access::words, Encoding::bf16) != nullptr;
+  const auto has = [&](Access access) {
+    return KernelSet::find(set.words->kernels, access, Encoding::bf16) != nullptr;
+  };
+  if (problem.a.type != Type::bf16 || problem.b.type != Type::bf16 || problem.k == 0 ||
+      determinism == Determinism::portable || needs_dequantizing(problem.a_scaling()) ||
+      needs_dequantizing(problem.b_scaling()) || !has(Access::words))
+    return false;
+  return determinism != Determinism::repeatable || std::min(problem.m, problem.n) > 2 ||
+         problem.b.layout != Layout::strided ||
+         (problem.a.rows_contiguous() && problem.b.columns_contiguous() && has(Access::dot));
 }
 
 class Chooser {
@@ -159,16 +162,17 @@ class Chooser {
   }
 
   [[nodiscard]] Nest nest_for_words(const Kernel& kernel) const {
-    // Rows of B are read in long runs.
+    // Rows of B are best read in long runs, unless many rows of A pay for the wait.
     const bool follows_k = p_.b.layout == Layout::column_panels || runs_down_columns(p_.b);
-    const Nest blocks = follows_k ? Nest::deep_blocks : Nest::wide_blocks;
-    if (!kernel.widens())
-      return p_.m <= tuning_.streamed_passes * kernel.height() ? Nest::stream : blocks;
+    if (!kernel.widens()) {
+      if (p_.m <= tuning_.streamed_passes * kernel.height()) return Nest::stream;
+      return follows_k || p_.m > 128 ? Nest::deep_blocks : Nest::wide_blocks;
+    }
     if (kernel.a == AFormat::floats)
       return p_.m <= tuning_.float_rows_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
     // Scaled sums leave the registers at the end of each chunk anyway.
     if (kernel.is_scaled) return tuning_.scaled_in_l1 ? Nest::chunks_in_l1 : Nest::wide_blocks;
-    return blocks;
+    return follows_k ? Nest::deep_blocks : Nest::wide_blocks;
   }
 
   /// Null if there are so many passes over B that decoding it once into a buffer is cheaper.

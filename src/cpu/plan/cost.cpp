@@ -13,7 +13,9 @@ namespace {
 constexpr Index sums_in_flight = 8;
 /// How much slower a tile of one masked vector is than its FMAs alone.
 constexpr double masking_cost = 1.3;
-constexpr double pass_overhead = 80;
+/// Starting the passes of one block.
+constexpr double staging_overhead = 160;
+constexpr double finishing_overhead = 100;
 /// Storing a run of C, however short.
 constexpr double least_run_cost = 1.5;
 /// Finding a tile and setting up its blocks.
@@ -113,9 +115,9 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
       element(set.element()),
       tuning(row) {
   const Kernel& kernel = *blocking.kernel;
+  const int staged = int{blocking.a != Supply::in_place} + int{blocking.b != Supply::in_place};
   passes =
-      pass_overhead * (int{blocking.a != Supply::in_place} + int{blocking.b != Supply::in_place} +
-                       int{!stores_directly(problem, kernel)});
+      (staged * staging_overhead) + (stores_directly(problem, kernel) ? 0 : finishing_overhead);
   if (blocking.a == Supply::staged) {
     a += a_staging_cycles(problem.a, set, kernel);
     // Codes are transposed in squares of 16 bytes, however few the rows.

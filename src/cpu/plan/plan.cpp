@@ -39,12 +39,12 @@ double serial_cycles(const Problem& problem, const KernelSet& set, const Request
 std::optional<Blocking> one_block_either_way(Problem& problem, const KernelSet& set,
                                              const Request& request) {
   const std::optional<Blocking> given = choose_one_block(problem, set, request);
-  if (problem.n >= set.lanes || problem.m <= 2 * problem.n) return given;
-  // Its vectors would be mostly empty.
+  const bool is_narrow = problem.n < set.lanes && problem.m > problem.n;
+  if (!is_narrow && (!given || given->b == Supply::in_place)) return given;
   const double cycles = given ? serial_cycles(problem, set, request, *given) : HUGE_VAL;
   problem.transpose();
   const std::optional<Blocking> other = choose_one_block(problem, set, request);
-  if (other && serial_cycles(problem, set, request, *other) < cycles) return other;
+  if (other && least_gain * serial_cycles(problem, set, request, *other) < cycles) return other;
   problem.transpose();
   return given;
 }

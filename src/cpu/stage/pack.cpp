@@ -234,13 +234,14 @@ template <class Vector>
                                         Index columns, Rows target) {
   constexpr Index bytes = sizeof(Vector{}[0]);
   constexpr Index side = run_bytes / bytes;
-  const auto move = [&](Index row, Index height, Index column, Index width) {
+  const auto move = [&](Index row, Index height, Index column, Index width, Index readable) {
     Vector square[side];
     const std::byte* const source = first + (column * stride) + (row * bytes);
 #pragma GCC unroll 16
     for (Index run = 0; run < side; ++run) {
-      square[run] = Vector(
-          run < width ? load_ahead(source + (run * stride), 16 * stride, height * bytes) : Bytes{});
+      square[run] =
+          Vector(run < width ? load_ahead(source + (run * stride), 16 * stride, readable * bytes)
+                             : Bytes{});
     }
     transpose_square(square);
 #pragma GCC unroll 16
@@ -248,12 +249,18 @@ template <class Vector>
       if (run < height) store(target.at(row + run, column * bytes).data, square[run]);
     }
   };
+  // Where columns follow each other, all but the last few may be read on into the next.
+  const Index overreadable = stride == rows * bytes ? columns - ceil_div(run_bytes, stride) : 0;
   // A few columns at a time, so that their cache lines last until all of them have been used.
   for (Index column = 0; column < columns; column += side) {
     Index row = 0;
-    for (; column + side <= columns && row + side <= rows; row += side)
-      move(row, side, column, side);
-    for (; row < rows; row += side) move(row, std::min(side, rows - row), column, columns - column);
+    const Index whole_rows = column + side <= overreadable ? rows : round_down(rows, side);
+    for (; column + side <= columns && row < whole_rows; row += side)
+      move(row, rows - row, column, side, side);
+    for (; row < rows; row += side) {
+      const Index height = std::min(side, rows - row);
+      move(row, height, column, columns - column, height);
+    }
   }
 }
 

@@ -137,23 +137,21 @@ void Stager::pack_b(const std::byte* b, Range columns, Rows words) const {
   };
   const Index bits = traits(layout.type).bits;
   const Index word_rows = bits < 8 ? 0 : depth_.size() * bits / 32;
-  // Whole words of whole panels are moved with the set's own vectors: along K, as floats.
-  const Index size = size_of(layout.type);
+  // Whole words are moved with the set's own vectors: those that lie along K as floats.
   const bool along_k = layout.columns_contiguous() && word_rows >= 4;
-  const bool along_n = !along_k && layout.rows_contiguous() && word_rows > 0 &&
-                       round_down(columns.size(), panel_width) * size >= passes_.lanes * word_bytes;
-  const Index panels = along_k || along_n ? columns.size() / panel_width : 0;
+  const bool along_n = !along_k && layout.rows_contiguous() && word_rows > 0;
+  const Index panels = along_k ? columns.size() / panel_width : 0;
   const std::byte* const first = b + layout.offset(depth_.begin, columns.begin);
   if (along_n) {
-    passes_.word_packers[static_cast<std::size_t>(size - 1)](
-        {const_cast<std::byte*>(first), layout.row_stride}, word_rows, panels * panel_width, words);
+    passes_.word_packers[static_cast<std::size_t>(size_of(layout.type) - 1)](
+        {const_cast<std::byte*>(first), layout.row_stride}, word_rows, columns.size(), words);
   }
-  for (Index panel = 0; along_k && panel < panels; ++panel) {
+  for (Index panel = 0; panel < panels; ++panel) {
     passes_.decoder(Encoding::f32)({first + (panel * panel_width * layout.column_stride),
                                     word_bytes, layout.column_stride, word_rows, panel_width,
                                     passes_.contiguous({words.at(panel, 0).data, word_row_bytes})});
   }
-  const Index border = columns.begin + (panels * panel_width);
+  const Index border = along_n ? columns.end : columns.begin + (panels * panel_width);
   pack({depth_.begin + (word_rows * 32 / bits), depth_.end}, {columns.begin, border},
        words.at(0, word_rows * word_row_bytes));
   pack(depth_, {border, columns.end}, words.at(panels, 0));

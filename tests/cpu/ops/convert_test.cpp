@@ -26,6 +26,24 @@ TEST_P(Convert, EveryLayoutGivesTheScalarConversionsValues) {
   }));
 }
 
+TEST_P(Convert, AxesAreJoinedOnlyWhereBothTensorsAllowIt) {
+  EXPECT_TRUE(for_random_products(30, [](Random& random) -> std::string {
+    Dims shape;
+    for (Index rank = between(random, 0, 4); rank > 0; --rank)
+      shape.push_back(one_of<Index>(random, {1, 1, 2, 3, 9}));
+    const auto tensor = [&](Type type, bool is_output) {
+      return Tensor(type, shape, any_arrangement(random, type, shape, is_output));
+    };
+    const Tensor source = tensor(Type::f32, false).randomize(random);
+    const Tensor target = tensor(one_of(random, {Type::f32, Type::f16, Type::i8}), true);
+    const std::vector<double> values = source.values();
+    const Tensor expected = target.clone().fill([&](Index at) { return values[at]; });
+    cpu::convert(isa(), source, target, {.saturate = false});
+    const std::string difference = target.difference_from(expected);
+    return difference.empty() ? "" : difference + describe_view(source) + describe_view(target);
+  }));
+}
+
 TILEMUL_ON_EACH_ISA(Convert, floats);
 
 }  // namespace

@@ -41,6 +41,26 @@ TEST(Quantize, NoValueMovesByMoreThanHalfAStepInAnyLayoutOrBlock) {
   }
 }
 
+TEST(Quantize, ShortDenseRowsGiveWhatPaddedOnesDo) {
+  Random random(4);
+  for (const Index columns : {3, 6, 16, 32}) {
+    const Dims shape{2, 700, columns};
+    const Tensor dense = Tensor(Type::f32, shape).randomize(random);
+    const std::vector<double> values = dense.values();
+    const Index stride = 4 * (columns + 1);
+    const Tensor padded(Type::f32, shape, {{700 * stride, stride, 4}});
+    padded.fill([&](Index at) { return values[at]; });
+    for (const Type type : {Type::i8, Type::u8, Type::u4}) {
+      for (const Index group : {3, 16}) {
+        const QuantizeOptions options{.group_size = group, .axis = -1};
+        EXPECT_EQ(values_of(quantize(dense, type, options)),
+                  values_of(quantize(padded, type, options)))
+            << columns << " columns in groups of " << group;
+      }
+    }
+  }
+}
+
 TEST(Quantize, ZerosTinyValuesAndEmptyMatrices) {
   for (const char* format : {"i8", "u8", "i4", "u4", "e4m3", "hif8", "mxfp4", "mxfp8", "nvfp4"}) {
     EXPECT_THAT(values_of(quantize(Tensor(Type::f32, {33, 2}).fill(0), format)), testing::Each(0));

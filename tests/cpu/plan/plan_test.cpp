@@ -106,6 +106,13 @@ TEST(Planner, ASharedTileOfOneBlockGoesToEveryWorker) {
   EXPECT_GE(executor.phases, 1);
 }
 
+TEST(Planner, RowsAreCutIntoAMultipleOfTheWorkers) {
+  for (const Index m : {2346, 4965}) {
+    const Options options{.schedule = Schedule::data_parallel, .threads = 2};
+    EXPECT_THAT(plan_for(m, 60, 101, options).summary(), testing::ContainsRegex("[02468] tiles"));
+  }
+}
+
 TEST(Planner, OnlyRepeatableTakesTheDotKernel) {
   if (info().isa == "generic") GTEST_SKIP() << "the portable set has no dot kernel";
   const auto summary = [](Determinism determinism) {

@@ -1,8 +1,8 @@
 // The `WordPacker`s: rows of codes into the words of packed panels, a vector of each row at a time.
 #pragma once
 
+#include "cpu/kernels/codecs/wide.hpp"
 #include "cpu/kernels/codecs/zip.hpp"
-#include "cpu/kernels/prelude.hpp"
 
 namespace tilemul::cpu {
 
@@ -17,42 +17,55 @@ template <class Simd, int Shares>
   }(std::make_integer_sequence<int, Simd::lanes>());
 }
 
-template <class Simd, class Code>
-[[gnu::flatten]] void pack_rows(Rows source, Index words, Index columns, Rows panels) {
-  using Vector = typename Simd::Vector;
+/// One word of the columns from `column` on, of which a `Tail` has only `count`.
+template <class Simd, class Code, bool Tail>
+[[gnu::always_inline]] inline void pack_word_row(Rows source, std::size_t column, Index count,
+                                                 Rows panels) {
+  using Bits = typename Simd::Bits;
   constexpr int depth = word_bytes / sizeof(Code);
   using Codes = VectorOf<Code, depth * Simd::lanes>;
   using Halves = VectorOf<std::uint16_t, 2 * Simd::lanes>;
+  Codes rows[depth];
+  TILEMUL_EACH (k, depth) {
+    const std::byte* const codes = source.at(k, column * sizeof(Code)).data;
+    // The runs are too short for the hardware to see the next ones coming.
+    prefetch<Into::l2>(codes, 8 * source.stride);
+    rows[k] = Codes(
+        dealt<Simd, depth>(Tail ? Bits(load_codes<Simd, sizeof(Bits)>(codes, count * sizeof(Code)))
+                                : Bits(Simd::load(codes))));
+  }
+  const Rows target = panels.at(column / panel_width, column % panel_width * word_bytes);
+  const auto store = [&](int vector, Halves values) {
+    const int first = vector * Simd::lanes;
+    if (Tail && first >= std::max(round_up(count, panel_width), Index{panel_width})) return;
+    Simd::store(target.at(first / panel_width, first % panel_width * word_bytes).data,
+                typename Simd::Vector(values));
+  };
+  if constexpr (depth == 2) {
+    store(0, zip<0>(rows[0], rows[1]));
+    store(1, zip<1>(rows[0], rows[1]));
+  } else {
+    const Halves low[]{Halves(zip<0>(rows[0], rows[1])), Halves(zip<0>(rows[2], rows[3]))};
+    const Halves high[]{Halves(zip<1>(rows[0], rows[1])), Halves(zip<1>(rows[2], rows[3]))};
+    store(0, zip<0>(low[0], low[1]));
+    store(1, zip<1>(low[0], low[1]));
+    store(2, zip<0>(high[0], high[1]));
+    store(3, zip<1>(high[0], high[1]));
+  }
+}
+
+template <class Simd, class Code>
+[[gnu::flatten]] void pack_rows(Rows source, Index words, Index columns, Rows panels) {
+  constexpr Index depth = word_bytes / sizeof(Code);
   constexpr Index width = depth * Simd::lanes;
+  const Index padded = round_up(columns, panel_width);
   for (; words > 0; --words, source = source.at(depth, 0), panels.data += word_row_bytes) {
-    for (Index next = 0; next < columns; next += width) {
-      // The last vector overlaps the one before.
-      const auto column = static_cast<std::size_t>(std::min(next, columns - width));
-      Codes rows[depth];
-      TILEMUL_EACH (k, depth) {
-        const std::byte* const codes = source.at(k, column * sizeof(Code)).data;
-        // The runs are too short for the hardware to see the next ones coming.
-        prefetch<Into::l2>(codes, 8 * source.stride);
-        rows[k] = Codes(dealt<Simd, depth>(typename Simd::Bits(Simd::load(codes))));
-      }
-      const Rows target = panels.at(column / panel_width, column % panel_width * word_bytes);
-      const auto store = [&](int vector, Halves values) {
-        const int first = vector * Simd::lanes;
-        Simd::store(target.at(first / panel_width, first % panel_width * word_bytes).data,
-                    Vector(values));
-      };
-      if constexpr (depth == 2) {
-        store(0, zip<0>(rows[0], rows[1]));
-        store(1, zip<1>(rows[0], rows[1]));
-      } else {
-        const Halves low[]{Halves(zip<0>(rows[0], rows[1])), Halves(zip<0>(rows[2], rows[3]))};
-        const Halves high[]{Halves(zip<1>(rows[0], rows[1])), Halves(zip<1>(rows[2], rows[3]))};
-        store(0, zip<0>(low[0], low[1]));
-        store(1, zip<1>(low[0], low[1]));
-        store(2, zip<0>(high[0], high[1]));
-        store(3, zip<1>(high[0], high[1]));
-      }
-    }
+    Index column = 0;
+    for (; column + width <= columns; column += width)
+      pack_word_row<Simd, Code, false>(source, column, width, panels);
+    // Vectors that are narrower than a panel may take several turns to fill it with zeros.
+    for (; column < padded; column += width)
+      pack_word_row<Simd, Code, true>(source, column, std::max<Index>(columns - column, 0), panels);
   }
 }
 

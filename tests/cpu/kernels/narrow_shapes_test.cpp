@@ -1,0 +1,114 @@
+// The kernels and packers for products with a short side. Their operands are dense and end at an
+// unmapped page, since several of them read on past a row where the next one follows.
+#include <gmock/gmock.h>
+
+#include "base/text.hpp"
+#include "support/product.hpp"
+
+namespace tilemul::test {
+namespace {
+
+using testing::HasSubstr;
+using Types = std::pair<Type, Type>;
+
+constexpr std::array byte_types{Types{Type::u8, Type::i8}, Types{Type::i8, Type::u8},
+                                Types{Type::i8, Type::i8}, Types{Type::u8, Type::u8}};
+
+/// Bytes take their whole range. Floats are small whole numbers, so that no order of a sum rounds.
+Tensor operand(Random& random, Type type, const Dims& shape, bool by_columns) {
+  Arrangement arrangement = by_columns ? column_major(type, shape) : Arrangement{};
+  arrangement.guard = one_in(random, 4) ? Guard::before : Guard::after;
+  Tensor tensor(type, shape, arrangement);
+  if (is_integer(type)) return tensor.randomize(random);
+  return tensor.fill([&](Index) { return real(between(random, -9, 9)); });
+}
+
+/// Bits 0, 1 and 2 of `layout` store A, B and C by columns.
+struct Case {
+  Case(Random& random, Types types, Index m, Index n, Index k, unsigned layout)
+      : a(operand(random, types.first, {m, k}, (layout & 1U) != 0)),
+        b(operand(random, types.second, {k, n}, (layout & 2U) != 0)),
+        c(operand(random, is_integer(types.first) ? Type::i32 : Type::f32, {m, n},
+                  (layout & 4U) != 0)),
+        name(text(name_of(types.first), " by ", name_of(types.second), ", ", m, "x", n, "x", k,
+                  " in layout ", layout)) {}
+
+  Tensor a;
+  Tensor b;
+  Tensor c;
+  std::string name;
+};
+
+void check_dot_kernel(const cpu::Isa& isa, const cpu::Kernel& kernel, Random& random) {
+  const Types types{traits_of(kernel.a).type.value_or(Type::f32), kernel.b_type()};
+  for (const Index k : {1, 15, 16, 31, 33, 64, 65, 127, 700, 16'390}) {
+    for (Index m = 1; m <= 3; ++m) {
+      const unsigned layout = one_of(random, {2U, 2U, 3U, 6U});
+      const Case given(random, types, m, between(random, 1, 37), k, layout);
+      const Options options{.alpha = m == 2 ? 0.5 : 1, .determinism = Determinism::repeatable};
+      const Tensor expected = expected_product(given.a, given.b, given.c, options);
+      const auto pick = [&](std::span<const cpu::Choice> choices) {
+        const auto found = std::ranges::find(choices, &kernel, &cpu::Choice::kernel);
+        return found == choices.end() ? std::nullopt : std::optional(*found);
+      };
+      const std::string plan =
+          multiply_by_choice(isa, cpu::machine().tuning, given.a, given.b, given.c, options, pick);
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+      // With a side of two or less, bf16 keeps to the FMA kernels unless A lies along K too.
+      if (kernel.a == cpu::AFormat::bf16 && layout == 3) continue;
+      EXPECT_THAT(plan, HasSubstr(" dot ")) << given.name;
+    }
+  }
+}
+
+class NarrowShapes : public OnEachIsa {
+ protected:
+  static void check(const Case& given) {
+    const Tensor expected = expected_product(given.a, given.b, given.c);
+    const std::string plan = multiply(given.a, given.b, given.c);
+    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+
+  /// In every layout, with K of a few, and with M or N of a few against a longer K.
+  static void check_short_sides(Types types) {
+    Random random(2);
+    const Index size = size_of(types.first);
+    for (unsigned layout = 0; layout < 8; ++layout) {
+      for (Index k = 1; k * size <= 66; k += k < 18 ? 1 : 8)
+        check({random, types, between(random, 1, 27), between(random, 1, 99), k, layout});
+      for (Index few = 1; few < 20; ++few) {
+        check({random, types, few, between(random, 1, 70), between(random, 17, 150), layout});
+        check({random, types, between(random, 1, 70), few, between(random, 17, 150), layout});
+      }
+    }
+  }
+
+  static void check_dot_kernels(cpu::AFormat format) {
+    Random random(1);
+    isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
+      if (kernel.access == cpu::Access::dot && kernel.a == format)
+        check_dot_kernel(isa(), kernel, random);
+    });
+  }
+};
+
+TEST_P(NarrowShapes, BytesEqualTheReference) {
+  for (const Types& types : byte_types) check_short_sides(types);
+  check_dot_kernels(cpu::AFormat::i8);
+  check_dot_kernels(cpu::AFormat::u8);
+}
+
+TEST_P(NarrowShapes, FloatsEqualTheReference) { check_short_sides({Type::f32, Type::f32}); }
+
+class NarrowBf16 : public NarrowShapes {};
+
+TEST_P(NarrowBf16, EqualsTheReference) {
+  check_short_sides({Type::bf16, Type::bf16});
+  check_dot_kernels(cpu::AFormat::bf16);
+}
+
+TILEMUL_ON_EACH_ISA(NarrowShapes, floats_and_integers);
+TILEMUL_ON_EACH_ISA(NarrowBf16, bf16_dots);
+
+}  // namespace
+}  // namespace tilemul::test
