@@ -3,7 +3,8 @@
 // An inline function that is first seen after the pragma is compiled with the wide instructions,
 // and the linker may hand that copy to the rest of the library. So every header that the kernels
 // use is included here, and the other headers of this folder hold only templates over the vector
-// struct, which is private to its file.
+// struct, which is private to its file. The few templates over plain vectors, such as `zip`, are
+// always inlined.
 #pragma once
 
 #include <algorithm>
