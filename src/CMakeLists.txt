@@ -104,13 +104,14 @@ target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-
 # Among others, the files of a tiny product would get less inlining.
 set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/run/driver.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# These mostly put text together, or wait for the system, where -O3 buys only size.
-set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/device.cpp api/info.cpp
-                    api/memory.cpp api/packed.cpp api/packed_file.cpp api/packed_product.cpp
-                    api/plan_summary.cpp backend/device_names.cpp backend/loader.cpp base/files.cpp
+# These mostly check arguments, put text together or wait for the system, where -O3 buys only size.
+set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/convert.cpp
+                    api/device.cpp api/info.cpp api/memory.cpp api/packed.cpp api/packed_file.cpp
+                    api/packed_product.cpp api/plan_summary.cpp api/quantize.cpp
+                    backend/device_names.cpp backend/loader.cpp base/files.cpp
                     cpu/machine/features.cpp cpu/machine/machine.cpp cpu/runtime/cpu_count.cpp
-                    explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp
-                    problem/option_names.cpp verify/diagnose.cpp verify/job.cpp verify/report.cpp
+                    explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp problem/option_names.cpp
+                    verify/diagnose.cpp verify/job.cpp verify/report.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.
