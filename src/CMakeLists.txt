@@ -20,7 +20,7 @@ add_library(tilemul_objects OBJECT
   api/c/status.cpp
   api/c/threads.cpp
   api/convert.cpp
-  api/device.cpp
+  api/device.cpp api/device_product.cpp
   api/device_product.cpp
   api/grouped_matmul.cpp
   api/info.cpp
@@ -106,8 +106,8 @@ set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/run
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These mostly check arguments, put text together or wait for the system, where -O3 buys only size.
 set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/convert.cpp
-                    api/device.cpp api/info.cpp api/memory.cpp api/packed.cpp api/packed_file.cpp
-                    api/packed_product.cpp api/plan_summary.cpp api/quantize.cpp
+                    api/device.cpp api/device_product.cpp api/info.cpp api/memory.cpp api/packed.cpp
+                    api/packed_file.cpp api/packed_product.cpp api/plan_summary.cpp api/quantize.cpp
                     backend/device_names.cpp backend/loader.cpp base/files.cpp
                     cpu/machine/features.cpp cpu/machine/machine.cpp cpu/runtime/cpu_count.cpp
                     explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp problem/option_names.cpp
