@@ -68,10 +68,10 @@ function(add_peer name source)
 endfunction()
 
 # One object serves every BLAS, since it finds their routines by name.
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(blas_caller OBJECT contenders/blas.cpp)
-target_compile_options(blas_caller PRIVATE -march=native -fno-trapping-math)
-target_link_libraries(blas_caller PUBLIC harness OpenMP::OpenMP_CXX)
+target_compile_options(blas_caller PRIVATE -march=native -fno-trapping-math -fopenmp)
+target_link_options(blas_caller INTERFACE -fopenmp)
+target_link_libraries(blas_caller PUBLIC harness)
 add_with_peer(contender_openblas openblas "" blas_caller -l:libopenblas.so.0)
 add_with_peer(contender_blis blis "" blas_caller blis)
 add_with_peer(contender_mkl mkl "" blas_caller mkl_rt)

@@ -114,7 +114,7 @@ class Random {
 
 void compare(std::string_view name, const Call& suspect, const Call& neighbour, double limit = 2) {
   const std::vector<double> seconds = best_seconds({suspect, neighbour});
-    report_at_most(name, seconds[0] / seconds[1], limit);
+  report_at_most(name, seconds[0] / seconds[1], limit);
 }
 
 void compare_short_rows() {
@@ -156,12 +156,14 @@ void compare_tiny_batches() {
     const std::string name = std::to_string(count) + " of " + std::to_string(sizes[0]) + "×" +
                              std::to_string(sizes[1]) + "×" + std::to_string(sizes[2]);
     const Call plain = batch_of(Type::f32, count, sizes);
-    for (const Type type : {Type::f16, Type::bf16, Type::i8})
+    for (const Type type : {Type::f16, Type::bf16, Type::i8}) {
       compare(name + ": " + std::string(name_of(type)) + " ÷ f32", batch_of(type, count, sizes),
               plain);
-    for (const auto& [op, word] : {std::pair{tilemul::relu(), "ReLU"}, {tilemul::gelu(), "GELU"}})
+    }
+    for (const auto& [op, word] : {std::pair{tilemul::relu(), "ReLU"}, {tilemul::gelu(), "GELU"}}) {
       compare(name + ": with " + word + " ÷ without",
               batch_of(Type::f32, count, sizes, {.post_ops = {op}}), plain);
+    }
   }
 }
 

@@ -75,9 +75,10 @@ class ShallowKernel {
       if (r == live_) break;
       TILEMUL_EACH (v, Vectors - int{Masked})
         Simd::store(out + (v * sizeof(Vector)), Vector(sums[r][v]));
-      if (Masked)
+      if (Masked) {
         Simd::store_first(out + ((Vectors - 1) * sizeof(Vector)), Vector(sums[r][Vectors - 1]),
                           lanes);
+      }
       out = opaque(out + out_stride_);
     }
   }

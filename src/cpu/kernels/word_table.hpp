@@ -122,7 +122,7 @@ class WordKernels : public KernelList {
 
   template <AFormat Format, Type Of>
   consteval void add_byte_runs() {
-    constexpr Type a = *traits_of(Format).type;
+    constexpr Type a = Format == AFormat::u8 ? Type::u8 : Type::i8;
     if constexpr (Shapes.dots.exact[0] > 0) {
       add_runs<QuadRuns<Simd, a, Of>, Shapes.byte_runs>(Format, Of, Dot::cost);
     } else {

@@ -81,8 +81,10 @@ void convert(const Isa& isa, const ConstView& source, const View& target,
   if (Matrices(source.shape()).empty()) return;
   if (source.is_quantized() || source.layout() != Layout::strided ||
       target.layout() != Layout::strided ||
-      std::min(bits_of(source.type()), bits_of(target.type())) < 8)
-    return convert_matrices(isa, source, target, options);
+      std::min(bits_of(source.type()), bits_of(target.type())) < 8) {
+    convert_matrices(isa, source, target, options);
+    return;
+  }
   // An axis that carries on where the next one ends, in both, joins it.
   Dims shape;
   Dims from;

@@ -278,9 +278,7 @@ class Blocker {
     // Where B is not copied, the next block has to wait beside this one.
     const Index bits =
         (kernel_.takes_words() && b_stays_in_place() ? 6 : 8) * tuning_.block_bytes();
-    // Where the output dominates, it is best written in long runs.
-    const bool is_wide = kernel_.a == AFormat::floats || depth <= step_depth;
-    made_.columns = std::min<Index>(fitting(bits, depth * b_bits(), 64), is_wide ? 4096 : 1024);
+    made_.columns = std::min(fitting(bits, depth * b_bits(), 64), most_columns(depth));
     const Index width = block_width();
     const bool prefetch = !is_in_cache() && p_.k > shallow_depth;
     const bool is_direct = stores_directly(p_, kernel_);
@@ -308,6 +306,11 @@ class Blocker {
         (across || !a_usable_ || a_is_far() || kernel_.unit != nullptr))
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
     if (made_.b == Supply::staged && is_main_ && prefetch) choose_copying();
+  }
+
+  /// Where the output dominates, it is best written in long runs.
+  [[nodiscard]] Index most_columns(Index depth) const {
+    return kernel_.a == AFormat::floats || depth <= step_depth ? 4096 : 1024;
   }
 
   void choose_copying() {

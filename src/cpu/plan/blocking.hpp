@@ -51,8 +51,11 @@ struct Blocking {
 
   void cover(Cover& patches, Index lanes, Index height, Index width,
              const ColumnLayout& layout) const {
-    if (is_shallow) return patches.plan(kernel->shallow, height, width);
-    patches.plan(*kernel, lanes, vectors, height, width, layout);
+    if (is_shallow) {
+      patches.plan(kernel->shallow, height, width);
+    } else {
+      patches.plan(*kernel, lanes, vectors, height, width, layout);
+    }
   }
 };
 

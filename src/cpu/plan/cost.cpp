@@ -78,6 +78,15 @@ void add_costs_of_words(Rates& rates, const Problem& problem, const KernelSet& s
   if (problem.b.layout == Layout::row_panels) rates.b += gather_cost / 4;
 }
 
+void add_costs_of_staging_a(Rates& rates, const Problem& problem, const KernelSet& set,
+                            const Kernel& kernel) {
+  rates.a += a_staging_cycles(problem.a, set, kernel);
+  // Codes are transposed in squares of 16 bytes, however few the rows.
+  if (kernel.a != AFormat::floats && !problem.a.rows_contiguous())
+    rates.a *= std::max(1.0, 16 / real(problem.m * size_of(problem.a.type)));
+  rates.a_run = has_row_terms(problem, kernel) ? packing_overhead : copy_overhead;
+}
+
 }  // namespace
 
 double a_staging_cycles(const MatrixLayout& a, const KernelSet& set, const Kernel& kernel) {
@@ -118,13 +127,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   const int staged = int{blocking.a != Supply::in_place} + int{blocking.b != Supply::in_place};
   passes =
       (staged * staging_overhead) + (stores_directly(problem, kernel) ? 0 : finishing_overhead);
-  if (blocking.a == Supply::staged) {
-    a += a_staging_cycles(problem.a, set, kernel);
-    // Codes are transposed in squares of 16 bytes, however few the rows.
-    if (kernel.a != AFormat::floats && !problem.a.rows_contiguous())
-      a *= std::max(1.0, 16 / real(problem.m * size_of(problem.a.type)));
-    a_run = has_row_terms(problem, kernel) ? packing_overhead : copy_overhead;
-  }
+  if (blocking.a == Supply::staged) add_costs_of_staging_a(*this, problem, set, kernel);
   if (blocking.a == Supply::shared) {
     a = real(set.a_bytes(kernel)) / 2 / row.far_bandwidth;
     once = real(problem.m * problem.k) * a_staging_cycles(problem.a, set, kernel);
@@ -149,8 +152,8 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     multiply += per_element(transpose_cost, set);
     lone_chunk = multiply * real((set.lanes - 1) * chunk_depth);
   }
-  if (kernel.access == Access::dot) multiply *= kernel.multiply_cost;
   if (kernel.access == Access::chunks || kernel.access == Access::dot) {
+    multiply *= kernel.multiply_cost;
     lanes = 1;
   } else if (kernel.a != AFormat::floats) {
     lanes = panel_width;

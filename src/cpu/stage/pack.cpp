@@ -322,8 +322,9 @@ void transpose_few_rows(Rows source, Index rows, Index columns, Rows target) {
       }
     }
   };
-  if (rows == 2) return move.operator()<2>();
-  rows == 3 ? move.operator()<3>() : move.operator()<side>();
+  if (rows == 2) move.operator()<2>();
+  if (rows == 3) move.operator()<3>();
+  if (rows >= side) move.operator()<side>();
 }
 
 void transpose_codes(const std::byte* first, const MatrixLayout& layout, Index rows, Index columns,

@@ -18,7 +18,7 @@ constexpr std::array byte_types{Types{Type::u8, Type::i8}, Types{Type::i8, Type:
 Tensor operand(Random& random, Type type, const Dims& shape, bool by_columns) {
   Arrangement arrangement = by_columns ? column_major(type, shape) : Arrangement{};
   arrangement.guard = one_in(random, 4) ? Guard::before : Guard::after;
-  Tensor tensor(type, shape, arrangement);
+  const Tensor tensor(type, shape, arrangement);
   if (is_integer(type)) return tensor.randomize(random);
   return tensor.fill([&](Index) { return real(between(random, -9, 9)); });
 }

@@ -19,7 +19,7 @@ template <class Simd, int Shares>
 
 /// One word of the columns from `column` on, of which a `Tail` has only `count`.
 template <class Simd, class Code, bool Tail>
-[[gnu::always_inline]] inline void pack_word_row(Rows source, std::size_t column, Index count,
+[[gnu::always_inline]] inline void pack_word_row(Rows source, Index column, Index count,
                                                  Rows panels) {
   using Bits = typename Simd::Bits;
   constexpr int depth = word_bytes / sizeof(Code);
@@ -34,7 +34,7 @@ template <class Simd, class Code, bool Tail>
         dealt<Simd, depth>(Tail ? Bits(load_codes<Simd, sizeof(Bits)>(codes, count * sizeof(Code)))
                                 : Bits(Simd::load(codes))));
   }
-  const Rows target = panels.at(column / panel_width, column % panel_width * word_bytes);
+  const Rows target = panels.at(column / panel_width, (column & (panel_width - 1)) * word_bytes);
   const auto store = [&](int vector, Halves values) {
     const int first = vector * Simd::lanes;
     if (Tail && first >= std::max(round_up(count, panel_width), Index{panel_width})) return;
