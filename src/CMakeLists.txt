@@ -20,7 +20,7 @@ add_library(tilemul_objects OBJECT
   api/c/status.cpp
   api/c/threads.cpp
   api/convert.cpp
-  api/device.cpp api/device_product.cpp
+  api/device.cpp
   api/device_product.cpp
   api/grouped_matmul.cpp
   api/info.cpp
@@ -55,10 +55,12 @@ add_library(tilemul_objects OBJECT
   cpu/plan/grouped_plan.cpp
   cpu/plan/key.cpp
   cpu/plan/plan.cpp
+  cpu/plan/slabs.cpp
   cpu/plan/tiling.cpp
   cpu/plan/workspace_layout.cpp
   cpu/run/batch_reduce.cpp
   cpu/run/driver.cpp
+  cpu/run/slab_loop.cpp
   cpu/runtime/cpu_count.cpp
   cpu/runtime/executors.cpp
   cpu/runtime/pages.cpp
@@ -68,6 +70,7 @@ add_library(tilemul_objects OBJECT
   cpu/stage/decode.cpp
   cpu/stage/dequantize.cpp
   cpu/stage/pack.cpp
+  cpu/stage/repack.cpp
   cpu/stage/stager.cpp
   explain/blaze.cpp
   explain/cpu.cpp
@@ -109,7 +112,8 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/conv
                     api/device.cpp api/device_product.cpp api/info.cpp api/memory.cpp api/packed.cpp
                     api/packed_file.cpp api/packed_product.cpp api/plan_summary.cpp api/quantize.cpp
                     backend/device_names.cpp backend/loader.cpp base/files.cpp
-                    cpu/machine/features.cpp cpu/machine/machine.cpp cpu/runtime/cpu_count.cpp
+                    cpu/machine/features.cpp cpu/machine/machine.cpp cpu/plan/slabs.cpp
+                    cpu/runtime/cpu_count.cpp
                     explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp problem/option_names.cpp
                     verify/diagnose.cpp verify/job.cpp verify/report.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

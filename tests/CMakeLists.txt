@@ -39,6 +39,7 @@ add_executable(tilemul_tests
   cpu/run/grouped_test.cpp
   cpu/run/portable_hash_test.cpp
   cpu/run/quantized_conformance_test.cpp
+  cpu/run/slabs_test.cpp
   cpu/runtime/cpu_count_test.cpp
   cpu/runtime/executors_test.cpp
   cpu/stage/pack_test.cpp

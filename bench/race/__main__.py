@@ -78,7 +78,7 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
             ours,
             rivals,
             sweep.TARGETS,
-            for_matrix_vector=repeatable[0],
+            in_free_order=repeatable[0],
             is_sweep=True,
         )
 

@@ -4,6 +4,9 @@ import csv
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+FEW_LINES = 8
+FIXED_ORDER_FLOOR = 0.6
+
 
 @dataclass(frozen=True)
 class Case:
@@ -26,8 +29,11 @@ class Case:
         return f"{self.type} {count}{self.m}x{self.n}x{self.k} {self.layout}{kind}"
 
     @property
-    def is_plain_matrix_vector(self) -> bool:
-        return self.b == "plain" and 1 in (self.m, self.n)
+    def waits_on_fixed_order(self) -> bool:
+        """Floats with a few rows or columns, whose unpacked operands both run along K."""
+        is_float = self.type in ("f64", "f32", "f16", "bf16")
+        along_k = (self.layout[0] == "n" or self.m == 1) and (self.layout[1] == "t" or self.n == 1)
+        return is_float and self.b == "plain" and min(self.m, self.n) <= FEW_LINES and along_k
 
     def with_row_major_output(self) -> "Case":
         """C' = B'A' does the same work in the same memory."""

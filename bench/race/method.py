@@ -29,8 +29,8 @@ class Race:
     rivals: list[Entry]
     targets: dict[str, Target]
     extras: list[Entry] = field(default_factory=list)
-    for_matrix_vector: Entry | None = None
-    """Runs in place of `ours` on those cases."""
+    in_free_order: Entry | None = None
+    """Counts in place of `ours` on the cases that wait on the fixed order."""
     is_sweep: bool = False
     rivals_are_peers: bool = True
     """Otherwise they are other builds of tilemul, and get exactly our case."""
@@ -93,8 +93,8 @@ def run_case(
     race: Race, case: Case, contenders: list[Contender], rounds: int, order: random.Random
 ) -> Outcome:
     rivals = [entry.name for entry in race.rivals]
-    ours = (case.is_plain_matrix_vector and race.for_matrix_vector) or race.ours
-    entered = [ours.name, *(entry.name for entry in race.extras), *rivals]
+    ours = (case.waits_on_fixed_order and race.in_free_order) or race.ours
+    entered = [ours.name, race.ours.name, *(entry.name for entry in race.extras), *rivals]
     # No peer is held back by a transposed output.
     theirs = case.with_row_major_output() if race.rivals_are_peers else case
     errors = {}
@@ -106,8 +106,9 @@ def run_case(
         if error is not None:
             errors[contender.name] = error
     outcome = Outcome(case, ours.name, rivals, {name: [] for name in errors}, errors)
-    if not outcome.correct(ours.name):
-        raise RuntimeError(f"{ours.name} is wrong on {case.name}: {errors}")
+    for name in (ours.name, race.ours.name):
+        if not outcome.correct(name):
+            raise RuntimeError(f"{name} is wrong on {case.name}: {errors}")
     for number in range(rounds):
         if race.is_sweep and number in HOPELESS:
             names = still_in(outcome, HOPELESS[number])
@@ -124,7 +125,7 @@ def run(race: Race, rounds: int, versions: dict[str, str]) -> Iterator[Outcome]:
     order = random.Random(0)
     with ExitStack() as stack:
         contenders = []
-        for entry in filter(None, (race.ours, race.for_matrix_vector, *race.extras, *race.rivals)):
+        for entry in filter(None, (race.ours, race.in_free_order, *race.extras, *race.rivals)):
             try:
                 contenders.append(stack.enter_context(closing(Contender(entry, race.threads))))
                 versions[entry.name] = contenders[-1].version

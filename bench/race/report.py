@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterable
 
+from race.cases import FIXED_ORDER_FLOOR
 from race.method import Outcome, Race
 
 
@@ -81,6 +82,20 @@ def ranked_table(race: Race, outcomes: list[Outcome]) -> str:
     return case_table(race, worst_first(outcomes)) + "\n"
 
 
+def fixed_order_lines(race: Race, outcomes: list[Outcome]) -> list[str]:
+    """How the default order does where the free one was counted."""
+    own = race.ours.name
+    ratios = {o.case.name: r for o in outcomes if o.ours != own and (r := o.ratio(own))}
+    if not ratios:
+        return []
+    worst = min(ratios, key=ratios.__getitem__)
+    return [
+        f"Cases that wait on the fixed order are counted under `repeatable`. By default, those "
+        f"{len(ratios)} have a geometric mean of {statistics.geometric_mean(ratios.values()):.2f}, "
+        f"and the worst is {worst} at {ratios[worst]:.2f}, for a target of {FIXED_ORDER_FLOOR}."
+    ]
+
+
 def sweep_section(race: Race, outcomes: list[Outcome]) -> str:
     ranked = worst_first(outcomes)
     ratios = [outcome.ratio() or 0 for outcome in ranked]
@@ -91,6 +106,7 @@ def sweep_section(race: Race, outcomes: list[Outcome]) -> str:
             f"Of {len(ratios)} cases, {sum(ratio >= 1 for ratio in ratios)} are won, and "
             f"{sum(ratio < 0.85 for ratio in ratios)} are under 0.85. The ten worst:",
             case_table(race, ranked[:10]),
+            *fixed_order_lines(race, outcomes),
         ]
     )
 

@@ -39,8 +39,9 @@ std::string summary_of(const Plan& plan, const Problem& problem) {
   const WorkSplit& split = plan.tiling.split;
   return text("kernel ", kernel_name(*plan.set, *blocking.kernel),
               problem.transposed ? ", operands exchanged, " : ", ",
-              nest_names[static_cast<std::size_t>(blocking.nest)], ", A ", supply_name(blocking.a),
-              ", B ",
+              nest_names[static_cast<std::size_t>(blocking.nest)],
+              plan.slab_products != 0 ? text(" in slabs of ", plan.slab_products) : "", ", A ",
+              supply_name(blocking.a), ", B ",
               blocking.copying != nullptr ? "copied by its first rows" : supply_name(blocking.b),
               ", ", count_of(split.tiles, "tile"), " of ", grid.rows.largest(), "x",
               grid.columns.largest(), " (", split.shared_tiles(), " shared",

@@ -41,10 +41,15 @@ std::string text(const Parts&... parts) {
   return joined({{static_cast<const void*>(&parts), &write_part<Parts>}...});
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_joined(
+    std::initializer_list<TextPart> parts) {
+  throw Error(joined(parts));
+}
+
 /// Out of line, so that a check costs its caller one comparison.
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
-  throw Error(text(parts...));
+  throw_joined({{static_cast<const void*>(&parts), &write_part<Parts>}...});
 }
 
 /// Whether `given` is `lower_case` in any letter case.

@@ -61,7 +61,9 @@ struct Common {
   static void copy_bytes(std::byte* to, const std::byte* from, Index count) {
     std::memcpy(to, from, static_cast<std::size_t>(count));
   }
-  static Vector splat(T value) { return value - Vector{}; }
+  static Vector splat(T value) {
+    return each<Vector>([&](Index /*lane*/) { return value; });
+  }
   static Vector broadcast(const std::byte* at) { return splat(read<T>(at)); }
   static Vector fma(Vector a, Vector b, Vector sum) {
     fma_lanes(lanes_of<T>(sum), lanes_of<T>(a), lanes_of<T>(b), Lanes);
@@ -73,13 +75,25 @@ struct Common {
   static Vector sqrt(Vector values) {
     return each<Vector>([&](Index lane) { return std::sqrt(values[lane]); });
   }
-  static void transpose(const VectorOf<T, 4> (&runs)[Lanes], Vector (&out)[4]) {
-    for (int k = 0; k < 4; ++k) out[k] = each<Vector>([&](Index lane) { return runs[lane][k]; });
+  template <class Run, int Depth>
+  static void transpose(const Run (&runs)[Lanes], Vector (&out)[Depth]) {
+    for (int k = 0; k < Depth; ++k)
+      out[k] = each<Vector>([&](Index lane) { return runs[lane][k]; });
   }
 };
 
 template <int Lanes>
-struct F32 : Common<float, Lanes> {
+struct F32;
+
+template <int Lanes>
+struct HalfOf {};
+template <>
+struct HalfOf<16> {
+  using Half = F32<8>;
+};
+
+template <int Lanes>
+struct F32 : Common<float, Lanes>, HalfOf<Lanes> {
   using Vector = VectorOf<float, Lanes>;
   using Bits = VectorOf<std::uint32_t, Lanes>;
   using Bytes = VectorOf<std::uint8_t, 4 * Lanes>;

@@ -179,7 +179,12 @@ bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLay
   if (!c.columns_contiguous()) return false;
   if (rows < mover.lanes) {
     if (rows == 1 || element != word_bytes) return false;
-    transpose_few_rows(sums, rows, columns, {first, c.column_stride});
+    const bool is_dense = c.column_stride == rows * element && columns >= mover.lanes;
+    if (const Interleaver interleaver = is_dense ? mover.interleaver(rows) : nullptr) {
+      interleaver(sums, columns, first);
+    } else {
+      transpose_few_rows(sums, rows, columns, {first, c.column_stride});
+    }
     return true;
   }
   for (Index column = 0; column < columns; column += most_strip_rows) {
@@ -211,9 +216,10 @@ void stage_factors(const Passes& passes, const Problem& problem, const Pointers&
     passes.apply(Op::mul, {{target, 0}, 1, range.size()}, {staged(scaling.global_scale, spare)});
 }
 
-void finish_block(const Passes& passes, const Problem& problem, const Pointers& item, Sums sums,
-                  Range rows, Range columns) {
-  if (problem.summation == Summation::exact && sums.type == Type::f32) {
+void finish_block(const Passes& passes, const Problem& problem, const Pointers& item,
+                  const Sums& sums, Range rows, Range columns) {
+  Type type = sums.type;
+  if (problem.summation == Summation::exact && type == Type::f32) {
     const bool is_all = problem.c.rows_contiguous() && sums_are_final(problem);
     const Rows whole =
         is_all ? Rows{item.c + problem.c.offset(rows.begin, columns.begin), problem.c.row_stride}
@@ -221,19 +227,18 @@ void finish_block(const Passes& passes, const Problem& problem, const Pointers& 
     passes.encoder(Encoding::i32)({sums.rows, rows.size(), columns.size()}, whole.data,
                                   whole.stride, word_bytes);
     if (is_all) return;
-    sums.type = Type::i32;
+    type = Type::i32;
   }
   // Integers are moved as the floats of their size.
-  const Passes& mover = sums.type == Type::f64 ? *passes.f64 : *passes.f32;
-  if (sums.type == problem.c.type && problem.c.layout == Layout::strided &&
-      sums_are_final(problem) &&
+  const Passes& mover = type == Type::f64 ? *passes.f64 : *passes.f32;
+  if (type == problem.c.type && problem.c.layout == Layout::strided && sums_are_final(problem) &&
       move_sums(mover, sums.rows, item.c + problem.c.offset(rows.begin, columns.begin), problem.c,
                 rows.size(), columns.size())) {
     return;
   }
   const Sink c{item.c,    problem.c, encoding_of(problem.c.type),
                problem.m, problem.n, problem.has_attributes && problem.attributes.saturate};
-  const Index element = size_of(sums.type);
+  const Index element = size_of(type);
   const Index widest = problem.summation == Summation::exact ? size_of(Type::f64) : element;
   const auto sums_at = [&](Index row, Index column) {
     return sums.rows.at(row - rows.begin, (column - columns.begin) * element);
@@ -242,7 +247,7 @@ void finish_block(const Passes& passes, const Problem& problem, const Pointers& 
   Epilogue epilogue(passes, problem, item, transposed ? c.transposed() : c, transposed);
   if (!transposed) {
     for_each_strip(widest, rows, columns, [&](Range down, Range across) {
-      epilogue.apply(sums_at(down.begin, across.begin), sums.type, down, across);
+      epilogue.apply(sums_at(down.begin, across.begin), type, down, across);
     });
     return;
   }
@@ -253,7 +258,7 @@ void finish_block(const Passes& passes, const Problem& problem, const Pointers& 
                 source_of(sums_at(across.begin, down.begin).data,
                           {mover.type, Layout::strided, element, sums.rows.stride}),
                 {0, down.size()}, {0, across.size()}, turned);
-    epilogue.apply(turned, sums.type, down, across);
+    epilogue.apply(turned, type, down, across);
   });
 }
 

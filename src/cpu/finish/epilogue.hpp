@@ -69,7 +69,7 @@ void stage_factors(const Passes& passes, const Problem& problem, const Pointers&
 
 /// Applies the epilogue to `sums`, which it may overwrite, and writes that block of C in any type
 /// and layout. Exact sums may come as f32.
-void finish_block(const Passes& passes, const Problem& problem, const Pointers& item, Sums sums,
-                  Range rows, Range columns);
+void finish_block(const Passes& passes, const Problem& problem, const Pointers& item,
+                  const Sums& sums, Range rows, Range columns);
 
 }  // namespace tilemul::cpu

@@ -37,6 +37,13 @@ VectorOf<float, 4> fused_multiply_add(VectorOf<float, 4> a, VectorOf<float, 4> b
                                  emulate_fma(high(a), high(b), high(sum)), 0, 1, 2, 3);
 }
 
+/// That takes so long that a taller tile would only add code.
+constexpr Heights f32_heights{2, 2};
+
+#else
+
+constexpr Heights f32_heights{4, 4};
+
 #endif
 
 template <class T>
@@ -138,7 +145,7 @@ struct F64x4 : FourLanes<double> {
 
 constexpr KernelTable words =
     word_table<Compact<F32x4>, WordShapes{.halves = {{2, 0, 0, 2}, {2, 0, 0, 2}}}>(nullptr);
-constexpr FloatShapes f32_shapes{.undecoded = {4, 4}, .transposing = {2}};
+constexpr FloatShapes f32_shapes{.undecoded = f32_heights, .transposing = {2}};
 
 }  // namespace
 

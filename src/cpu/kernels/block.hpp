@@ -97,6 +97,11 @@ struct Walk {
   Index a_ahead = 0;
   /// If not zero, the first two passes over a block of B each fetch half of the one this far on.
   Index b_ahead = 0;
+  /// If not zero, tiles of whole cache lines fetch what lies this far beyond their reads of B into
+  /// L1, since a load that straddles two lines is slow unless both are there. They do not if B's
+  /// address and `b_misalignment` are both whole lines.
+  Index b_near_ahead = 0;
+  Index b_misalignment = 0;
   /// Whether a tile fetches its rows of sums as it starts, and one of few rows the words ahead.
   bool fetches_sums = false;
   bool fetches_words = false;

@@ -59,6 +59,8 @@ struct FloatKernels : KernelList {
 
  private:
   static constexpr Heights one_row{1};
+  /// The rarer ways of reading along K are not worth their code at a second width.
+  static constexpr bool leaves_rare_to_half = TransposesHalves<Simd>;
 
   template <Access Walking, Encoding From, Heights Own>
   consteval void add_one() {
@@ -72,15 +74,18 @@ struct FloatKernels : KernelList {
   consteval void add_encoding() {
     add_one<Access::rows, From, AlongN>();
     add_one<Access::columns, From, AlongK>();
-    if constexpr (Shapes.dotting[0] > 0) add_one<Access::chunks, From, one_row>();
-    add_one<Access::dot, From, Shapes.dotting>();
+    if constexpr (!leaves_rare_to_half && Shapes.dotting[0] > 0)
+      add_one<Access::chunks, From, one_row>();
+    if constexpr (!leaves_rare_to_half || From == native_encoding<Simd>)
+      add_one<Access::dot, From, Shapes.dotting>();
   }
 
   /// tf32, and the first kernel again behind a widener for each narrow type.
   consteval void add_others() {
     if constexpr (Shapes.transposing[0] > 0)
       add_one<Access::rows, Encoding::tf32, Shapes.decoding>();
-    add_one<Access::columns, Encoding::tf32, Shapes.decoding_and_transposing>();
+    if constexpr (!leaves_rare_to_half)
+      add_one<Access::columns, Encoding::tf32, Shapes.decoding_and_transposing>();
     for_each_narrow_type([&]<Type Of>() consteval {
       for (const bool is_scaled : {false, true}) {
         Kernel kernel = kernels[0];
@@ -101,6 +106,7 @@ consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words,
   // Small blocks of f64 are too rare to be worth the code, and take the general kernels.
   constexpr Duty reduces =
       SinglePrecision<Simd> && !EmulatesFma<Simd> ? Duty::reducing : Duty::general;
+  constexpr Duty plain = EmulatesFma<Simd> ? Duty::general : Duty::plain;
   return {.isa = Simd::name,
           .accumulator = type_of<typename Simd::Scalar>,
           .lanes = Simd::lanes,
@@ -109,7 +115,7 @@ consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words,
           // Roughly what emulation costs; it only decides how soon more threads pay.
           .fma_slowness = EmulatesFma<Simd> ? 20.0 : 1.0,
           .floats = listed<FloatKernels<Simd, Shapes, Duty::general>>,
-          .plain = &variant<Simd, Shapes.undecoded, Duty::plain>,
+          .plain = &variant<Simd, Shapes.undecoded, plain>,
           .reducing = &variant<Simd, Shapes.undecoded, reduces>,
           .copying = listed<FloatKernels<Simd, Shapes, Duty::copying>>,
           .passes = &passes,

@@ -96,6 +96,8 @@ struct Kernel {
   bool reads_tail = true;
   /// Whether its main tile follows `Walk::b_ahead`.
   bool shares_fetching = false;
+  /// A tile of no more sums than this takes two chunks at once.
+  Index paired_sums = 0;
 
   /// Of a multiply-add, and of an element of B in each pass over it, as multiply-adds of f32.
   double multiply_cost = 1;

@@ -29,6 +29,8 @@ class BlockCursor {
     return wanted;
   }
 
+  [[nodiscard]] bool is_one_block() const { return blocks_ == nullptr; }
+
  private:
   const BlockList* blocks_;
   const std::byte* a_;
@@ -37,6 +39,22 @@ class BlockCursor {
   Index block_ = 0;
   Index left_;
 };
+
+template <class Tile, class Reader>
+inline constexpr bool pairs_chains = Tile::count <= Reader::reads.paired_sums;
+
+/// Leaves `addend` plus the first chain in `spare`, and the second, of `depth` k, in the tile.
+template <class Tile, class Reader>
+[[gnu::always_inline]] inline void take_two_chains(Tile& tile, Reader& reader, Index depth,
+                                                   Rows addend, Rows spare) {
+  if constexpr (pairs_chains<Tile, Reader>) {
+    Tile first = tile;
+    tile.clear();
+    reader.multiply_two(first.sums, tile.sums, depth);
+    if (addend.data != nullptr) first.add(addend);
+    first.store(spare);
+  }
+}
 
 /// Takes `depth` k into a tile, which is clear or holds unfinished chains, and adds each chain to
 /// `addend` and the chains before it.
@@ -48,6 +66,11 @@ template <class Tile, class Reader>
   for (;; depth -= chain_depth, addend = spare) {
     if constexpr (requires { reader.take_chain(tile.sums, prefetcher); }) {
       reader.take_chain(tile.sums, prefetcher);
+    } else if (pairs_chains<Tile, Reader> && depth > chain_depth && prefetcher == nullptr &&
+               cursor.is_one_block()) {
+      depth -= chain_depth;
+      take_two_chains(tile, reader, std::min(depth, chain_depth), addend, spare);
+      addend = spare;
     } else {
       in_turns(std::min(depth, chain_depth), prefetcher, [&](Index turn) {
         turn = cursor.take(reader, turn);

@@ -117,6 +117,8 @@ using Encoder = void (*)(const Strip& strip, std::byte* target, Index row_stride
                          Index column_stride);
 /// Packs `words` whole words of a matrix's contiguous rows, and fills the last panel with zeros.
 using WordPacker = void (*)(Rows source, Index words, Index columns, Rows panels);
+/// Writes a few rows of at least one vector, column after column with no gaps.
+using Interleaver = void (*)(Rows source, Index columns, std::byte* target);
 /// One post-op, in place.
 using StepPass = void (*)(const Strip& strip, const StepInputs& inputs);
 /// Adds `count` runs of `bytes`, `stride` apart, to `sums`, one after another.
@@ -139,6 +141,8 @@ struct Passes {
   std::array<Decoder, type_table.size()> word_decoders = {};
   /// For codes of one byte and of two. Null in the f64 passes.
   std::array<WordPacker, 2> word_packers = {};
+  /// For 0, 1, 2... rows. Null where squares of four by four are as fast.
+  std::array<Interleaver, 9> interleavers = {};
   std::array<Encoder, encoding_count> encoders = {};
   std::array<StepPass, op_count> steps = {};
   /// value * (alpha * (its row's factor * its column's factor))
@@ -163,6 +167,9 @@ struct Passes {
   }
   [[nodiscard]] Encoder encoder(Encoding encoding) const {
     return encoders[static_cast<std::size_t>(encoding)];
+  }
+  [[nodiscard]] Interleaver interleaver(Index rows) const {
+    return rows < std::ssize(interleavers) ? interleavers[static_cast<std::size_t>(rows)] : nullptr;
   }
   void apply(Op op, const Strip& strip, const StepInputs& inputs) const {
     steps[static_cast<std::size_t>(op)](strip, inputs);

@@ -112,6 +112,10 @@ concept PrefetchesB = Simd::prefetches_b;
 template <class Simd>
 concept MasksBytes = requires { &Simd::load_bytes; };
 
+/// Whether it can also transpose runs of half a vector, which takes half as many loads.
+template <class Simd>
+concept TransposesHalves = requires { typename Simd::Half; };
+
 /// Hides where an address or offset came from. Otherwise the compiler works out every address of
 /// an unrolled loop beforehand, runs out of registers, and reloads them all from the stack.
 template <class Word>
@@ -124,7 +128,7 @@ template <class Word>
 template <class Simd>
 inline constexpr int panel_vectors = panel_width / Simd::lanes;
 
-/// `decode_transposed` gives this many consecutive k.
+/// `decode_transposed` gives at least this many consecutive k.
 inline constexpr int transpose_depth = 4;
 
 }  // namespace tilemul::cpu

@@ -13,6 +13,7 @@ class RegisterTile {
  public:
   using Scalar = typename Simd::Scalar;
   using Vector = typename Simd::Vector;
+  static constexpr int count = Height * Vectors;
   static constexpr Index element = sizeof(Scalar);
   static constexpr Index row_bytes = Vectors * Simd::lanes * element;
 
@@ -36,7 +37,7 @@ class RegisterTile {
   [[gnu::always_inline]] void add_scaled(Scalar factor, Rows source) {
     const Vector factors = Simd::splat(factor);
     combine(source.data, source.stride,
-            [&](Vector sum, Vector loaded, int) { return Simd::fma(factors, loaded, sum); });
+            [&](Vector sum, Vector loaded, int) { return rare_fma(factors, loaded, sum); });
   }
 
   [[gnu::always_inline]] void store(Rows target) const {
@@ -55,11 +56,14 @@ class RegisterTile {
                                      Index out_element, std::byte* spare) {
     // The tiles that only serve edges, or a row or two, share the code of their shape.
     if constexpr (Height > 2 && Vectors == Simd::main_vectors) {
-      finish_here(steps, row, column, out, out_element, spare);
-    } else {
-      store(steps == nullptr ? out : Rows{spare, row_bytes});
-      if (steps != nullptr) finish_in_parts(spare, *steps, row, column, out, out_element);
+      // So does the rarest epilogue.
+      if (!Exact || steps == nullptr || !steps->stays_i32) [[likely]] {
+        finish_here(steps, row, column, out, out_element, spare);
+        return;
+      }
     }
+    store(steps == nullptr ? out : Rows{spare, row_bytes});
+    if (steps != nullptr) finish_in_parts(spare, *steps, row, column, out, out_element);
   }
 
   [[gnu::always_inline]] void prefetch_sums(Rows out, Rows addend) const {
@@ -159,14 +163,20 @@ class RegisterTile {
 
   using Whole = VectorOf<std::int32_t, Simd::lanes>;
 
+  /// An emulated FMA is long, and an epilogue can afford to call it.
+  static Vector rare_fma(Vector a, Vector b, Vector sum) {
+    if constexpr (EmulatesFma<Simd>) return Simd::compact_fma(a, b, sum);
+    return Simd::fma(a, b, sum);
+  }
+
   static Vector rounded(auto whole) { return __builtin_convertvector(whole, Vector); }
 
   /// The sum of two i32 may not fit one, but those of their halves fit f32.
   static Vector rounded_sum(Vector first, Vector second) {
     const auto a = Whole(first);
     const auto b = Whole(second);
-    return Simd::fma(rounded((a >> 16) + (b >> 16)), Math::constant(0x1p16),
-                     rounded((a & 0xFFFF) + (b & 0xFFFF)));
+    return rare_fma(rounded((a >> 16) + (b >> 16)), Math::constant(0x1p16),
+                    rounded((a & 0xFFFF) + (b & 0xFFFF)));
   }
 
   static Vector saturated_sum(Vector first, Vector second) {

@@ -73,6 +73,9 @@ class ShallowKernel {
     });
     TILEMUL_EACH (r, height) {
       if (r == live_) break;
+      // A store that straddles two lines waits for each in turn, unless they have been asked for.
+      TILEMUL_EACH (line, Vectors * int{sizeof(Vector)} / cache_line)
+        prefetch<Into::l1>(out, (4 + line) * cache_line);
       TILEMUL_EACH (v, Vectors - int{Masked})
         Simd::store(out + (v * sizeof(Vector)), Vector(sums[r][v]));
       if (Masked) {

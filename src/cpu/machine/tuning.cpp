@@ -36,11 +36,13 @@ constexpr Tuning skylake{.name = "Skylake", .caches = {32 * kibibyte, mebibyte, 
 constexpr Tuning ice_lake{.name = "Ice Lake and later",
                           .is_measured = true,
                           .caches = {48 * kibibyte, 1280 * kibibyte, 32 * mebibyte},
+                          .broadcasts = 1,
                           .widest_tile = 16,
                           .block_share = 0.4,
                           .floats_in_deep_blocks = true,
                           .stages_aliased_rows = false,
-                          .fetches_side_by_side = true};
+                          .fetches_side_by_side = true,
+                          .fetches_b_into_l1 = true};
 constexpr Tuning arm{
     .name = "Arm", .caches = {64 * kibibyte, mebibyte, 32 * mebibyte}, .fma_bytes = 32};
 

@@ -19,6 +19,8 @@ struct Tuning {
   /// Bytes per cycle: of FMAs, in at most two vectors, and of one core's reads beyond its caches.
   double fma_bytes = 128;
   double far_bandwidth = 8;
+  /// Broadcasts from memory per cycle, which bound a tile of one vector.
+  double broadcasts = 2;
   /// Cycles: the wait for the first line of a run from memory; and, where two tiles meet in a row
   /// of C, for the lines that the other core's prefetches took.
   double memory_latency = 200;
@@ -48,6 +50,8 @@ struct Tuning {
   bool stages_aliased_rows = true;
   /// Whether memory serves a few panels faster side by side than one after another.
   bool fetches_side_by_side = false;
+  /// Whether a B that is read in place from beyond L1 gains from being prefetched into it.
+  bool fetches_b_into_l1 = false;
   /// The widest elements, in bits, of words that up to four rows prefetch though they decode
   /// nothing.
   Index fetched_bits = 8;

@@ -11,8 +11,6 @@ namespace {
 
 /// Rows and columns past this never fit the cache, and checking first keeps products in range.
 constexpr Index largest_extent = 65536;
-/// What choosing among blocks and tiles costs.
-constexpr Index planning_cycles = 4000;
 
 /// bf16's dot instructions round in their own way, so the choice depends on the types alone, except
 /// that `repeatable` spares a row or two the packing of the other operand.
@@ -29,6 +27,16 @@ bool takes_bf16_dots(const Problem& problem, const KernelSet& set, Determinism d
          (problem.a.rows_contiguous() && problem.b.columns_contiguous() && has(Access::dot));
 }
 
+/// f32 sums so few integers exactly.
+bool is_shallow_and_exact(const Problem& problem) {
+  return problem.summation == Summation::exact && problem.k <= 24;
+}
+
+/// The K that repays adding up the lanes of separate dot products.
+Index least_dotted_depth(Index rows, const KernelSet& set) {
+  return std::min<Index>(2 * rows, 8) * std::min<Index>(set.lanes, 8);
+}
+
 class Chooser {
  public:
   Chooser(const Problem& problem, const KernelSet& set, const Request& request)
@@ -42,7 +50,7 @@ class Chooser {
   [[nodiscard]] bool accepts(const Kernel& kernel) const {
     if (kernel.takes_words()) return accepts_words(kernel);
     if (kernel.a != AFormat::floats) return accepts_runs(kernel);
-    if (needs_words_) return &kernel == &set_.main() && is_shallow_and_exact();
+    if (needs_words_) return &kernel == &set_.main() && is_shallow_and_exact(p_);
     if (&kernel == &set_.main()) return true;
     const Kernel* const direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr;
     if (direct == nullptr || direct->access != Access::columns) return &kernel == direct;
@@ -60,13 +68,11 @@ class Chooser {
     const Kernel* kernel = &set_.main();
     // With one pass over B, decoding it in the kernel beats a trip through a buffer.
     if (const Kernel* direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr) {
-      if (direct->access == Access::columns && m <= 2 && suits_separate_dots()) {
+      if (direct->access == Access::columns && m <= most_dotted_rows() && suits_separate_dots()) {
         if (const Kernel* dots = set_.find(Access::dot, direct->b)) direct = dots;
       }
       const bool is_plain = is_readable(p_, Role::b) && p_.b.rows_contiguous();
-      // A few k of many columns are transposed faster into a buffer than in the kernel.
-      const bool is_shallow = direct->access == Access::columns && m > 1 && n >= 64 && p_.k < 32;
-      if (!is_plain && !is_shallow &&
+      if (!is_plain && !is_better_staged(*direct) &&
           m <= direct->height(vectors_for(*direct, set_, m, is_in_panels(p_.b))))
         kernel = direct;
     }
@@ -95,14 +101,16 @@ class Chooser {
   }
 
  private:
-  /// f32 sums so few integers exactly.
-  [[nodiscard]] bool is_shallow_and_exact() const {
-    return p_.summation == Summation::exact && p_.k <= 24;
+  /// A few k of many columns are transposed faster into a buffer than in the kernel.
+  [[nodiscard]] bool is_better_staged(const Kernel& kernel) const {
+    if (kernel.access != Access::columns || p_.n <= set_.lanes) return false;
+    if (p_.m == 1) return p_.n >= 64 && p_.k <= 4;
+    return p_.k < (p_.n >= 64 ? 32 : 8);
   }
 
   /// Whether packing such integers would take longer than multiplying them as floats.
   [[nodiscard]] bool suits_floats() const {
-    if (!is_shallow_and_exact() || kernel_of_runs() != nullptr) return false;
+    if (!is_shallow_and_exact(p_) || kernel_of_runs() != nullptr) return false;
     if (const Kernel* words = cheapest_for_words(); words != nullptr && can_be_shallow(p_, *words))
       return false;
     // A dot instruction makes up for that sooner, and a few rows do not pay for decoding a wide B.
@@ -137,7 +145,8 @@ class Chooser {
   /// Null unless that is faster than packing B. Each row costs each column a sum of its lanes.
   [[nodiscard]] const Kernel* kernel_of_runs() const {
     const Index bytes = p_.k * size_of(p_.b.type);
-    const Index most_rows = p_.n < panel_width ? 2 + (bytes / 32) : (bytes + 48) / 64;
+    const Index most_rows =
+        p_.n < panel_width ? 2 + (bytes / 32) : (bytes / 64) + Index{bytes >= 32};
     if (!needs_words_ || p_.m > std::min<Index>(most_rows, 6)) return nullptr;
     const Kernel* found = nullptr;
     set_.for_each_kernel([&](const Kernel& kernel) {
@@ -184,24 +193,26 @@ class Chooser {
     // With a broadcast for each FMA, more rows than that gain only where memory is the limit.
     const bool too_many =
         p_.m > direct->height(1) || (p_.m > 6 && p_.n > 2 * set_.lanes && !b_is_far(p_, tuning_));
-    return too_many ? nullptr : direct;
+    return too_many || is_better_staged(*direct) ? nullptr : direct;
   }
 
-  /// Whether the order is free, and K repays adding up each one's lanes.
   [[nodiscard]] bool suits_separate_dots() const {
-    return is_repeatable_ && p_.k >= std::min<Index>(2 * p_.m, 8) * set_.lanes;
+    return is_repeatable_ && p_.k >= least_dotted_depth(p_.m, set_);
   }
+
+  /// With more rows, transposing costs no more than adding up the lanes does.
+  [[nodiscard]] Index most_dotted_rows() const { return set_.half != nullptr ? 4 : 2; }
 
   /// A kernel that computes separate dot products, where that beats transposing B.
   [[nodiscard]] const Kernel* kernel_of_dots(Encoding encoding) const {
     const bool few_columns = p_.n < set_.lanes;
     if (suits_separate_dots()) {
-      // With more rows, transposing costs no more than adding up the lanes does.
-      return p_.m <= 2 || few_columns ? set_.find(Access::dot, encoding) : nullptr;
+      return p_.m <= most_dotted_rows() || few_columns ? set_.find(Access::dot, encoding) : nullptr;
     }
     const Index lanes_filled = std::min(p_.k / chunk_depth, set_.lanes);
-    return few_columns && p_.m * p_.n < lanes_filled ? set_.find(Access::chunks, encoding)
-                                                     : nullptr;
+    // That kernel transposes both operands.
+    return few_columns && 2 * p_.m * p_.n <= lanes_filled ? set_.find(Access::chunks, encoding)
+                                                          : nullptr;
   }
 
   /// Whether rows of B that come from L3 are best copied by the first tile that uses them.
@@ -230,20 +241,31 @@ class Chooser {
   bool needs_words_;
 };
 
-/// For a few lines against many that are transposed in registers. A lone line has enough chains in
-/// two vectors of half the width, and sixteen lines in one set of L1 would be more than it has
-/// ways.
+/// For a few lines against many that run along K. Where those are transposed in registers, a lone
+/// line has enough chains in two vectors of half the width, and sixteen lines in one set of L1
+/// would be more than it has ways.
 bool gains_from_full_width(const Problem& problem, const KernelSet& set, const Request& request) {
   const bool has_few_rows = problem.m <= problem.n;
   const MatrixLayout many = has_few_rows ? MatrixLayout(problem.b) : problem.a.transposed();
   const Index few = std::min(problem.m, problem.n);
-  const Kernel* const kernel = set.find(Access::columns, encoding_of(many.type, problem.precision));
-  return kernel != nullptr && few > (request.determinism == Determinism::repeatable ? 2 : 1) &&
-         few <= kernel->height(1) && std::max(problem.m, problem.n) > set.half->lanes &&
+  const Encoding encoding = encoding_of(many.type, problem.precision);
+  const Kernel* const kernel = set.find(Access::columns, encoding);
+  if (kernel == nullptr || few > kernel->height(1)) return false;
+  if (request.determinism == Determinism::repeatable && many.columns_contiguous() &&
+      problem.k >= std::max(least_dotted_depth(few, set), 2 * set.lanes)) {
+    if (set.find(Access::dot, encoding) != nullptr) return true;
+    if (few <= 2) return false;
+  }
+  return few > 1 && std::max(problem.m, problem.n) > set.half->lanes &&
          !aliases(many.column_stride);
 }
 
 }  // namespace
+
+bool can_sum_as_floats(const Problem& problem, const Request& request) {
+  if (problem.summation != Summation::floats) return is_shallow_and_exact(problem);
+  return !takes_bf16_dots(problem, request.isa->kernels(problem.accumulator), request.determinism);
+}
 
 // The half width is faster for a tiny output, and often for a few rows or columns against an
 // operand that has to be transposed in registers. The bits are the same.
@@ -256,7 +278,7 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
   const bool tiny = std::max(problem.m, problem.n) <= set.half->lanes;
   const bool transposes = (problem.m <= max_tile_rows && problem.b.columns_contiguous()) ||
                           (problem.n <= max_tile_rows && problem.a.rows_contiguous());
-  return tiny || (transposes && !gains_from_full_width(problem, set, request)) ? *set.half : set;
+  return (transposes ? gains_from_full_width(problem, set, request) : !tiny) ? set : *set.half;
 }
 
 std::optional<Blocking> choose_one_block(const Problem& problem, const KernelSet& set,
@@ -268,7 +290,7 @@ Blocking choose_blocking(const Problem& problem, const KernelSet& set, const Req
   return Chooser(problem, set, request).best();
 }
 
-std::vector<Choice> choices_for(Problem problem, const Request& request) {
+[[gnu::cold]] std::vector<Choice> choices_for(Problem problem, const Request& request) {
   std::vector<Choice> choices;
   const KernelSet& set = set_for(problem, request);
   for (const bool exchanged : {false, true}) {

@@ -7,6 +7,18 @@
 
 namespace tilemul::cpu {
 
+/// What choosing among blocks and tiles costs.
+inline constexpr Index planning_cycles = 4000;
+
+/// The vectors should run along the output's contiguous axis, and not down a single column.
+inline bool is_best_exchanged(const Problem& problem) {
+  const bool across = problem.c.rows_contiguous() && (problem.n > 1 || problem.m == 1);
+  return !across && (problem.c.columns_contiguous() || problem.c.layout == Layout::zn);
+}
+
+/// Whether the kernels of floats give the right bits from the operands' values.
+bool can_sum_as_floats(const Problem& problem, const Request& request);
+
 /// The instruction set's kernels for this accumulator, or those of half the width.
 const KernelSet& set_for(const Problem& problem, const Request& request);
 

@@ -16,8 +16,8 @@ constexpr double masking_cost = 1.3;
 /// Starting the passes of one block.
 constexpr double staging_overhead = 160;
 constexpr double finishing_overhead = 100;
-/// Storing a run of C, however short.
-constexpr double least_run_cost = 1.5;
+/// Storing a row of sums, however short.
+constexpr double least_row_cost = 4;
 /// Finding a tile and setting up its blocks.
 constexpr double tile_overhead = 200;
 /// Starting on a row of A; and that with adding up its terms.
@@ -27,11 +27,11 @@ constexpr double packing_overhead = 50;
 /// Reading a row of B that is shorter than a panel.
 constexpr double ragged_row_cost = 6;
 /// A column of a square of four by four.
-constexpr double square_column_cost = 1.5;
-/// Packing a column of a few words.
+constexpr double square_column_cost = 2.5;
+/// Starting on a column, however short.
 constexpr double short_column_cost = 2;
 /// Per byte.
-constexpr double code_transpose_cost = 0.4;
+constexpr double code_transpose_cost = 0.35;
 
 // Cycles per vector.
 constexpr double copy_cost = 2;
@@ -60,9 +60,13 @@ double output_cycles(const Problem& problem, const KernelSet& set) {
   if (finishes_in_kernel(problem)) return per_element(copy_cost, set);
   // Across its rows, C is written in short runs that seldom fill their cache lines.
   const double passes = runs_down_columns(problem.c) ? 2 : 1;
-  // A few rows are turned in small squares.
-  if (runs_down_columns(problem.c) && problem.m < set.lanes)
+  if (runs_down_columns(problem.c) && problem.m < set.lanes) {
+    const bool is_dense = problem.c.column_stride == problem.m * size_of(problem.c.type);
+    if (is_dense && sums_are_final(problem) && set.passes->interleaver(problem.m) != nullptr)
+      return per_element((2 * copy_cost) + (real(problem.m) / 2), set);
+    // Otherwise a few rows are turned in small squares.
     return (1 + real(ceil_div(problem.m, 4))) * square_column_cost / real(problem.m);
+  }
   return per_element(2 * copy_cost, set) + (passes * staging_cycles(problem.c, set));
 }
 
@@ -81,7 +85,7 @@ void add_costs_of_words(Rates& rates, const Problem& problem, const KernelSet& s
 void add_costs_of_staging_a(Rates& rates, const Problem& problem, const KernelSet& set,
                             const Kernel& kernel) {
   rates.a += a_staging_cycles(problem.a, set, kernel);
-  // Codes are transposed in squares of 16 bytes, however few the rows.
+  // Codes are transposed a panel at a time, however few the rows.
   if (kernel.a != AFormat::floats && !problem.a.rows_contiguous())
     rates.a *= std::max(1.0, 16 / real(problem.m * size_of(problem.a.type)));
   rates.a_run = has_row_terms(problem, kernel) ? packing_overhead : copy_overhead;
@@ -141,12 +145,13 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     add_costs_of_words(*this, problem, set);
   } else if (blocking.b == Supply::staged) {
     // Nothing is multiplied while a transposition waits for its lines.
-    if (runs_down_columns(problem.b) &&
-        real(problem.k) * real(problem.n * element) > real(row.caches.l2))
-      b *= 2;
+    const bool transposes = runs_down_columns(problem.b);
+    const double bytes = real(problem.k) * real(problem.n * element);
+    if (transposes && bytes > real(row.caches.l2)) b *= bytes > real(2 * row.caches.l2) ? 3 : 2;
     b += staging_cycles(problem.b, set);
+    if (transposes) b += short_column_cost / real(std::max<Index>(problem.k, 1));
   } else if (blocking.depth < chunk_depth / 4) {
-    b_restart = row.memory_latency;
+    b_restart = row.memory_latency / (b_is_far(problem, row) ? 1 : 4);
   }
   if (kernel.access == Access::chunks) {
     multiply += per_element(transpose_cost, set);
@@ -163,9 +168,13 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   } else {
     if (problem.n < set.lanes) multiply *= masking_cost;
     const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
-    const Index in_flight = std::min(problem.m, sums_in_flight) * vectors;
+    if (kernel.access == Access::rows)
+      multiply = std::max(multiply, 1 / (row.broadcasts * real(vectors * set.lanes)));
+    Index in_flight = std::min(problem.m, sums_in_flight) * vectors;
+    if (in_flight <= kernel.paired_sums && problem.k >= 2 * chunk_depth) in_flight *= 2;
     if (in_flight < sums_in_flight && !kernel.takes_words())
-      multiply *= real(sums_in_flight) / real(in_flight);
+      multiply =
+          std::max(multiply, multiply_cycles(set, row) * real(sums_in_flight) / real(in_flight));
   }
 }
 
@@ -177,8 +186,8 @@ double Rates::sums(Index rows, Index columns, Index depth) const {
 
 double Rates::epilogue(Index rows, Index columns) const {
   const auto [runs, run] = c_runs_down ? std::pair(columns, rows) : std::pair(rows, columns);
-  return real(runs) *
-         (std::max(real(run) * c, least_run_cost) + (run < c_run ? tuning.border_cost : 0));
+  return (real(rows) * std::max(real(columns) * c, least_row_cost)) +
+         (run < c_run ? real(runs) * tuning.border_cost : 0);
 }
 
 double Rates::partial(Index rows, Index columns) const {

@@ -2,6 +2,7 @@
 #include "cpu/plan/key.hpp"
 
 #include "cpu/finish/in_kernel.hpp"
+#include "cpu/plan/slabs.hpp"
 
 namespace tilemul::cpu {
 
@@ -37,7 +38,8 @@ PlanKey key_of(const Problem& problem, const Request& request) {
             bool{left.zero_point}, left.scale_varies, bool{right.zero_point}, right.scale_varies),
       bytes(has_epilogue_steps(problem), attributes_reach_epilogue(problem), has_factors(problem),
             has_simple_steps(problem), bias_joins_sum(problem)),
-      bytes(request.exact_workers, request.schedule, request.determinism)};
+      bytes(request.exact_workers, request.schedule, request.determinism,
+            products_per_slab(problem, request) != 0)};
 }
 
 }  // namespace tilemul::cpu

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "cpu/finish/in_kernel.hpp"
 #include "cpu/plan/choice.hpp"
+#include "cpu/plan/slabs.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 constexpr Index few_partials = 8;
 /// The model is too rough to exchange the operands for less than this.
 constexpr double least_gain = 1.03;
+/// How much more it costs to start workers whose partial sums then cross between cores.
+constexpr double sharing_cost = 1.6;
 
 bool has_few_partials(const WorkSplit& split) {
   Index partials = 0;
@@ -35,18 +38,43 @@ double serial_cycles(const Problem& problem, const KernelSet& set, const Request
          (real(problem.batch) * (rates.passes + rates.tile(problem.m, problem.n, problem.k)));
 }
 
+/// Has the kernel fetch a B that it reads in place into L1, where that pays.
+void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
+                      const Tuning& tuning, const Blocking& blocking) {
+  const Tensor& b = problem.b;
+  const Index element = size_of(b.type);
+  const double bytes = real(problem.k) * real(problem.n * element);
+  if (!tuning.fetches_b_into_l1 || blocking.b != Supply::in_place || b.layout != Layout::strided ||
+      bytes <= real(tuning.caches.l1))
+    return;
+  // A short walk along K ends before its fetches would pay, so it fetches for the next one.
+  const Index depth = std::min(problem.k, blocking.depth);
+  const Access access = blocking.kernel->access;
+  if (access == Access::dot) {
+    walk.b_near_ahead = depth * element >= kibibyte ? 4 * cache_line : 8 * b.column_stride;
+    walk.b_misalignment = b.column_stride;
+  } else if (access == Access::rows && std::abs(b.row_stride) > 4 * cache_line) {
+    walk.b_near_ahead = depth <= 16 ? blocking.vectors * set.lanes * element : 4 * b.row_stride;
+    // From beyond L2, aligned rows gain too.
+    walk.b_misalignment = bytes > real(tuning.caches.l2) ? 1 : b.row_stride;
+  }
+}
+
 /// May transpose `problem`, whose C is contiguous along N if it is at all.
 std::optional<Blocking> one_block_either_way(Problem& problem, const KernelSet& set,
                                              const Request& request) {
   const std::optional<Blocking> given = choose_one_block(problem, set, request);
   const bool is_narrow = problem.n < set.lanes && problem.m > problem.n;
-  if (!is_narrow && (!given || given->b == Supply::in_place)) return given;
+  const bool stages = given && (given->a != Supply::in_place || given->b != Supply::in_place);
+  // Integers that are better packed this way round are so the other way too.
+  if ((!is_narrow && !stages) || (!given && problem.summation != Summation::floats)) return given;
   const double cycles = given ? serial_cycles(problem, set, request, *given) : HUGE_VAL;
   problem.transpose();
   const std::optional<Blocking> other = choose_one_block(problem, set, request);
   if (other && least_gain * serial_cycles(problem, set, request, *other) < cycles) return other;
   problem.transpose();
-  return given;
+  // The other way round may still be faster in several blocks.
+  return !other && is_narrow && cycles > real(planning_cycles) ? std::nullopt : given;
 }
 
 }  // namespace
@@ -54,10 +82,25 @@ std::optional<Blocking> one_block_either_way(Problem& problem, const KernelSet& 
 Plan::Plan(Problem& problem, const Request& request) : set(&set_for(problem, request)) {
   if (problem.empty()) return;
   const bool was_transposed = problem.transposed;
-  choose(problem, request);
+  const Index products = request.forced ? 0 : products_per_slab(problem, request);
+  if (products == 0 || !take_slabs(problem, request, products)) {
+    choose(problem, request);
+    most_rows = tiling.grid.rows.largest();
+    complete(problem, request.tuning);
+  }
   exchanged = problem.transposed != was_transposed;
-  most_rows = tiling.grid.rows.largest();
-  complete(problem, request.tuning);
+}
+
+[[gnu::noinline]] bool Plan::take_slabs(Problem& problem, const Request& request, Index products) {
+  if (is_best_exchanged(problem)) problem.transpose();
+  Problem floats = decoded_batch(problem);
+  const Plan bare(floats, request);
+  if (!bare.is_bare || bare.exchanged) return false;
+  *this = bare;
+  is_bare = false;
+  slab_products = products;
+  workspace.place_workers(workers(), slab_buffers * slab_bytes);
+  return true;
 }
 
 Plan::Plan(const Problem& problem, const KernelSet& kernels, const Tuning& tuning,
@@ -75,10 +118,7 @@ void Plan::choose(Problem& problem, const Request& request) {
     blocking = *made;
     if (blocking.nest == Nest::one_block) small = made;
   } else {
-    // The vectors should run along the output's contiguous axis, and not down a single column.
-    const bool across = problem.c.rows_contiguous() && (problem.n > 1 || problem.m == 1);
-    if (!across && (problem.c.columns_contiguous() || problem.c.layout == Layout::zn))
-      problem.transpose();
+    if (is_best_exchanged(problem)) problem.transpose();
     small = one_block_either_way(problem, *set, request);
   }
   if (const auto even = small ? share_evenly(problem, *set, *small, request) : std::nullopt) {
@@ -88,17 +128,22 @@ void Plan::choose(Problem& problem, const Request& request) {
   }
   if (!request.forced) {
     blocking = choose_blocking(problem, *set, request);
-    const double cycles = serial_cycles(problem, *set, request, blocking);
+    const double given = serial_cycles(problem, *set, request, blocking);
     problem.transpose();
     const Blocking other = choose_blocking(problem, *set, request);
-    if (least_gain * serial_cycles(problem, *set, request, other) < cycles) {
+    if (least_gain * serial_cycles(problem, *set, request, other) < given) {
       blocking = other;
     } else {
       problem.transpose();
     }
   }
-  const int workers = request.workers_for(serial_cycles(problem, *set, request, blocking));
+  const double cycles = serial_cycles(problem, *set, request, blocking);
+  int workers = request.workers_for(cycles);
   tiling = choose_tiling(problem, *set, blocking, request, workers);
+  if (tiling.split.sharers > 0 && request.workers_for(cycles / sharing_cost) == 1) {
+    workers = 1;
+    tiling = choose_tiling(problem, *set, blocking, request, workers);
+  }
   if (blocking.a != Supply::shared || can_share_a(problem, blocking, tiling.split)) return;
   blocking.a = Supply::staged;
   blocking.tile_columns = std::max(blocking.tile_columns, wide_tile_bytes / set->element());
@@ -138,6 +183,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
       blocking.a != Supply::staged && blocking.b == Supply::staged &&
       walk.a_depth_stride * set->lanes == cache_line)
     walk.a_ahead = rows * walk.a_row_stride;
+  aim_near_fetches(walk, problem, *set, tuning, blocking);
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;

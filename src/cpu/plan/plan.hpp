@@ -39,6 +39,8 @@ struct Plan {
   /// then a whole product.
   bool is_one_block = false;
   bool is_bare = false;
+  /// If not zero, it goes by slabs of this many, and the rest of it is for their `decoded_batch`.
+  Index slab_products = 0;
   /// Whether the caller's thread takes each product as one block, with no driver.
   bool runs_alone = false;
   /// Whether the micro-kernels fetch the next block of B between them, in place of the prefetcher.
@@ -51,6 +53,7 @@ struct Plan {
   Cover cover;
 
  private:
+  bool take_slabs(Problem& problem, const Request& request, Index products);
   void choose(Problem& problem, const Request& request);
   void complete(const Problem& problem, const Tuning& tuning);
 };

@@ -162,7 +162,7 @@ class Search {
       const Index folders = std::min<Index>(workers_, split.shared_tiles() * rows);
       const double fold = (real(split.sharers * partials) * rates_.partial(rows, columns)) +
                           (real(split.shared_tiles()) * 2 * rates_.epilogue(rows, columns));
-      const Index depth = std::min(units * chunk_depth, problem_.k);
+      const Index depth = (units / chunks_ * problem_.k) + (units % chunks_ * chunk_depth);
       cycles += (rates_.sums(rows, columns, depth) * (1 + straggler_share)) +
                 (real(partials) * rates_.partial(rows, columns)) + (fold / real(folders)) +
                 (real(alone * rows * columns) * rates_.lone_chunk) + phase_cycles(workers_);
@@ -192,15 +192,18 @@ class Search {
 std::optional<Tiling> share_evenly(const Problem& problem, const KernelSet& set,
                                    const Blocking& blocking, const Request& request) {
   // Storing an element costs about as much as four multiply-adds.
-  const double product =
+  double product =
       real(problem.m * problem.n * (problem.k + 4)) * multiply_cycles(set, request.tuning);
+  if (blocking.a != Supply::in_place || blocking.b != Supply::in_place)
+    product = Rates(problem, set, request.tuning, blocking).tile(problem.m, problem.n, problem.k);
   const double job = product * real(problem.batch);
   const int workers = request.workers_for(job);
   const bool by_items =
       workers == 1 || problem.batch % workers == 0 || problem.batch >= 8 * Index{workers};
   const Index least_rows = blocking.b == Supply::staged ? rows_per_staging : set.main_rows;
   if (workers > 1 && (by_items ? job >= long_job && product >= tiny_product
-                               : job >= long_job || problem.m < workers * least_rows)) {
+                               : job >= long_job || problem.m < workers * least_rows ||
+                                     runs_down_columns(problem.c))) {
     return std::nullopt;
   }
   const TileGrid grid{.batch = problem.batch,

@@ -73,10 +73,8 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   layout.sums = reserve(true, spans ? widening * layout.slot_bytes : one_span_bytes);
   layout.span_sums = reserve(spans, layout.slot_bytes);
   layout.partials = reserve(true, most_partials(split) * layout.slot_bytes);
-  // Within a page, the hardware would prefetch the lines that the next worker is writing.
-  layout.worker_stride = end + (split.workers > 1 ? 4 * kibibyte : 0);
   if (end > 0 || split.is_stolen_from() || blocking.a == Supply::shared)
-    layout.total = layout.first_worker + (split.workers * layout.worker_stride) + cache_line;
+    layout.place_workers(split.workers, end);
   return layout;
 }
 

@@ -41,6 +41,15 @@ struct WorkspaceLayout {
   Index slot_bytes = 0;
   /// Includes room to align the start; zero if no workspace is needed.
   Index total = 0;
+
+  [[nodiscard]] Index start_of(int worker) const { return first_worker + (worker * worker_stride); }
+
+  /// Gives each worker `bytes`, from `first_worker` on.
+  void place_workers(int workers, Index bytes) {
+    // Within a page, the hardware would prefetch the lines that the next worker is writing.
+    worker_stride = bytes + (workers > 1 ? 4 * kibibyte : 0);
+    total = first_worker + (workers * worker_stride) + cache_line;
+  }
 };
 
 /// For the tiles that have up to `tile_rows`.

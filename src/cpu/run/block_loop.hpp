@@ -22,7 +22,7 @@ class BlockLoop {
         blocking_(plan.blocking),
         layout_(plan.workspace),
         workspace_(workspace),
-        scratch_(workspace + layout_.first_worker + (worker * layout_.worker_stride)),
+        scratch_(workspace + layout_.start_of(worker)),
         data_(data),
         item_(data),
         walk_(plan.walk),

@@ -8,6 +8,7 @@
 
 #include "cpu/run/block_loop.hpp"
 #include "cpu/run/fold.hpp"
+#include "cpu/run/slab_loop.hpp"
 #include "cpu/runtime/scratch.hpp"
 
 namespace tilemul::cpu {
@@ -32,6 +33,11 @@ class Worker {
 
   void whole_tiles(Range numbers) {
     const Plan& first = *job_.variants.front();
+    if (first.slab_products != 0) {
+      multiply_slabs(first, job_.problem, job_.data, numbers,
+                     job_.workspace + first.workspace.start_of(number_));
+      return;
+    }
     for (Index number = numbers.begin; number < numbers.end; ++number) {
       if (first.is_bare) {
         const Pointers item = job_.problem.item(job_.data, number);

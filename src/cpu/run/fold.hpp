@@ -41,8 +41,8 @@ inline void fold_rows(const Plan& plan, const Problem& problem, const Pointers& 
   };
   for_each_piece(split, number, round, [&](int worker, const Piece& piece) {
     if (piece.partials == 0) return;
-    std::byte* const slot = workspace + layout.first_worker + (worker * layout.worker_stride) +
-                            layout.partials + (piece.slot * layout.slot_bytes) + offset;
+    std::byte* const slot = workspace + layout.start_of(worker) + layout.partials +
+                            (piece.slot * layout.slot_bytes) + offset;
     if (piece.chunks.begin % split.span == 0) {
       close_span();
       span = slot;

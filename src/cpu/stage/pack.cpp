@@ -72,19 +72,34 @@ template <int Bits, class Run>
   }
 }
 
-/// Columns of under 16 bytes that follow each other. Most can be read with their neighbours.
-void pack_short_columns(const std::byte* first, Index bytes, Index columns, Rows panels) {
-  const Bytes own = Bytes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} <
-                    static_cast<std::uint8_t>(bytes);
-  const Index safe = round_down(std::max<Index>(columns - (run_bytes / bytes), 0), panel_width);
-  transpose_columns<8>(bytes, safe, panels, [=](Index column, Index /*k*/, Index /*count*/) {
-    return load(first + (column * bytes), run_bytes) & own;
-  });
-  transpose_columns<8>(bytes, columns - safe, panels.at(safe / panel_width, 0),
-                       [=](Index column, Index /*k*/, Index /*count*/) {
-                         return load(first + ((safe + column) * bytes), bytes);
-                       });
-}
+/// Runs of 1 to 16 bytes that follow each other. Most can be read with their neighbours.
+class ShortRuns {
+ public:
+  ShortRuns(const std::byte* first, Index count, Index bytes)
+      : first_(first),
+        bytes_(bytes),
+        overreadable_(count - quick_quotient(run_bytes - 1, bytes)),
+        own_(Bytes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} <
+             static_cast<std::uint8_t>(bytes)) {}
+
+  /// Its bytes, then zeros.
+  [[gnu::always_inline]] Bytes operator[](Index run) const {
+    const std::byte* const at = first_ + (run * bytes_);
+    if (run < overreadable_) [[likely]]
+      return load(at, run_bytes) & own_;
+    return load_apart(at, bytes_);
+  }
+
+ private:
+  [[gnu::noinline]] static Bytes load_apart(const std::byte* at, Index bytes) {
+    return load(at, bytes);
+  }
+
+  const std::byte* first_;
+  Index bytes_;
+  Index overreadable_;
+  Bytes own_;
+};
 
 Bytes join_nibbles(Bytes low, Bytes high) {
   return (low & 0x0FU) | (Bytes(Halves(high) << 4U) & 0xF0U);
@@ -166,13 +181,21 @@ void pack_block(const std::byte* data, const MatrixLayout& whole, Range down, Ra
   const Index column_stride = layout.column_stride;
   const Index depth = down.size();
   const Index columns = across.size();
-  if (layout.rows_contiguous() && (columns > 1 || !layout.columns_contiguous())) {
+  if (Bits >= 8 && has_short_rows(layout, columns)) {
+    interleave_rows<std::max(Bits, 8)>(
+        depth, panel_width, panels,
+        [rows = ShortRuns(first, depth, row_stride)](Index k, Index column, Index /*count*/) {
+          return column == 0 ? rows[k] : Bytes{};
+        });
+  } else if (layout.rows_contiguous() && (columns > 1 || !layout.columns_contiguous())) {
     interleave_rows<Bits>(depth, columns, panels, [=](Index k, Index column, Index count) {
       return load_ahead(first + (k * row_stride) + (column * size), 8 * row_stride, count * size);
     });
   } else if (Bits >= 8 && layout.columns_contiguous() && column_stride == depth * size &&
              column_stride < run_bytes) {
-    pack_short_columns(first, column_stride, columns, panels);
+    transpose_columns<8>(column_stride, columns, panels,
+                         [runs = ShortRuns(first, columns, column_stride)](
+                             Index column, Index /*k*/, Index /*count*/) { return runs[column]; });
   } else if (layout.columns_contiguous()) {
     transpose_columns<Bits>(depth, columns, panels, [=](Index column, Index k, Index count) {
       const std::byte* const codes = first + (column * column_stride) + (k * size);
@@ -229,39 +252,26 @@ void pack_elements(const std::byte* source, MatrixLayout layout, Index depth, In
   }
 }
 
+/// Most of a square's shuffles are for rows that such columns lack, and are left out.
 template <class Vector>
-[[gnu::flatten]] void transpose_squares(const std::byte* first, Index stride, Index rows,
-                                        Index columns, Rows target) {
+[[gnu::flatten]] Index transpose_short_squares(const std::byte* first, Index rows, Index columns,
+                                               Rows target) {
   constexpr Index bytes = sizeof(Vector{}[0]);
   constexpr Index side = run_bytes / bytes;
-  const auto move = [&](Index row, Index height, Index column, Index width, Index readable) {
+  const Index overreadable = columns - quick_quotient(run_bytes - 1, rows * bytes);
+  Index column = 0;
+  for (; column + side <= overreadable; column += side) {
     Vector square[side];
-    const std::byte* const source = first + (column * stride) + (row * bytes);
 #pragma GCC unroll 16
-    for (Index run = 0; run < side; ++run) {
-      square[run] =
-          Vector(run < width ? load_ahead(source + (run * stride), 16 * stride, readable * bytes)
-                             : Bytes{});
-    }
+    for (Index run = 0; run < side; ++run, first += rows * bytes)
+      square[run] = Vector(load(first, run_bytes));
     transpose_square(square);
-#pragma GCC unroll 16
-    for (Index run = 0; run < side; ++run) {
-      if (run < height) store(target.at(row + run, column * bytes).data, square[run]);
-    }
-  };
-  // Where columns follow each other, all but the last few may be read on into the next.
-  const Index overreadable = stride == rows * bytes ? columns - ceil_div(run_bytes, stride) : 0;
-  // A few columns at a time, so that their cache lines last until all of them have been used.
-  for (Index column = 0; column < columns; column += side) {
-    Index row = 0;
-    const Index whole_rows = column + side <= overreadable ? rows : round_down(rows, side);
-    for (; column + side <= columns && row < whole_rows; row += side)
-      move(row, rows - row, column, side, side);
-    for (; row < rows; row += side) {
-      const Index height = std::min(side, rows - row);
-      move(row, height, column, columns - column, height);
+#pragma GCC unroll 4
+    for (Index row = 0; row < most_short_rows; ++row) {
+      if (row < rows) store(target.at(row, column * bytes).data, square[row]);
     }
   }
+  return column;
 }
 
 }  // namespace
@@ -297,9 +307,18 @@ void copy_rows(const std::byte* first, Index stride, Index rows, Index bytes, Ro
     each_row([=](std::byte* to, const std::byte* from) {
       std::memcpy(to, from, static_cast<std::size_t>(bytes));
     });
+  } else if (stride == bytes && bytes > 0) {
+    const ShortRuns runs(first, rows, bytes);
+    for (Index row = 0; row < rows; ++row) store(target.at(row, 0).data, runs[row]);
   } else {
     each_row([=](std::byte* to, const std::byte* from) { store(to, load_few(from, bytes)); });
   }
+}
+
+Index transpose_short_columns(const std::byte* first, Type type, Index rows, Index columns,
+                              Rows target) {
+  return size_of(type) == 1 ? transpose_short_squares<Bytes>(first, rows, columns, target)
+                            : transpose_short_squares<Halves>(first, rows, columns, target);
 }
 
 void transpose_few_rows(Rows source, Index rows, Index columns, Rows target) {
@@ -325,13 +344,6 @@ void transpose_few_rows(Rows source, Index rows, Index columns, Rows target) {
   if (rows == 2) move.operator()<2>();
   if (rows == 3) move.operator()<3>();
   if (rows >= side) move.operator()<side>();
-}
-
-void transpose_codes(const std::byte* first, const MatrixLayout& layout, Index rows, Index columns,
-                     Rows target) {
-  const auto move =
-      size_of(layout.type) == 1 ? &transpose_squares<Bytes> : &transpose_squares<Halves>;
-  move(first, layout.column_stride, rows, columns, target);
 }
 
 }  // namespace tilemul::cpu

@@ -17,10 +17,18 @@ void pack_panels(const std::byte* data, const MatrixLayout& layout, Index depth,
 void pack_words(const std::byte* data, const MatrixLayout& layout, Range rows, Range columns,
                 Rows panels);
 
-/// Gives a block of 8 or 16 bits, whose columns are contiguous, contiguous rows. Those are written
-/// up to a multiple of 16 bytes.
-void transpose_codes(const std::byte* first, const MatrixLayout& layout, Index rows, Index columns,
-                     Rows target);
+/// Whether rows of several `columns` follow each other, and are no longer than 16 bytes.
+inline bool has_short_rows(const MatrixLayout& layout, Index columns) {
+  return layout.rows_contiguous() && columns > 1 && layout.row_stride <= 16 &&
+         layout.row_stride == columns * layout.column_stride;
+}
+
+inline constexpr Index most_short_rows = 4;
+
+/// Gives contiguous rows to columns of so few codes, of 8 or 16 bits, that follow each other. It
+/// leaves the last columns, and returns where those start.
+Index transpose_short_columns(const std::byte* first, Type type, Index rows, Index columns,
+                              Rows target);
 
 /// Rows of `bytes`, `stride` apart. Each may be followed by zeros up to 16 bytes.
 void copy_rows(const std::byte* first, Index stride, Index rows, Index bytes, Rows target);

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "cpu/stage/pack.hpp"
+#include "cpu/stage/repack.hpp"
 #include "format/scalar.hpp"
 
 namespace tilemul::cpu {
@@ -83,7 +84,7 @@ void Stager::copy_codes(Type type, const Source& a, Range rows, Rows target) con
     copy_rows(a.at(rows.begin, depth_.begin), a.layout.row_stride, rows.size(),
               depth * size_of(type), target);
   } else if (a.layout.type == type && a.layout.columns_contiguous()) {
-    transpose_codes(a.at(rows.begin, depth_.begin), a.layout, rows.size(), depth, target);
+    transpose_codes(passes_, a, rows, depth_, target);
   } else {
     const Rows decoded = buffers_.a_codes.in(scratch_);
     for (Index first = rows.begin; first < rows.end; first += decoded_rows) {
@@ -131,30 +132,8 @@ void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Ro
 }
 
 void Stager::pack_b(const std::byte* b, Range columns, Rows words) const {
-  const MatrixLayout& layout = problem_.b;
-  const auto pack = [&](Range down, Range across, Rows target) {
-    if (!down.empty() && !across.empty()) pack_words(b, layout, down, across, target);
-  };
-  const Index bits = traits(layout.type).bits;
-  const Index word_rows = bits < 8 ? 0 : depth_.size() * bits / 32;
-  // Whole words are moved with the set's own vectors: those that lie along K as floats.
-  const bool along_k = layout.columns_contiguous() && word_rows >= 4;
-  const bool along_n = !along_k && layout.rows_contiguous() && word_rows > 0;
-  const Index panels = along_k ? columns.size() / panel_width : 0;
-  const std::byte* const first = b + layout.offset(depth_.begin, columns.begin);
-  if (along_n) {
-    passes_.word_packers[static_cast<std::size_t>(size_of(layout.type) - 1)](
-        {const_cast<std::byte*>(first), layout.row_stride}, word_rows, columns.size(), words);
-  }
-  for (Index panel = 0; panel < panels; ++panel) {
-    passes_.decoder(Encoding::f32)({first + (panel * panel_width * layout.column_stride),
-                                    word_bytes, layout.column_stride, word_rows, panel_width,
-                                    passes_.contiguous({words.at(panel, 0).data, word_row_bytes})});
-  }
-  const Index border = along_n ? columns.end : columns.begin + (panels * panel_width);
-  pack({depth_.begin + (word_rows * 32 / bits), depth_.end}, {columns.begin, border},
-       words.at(0, word_rows * word_row_bytes));
-  pack(depth_, {border, columns.end}, words.at(panels, 0));
+  pack_words(passes_, source_of(b, problem_.b), depth_, columns, words);
+  const Index bits = traits(problem_.b.type).bits;
   // A step is read whole, but for bf16's last, which goes word by word.
   if (kernel_.a == AFormat::bf16 && kernel_.unit == nullptr) return;
   const Index used = ceil_div(depth_.size() * bits, 32) * word_row_bytes;

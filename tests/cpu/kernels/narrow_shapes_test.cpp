@@ -28,8 +28,9 @@ struct Case {
   Case(Random& random, Types types, Index m, Index n, Index k, unsigned layout)
       : a(operand(random, types.first, {m, k}, (layout & 1U) != 0)),
         b(operand(random, types.second, {k, n}, (layout & 2U) != 0)),
-        c(operand(random, is_integer(types.first) ? Type::i32 : Type::f32, {m, n},
-                  (layout & 4U) != 0)),
+        c(operand(random,
+                  is_integer(types.first) ? Type::i32 : accumulator_of(types.first, types.second),
+                  {m, n}, (layout & 4U) != 0)),
         name(text(name_of(types.first), " by ", name_of(types.second), ", ", m, "x", n, "x", k,
                   " in layout ", layout)) {}
 
@@ -69,6 +70,14 @@ class NarrowShapes : public OnEachIsa {
     EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
   }
 
+  /// On values whose sums depend on their order.
+  static void check_rounding(const Case& given, Random& random, const cpu::Tuning& tuning) {
+    const Tensor expected =
+        expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
+    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, {});
+    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+
   /// In every layout, with K of a few, and with M or N of a few against a longer K.
   static void check_short_sides(Types types) {
     Random random(2);
@@ -99,6 +108,47 @@ TEST_P(NarrowShapes, BytesEqualTheReference) {
 }
 
 TEST_P(NarrowShapes, FloatsEqualTheReference) { check_short_sides({Type::f32, Type::f32}); }
+
+TEST_P(NarrowShapes, SeparateDotProductsOfFloatsEqualTheReference) {
+  Random random(5);
+  const Options options{.determinism = Determinism::repeatable};
+  for (const Index k : {32, 47, 64, 161, 700, 4'111}) {
+    for (Index m = 1; m <= 6; ++m) {
+      const Case given(random, {Type::f32, Type::f32}, m, between(random, 1, 37), k, 2);
+      const Tensor expected = expected_product(given.a, given.b, given.c, options);
+      const std::string plan = multiply(given.a, given.b, given.c, options);
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    }
+  }
+}
+
+TEST_P(NarrowShapes, ChunksThatRunSideBySideKeepTheirOrder) {
+  Random random(3);
+  for (const Type type : {Type::f32, Type::f64}) {
+    for (const Index k : {257, 263, 264, 511, 512, 513, 775, 1024, 1301}) {
+      for (unsigned layout = 0; layout < 4; ++layout) {
+        check_rounding(
+            Case(random, {type, type}, between(random, 1, 4), between(random, 1, 8), k, layout),
+            random, cpu::machine().tuning);
+        check_rounding(Case(random, {type, type}, 1, between(random, 1, 64), k, layout), random,
+                       cpu::machine().tuning);
+      }
+    }
+  }
+}
+
+TEST_P(NarrowShapes, FetchingIntoL1ChangesNoBit) {
+  Random random(4);
+  cpu::Tuning tuning = cpu::machine().tuning;
+  tuning.fetches_b_into_l1 = true;
+  tuning.caches.l1 = 2 * kibibyte;
+  for (const Type type : {Type::f32, Type::f64, Type::f16}) {
+    for (Index m = 1; m <= 7; ++m)
+      check_rounding(
+          Case(random, {type, type}, m, between(random, 129, 300), between(random, 9, 300), 0),
+          random, tuning);
+  }
+}
 
 class NarrowBf16 : public NarrowShapes {};
 

@@ -3,6 +3,8 @@
 
 #include "base/bytes.hpp"
 #include "cpu/kernels/packing.hpp"
+#include "cpu/machine/machine.hpp"
+#include "cpu/stage/repack.hpp"
 #include "support/draw.hpp"
 
 namespace tilemul::test {
@@ -51,12 +53,14 @@ TEST(Pack, AWordHoldsConsecutiveKOfOneColumnAndZerosBeyondTheBlock) {
 TEST(Pack, TransposedCodesKeepTheirValues) {
   EXPECT_TRUE(for_random_products(10, [](Random& random) -> std::string {
     const Type type = one_of(random, {Type::u8, Type::bf16});
-    const Dims shape{between(random, 1, 40), between(random, 1, 40)};
+    const Dims shape{between(random, 1, one_of(random, {5, 90})), between(random, 1, 300)};
     const Tensor source = Tensor(type, shape, column_major(type, shape)).randomize(random);
-    const Index stride = round_up(shape[1] * size_of(type), 16);
+    const Index stride = round_up(shape[1] * size_of(type), cpu::cache_line);
     const Tensor room(Type::u8, {shape[0], stride});
-    cpu::transpose_codes(static_cast<const std::byte*>(source.view().data()), matrix_of(source),
-                         shape[0], shape[1], {static_cast<std::byte*>(room.view().data()), stride});
+    cpu::transpose_codes(
+        *cpu::machine().isa->f32.passes,
+        cpu::source_of(static_cast<const std::byte*>(source.view().data()), matrix_of(source)),
+        {0, shape[0]}, {0, shape[1]}, {static_cast<std::byte*>(room.view().data()), stride});
     const ConstView rows(room.view().data(), type, shape, ByteStrides({stride, size_of(type)}));
     return values_of(rows) == source.values() ? "" : describe_view(source);
   }));

@@ -9,8 +9,10 @@ namespace tilemul::cpu::avx512 {
 // 24 sums leave eight registers for operands and decoding.
 inline constexpr FloatShapes float_shapes{.undecoded = {8, 8, 8, 6, 0, 0, 0, 2},
                                           .decoding = {6, 0, 0, 6, 0, 0, 0, 1},
-                                          .transposing = {6}};
-// A B of f64 that is stored [N, K] is left to AVX2, as one of 16 bits is.
+                                          .transposing = {6},
+                                          .decoding_and_transposing = {4},
+                                          .dotting = {4}};
+// A B of f64 that is stored [N, K] is left to AVX2.
 inline constexpr FloatShapes f64_shapes{.undecoded = float_shapes.undecoded};
 
 // A panel is one vector, so the main tiles are four panels wide. Three rows leave room for their

@@ -95,6 +95,7 @@ struct Integers {
 
 struct F32x16 : Lanes<float>, Integers {
   using Quad = F32x4;
+  using Half = F32x8;
   using Base = F32x16;
 
   static Vector fma(Vector a, Vector b, Vector sum) {
@@ -133,6 +134,23 @@ struct F32x16 : Lanes<float>, Integers {
       const Vector low = _mm512_castps256_ps512(_mm256_set_m128(runs[i + 4], runs[i]));
       joined[i] = _mm512_insertf32x4(_mm512_insertf32x4(low, runs[i + 8], 2), runs[i + 12], 3);
     }
+    transpose_quarters(joined, out);
+  }
+
+  static void transpose(const Half::Vector (&runs)[16], Vector (&out)[8]) {
+    const auto join = [&](int i) {
+      return _mm512_insertf32x8(_mm512_castps256_ps512(runs[i]), runs[i + 4], 1);
+    };
+    Vector joined[2][4];
+    TILEMUL_EACH (i, 4) {
+      joined[0][i] = _mm512_shuffle_f32x4(join(i), join(i + 8), 0x88);
+      joined[1][i] = _mm512_shuffle_f32x4(join(i), join(i + 8), 0xDD);
+    }
+    transpose_quarters(joined[0], out);
+    transpose_quarters(joined[1], out + 4);
+  }
+
+  static void transpose_quarters(const Vector (&joined)[4], Vector* out) {
     const Vector low01 = _mm512_shuffle_ps(joined[0], joined[1], 0x44);
     const Vector high01 = _mm512_shuffle_ps(joined[0], joined[1], 0xEE);
     const Vector low23 = _mm512_shuffle_ps(joined[2], joined[3], 0x44);

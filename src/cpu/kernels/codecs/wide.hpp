@@ -152,17 +152,26 @@ void encode_vector(std::byte* target, typename Simd::Vector values) {
   }
 }
 
-/// Reads `transpose_depth` consecutive elements from each of `lanes` runs, so that vector d holds
-/// element d of every run.
-template <class Simd, Encoding From>
-[[gnu::always_inline]] inline void decode_transposed(
-    const std::byte* source, const Index (&runs)[Simd::lanes],
-    typename Simd::Vector (&vectors)[transpose_depth]) {
-  typename Simd::Quad::Vector quads[Simd::lanes];
-  TILEMUL_EACH (run, Simd::lanes) {
-    quads[run] = decode_vector<typename Simd::Quad, From>(source + runs[run]);
+/// The most elements of each run that a set transposes at once.
+template <class Simd>
+inline constexpr int deepest_transpose = TransposesHalves<Simd> ? Simd::lanes / 2 : transpose_depth;
+
+/// Reads `Depth` consecutive elements from each of `lanes` runs, so that vector d holds element d
+/// of every run.
+template <class Simd, Encoding From, int Depth>
+[[gnu::always_inline]] inline void decode_transposed(const std::byte* source,
+                                                     const Index (&runs)[Simd::lanes],
+                                                     typename Simd::Vector (&vectors)[Depth]) {
+  const auto transpose = [&]<class Part>() __attribute__((always_inline)) {
+    typename Part::Vector parts[Simd::lanes];
+    TILEMUL_EACH (run, Simd::lanes) parts[run] = decode_vector<Part, From>(source + runs[run]);
+    Simd::transpose(parts, vectors);
+  };
+  if constexpr (Depth == transpose_depth) {
+    transpose.template operator()<typename Simd::Quad>();
+  } else {
+    transpose.template operator()<typename Simd::Half>();
   }
-  Simd::transpose(quads, vectors);
 }
 
 /// Joins all the lanes of a vector of whole numbers, in any order.

@@ -13,13 +13,16 @@ class BlockDecoder {
   [[gnu::flatten]] static void run(const Decode& given) {
     // A copy, which the stores below cannot be taken to change.
     const Decode job = given;
+    Index done = 0;
     if (job.column_stride == bytes) {
-      copy_rows(job);
-    } else if (job.row_stride == bytes && job.rows >= transpose_depth && !job.clips) {
-      transpose(job);
-    } else {
-      gather(job, 0);
+      done = round_down(job.columns, panel_columns);
+      copy_rows(job, done);
+    } else if (job.row_stride == bytes && !job.clips) {
+      done = transposable_columns(job);
+      const bool is_deep = deepest > transpose_depth && job.rows >= deepest;
+      is_deep ? transpose<deepest>(job, done) : transpose<transpose_depth>(job, done);
     }
+    gather(job, done);
   }
 
  private:
@@ -27,13 +30,24 @@ class BlockDecoder {
   static constexpr Index lanes = Simd::lanes;
   static constexpr Index element = sizeof(typename Simd::Scalar);
   static constexpr Index panel_columns = Simd::main_vectors * lanes;
+  /// The rarer encodings are not worth a second loop.
+  static constexpr int deepest =
+      From == Encoding::f32 || From == Encoding::f16 || From == Encoding::bf16
+          ? deepest_transpose<Simd>
+          : transpose_depth;
 
   static Index target_offset(const Decode& job, Index column) {
     return (column / panel_columns * job.target.panel_stride) + (column % panel_columns * element);
   }
 
-  static void copy_rows(const Decode& job) {
-    const Index whole_columns = round_down(job.columns, panel_columns);
+  /// Short columns that follow each other are read on into the next, which the last one lacks.
+  static Index transposable_columns(const Decode& job) {
+    if (job.rows >= transpose_depth) return job.columns;
+    const bool follow = job.rows > 1 && job.column_stride == job.rows * bytes;
+    return follow ? round_down(job.columns - 1, lanes) : 0;
+  }
+
+  static void copy_rows(const Decode& job, Index whole_columns) {
     // Several rows per panel make runs of the target long enough for the hardware to prefetch.
     const bool in_panels = job.target.panel_stride != panel_columns * element;
     const Index group = in_panels ? 8 : 1;
@@ -51,7 +65,6 @@ class BlockDecoder {
                       std::min(group, job.rows - row));
       }
     }
-    gather(job, whole_columns);
   }
 
   /// Copies `count` segments, each as wide as a panel.
@@ -66,18 +79,24 @@ class BlockDecoder {
     }
   }
 
-  static void transpose(const Decode& job) {
-    for (Index column = 0; column < job.columns; column += lanes) {
-      Index runs[lanes];
-      place_runs<Simd>(runs, job.column_stride, job.columns - column);
+  template <int Depth>
+  static void transpose(const Decode& job, Index columns) {
+    const Index last_block = std::max<Index>(job.rows - Depth, 0);
+    Index runs[lanes] = {};
+    for (Index column = 0; column < columns; column += lanes) {
+      if (column == 0 || column + lanes > columns)
+        place_runs<Simd>(runs, job.column_stride, columns - column);
       const std::byte* source = job.source + (column * job.column_stride);
       const Rows target = job.target.rows.at(0, target_offset(job, column));
-      for (Index next = 0; next < job.rows; next += transpose_depth) {
+      for (Index next = 0; next < job.rows; next += Depth) {
         // The last block overlaps the one before instead of reading past the end.
-        const Index row = std::min(next, job.rows - transpose_depth);
-        typename Simd::Vector block[transpose_depth];
+        const Index row = std::min(next, last_block);
+        typename Simd::Vector block[Depth];
         decode_transposed<Simd, From>(source + (row * bytes), runs, block);
-        TILEMUL_EACH (k, transpose_depth) Simd::store(target.at(row + k, 0).data, block[k]);
+        TILEMUL_EACH (k, Depth) {
+          if (Depth > transpose_depth || k < 2 || k < job.rows)
+            Simd::store(target.at(row + k, 0).data, block[k]);
+        }
       }
     }
   }

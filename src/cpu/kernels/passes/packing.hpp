@@ -1,4 +1,4 @@
-// The `WordPacker`s: rows of codes into the words of packed panels, a vector of each row at a time.
+// Interleaving rows, a vector of each at a time: the `WordPacker`s and the `Interleaver`s.
 #pragma once
 
 #include "cpu/kernels/codecs/wide.hpp"
@@ -66,6 +66,52 @@ template <class Simd, class Code>
     // Vectors that are narrower than a panel may take several turns to fill it with zeros.
     for (; column < padded; column += width)
       pack_word_row<Simd, Code, true>(source, column, std::max<Index>(columns - column, 0), panels);
+  }
+}
+
+/// Lane `IndexOf(l)` of `first` and then `second`, for each lane l.
+template <class Simd, auto IndexOf>
+[[gnu::always_inline]] inline typename Simd::Bits shuffled(typename Simd::Bits first,
+                                                           typename Simd::Bits second) {
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) __attribute__((always_inline)) {
+    return typename Simd::Bits(__builtin_shufflevector(first, second, IndexOf(Lane)...));
+  }(std::make_integer_sequence<int, Simd::lanes>());
+}
+
+/// Vector `Part` of `Height` interleaved rows that are `Step` apart, as far as those up to `Last`
+/// make it. An even number of rows is a zip of the even ones and the odd ones.
+template <class Simd, int Height, int Part, int Step = 1, int Last = Height - 1>
+[[gnu::always_inline]] inline typename Simd::Bits interleaved(const typename Simd::Bits* rows) {
+  constexpr int lanes = Simd::lanes;
+  if constexpr (Last == 0) {
+    return rows[0];
+  } else if constexpr (Height % 2 == 0) {
+    return shuffled<
+        Simd, [](int lane) { return (lane % 2 * lanes) + (((Part % 2 * lanes) + lane) / 2); }>(
+        interleaved<Simd, Height / 2, Part / 2, 2 * Step>(rows),
+        interleaved<Simd, Height / 2, Part / 2, 2 * Step>(rows + Step));
+  } else {
+    return shuffled<Simd, [](int lane) {
+      const int element = (Part * lanes) + lane;
+      if (element % Height == Last) return lanes + (element / Height);
+      return Last == 1 ? element / Height : lane;
+    }>(interleaved<Simd, Height, Part, Step, Last - 1>(rows), rows[Last * Step]);
+  }
+}
+
+template <class Simd, int Height>
+[[gnu::flatten]] void interleave(Rows source, Index columns, std::byte* target) {
+  using Vector = typename Simd::Vector;
+  for (Index next = 0; next < columns; next += Simd::lanes) {
+    // The last vector overlaps the one before.
+    const Index at = std::min(next, columns - Simd::lanes) * word_bytes;
+    typename Simd::Bits rows[Height];
+    TILEMUL_EACH (r, Height) rows[r] = typename Simd::Bits(Simd::load(source.at(r, at).data));
+    [&]<int... Part>(std::integer_sequence<int, Part...>) __attribute__((always_inline)) {
+      (Simd::store(target + (at * Height) + (Part * sizeof(Vector)),
+                   Vector(interleaved<Simd, Height, Part>(rows))),
+       ...);
+    }(std::make_integer_sequence<int, Height>());
   }
 }
 

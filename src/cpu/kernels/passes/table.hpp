@@ -47,6 +47,11 @@ consteval Passes passes(const Passes& f32, const Passes& f64) {
   table.add_integer_partials = &Steps<Simd>::template add_partials<true>;
   if constexpr (SinglePrecision<Simd>) {
     table.word_packers = {&pack_rows<Simd, std::uint8_t>, &pack_rows<Simd, std::uint16_t>};
+    if constexpr (TransposesHalves<Simd>) {
+      table.interleavers = []<int... More>(std::integer_sequence<int, More...>) consteval {
+        return decltype(Passes::interleavers){nullptr, nullptr, &interleave<Simd, 2 + More>...};
+      }(std::make_integer_sequence<int, 7>());
+    }
     table.find_extremes = &Quantizing<Simd>::find_extremes;
     table.quantize_runs = &Quantizing<Simd>::quantize_runs;
   }

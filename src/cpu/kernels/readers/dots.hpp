@@ -27,6 +27,7 @@ class DotReader {
         b_(at.b),
         a_row_stride_(at.walk.a_row_stride),
         column_stride_(at.walk.b_column_stride),
+        near_ahead_(at.near_ahead()),
         live_(at.patch.width) {}
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
@@ -47,8 +48,9 @@ class DotReader {
   static_assert(Vectors == 1);
   using Sum = typename Runs::Sum;
   static constexpr Index run = sizeof(Vector) / Runs::a_bytes;
-  /// Columns at a time: eight running sums hide the instruction's latency.
-  static constexpr int group = std::min(Simd::lanes, std::array{8, 4, 4, 2}[Height - 1]);
+  /// Columns at a time: eight running sums hide the instruction's latency, and more save loads.
+  static constexpr int group =
+      std::min(Simd::lanes, std::array{8, 4, 4, Simd::registers / 8}[Height - 1]);
 
   /// Adds neighbouring lanes until the first `Count` vectors fit one, each with its share of it.
   template <int Count>
@@ -88,7 +90,15 @@ class DotReader {
           [&](int r, int c, auto a, auto b) { partial[r][c] = Runs::add(partial[r][c], a, b); });
     };
     Index k = 0;
-    for (; k + run <= depth; k = opaque(k + run)) take.template operator()<false>(k);
+    for (; k + run <= depth; k = opaque(k + run)) {
+      if (PrefetchesB<Simd> && near_ahead_ != 0) {
+        const Index ahead = opaque((k * Runs::b_bytes) + near_ahead_);
+        TILEMUL_EACH (c, group) prefetch<Into::l1>(columns[c], ahead);
+        TILEMUL_EACH (r, Height)
+          prefetch<Into::l1>(a_ + (r * a_row_stride_), (k + (4 * run)) * Runs::a_bytes);
+      }
+      take.template operator()<false>(k);
+    }
     if (k < depth) take.template operator()<true>(k);
     if constexpr (Runs::moves_b)
       for_each_sum<Height, group>([&](int r, int c) { partial[r][c] -= partial[r][group]; });
@@ -98,6 +108,7 @@ class DotReader {
   const std::byte* b_;
   Index a_row_stride_;
   Index column_stride_;
+  Index near_ahead_;
   Index live_;
 };
 

@@ -16,7 +16,8 @@ class InterleavedReader {
   static constexpr ReaderTraits reads{
       .shares_fetching = Simd::lanes == panel_width &&
                          ((Members != Encoding::tf32 && Members != native_encoding<Simd>) && ...) &&
-                         Height > 2 && Vectors == Simd::main_vectors && !Copies};
+                         Height > 2 && Vectors == Simd::main_vectors && !Copies,
+      .paired_sums = !EmulatesFma<Simd> && ((Members == native_encoding<Simd>) && ...) ? 4 : 0};
 
   [[gnu::always_inline]] explicit InterleavedReader(const TileStart& at)
       : a_{at.a, at.walk.a_row_stride, at.walk.a_depth_stride},
@@ -26,6 +27,7 @@ class InterleavedReader {
         last_offset_(at.patch.b_last_offset),
         readable_(at.walk.b_padded ? Simd::lanes : at.patch.width),
         a_ahead_(at.walk.a_ahead),
+        near_ahead_(at.near_ahead()),
         out_(at.out),
         column_(at.column) {
     if (reads.shares_fetching && at.walk.b_ahead != 0)
@@ -47,6 +49,12 @@ class InterleavedReader {
     masks ? take_in<true>(sums, depth) : take_in<false>(sums, depth);
   }
 
+  /// Takes a whole chunk into `first`, and side by side with it `depth` k of the next.
+  [[gnu::always_inline]] void multiply_two(Sums& first, Sums& second, Index depth) {
+    const bool masks = Vectors == 1 && (MasksLanes<Simd> || readable_ < Simd::lanes);
+    masks ? take_in_two<true>(first, second, depth) : take_in_two<false>(first, second, depth);
+  }
+
  private:
   static constexpr std::array members{Members...};
   static constexpr int step = sizeof...(Members);
@@ -64,6 +72,8 @@ class InterleavedReader {
     }
     if constexpr (is_tallest && PrefetchesB<Simd> && members[0] == native_encoding<Simd>)
       take_in_dense(sums, depth);
+    if constexpr (PrefetchesB<Simd> && Vectors >= Simd::main_vectors && step == 1 && !Copies)
+      take_in_fetching(sums, depth);
     for (; !Masked && !EmulatesFma<Simd> && depth >= unrolled; depth -= unrolled) {
       if (reads.shares_fetching && next_ != 0) {
         TILEMUL_EACH (v, Vectors) prefetch<Into::l2>(next_, offset(v));
@@ -73,6 +83,29 @@ class InterleavedReader {
     }
     for (; depth >= step; depth -= step) take_in_step<Masked>(sums);
     if (step == 2 && depth == 1) take_in_one<0, Masked>(sums);
+  }
+
+  template <bool Masked>
+  [[gnu::always_inline]] void take_in_two(Sums& first, Sums& second, Index depth) {
+    readable_ = std::min<Index>(readable_, Simd::lanes);
+    InterleavedReader early = *this;
+    aim(a_.at + (chunk_depth * a_.depth_stride), b_ + (chunk_depth * depth_stride_));
+    for (Index left = depth; left > 0; --left) {
+      early.take_in_step<Masked>(first);
+      take_in_step<Masked>(second);
+    }
+    for (Index left = chunk_depth - depth; left > 0; --left) early.take_in_step<Masked>(first);
+  }
+
+  [[gnu::always_inline]] void take_in_fetching(Sums& sums, Index& depth) {
+    constexpr Index run = Vectors * Simd::lanes * bytes;
+    if (near_ahead_ == 0) return;
+    for (; depth > 0; --depth) {
+      const std::intptr_t ahead = opaque(std::bit_cast<std::intptr_t>(b_) + near_ahead_);
+      TILEMUL_EACH (line, (run / cache_line) + 1)
+        prefetch<Into::l1>(ahead, std::min(line * cache_line, run - 1));
+      take_in_step<false>(sums);
+    }
   }
 
   /// A deep block's panel is one run, and constant strides leave room to prefetch all operands.
@@ -173,6 +206,7 @@ class InterleavedReader {
   Index last_offset_;
   Index readable_;
   Index a_ahead_;
+  Index near_ahead_;
   Rows out_;
   Index column_;
   std::byte* copy_ = nullptr;
@@ -185,7 +219,10 @@ class ColumnReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
-  static constexpr ReaderTraits reads{};
+  /// With more sums or lanes, transposing takes as long as the chain does.
+  static constexpr ReaderTraits reads{
+      .paired_sums =
+          Simd::lanes <= 8 && From == native_encoding<Simd> && !EmulatesFma<Simd> ? 1 : 0};
 
   [[gnu::always_inline]] explicit ColumnReader(const TileStart& at)
       : a_{at.a, at.walk.a_row_stride, sizeof(typename Simd::Scalar)},
@@ -198,21 +235,29 @@ class ColumnReader {
   }
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    constexpr Index step = 2 * transpose_depth;
     for (; depth >= step; depth -= step) {
       TILEMUL_EACH (v, Vectors) take_in_step(sums, v);
       advance(step);
     }
-    while (depth > 0) {
-      const Index taken = std::min<Index>(depth, can_transpose_ ? transpose_depth : 1);
-      TILEMUL_EACH (v, Vectors) take_in_few(sums, v, taken);
-      advance(taken);
-      depth -= taken;
+    take_in_rest(sums, depth);
+  }
+
+  /// Takes a whole chunk into `first`, and side by side with it `depth` k of the next.
+  [[gnu::always_inline]] void multiply_two(Sums& first, Sums& second, Index depth) {
+    for (Index left = chunk_depth; left > 0; left -= step) {
+      take_in_step(first, 0);
+      advance(chunk_depth);
+      if (chunk_depth - left + step <= depth) take_in_step(second, 0);
+      advance(step - chunk_depth);
     }
+    advance(round_down(depth, step));
+    take_in_rest(second, depth % step);
   }
 
  private:
   static_assert(Vectors <= 2);
+  static constexpr int step =
+      2 * (From == Encoding::bf16 ? deepest_transpose<Simd> : transpose_depth);
   static constexpr Index bytes = encoded_bytes(From);
 
   [[nodiscard, gnu::always_inline]] const std::byte* start_of(int vector) const {
@@ -228,6 +273,15 @@ class ColumnReader {
     TILEMUL_EACH (r, Height) sums[r][vector] = Simd::fma(a_.get(r, k), b, sums[r][vector]);
   }
 
+  [[gnu::always_inline]] void take_in_rest(Sums& sums, Index depth) {
+    while (depth > 0) {
+      const Index taken = std::min<Index>(depth, can_transpose_ ? transpose_depth : 1);
+      TILEMUL_EACH (v, Vectors) take_in_few(sums, v, taken);
+      advance(taken);
+      depth -= taken;
+    }
+  }
+
   /// A block that would overhang moves back over k that have been taken in.
   [[gnu::always_inline]] void take_in_few(Sums& sums, int vector, Index count) const {
     Vector block[transpose_depth];
@@ -241,20 +295,21 @@ class ColumnReader {
   }
 
   [[gnu::always_inline]] void take_in_step(Sums& sums, int vector) const {
-    Vector block[transpose_depth];
+    constexpr int depth = deepest_transpose<Simd>;
+    Vector block[depth];
     if constexpr (From == Encoding::bf16) {
       // Pairs move as 32-bit words, which halves the shuffles.
       decode_transposed<Simd, Encoding::f32>(start_of(vector), columns_, block);
-      TILEMUL_EACH (pair, transpose_depth) {
+      TILEMUL_EACH (pair, depth) {
         take_in(sums, vector, 2 * pair, member_of_pairs<Simd, Encoding::bf16_even>(block[pair]));
         take_in(sums, vector, (2 * pair) + 1,
                 member_of_pairs<Simd, Encoding::bf16_odd>(block[pair]));
       }
     } else {
       TILEMUL_UNROLL
-      for (int first = 0; first < 2 * transpose_depth; first += transpose_depth) {
+      for (int first = 0; first < step; first += depth) {
         decode_transposed<Simd, From>(opaque(start_of(vector) + (first * bytes)), columns_, block);
-        TILEMUL_EACH (k, transpose_depth) take_in(sums, vector, first + k, block[k]);
+        TILEMUL_EACH (k, depth) take_in(sums, vector, first + k, block[k]);
       }
     }
   }

@@ -27,6 +27,8 @@ struct ReaderTraits {
   bool fetches_sums = true;
   /// Whether it follows `Walk::b_ahead`.
   bool shares_fetching = false;
+  /// A tile of no more sums than this cannot hide the FMA's latency, and calls `multiply_two`.
+  int paired_sums = 0;
 };
 
 /// A register tile at its first k, where its reader is made.
@@ -43,6 +45,11 @@ struct TileStart {
   Rows out = {};
   /// The first to be taken in, by a reader that has such.
   Index segment = 0;
+
+  [[nodiscard]] Index near_ahead() const {
+    const Index misalignment = std::bit_cast<std::intptr_t>(b) | walk.b_misalignment;
+    return (misalignment & (cache_line - 1)) == 0 ? 0 : walk.b_near_ahead;
+  }
 
   /// From a panel of elements of these `bits` to the half of the next that this pass fetches.
   [[nodiscard]] Index half_ahead(Index bits) const {
