@@ -28,7 +28,7 @@ bool is_verbose() {
 }
 
 /// The transpose of a column-major matrix is row-major, so this computes C' = op(B)' op(A)'.
-void multiply(const Gemm& call) {
+[[gnu::always_inline]] inline void multiply(const Gemm& call) {
   const bool reads_operands = call.alpha != 0 && call.k != 0;
   if (call.m == 0 || call.n == 0 || (!reads_operands && call.beta == 1)) return;
   const int depth = reads_operands ? call.k : 0;
@@ -40,9 +40,14 @@ void multiply(const Gemm& call) {
   const ConstView left = operand(call.b, call.trans_b, call.n, depth, call.ldb);
   const ConstView right = operand(call.a, call.trans_a, depth, call.m, call.lda);
   const View result(call.c, call.type, {call.n, call.m}, {call.ldc, 1});
+  const double alpha = reads_operands ? call.alpha : 1;
   through_copy_on_overlap(result, [&](const View& c) {
-    // g++ would clear all 10 KB of named options, which takes longer than a small product.
-    matmul(left, right, c, {.alpha = reads_operands ? call.alpha : 1, .beta = call.beta});
+    // Default options cost a tiny product nothing, and g++ would clear all 10 KB of named ones.
+    if (alpha == 1 && call.beta == 0) {
+      matmul(left, right, c);
+    } else {
+      matmul(left, right, c, {.alpha = alpha, .beta = call.beta});
+    }
   });
 }
 

@@ -40,7 +40,7 @@ void report(const Gemm& call, const char* routine, int position) {
   xerbla_(call.type == Type::f32 ? "SGEMM " : "DGEMM ", &position, 6);
 }
 
-void fortran_gemm(const char* routine, const Gemm& call) {
+[[gnu::flatten]] void fortran_gemm(const char* routine, const Gemm& call) {
   const int position = call.first_illegal();
   if (position != 0 || !call.run(routine)) report(call, routine, position);
 }
@@ -81,7 +81,7 @@ int first_illegal(int order, const Gemm& call, const Gemm& as_columns) {
   return position != 0 ? position + 1 : 0;
 }
 
-void cblas_gemm(const char* routine, int order, const Gemm& call) {
+[[gnu::flatten]] void cblas_gemm(const char* routine, int order, const Gemm& call) {
   Gemm as_columns = call;
   if (order == row_major) {
     std::swap(as_columns.trans_a, as_columns.trans_b);

@@ -24,6 +24,7 @@ add_executable(tilemul_tests
   api/recent_products_test.cpp
   api/thread_faults_test.cpp
   cpu/finish/in_kernel_test.cpp
+  cpu/finish/subnormals_test.cpp
   cpu/isa/sets_test.cpp
   cpu/kernels/bf16_dots_test.cpp
   cpu/kernels/codecs_test.cpp

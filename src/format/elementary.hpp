@@ -97,11 +97,19 @@ struct Elementary {
   /// factor / (1 + e^-x), without overflow, and zero rather than NaN where x is minus infinity.
   TILEMUL_ANYWHERE static Vector times_logistic(Vector factor, Vector x) {
     // Subnormals are slow, so none is made where it would be lost beside 1, or vanish altogether.
-    const Whole is_zero = x < constant(-reach);
-    const Vector power = x < Vector{} ? x : at_least(-abs(x), constant(-Limits::digits));
-    const Vector small = is_zero ? Vector{} : exp(is_zero ? Vector{} : power);
+    const Whole is_faint = x < constant(branches ? -80 : -reach);
+    const Vector power =
+        x < Vector{} ? at_least(x, constant(-reach)) : at_least(-abs(x), constant(-Limits::digits));
+    const Reduced reduced = reduce(power, Vector{});
+    const Vector significand = reduced.rest + constant(1);
+    const Vector small = scale(is_faint ? Vector{} : significand, reduced.exponent);
     const Vector vanished = small == Vector{} ? Vector{} : factor * small;
-    return (x < Vector{} ? vanished : factor) / (small + constant(1));
+    const Vector result = (x < Vector{} ? vanished : factor) / (small + constant(1));
+    if constexpr (branches) {
+      if (Simd::any(typename Simd::Bytes(is_faint))) [[unlikely]]
+        return is_faint ? times_faint(factor, significand, reduced.exponent) : result;
+    }
+    return result;
   }
 
   /// x times the normal distribution's mass below x.
@@ -122,6 +130,8 @@ struct Elementary {
   using Word = std::conditional_t<single, std::uint32_t, std::uint64_t>;
   using Unsigned = typename SameLanes<Word, Vector>::Type;
 
+  /// Whether the lanes can decide together to take a rare path.
+  static constexpr bool branches = single && requires { &Simd::any; };
   static constexpr int fraction_bits = Limits::digits - 1;
   static constexpr int bias = Limits::max_exponent - 1;
   /// e^x is zero or infinite beyond this.
@@ -226,6 +236,19 @@ struct Elementary {
   TILEMUL_ANYWHERE static Vector scale(Vector x, Whole exponent) {
     const Whole half = exponent >> 1;
     return x * power_of_two(half) * power_of_two(exponent - half);
+  }
+
+  /// The bits of `factor * scale(x, exponent)`, or zero if the latter is, with no arithmetic on a
+  /// subnormal. It works 2^64 higher, where adding `least` rounds as the subnormals' spacing would.
+  TILEMUL_ANYWHERE static Vector times_faint(Vector factor, Vector x, Whole exponent) {
+    const Vector least = constant(0x1p64 * double{Limits::min()});
+    const Vector exact = x * power_of_two(exponent + 64);
+    const Vector rounded = exact < least ? (exact + least) - least : exact;
+    const Vector product = abs(factor) * rounded;
+    const Whole is_subnormal = product < least;
+    const auto subnormal = Vector(Unsigned(fma(abs(factor), rounded, least)) - Unsigned(least));
+    const Vector normal = (is_subnormal ? Vector{} : product) * constant(0x1p-64);
+    return rounded == Vector{} ? Vector{} : with_sign(is_subnormal ? subnormal : normal, factor);
   }
 
   TILEMUL_ANYWHERE static Split split_off_exponent(Vector x) {

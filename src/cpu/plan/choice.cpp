@@ -211,8 +211,8 @@ class Chooser {
     }
     const Index lanes_filled = std::min(p_.k / chunk_depth, set_.lanes);
     // That kernel transposes both operands.
-    return few_columns && 2 * p_.m * p_.n <= lanes_filled ? set_.find(Access::chunks, encoding)
-                                                          : nullptr;
+    return few_columns && 2 * p_.m * p_.n < lanes_filled ? set_.find(Access::chunks, encoding)
+                                                         : nullptr;
   }
 
   /// Whether rows of B that come from L3 are best copied by the first tile that uses them.

@@ -53,6 +53,26 @@ namespace {
   }
 }
 
+/// Packed weights that are read across: their parameters suit whole vectors only before the turn.
+[[gnu::noinline]] void decode_and_turn(const Passes& passes, const Operand& operand, Range rows,
+                                       Range columns, const Destination& target) {
+  constexpr Index width = 2 * panel_width;
+  StackBuffer<8 * kibibyte> buffer;
+  const Rows values = buffer.rows(decltype(buffer)::size / width);
+  const Index element = passes.element();
+  const Operand stored{operand.transposed(), operand.zero_point.transposed(),
+                       operand.scale.transposed()};
+  const Range whole{round_down(rows.begin, panel_width), rows.end};
+  for_each_part(whole, values.stride / element, columns, width, [&](Range read, Range across) {
+    const Index first = std::max(read.begin, rows.begin);
+    decode_values(passes, stored, across, read, passes.contiguous(values));
+    passes.decoder(passes.native())(
+        {values.at(0, (first - read.begin) * element).data, element, values.stride,
+         read.end - first, across.size(),
+         passes.at(target, first - rows.begin, across.begin - columns.begin)});
+  });
+}
+
 }  // namespace
 
 Blocks blocks_of(const Problem& problem, const Argument& argument, const Pointers& item) {
@@ -67,6 +87,10 @@ void decode_values(const Passes& passes, const Operand& operand, Range rows, Ran
                    const Destination& target) {
   if (!operand.zero_point && !operand.scale) {
     decode(passes, operand, rows, columns, target);
+    return;
+  }
+  if (operand.layout.layout == Layout::row_panels) {
+    decode_and_turn(passes, operand, rows, columns, target);
     return;
   }
   // A piece is still in L1 when its parameters are applied.
