@@ -40,7 +40,11 @@ constexpr Tuning ice_lake{.name = "Ice Lake and later",
                           .widest_tile = 16,
                           .block_share = 0.4,
                           .floats_in_deep_blocks = true,
+                          .rows_for_copying = 24,
+                          .columns_for_copying = 1024,
+                          .copies_from_memory = true,
                           .stages_aliased_rows = false,
+                          .always_transposes_wide = true,
                           .fetches_side_by_side = true,
                           .fetches_b_into_l1 = true};
 constexpr Tuning arm{

@@ -19,7 +19,7 @@ struct Tuning {
   /// Bytes per cycle: of FMAs, in at most two vectors, and of one core's reads beyond its caches.
   double fma_bytes = 128;
   double far_bandwidth = 8;
-  /// Broadcasts from memory per cycle, which bound a tile of one vector.
+  /// Broadcasts from memory into 512 bits per cycle, which bound a tile of one vector.
   double broadcasts = 2;
   /// Cycles: the wait for the first line of a run from memory; and, where two tiles meet in a row
   /// of C, for the lines that the other core's prefetches took.
@@ -44,10 +44,15 @@ struct Tuning {
   bool crosswise_a_in_l1 = true;
   /// Whether large products of floats go by deep blocks, rather than by wide ones.
   bool floats_in_deep_blocks = false;
-  /// With more rows than this, a smaller product against B's own rows does so too.
+  /// With more rows than this, and at least these columns, a smaller product against B's own rows
+  /// does so too; and whether, in 512 bits, even if B comes from memory.
   Index rows_for_copying = 256;
+  Index columns_for_copying = 0;
+  bool copies_from_memory = false;
   /// Whether L1 has too few ways for a tile's rows of A that all fall into one of its sets.
   bool stages_aliased_rows = true;
+  /// Whether many lines are best transposed in 512 bits, even for one row or if they share a set.
+  bool always_transposes_wide = false;
   /// Whether memory serves a few panels faster side by side than one after another.
   bool fetches_side_by_side = false;
   /// Whether a B that is read in place from beyond L1 gains from being prefetched into it.

@@ -215,13 +215,14 @@ class Chooser {
                                                          : nullptr;
   }
 
-  /// Whether rows of B that come from L3 are best copied by the first tile that uses them.
+  /// Whether rows of B that come from beyond L2 are best copied by the first tile that uses them.
   [[nodiscard]] bool copies_on_the_way() const {
     return p_.m > tuning_.rows_for_copying && p_.m <= 256 && p_.k > chunk_depth / 4 &&
-           p_.b.rows_contiguous() && p_.n >= 2 * set_.main_columns() &&
+           p_.b.rows_contiguous() &&
+           p_.n >= std::max(2 * set_.main_columns(), tuning_.columns_for_copying) &&
            kernel_in_place(p_, set_) != nullptr &&
            real(p_.k) * real(p_.n * size_of(p_.b.type)) > real(tuning_.caches.l2) &&
-           !b_is_far(p_, tuning_);
+           (!b_is_far(p_, tuning_) || (tuning_.copies_from_memory && set_.half != nullptr));
   }
 
   /// Deep blocks read all of A again for every few columns, so it must be plain, and wait in L3.
@@ -256,8 +257,9 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
     if (set.find(Access::dot, encoding) != nullptr) return true;
     if (few <= 2) return false;
   }
-  return few > 1 && std::max(problem.m, problem.n) > set.half->lanes &&
-         !aliases(many.column_stride);
+  const Index lines = std::max(problem.m, problem.n);
+  if (request.tuning.always_transposes_wide && lines >= set.main_columns()) return true;
+  return few > 1 && lines > set.half->lanes && !aliases(many.column_stride);
 }
 
 }  // namespace

@@ -56,6 +56,12 @@ double staging_cycles(const MatrixLayout& operand, const KernelSet& set) {
   return per_element(scattered ? gather_cost : cost, set);
 }
 
+/// Nothing is multiplied while staging waits for the lines of an operand of this many bytes.
+double waiting_factor(double bytes, const Tuning& tuning) {
+  if (bytes <= real(tuning.caches.l2)) return 1;
+  return bytes <= real(2 * tuning.caches.l2) ? 2 : 3;
+}
+
 double output_cycles(const Problem& problem, const KernelSet& set) {
   if (finishes_in_kernel(problem)) return per_element(copy_cost, set);
   // Across its rows, C is written in short runs that seldom fill their cache lines.
@@ -131,7 +137,12 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   const int staged = int{blocking.a != Supply::in_place} + int{blocking.b != Supply::in_place};
   passes =
       (staged * staging_overhead) + (stores_directly(problem, kernel) ? 0 : finishing_overhead);
-  if (blocking.a == Supply::staged) add_costs_of_staging_a(*this, problem, set, kernel);
+  if (blocking.a == Supply::staged) {
+    // Against few columns, there is too little work to hide the prefetches of A behind.
+    if (kernel.a == AFormat::floats && problem.n < set.main_columns())
+      a *= waiting_factor(real(problem.k) * real(problem.m * element), row);
+    add_costs_of_staging_a(*this, problem, set, kernel);
+  }
   if (blocking.a == Supply::shared) {
     a = real(set.a_bytes(kernel)) / 2 / row.far_bandwidth;
     once = real(problem.m * problem.k) * a_staging_cycles(problem.a, set, kernel);
@@ -144,10 +155,8 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     multiply *= blocking.is_shallow ? kernel.multiply_cost * whole_words : costs.multiply;
     add_costs_of_words(*this, problem, set);
   } else if (blocking.b == Supply::staged) {
-    // Nothing is multiplied while a transposition waits for its lines.
     const bool transposes = runs_down_columns(problem.b);
-    const double bytes = real(problem.k) * real(problem.n * element);
-    if (transposes && bytes > real(row.caches.l2)) b *= bytes > real(2 * row.caches.l2) ? 3 : 2;
+    if (transposes) b *= waiting_factor(real(problem.k) * real(problem.n * element), row);
     b += staging_cycles(problem.b, set);
     if (transposes) b += short_column_cost / real(std::max<Index>(problem.k, 1));
   } else if (blocking.depth < chunk_depth / 4) {
@@ -168,7 +177,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   } else {
     if (problem.n < set.lanes) multiply *= masking_cost;
     const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
-    if (kernel.access == Access::rows)
+    if (kernel.access == Access::rows && set.lanes * element == cache_line)
       multiply = std::max(multiply, 1 / (row.broadcasts * real(vectors * set.lanes)));
     Index in_flight = std::min(problem.m, sums_in_flight) * vectors;
     if (in_flight <= kernel.paired_sums && problem.k >= 2 * chunk_depth) in_flight *= 2;
