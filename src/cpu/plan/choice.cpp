@@ -270,7 +270,7 @@ bool can_sum_as_floats(const Problem& problem, const Request& request) {
 }
 
 // The half width is faster for a tiny output, and often for a few rows or columns against an
-// operand that has to be transposed in registers. The bits are the same.
+// operand that has to be transposed in registers. The bits of the fixed order are the same.
 const KernelSet& set_for(const Problem& problem, const Request& request) {
   const KernelSet& set = request.isa->kernels(problem.accumulator);
   if (set.half == nullptr || std::min(problem.m, problem.n) > max_tile_rows ||

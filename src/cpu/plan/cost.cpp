@@ -13,6 +13,8 @@ namespace {
 constexpr Index sums_in_flight = 8;
 /// How much slower a tile of one masked vector is than its FMAs alone.
 constexpr double masking_cost = 1.3;
+/// So few rows or columns take less time over a block than fetching the next one does.
+constexpr Index few_users = 48;
 /// Starting the passes of one block.
 constexpr double staging_overhead = 160;
 constexpr double finishing_overhead = 100;
@@ -56,10 +58,11 @@ double staging_cycles(const MatrixLayout& operand, const KernelSet& set) {
   return per_element(scattered ? gather_cost : cost, set);
 }
 
-/// Nothing is multiplied while staging waits for the lines of an operand of this many bytes.
-double waiting_factor(double bytes, const Tuning& tuning) {
+/// Nothing is multiplied while staging waits for the lines of an operand of this many bytes. Few
+/// `users` of each element leave too little work to hide its prefetch behind.
+double waiting_factor(double bytes, Index users, const Tuning& tuning) {
   if (bytes <= real(tuning.caches.l2)) return 1;
-  return bytes <= real(2 * tuning.caches.l2) ? 2 : 3;
+  return bytes > real(2 * tuning.caches.l2) && users < few_users ? 3 : 2;
 }
 
 double output_cycles(const Problem& problem, const KernelSet& set) {
@@ -138,9 +141,8 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   passes =
       (staged * staging_overhead) + (stores_directly(problem, kernel) ? 0 : finishing_overhead);
   if (blocking.a == Supply::staged) {
-    // Against few columns, there is too little work to hide the prefetches of A behind.
-    if (kernel.a == AFormat::floats && problem.n < set.main_columns())
-      a *= waiting_factor(real(problem.k) * real(problem.m * element), row);
+    if (kernel.a == AFormat::floats && problem.n < few_users)
+      a *= waiting_factor(real(problem.k) * real(problem.m * element), problem.n, row);
     add_costs_of_staging_a(*this, problem, set, kernel);
   }
   if (blocking.a == Supply::shared) {
@@ -156,7 +158,8 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     add_costs_of_words(*this, problem, set);
   } else if (blocking.b == Supply::staged) {
     const bool transposes = runs_down_columns(problem.b);
-    if (transposes) b *= waiting_factor(real(problem.k) * real(problem.n * element), row);
+    if (transposes)
+      b *= waiting_factor(real(problem.k) * real(problem.n * element), problem.m, row);
     b += staging_cycles(problem.b, set);
     if (transposes) b += short_column_cost / real(std::max<Index>(problem.k, 1));
   } else if (blocking.depth < chunk_depth / 4) {

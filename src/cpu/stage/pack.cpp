@@ -82,12 +82,15 @@ class ShortRuns {
         own_(Bytes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} <
              static_cast<std::uint8_t>(bytes)) {}
 
+  [[nodiscard]] Index overreadable() const { return overreadable_; }
+  [[nodiscard]] Bytes overread(Index run) const {
+    return load(first_ + (run * bytes_), run_bytes) & own_;
+  }
   /// Its bytes, then zeros.
   [[gnu::always_inline]] Bytes operator[](Index run) const {
-    const std::byte* const at = first_ + (run * bytes_);
     if (run < overreadable_) [[likely]]
-      return load(at, run_bytes) & own_;
-    return load_apart(at, bytes_);
+      return overread(run);
+    return load_apart(first_ + (run * bytes_), bytes_);
   }
 
  private:
@@ -100,6 +103,19 @@ class ShortRuns {
   Index overreadable_;
   Bytes own_;
 };
+
+/// Columns of under 16 bytes that follow each other.
+void pack_short_columns(const std::byte* first, Index bytes, Index columns, Rows panels) {
+  const ShortRuns runs(first, columns, bytes);
+  const Index safe = round_down(std::max<Index>(runs.overreadable(), 0), panel_width);
+  transpose_columns<8>(bytes, safe, panels, [=](Index column, Index /*k*/, Index /*count*/) {
+    return runs.overread(column);
+  });
+  transpose_columns<8>(bytes, columns - safe, panels.at(safe / panel_width, 0),
+                       [=](Index column, Index /*k*/, Index /*count*/) {
+                         return load(first + ((safe + column) * bytes), bytes);
+                       });
+}
 
 Bytes join_nibbles(Bytes low, Bytes high) {
   return (low & 0x0FU) | (Bytes(Halves(high) << 4U) & 0xF0U);
@@ -193,9 +209,7 @@ void pack_block(const std::byte* data, const MatrixLayout& whole, Range down, Ra
     });
   } else if (Bits >= 8 && layout.columns_contiguous() && column_stride == depth * size &&
              column_stride < run_bytes) {
-    transpose_columns<8>(column_stride, columns, panels,
-                         [runs = ShortRuns(first, columns, column_stride)](
-                             Index column, Index /*k*/, Index /*count*/) { return runs[column]; });
+    pack_short_columns(first, column_stride, columns, panels);
   } else if (layout.columns_contiguous()) {
     transpose_columns<Bits>(depth, columns, panels, [=](Index column, Index k, Index count) {
       const std::byte* const codes = first + (column * column_stride) + (k * size);
@@ -307,7 +321,7 @@ void copy_rows(const std::byte* first, Index stride, Index rows, Index bytes, Ro
     each_row([=](std::byte* to, const std::byte* from) {
       std::memcpy(to, from, static_cast<std::size_t>(bytes));
     });
-  } else if (stride == bytes && bytes > 0) {
+  } else if (stride == bytes && rows * bytes > 4 * run_bytes) {
     const ShortRuns runs(first, rows, bytes);
     for (Index row = 0; row < rows; ++row) store(target.at(row, 0).data, runs[row]);
   } else {

@@ -17,7 +17,8 @@ class InterleavedReader {
       .shares_fetching = Simd::lanes == panel_width &&
                          ((Members != Encoding::tf32 && Members != native_encoding<Simd>) && ...) &&
                          Height > 2 && Vectors == Simd::main_vectors && !Copies,
-      .paired_sums = !EmulatesFma<Simd> && ((Members == native_encoding<Simd>) && ...) ? 4 : 0};
+      .paired_sums =
+          !Copies && !EmulatesFma<Simd> && ((Members == native_encoding<Simd>) && ...) ? 4 : 0};
 
   [[gnu::always_inline]] explicit InterleavedReader(const TileStart& at)
       : a_{at.a, at.walk.a_row_stride, at.walk.a_depth_stride},
