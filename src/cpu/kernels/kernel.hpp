@@ -82,7 +82,7 @@ struct Kernel {
   Index step = step_depth;
   Index prefetch_period = step_depth;
 
-  /// Null unless A is an integer.
+  /// Null unless A is an integer, and B is in words.
   APacker pack_a = nullptr;
   /// Null unless B is widened, or has column terms.
   Widener widen = nullptr;
