@@ -280,7 +280,8 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
   const bool tiny = std::max(problem.m, problem.n) <= set.half->lanes;
   const bool transposes = (problem.m <= max_tile_rows && problem.b.columns_contiguous()) ||
                           (problem.n <= max_tile_rows && problem.a.rows_contiguous());
-  return (transposes ? gains_from_full_width(problem, set, request) : !tiny) ? set : *set.half;
+  const bool is_full = transposes ? gains_from_full_width(problem, set, request) : !tiny;
+  return is_full ? set : *set.half;
 }
 
 std::optional<Blocking> choose_one_block(const Problem& problem, const KernelSet& set,

@@ -93,11 +93,38 @@ void add_costs_of_words(Rates& rates, const Problem& problem, const KernelSet& s
 
 void add_costs_of_staging_a(Rates& rates, const Problem& problem, const KernelSet& set,
                             const Kernel& kernel) {
+  if (kernel.a == AFormat::floats && problem.n < few_users) {
+    const double bytes = real(problem.k) * real(problem.m * set.element());
+    rates.a *= waiting_factor(bytes, problem.n, rates.tuning);
+  }
   rates.a += a_staging_cycles(problem.a, set, kernel);
   // Codes are transposed a panel at a time, however few the rows.
   if (kernel.a != AFormat::floats && !problem.a.rows_contiguous())
     rates.a *= std::max(1.0, 16 / real(problem.m * size_of(problem.a.type)));
   rates.a_run = has_row_terms(problem, kernel) ? packing_overhead : copy_overhead;
+}
+
+void add_costs_of_staging_b(Rates& rates, const Problem& problem, const KernelSet& set) {
+  if (runs_down_columns(problem.b)) {
+    const double bytes = real(problem.k) * real(problem.n * set.element());
+    rates.b *= waiting_factor(bytes, problem.m, rates.tuning);
+    rates.b += short_column_cost / real(std::max<Index>(problem.k, 1));
+  }
+  rates.b += staging_cycles(problem.b, set);
+}
+
+/// A multiply-add of floats takes more than its `cycles` in a narrow or a short register tile.
+double multiply_cycles_in_tiles(double cycles, const Problem& problem, const KernelSet& set,
+                                const Tuning& tuning, const Blocking& blocking) {
+  const Kernel& kernel = *blocking.kernel;
+  if (problem.n < set.lanes) cycles *= masking_cost;
+  const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
+  if (kernel.access == Access::rows && set.lanes * set.element() == cache_line)
+    cycles = std::max(cycles, 1 / (tuning.broadcasts * real(vectors * set.lanes)));
+  Index in_flight = std::min(problem.m, sums_in_flight) * vectors;
+  if (in_flight <= kernel.paired_sums && problem.k >= 2 * chunk_depth) in_flight *= 2;
+  if (in_flight >= sums_in_flight || kernel.takes_words()) return cycles;
+  return std::max(cycles, multiply_cycles(set, tuning) * real(sums_in_flight) / real(in_flight));
 }
 
 }  // namespace
@@ -140,11 +167,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   const int staged = int{blocking.a != Supply::in_place} + int{blocking.b != Supply::in_place};
   passes =
       (staged * staging_overhead) + (stores_directly(problem, kernel) ? 0 : finishing_overhead);
-  if (blocking.a == Supply::staged) {
-    if (kernel.a == AFormat::floats && problem.n < few_users)
-      a *= waiting_factor(real(problem.k) * real(problem.m * element), problem.n, row);
-    add_costs_of_staging_a(*this, problem, set, kernel);
-  }
+  if (blocking.a == Supply::staged) add_costs_of_staging_a(*this, problem, set, kernel);
   if (blocking.a == Supply::shared) {
     a = real(set.a_bytes(kernel)) / 2 / row.far_bandwidth;
     once = real(problem.m * problem.k) * a_staging_cycles(problem.a, set, kernel);
@@ -157,11 +180,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     multiply *= blocking.is_shallow ? kernel.multiply_cost * whole_words : costs.multiply;
     add_costs_of_words(*this, problem, set);
   } else if (blocking.b == Supply::staged) {
-    const bool transposes = runs_down_columns(problem.b);
-    if (transposes)
-      b *= waiting_factor(real(problem.k) * real(problem.n * element), problem.m, row);
-    b += staging_cycles(problem.b, set);
-    if (transposes) b += short_column_cost / real(std::max<Index>(problem.k, 1));
+    add_costs_of_staging_b(*this, problem, set);
   } else if (blocking.depth < chunk_depth / 4) {
     b_restart = row.memory_latency / (b_is_far(problem, row) ? 1 : 4);
   }
@@ -178,15 +197,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     const Index vectors = round_up(problem.n, lanes) / set.lanes;
     if (vectors % 2 == 1 && !blocking.is_shallow) multiply *= 1 + (0.5 / real(vectors));
   } else {
-    if (problem.n < set.lanes) multiply *= masking_cost;
-    const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
-    if (kernel.access == Access::rows && set.lanes * element == cache_line)
-      multiply = std::max(multiply, 1 / (row.broadcasts * real(vectors * set.lanes)));
-    Index in_flight = std::min(problem.m, sums_in_flight) * vectors;
-    if (in_flight <= kernel.paired_sums && problem.k >= 2 * chunk_depth) in_flight *= 2;
-    if (in_flight < sums_in_flight && !kernel.takes_words())
-      multiply =
-          std::max(multiply, multiply_cycles(set, row) * real(sums_in_flight) / real(in_flight));
+    multiply = multiply_cycles_in_tiles(multiply, problem, set, row, blocking);
   }
 }
 

@@ -1,9 +1,11 @@
 // Words that lie along K are transposed as floats, and rows are interleaved by a `WordPacker`.
 #include "cpu/stage/repack.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/bytes.hpp"
+#include "cpu/kernels/packing.hpp"
 #include "cpu/stage/pack.hpp"
 
 namespace tilemul::cpu {

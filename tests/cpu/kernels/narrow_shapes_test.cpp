@@ -143,10 +143,11 @@ TEST_P(NarrowShapes, FetchingIntoL1ChangesNoBit) {
   tuning.fetches_b_into_l1 = true;
   tuning.caches.l1 = 2 * kibibyte;
   for (const Type type : {Type::f32, Type::f64, Type::f16}) {
-    for (Index m = 1; m <= 7; ++m)
+    for (Index m = 1; m <= 7; ++m) {
       check_rounding(
           Case(random, {type, type}, m, between(random, 129, 300), between(random, 9, 300), 0),
           random, tuning);
+    }
   }
 }
 
