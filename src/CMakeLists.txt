@@ -117,6 +117,11 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/conv
                     explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp problem/option_names.cpp
                     verify/diagnose.cpp verify/job.cpp verify/report.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+# The same goes for what these do at -O3 beyond -O2.
+set_property(SOURCE api/c/arguments.cpp api/c/brgemm.cpp api/c/status.cpp format/packed_format.cpp
+                    verify/bound.cpp verify/check.cpp verify/exact_number.cpp verify/interval.cpp
+                    verify/tensor_core_loss.cpp
+             APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_DEFINITIONS TILEMUL_UNROLL=
@@ -131,6 +136,10 @@ else()
                -falign-functions=8 -falign-loops=1)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # These passes work out addresses early only to spill them, which adds code and no speed.
+  set_property(SOURCE cpu/isa/avx2/floats.cpp cpu/isa/avx512/floats.cpp cpu/isa/generic.cpp
+               APPEND PROPERTY COMPILE_OPTIONS -fno-tree-scev-cprop -fno-tree-pre -fno-gcse
+               -fno-tree-slsr)
   # Otherwise the tiles that need nearly every register move or spill sums within their loops.
   set_property(SOURCE cpu/isa/avx512/floats.cpp cpu/isa/avx512/words.cpp
                APPEND PROPERTY COMPILE_OPTIONS -fno-tree-coalesce-vars)

@@ -42,12 +42,13 @@ class RecentProducts {
     if (place == nullptr) [[unlikely]]
       place = std::make_unique<Entry>();
     Entry& entry = *place;
-    std::uint64_t differences = entry.product ? 0 : 1;
+    bool is_same = entry.product.has_value();
     const std::uint64_t* kept = entry.words.data();
-    for_each_word(a, b, c, options, [&](std::uint64_t word) { differences |= word ^ *kept++; });
+    for_each_word(a, b, c, options,
+                  [&](std::uint64_t word) { is_same = is_same && word == *kept++; });
     const Busy busy(is_busy_);
-    if (differences != 0 || (entry.offered_workers != 0 &&
-                             entry.offered_workers != offered_workers(options))) [[unlikely]] {
+    if (!is_same || (entry.offered_workers != 0 &&
+                     entry.offered_workers != offered_workers(options))) [[unlikely]] {
       replan(entry, a, b, c, options);
     }
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has just been made
@@ -60,7 +61,7 @@ class RecentProducts {
 
  private:
   struct Entry {
-    std::array<std::uint64_t, 24> words{};
+    std::array<std::uint64_t, 28> words{};
     /// Zero if the product is too small for that to matter.
     int offered_workers = 0;
     std::optional<Product> product;
@@ -103,7 +104,10 @@ class RecentProducts {
         visit(view.byte_strides()[axis]);
       }
     };
-    visit(bytes(a.layout(), a.type(), b.layout(), b.type(), c.layout(), c.type()));
+    // Each of these lists lies together in memory, and is one load.
+    visit(bytes(a.layout(), a.type()));
+    visit(bytes(b.layout(), b.type()));
+    visit(bytes(c.layout(), c.type()));
     visit_axes(a, 2);
     visit_axes(b, 2);
     visit_axes(c, 2);
@@ -111,9 +115,10 @@ class RecentProducts {
     visit(std::bit_cast<std::uint64_t>(options.beta));
     visit(reinterpret_cast<std::uintptr_t>(options.executor));
     visit(options.threads);
-    visit(bytes(options.bias.has_value(), options.determinism.has_value(),
-                options.determinism.value_or(Determinism{}), options.schedule, options.precision,
-                options.saturate));
+    visit(bytes(options.precision, options.saturate));
+    visit(options.determinism ? bytes(true, *options.determinism) : 0);
+    visit(bytes(options.schedule));
+    visit(options.bias.has_value());
     if (!options.bias) return;
     visit(bytes(options.bias->rank(), options.bias->layout(), options.bias->type()));
     visit_axes(*options.bias, options.bias->rank());

@@ -168,7 +168,8 @@ void for_each_strip(Index element, Range rows, Range columns, const Visit& visit
   for_each_part(rows, height, columns, width, visit);
 }
 
-/// Writes sums as they are. False if C's layout needs the general way.
+}  // namespace
+
 bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLayout& c, Index rows,
                Index columns) {
   if (c.rows_contiguous()) {
@@ -200,8 +201,6 @@ bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLay
   }
   return true;
 }
-
-}  // namespace
 
 void stage_factors(const Passes& passes, const Problem& problem, const Pointers& item, Role role,
                    Range range, std::byte* target, std::byte* spare) {

@@ -72,4 +72,8 @@ void stage_factors(const Passes& passes, const Problem& problem, const Pointers&
 void finish_block(const Passes& passes, const Problem& problem, const Pointers& item,
                   const Sums& sums, Range rows, Range columns);
 
+/// Writes sums as they are. False if C's layout needs the general way.
+bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLayout& c, Index rows,
+               Index columns);
+
 }  // namespace tilemul::cpu

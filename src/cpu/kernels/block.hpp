@@ -93,6 +93,10 @@ struct Walk {
   /// Whether whole steps of whole row groups may be read from A, and whole vectors from B.
   bool a_padded;
   bool b_padded;
+  /// Whether A lies along K, and a tile of one vector would wait for its broadcasts from memory.
+  bool shuffles_a = false;
+  /// Whether a plain kernel may store a whole vector for a narrower row.
+  bool out_padded = false;
   /// If not zero, B is in panels, and the main tile fetches the rows of A this much further on.
   Index a_ahead = 0;
   /// If not zero, the first two passes over a block of B each fetch half of the one this far on.
@@ -102,6 +106,8 @@ struct Walk {
   /// address and `b_misalignment` are both whole lines.
   Index b_near_ahead = 0;
   Index b_misalignment = 0;
+  /// If not zero, the plain main tile fetches the output this far beyond what it stores.
+  Index out_ahead = 0;
   /// Whether a tile fetches its rows of sums as it starts, and one of few rows the words ahead.
   bool fetches_sums = false;
   bool fetches_words = false;

@@ -168,9 +168,10 @@ void multiply_patch_by_calls(const Patch& patch, const Walk& walk, const std::by
 /// apart from the general one because setting up for those takes as long as a whole 8 x 8 x 8
 /// product.
 template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
-[[gnu::flatten]] void multiply_short_patch(const Patch& patch, const Walk& walk, const std::byte* a,
+[[gnu::flatten]] void multiply_short_patch(const Patch& __restrict patch,
+                                           const Walk& __restrict walk, const std::byte* a,
                                            const std::byte* b, std::byte* out,
-                                           const BlockInputs* inputs) {
+                                           const BlockInputs* __restrict inputs) {
   using Tile = RegisterTile<Simd, Height, Vectors, false, false>;
   a += patch.row * walk.a_row_stride;
   out += (patch.row * walk.out_stride) + (patch.column * Tile::element);
@@ -178,7 +179,8 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
     const std::byte* columns = b + patch.b_offset;
     std::byte* target = out;
     for (Index columns_left = patch.column_tiles;;) {
-      Tile tile(patch.width);
+      // A masked store would stall the load that soon follows it.
+      Tile tile(Vectors == 1 && !Reduces && walk.out_padded ? Simd::lanes : patch.width);
       tile.clear();
       Reader reader({patch, walk, a, columns, nullptr, 0});
       for (Index block = 1;; ++block) {
@@ -190,6 +192,8 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
         tile.add_scaled(static_cast<typename Tile::Scalar>(inputs->finish->beta),
                         {target, walk.out_stride});
       }
+      if (!Reduces && Vectors == Simd::main_vectors && Height > 2 && walk.out_ahead != 0)
+        tile.prefetch_rows({target, walk.out_stride}, walk.out_ahead);
       tile.store({target, walk.out_stride});
       if (--columns_left == 0) break;
       columns += patch.b_tile_step;

@@ -96,6 +96,10 @@ struct PlainLanes {
 template <class Simd>
 concept FusesBroadcasts = requires { &Simd::fma_from; };
 
+/// Whether it can broadcast by a shuffle of four elements: `one_of_four(run, which)`.
+template <class Simd>
+concept ShufflesRuns = requires { &Simd::one_of_four; };
+
 /// Whether `load_first` is one instruction.
 template <class Simd>
 concept MasksLanes = Simd::masks_lanes;

@@ -54,8 +54,8 @@ class RegisterTile {
   /// Writes the tile at `row` and `column` of its block. `spare` has room for it.
   [[gnu::always_inline]] void finish(const Finish* steps, Index row, Index column, Rows out,
                                      Index out_element, std::byte* spare) {
-    // The tiles that only serve edges, or a row or two, share the code of their shape.
-    if constexpr (Height > 2 && Vectors == Simd::main_vectors) {
+    // The tiles that only serve edges, or a few rows, share the code of their shape.
+    if constexpr (Height > (OfWords ? 2 : 4) && Vectors == Simd::main_vectors) {
       // So does the rarest epilogue.
       if (!Exact || steps == nullptr || !steps->stays_i32) [[likely]] {
         finish_here(steps, row, column, out, out_element, spare);
@@ -64,6 +64,15 @@ class RegisterTile {
     }
     store(steps == nullptr ? out : Rows{spare, row_bytes});
     if (steps != nullptr) finish_in_parts(spare, *steps, row, column, out, out_element);
+  }
+
+  [[gnu::always_inline]] void prefetch_rows(Rows target, Index ahead = 0) const {
+    std::intptr_t row = std::bit_cast<std::intptr_t>(target.data) + ahead;
+    TILEMUL_EACH (r, Height) {
+      TILEMUL_EACH (line, ceil_div(row_bytes, cache_line))
+        prefetch<Into::l1>(row, ((line + 1) * cache_line) - element);
+      row = opaque(row + target.stride);
+    }
   }
 
   [[gnu::always_inline]] void prefetch_sums(Rows out, Rows addend) const {
@@ -192,14 +201,6 @@ class RegisterTile {
 
   [[nodiscard, gnu::always_inline]] Index offset(int vector) const {
     return (moves_back && vector == last ? width_ - Simd::lanes : vector * Simd::lanes) * element;
-  }
-
-  [[gnu::always_inline]] void prefetch_rows(Rows target) const {
-    TILEMUL_EACH (r, Height) {
-      TILEMUL_EACH (line, ceil_div(row_bytes, cache_line))
-        prefetch<Into::l1>(target.data, ((line + 1) * cache_line) - element);
-      target.data = opaque(target.data + target.stride);
-    }
   }
 
   template <class Function>

@@ -15,7 +15,7 @@ consteval bool require_register_tile() {
                         .multiplies = [](TypeTriple types) { return is_wide_float(types.c); },
                         // A common L2 holds a chunk of both strips.
                         .outer_bytes = 512 * kibibyte,
-                        .inner_a_bytes = max_tile_rows * size_of(sums),
+                        .inner_a_bytes = 2 * max_tile_rows * size_of(sums),
                         .inner_b_bytes = max_tile_vectors * vector_bytes,
                         // Four registers are left for the operands.
                         .inner_c_bytes = (Simd::registers - 4) * vector_bytes,

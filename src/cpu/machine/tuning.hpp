@@ -36,6 +36,9 @@ struct Tuning {
   double block_share = 0.5;
   /// Past this many passes over B, it is read from a block in the cache rather than streamed.
   Index streamed_passes = 4;
+  /// The most rows that pass over B's own rows in 512 bits with no help but fetches into L1. That
+  /// takes a prefetcher that follows dozens of streams.
+  Index unaided_rows = 0;
   /// The most rows of floats that pass over a widened chunk in L1, rather than over a block in L2.
   Index float_rows_in_l1 = 32;
   /// Whether scaled integers do so however many rows they have.

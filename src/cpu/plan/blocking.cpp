@@ -18,6 +18,8 @@ constexpr Index own_budget = 4 * mebibyte;
 constexpr Index tall_tile = 1024;
 /// Rows this close together fill the cache lines and sets that they touch well enough.
 constexpr Index narrow_stride = 256;
+/// This many rows repay a copy of a B whose loads would straddle cache lines.
+constexpr Index rows_for_aligning = 128;
 /// Multiply-adds of f32 per row of A in one kernel call, enough to dwarf the cost of the call.
 constexpr double work_per_call = 16384;
 /// With no more k than this the output dominates, and the hardware prefetches it best unaided.
@@ -32,6 +34,11 @@ constexpr Index strip_unit = 48;
 /// How many items of `item_bytes` fit `budget`, as a positive multiple of `unit`.
 Index fitting(Index budget, Index item_bytes, Index unit) {
   return std::max(round_down(budget / item_bytes, unit), unit);
+}
+
+/// Whether two workers would each find their half of the operands in L2.
+bool fits_two_caches(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
+  return problem.k <= 2 * tuning.caches.l2 / set.element() / (problem.m + problem.n);
 }
 
 class Blocker {
@@ -73,7 +80,8 @@ class Blocker {
     if (made_.nest == Nest::chunks_in_l1) return kernel_.widens() && chunks_in_l1();
     if (made_.nest == Nest::wide_blocks) return keeps_blocks && wide_blocks();
     if (made_.nest == Nest::deep_blocks) return keeps_blocks && p_.k > 0 && deep_blocks();
-    const Index most_rows = tuning_.streamed_passes * std::max(set_.main_rows, kernel_.height());
+    const Index most_rows =
+        std::max(most_streamed_rows(p_, set_, tuning_), tuning_.streamed_passes * kernel_.height());
     return !kernel_.widens() && p_.m <= most_rows && stream();
   }
 
@@ -178,11 +186,15 @@ class Blocker {
   /// B stored [K, N]: a few of its rows across the whole tile, with the chains parked in between.
   bool sweep_rows() {
     if (p_.n * size_of(p_.b.type) <= narrow_stride) return false;
-    // Two workers would each find their half of it in L2.
-    if (p_.k <= 2 * caches_.l2 / element_ / (p_.m + p_.n)) return true;
+    made_.columns = round_up(made_.columns, made_.vectors * set_.lanes);
+    if (fits_two_caches(p_, set_, tuning_)) return true;
     const bool is_far = b_is_far(p_, tuning_);
     made_.depth_first = false;
     made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
+    if (is_swept_unaided(p_, set_, tuning_)) {
+      made_.depth = chunk_depth / 4;
+      return true;
+    }
     if (p_.m <= std::min<Index>(kernel_.height(made_.vectors), 4)) {
       // As many streams as L1 has ways.
       made_.depth = 8;
@@ -200,7 +212,7 @@ class Blocker {
     }
     const bool long_runs = is_far && p_.m <= max_tile_rows;
     made_.depth = long_runs ? 16 : chunk_depth / 4;
-    if (long_runs) made_.columns = 1024;
+    if (long_runs) made_.columns *= 4;
     made_.prefetch_b = true;
     // Several passes over rows that share cache sets, or straddle lines, cost more than a copy.
     const bool awkward = aliases(p_.b.row_stride) || p_.b.row_stride % (cache_line / 2) != 0;
@@ -261,7 +273,11 @@ class Blocker {
   }
 
   bool deep_blocks() {
-    const Index deepest = depth_fitting(tuning_.block_bytes(), fewest_columns);
+    // A row of bytes that is not aligned would fetch two lines for each one that is used.
+    const bool straddles =
+        kernel_.takes_words() && p_.b.rows_contiguous() && p_.b.row_stride % cache_line != 0;
+    const Index deepest =
+        depth_fitting(tuning_.block_bytes(), (straddles ? 2 : 1) * fewest_columns);
     made_.depth = std::min(round_up(ceil_div(p_.k, ceil_div(p_.k, deepest)), chunk_depth), deepest);
     keep_block_in_l2();
     made_.depth_first = true;
@@ -288,7 +304,7 @@ class Blocker {
     made_.a = supply_of_a(width);
     made_.b = b_stays_in_place() ? Supply::in_place : Supply::staged;
     const double work = real(width * depth) * kernel_.multiply_cost;
-    const Index vectors = kernel_.takes_words() && width == set_.lanes ? 1 : kernel_.vectors;
+    const Index vectors = std::min(width / set_.lanes, kernel_.vectors);
     made_.rows = std::max(kernel_.height(), kernel_.height(vectors)) *
                  std::clamp<Index>(static_cast<Index>(work_per_call / work), 1, 64);
     made_.prefetch_b = prefetch;
@@ -307,7 +323,12 @@ class Blocker {
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
     // Two workers would fight over the lines where their tiles meet in each row.
     if (can_be_shallow(p_, kernel_)) made_.tile_columns = 8 * most_columns(depth);
-    if (made_.b == Supply::staged && is_main_ && prefetch) choose_copying();
+    if (made_.b != Supply::staged || !is_main_) return;
+    if (prefetch) choose_copying();
+    // A block that only a few rows read need never leave L1.
+    if (p_.m <= 4 * set_.main_rows && made_.copying == nullptr)
+      made_.columns =
+          std::min(made_.columns, fitting(caches_.l1 / 2, depth * element_, fewest_columns));
   }
 
   /// Where the output dominates, it is best written in long runs.
@@ -327,7 +348,8 @@ class Blocker {
   [[nodiscard]] bool b_stays_in_place() const {
     if (kernel_.takes_words()) return !kernel_.widens() && p_.b.layout == Layout::column_panels;
     return p_.k == 0 ||
-           (is_readable(p_, Role::b) && p_.b.rows_contiguous() && is_short(p_.b.row_stride));
+           (is_readable(p_, Role::b) && p_.b.rows_contiguous() && is_short(p_.b.row_stride) &&
+            (p_.m < rows_for_aligning || p_.b.row_stride % cache_line == 0));
   }
 
   [[nodiscard]] Supply supply_of_a(Index width) const {
@@ -449,6 +471,14 @@ std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& se
   return Blocker(problem, set, tuning, kernel, nest).run();
 }
 
+bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
+  // Each pass decodes a narrower B again.
+  const Index most_rows =
+      is_readable(problem, Role::b) ? tuning.unaided_rows : tuning.unaided_rows * 2 / 3;
+  return problem.m > 2 && problem.m <= most_rows && set.half != nullptr &&
+         problem.b.rows_contiguous() && !fits_two_caches(problem, set, tuning);
+}
+
 bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
   // With fewer rows, most of its tile is idle.
   const Index most_bytes = problem.m > 3 ? cache_line : cache_line / 4;
@@ -480,8 +510,13 @@ Index vectors_for(const Kernel& kernel, const KernelSet& set, Index rows, bool i
   for (Index vectors = rows < set.main_rows ? widest : 0; vectors > usual; --vectors) {
     if (kernel.height(vectors) >= rows && (!in_panels || vectors % usual == 0)) return vectors;
   }
+  // A vector less may spare B a second pass.
+  if (!in_panels && usual > 3 && rows > kernel.height(usual) && rows <= kernel.height(usual - 1) &&
+      !kernel.takes_words())
+    return usual - 1;
   if (kernel.access != Access::columns) return kernel.height(usual) > 0 || in_panels ? usual : 1;
-  return kernel.height(usual) >= rows ? usual : 1;
+  const Index pair = std::min<Index>(usual, 2);
+  return kernel.height(pair) >= rows ? pair : 1;
 }
 
 }  // namespace tilemul::cpu

@@ -186,7 +186,7 @@ class Chooser {
 
   /// Null if there are so many passes over B that decoding it once into a buffer is cheaper.
   [[nodiscard]] const Kernel* kernel_to_stream() const {
-    if (p_.k == 0 || p_.m > tuning_.streamed_passes * set_.main_rows) return nullptr;
+    if (p_.k == 0 || p_.m > most_streamed_rows(p_, set_, tuning_)) return nullptr;
     const Kernel* const direct = kernel_in_place(p_, set_);
     if (direct == nullptr || direct->access != Access::columns) return direct;
     if (const Kernel* dots = kernel_of_dots(direct->b)) return dots;
@@ -209,16 +209,18 @@ class Chooser {
     if (suits_separate_dots()) {
       return p_.m <= most_dotted_rows() || few_columns ? set_.find(Access::dot, encoding) : nullptr;
     }
-    const Index lanes_filled = std::min(p_.k / chunk_depth, set_.lanes);
-    // That kernel transposes both operands.
-    return few_columns && 2 * p_.m * p_.n < lanes_filled ? set_.find(Access::chunks, encoding)
-                                                         : nullptr;
+    const Index lanes_filled = std::min(ceil_div(p_.k, chunk_depth), set_.lanes);
+    // That kernel transposes A too, for every three columns.
+    const Index transposed = p_.m * (p_.n + ceil_div(p_.n, 3));
+    return few_columns && p_.k > 2 * chunk_depth && transposed <= lanes_filled
+               ? set_.find(Access::chunks, encoding)
+               : nullptr;
   }
 
   /// Whether rows of B that come from beyond L2 are best copied by the first tile that uses them.
   [[nodiscard]] bool copies_on_the_way() const {
-    return p_.m > tuning_.rows_for_copying && p_.m <= 256 && p_.k > chunk_depth / 4 &&
-           p_.b.rows_contiguous() &&
+    return p_.m > tuning_.rows_for_copying && !is_swept_unaided(p_, set_, tuning_) && p_.m <= 256 &&
+           p_.k > chunk_depth / 4 && p_.b.rows_contiguous() &&
            p_.n >= std::max(2 * set_.main_columns(), tuning_.columns_for_copying) &&
            kernel_in_place(p_, set_) != nullptr &&
            real(p_.k) * real(p_.n * size_of(p_.b.type)) > real(tuning_.caches.l2) &&
@@ -251,14 +253,17 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
   const Index few = std::min(problem.m, problem.n);
   const Encoding encoding = encoding_of(many.type, problem.precision);
   const Kernel* const kernel = set.find(Access::columns, encoding);
-  if (kernel == nullptr || few > kernel->height(1)) return false;
+  if (kernel == nullptr) return false;
+  // With more, it is staged. If that is to be done either way round, it may as well be transposed.
+  if (few > kernel->height(1))
+    return many.type != problem.accumulator && std::max(problem.m, problem.n) > set.half->lanes;
   if (request.determinism == Determinism::repeatable && many.columns_contiguous() &&
       problem.k >= std::max(least_dotted_depth(few, set), 2 * set.lanes)) {
     if (set.find(Access::dot, encoding) != nullptr) return true;
     if (few <= 2) return false;
   }
   const Index lines = std::max(problem.m, problem.n);
-  if (request.tuning.always_transposes_wide && lines >= set.main_columns()) return true;
+  if (request.tuning.always_transposes_wide && lines > set.lanes) return true;
   return few > 1 && lines > set.half->lanes && !aliases(many.column_stride);
 }
 
@@ -277,9 +282,12 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
       !is_wide_float(problem.a.type) || !is_wide_float(problem.b.type) ||
       takes_bf16_dots(problem, set, request.determinism))
     return set;
-  const bool tiny = std::max(problem.m, problem.n) <= set.half->lanes;
-  const bool transposes = (problem.m <= max_tile_rows && problem.b.columns_contiguous()) ||
-                          (problem.n <= max_tile_rows && problem.a.rows_contiguous());
+  const Index row_of_c = runs_down_columns(problem.c) ? problem.m : problem.n;
+  const Index longest = problem.k <= 32 && row_of_c <= set.half->lanes ? 3 : 1;
+  const bool tiny = std::max(problem.m, problem.n) <= longest * set.half->lanes;
+  const bool transposes =
+      problem.k > 1 && ((problem.m <= max_tile_rows && problem.b.columns_contiguous()) ||
+                        (problem.n <= max_tile_rows && problem.a.rows_contiguous()));
   const bool is_full = transposes ? gains_from_full_width(problem, set, request) : !tiny;
   return is_full ? set : *set.half;
 }

@@ -20,6 +20,8 @@ constexpr double staging_overhead = 160;
 constexpr double finishing_overhead = 100;
 /// Storing a row of sums, however short.
 constexpr double least_row_cost = 4;
+/// Adding up the lanes of one dot product.
+constexpr double dot_cost = 2;
 /// Finding a tile and setting up its blocks.
 constexpr double tile_overhead = 200;
 /// Starting on a row of A; and that with adding up its terms.
@@ -119,8 +121,13 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
   const Kernel& kernel = *blocking.kernel;
   if (problem.n < set.lanes) cycles *= masking_cost;
   const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
-  if (kernel.access == Access::rows && set.lanes * set.element() == cache_line)
-    cycles = std::max(cycles, 1 / (tuning.broadcasts * real(vectors * set.lanes)));
+  if (kernel.access == Access::rows && set.lanes * set.element() == cache_line) {
+    // Shuffles can stand in for some broadcasts of an A that lies along K.
+    const bool shuffles =
+        problem.m > 4 && (problem.a.rows_contiguous() || blocking.a != Supply::in_place);
+    cycles =
+        std::max(cycles, (shuffles ? 0.8 : 1) / (tuning.broadcasts * real(vectors * set.lanes)));
+  }
   Index in_flight = std::min(problem.m, sums_in_flight) * vectors;
   if (in_flight <= kernel.paired_sums && problem.k >= 2 * chunk_depth) in_flight *= 2;
   if (in_flight >= sums_in_flight || kernel.takes_words()) return cycles;
@@ -190,7 +197,9 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   }
   if (kernel.access == Access::chunks || kernel.access == Access::dot) {
     multiply *= kernel.multiply_cost;
-    lanes = 1;
+    // Several rows take their columns four at a time.
+    lanes = problem.m > 1 && kernel.access == Access::dot ? 4 : 1;
+    c += dot_cost;
   } else if (kernel.a != AFormat::floats) {
     lanes = panel_width;
     // An odd vector has a tile of its own, with a broadcast for every instruction.

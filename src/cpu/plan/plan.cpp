@@ -7,6 +7,7 @@
 #include "cpu/finish/in_kernel.hpp"
 #include "cpu/plan/choice.hpp"
 #include "cpu/plan/slabs.hpp"
+#include "cpu/stage/dequantize.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -58,6 +59,16 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
     // From beyond L2, aligned rows gain too.
     walk.b_misalignment = bytes > real(tuning.caches.l2) ? 1 : b.row_stride;
   }
+}
+
+/// Whether it is one product of strided floats, whose sums are C's elements.
+bool is_plain(const Problem& problem) {
+  const auto is_strided = [](const Tensor& tensor) {
+    return is_wide_float(tensor.type) && tensor.layout == Layout::strided;
+  };
+  return problem.batch == 1 && !needs_dequantizing(problem.a_scaling()) &&
+         !needs_dequantizing(problem.b_scaling()) && is_strided(problem.a) &&
+         is_strided(problem.b) && is_strided(problem.c) && sums_are_final(problem);
 }
 
 /// May transpose `problem`, whose C is contiguous along N if it is at all.
@@ -183,7 +194,12 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
       blocking.a != Supply::staged && blocking.b == Supply::staged &&
       walk.a_depth_stride * set->lanes == cache_line)
     walk.a_ahead = rows * walk.a_row_stride;
+  walk.shuffles_a = tuning.broadcasts < 2 && walk.a_depth_stride == set->element();
   aim_near_fetches(walk, problem, *set, tuning, blocking);
+  // So few FMAs do not hide the wait for C's lines.
+  if (problem.k < 16 && problem.n >= 4 * set->main_columns() &&
+      real(problem.m) * real(problem.n * set->element()) > real(tuning.caches.l1))
+    walk.out_ahead = 4 * cache_line;
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;
@@ -199,6 +215,9 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   is_bare = is_all && is_direct && sums_are_final(problem) && !kernel.takes_words() &&
             blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m;
   runs_alone = is_all && !is_bare && workers() == 1 && kernel.unit == nullptr;
+  only_moves = runs_alone && rows == problem.m && !kernel.takes_words() && is_plain(problem);
+  walk.out_padded = only_moves && !is_direct;
+  if (walk.out_padded) walk.out_stride = workspace.block_sums_stride;
 }
 
 }  // namespace tilemul::cpu

@@ -43,6 +43,8 @@ struct Plan {
   Index slab_products = 0;
   /// Whether the caller's thread takes each product as one block, with no driver.
   bool runs_alone = false;
+  /// Whether that is one strip of floats, which are at most decoded before and moved after.
+  bool only_moves = false;
   /// Whether the micro-kernels fetch the next block of B between them, in place of the prefetcher.
   bool shares_fetching = false;
   bool fetches_side_by_side = false;

@@ -191,10 +191,12 @@ class Search {
 
 std::optional<Tiling> share_evenly(const Problem& problem, const KernelSet& set,
                                    const Blocking& blocking, const Request& request) {
-  // Storing an element costs about as much as four multiply-adds.
-  double product =
-      real(problem.m * problem.n * (problem.k + 4)) * multiply_cycles(set, request.tuning);
-  if (blocking.a != Supply::in_place || blocking.b != Supply::in_place)
+  // Storing a vector costs about as much as four multiply-adds, and twice that across two lines.
+  const Index store = problem.c.row_stride % cache_line == 0 ? 4 : 8;
+  double product = real(problem.m * round_up(problem.n, set.lanes) * (problem.k + store)) *
+                   multiply_cycles(set, request.tuning);
+  if (blocking.a != Supply::in_place || blocking.b != Supply::in_place ||
+      blocking.kernel->access == Access::dot)
     product = Rates(problem, set, request.tuning, blocking).tile(problem.m, problem.n, problem.k);
   const double job = product * real(problem.batch);
   const int workers = request.workers_for(job);

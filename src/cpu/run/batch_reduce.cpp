@@ -28,6 +28,7 @@ BatchReduce::BatchReduce(const Problem& block, const Request& request)
   if (kernel->access == Access::pairs && block.k % 2 == 1)
     most_blocks_ = std::min<Index>(most_blocks_, 1);
   walk_ = walk_in_place(block);
+  walk_.shuffles_a = request.tuning.broadcasts < 2 && walk_.a_depth_stride == set.element();
   const ColumnLayout columns = columns_in_place(block.b);
   cover_.plan(*kernel, set.lanes, vectors, block.m, block.n, columns);
   if (kernel != &set.main()) return;

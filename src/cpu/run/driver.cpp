@@ -199,6 +199,33 @@ void run(std::span<const Plan* const> variants, const Problem& problem, const Po
                  [&](std::byte* start) { Driver({variants, problem, data, start}).run(executor); });
 }
 
+[[gnu::flatten]] void run_with_moves(const Plan& plan, const Problem& problem, const Pointers& data,
+                                     std::byte* workspace) {
+  with_workspace(plan, workspace, [&](std::byte* start) {
+    const Passes& passes = *plan.set->passes;
+    const WorkspaceLayout& layout = plan.workspace;
+    std::byte* const scratch = start + layout.start_of(0);
+    const auto staged = [&](Role role, Index rows, Index columns, const Destination& target) {
+      const Source source = source_of(problem, role, data);
+      passes.decoder(source.encoding)({source.data, source.layout.row_stride,
+                                       source.layout.column_stride, rows, columns, target});
+      return target.rows.data;
+    };
+    const std::byte* a = data.a;
+    const std::byte* b = data.b;
+    if (plan.blocking.a == Supply::staged) {
+      a = staged(Role::a, problem.m, problem.k,
+                 passes.contiguous({scratch + layout.staged_a, layout.a.stride}));
+    }
+    if (plan.blocking.b == Supply::staged)
+      b = staged(Role::b, problem.k, problem.n, layout.staging.floats_in(scratch, passes));
+    const Rows sums{plan.is_direct ? data.c : scratch + layout.sums, plan.walk.out_stride};
+    plan.cover.run(plan.walk, a, b, sums.data, &no_inputs);
+    if (!plan.is_direct && !move_sums(passes, sums, data.c, problem.c, problem.m, problem.n))
+      finish_block(passes, problem, data, {sums, plan.sums}, {0, problem.m}, {0, problem.n});
+  });
+}
+
 [[gnu::flatten]] void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
                                 std::byte* workspace) {
   with_workspace(plan, workspace, [&](std::byte* start) {

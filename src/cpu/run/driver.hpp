@@ -18,7 +18,9 @@ inline constexpr BlockInputs no_inputs;
 void run(std::span<const Plan* const> variants, const Problem& problem, const Pointers& data,
          Executor* executor, std::byte* workspace);
 
-/// The same for a plan that `runs_alone`.
+/// The same for a plan that `only_moves`, and for any other that `runs_alone`.
+void run_with_moves(const Plan& plan, const Problem& problem, const Pointers& data,
+                    std::byte* workspace);
 void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
                std::byte* workspace);
 
@@ -27,6 +29,8 @@ void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
                                        std::byte* workspace) {
   if (plan.is_bare && problem.batch == 1) {
     plan.cover.run(plan.walk, data.a, data.b, data.c, &no_inputs);
+  } else if (plan.only_moves) {
+    run_with_moves(plan, problem, Pointers(data), workspace);
   } else if (plan.runs_alone) {
     run_alone(plan, problem, Pointers(data), workspace);
   } else if (plan.blocking.kernel != nullptr) {

@@ -53,6 +53,11 @@ struct StagingBuffers {
   /// Decoded floats are `in_panels` as wide as the main tile, or else in plain rows.
   StagingBuffers(const Problem& problem, const KernelSet& set, const Kernel& kernel, Index depth,
                  Index columns, bool stages_b, bool in_panels);
+
+  [[nodiscard]] Destination floats_in(std::byte* scratch, const Passes& passes) const {
+    const Rows rows{scratch + b.offset, b_row_stride};
+    return b.stride == 0 ? passes.contiguous(rows) : Destination{rows, b.stride};
+  }
 };
 
 }  // namespace tilemul::cpu

@@ -36,10 +36,7 @@ class Stager {
     return scratch_ + buffers_.b.offset;
   }
 
-  [[nodiscard]] Destination staged_floats() const {
-    const Rows rows{scratch_ + buffers_.b.offset, buffers_.b_row_stride};
-    return buffers_.b.stride == 0 ? passes_.contiguous(rows) : Destination{rows, buffers_.b.stride};
-  }
+  [[nodiscard]] Destination staged_floats() const { return buffers_.floats_in(scratch_, passes_); }
 
   /// The caller says where the row terms lie.
   Segments segments;

@@ -6,8 +6,9 @@
 
 namespace tilemul::cpu::avx2 {
 
-// Eight sums leave eight registers for operands and decoding.
-inline constexpr Heights decoding{4, 4, 0, 1};
+// Eight sums leave eight registers for operands and decoding. One vector only serves the last
+// columns.
+inline constexpr Heights decoding{2, 4, 0, 1};
 
 inline constexpr WordShapes word_shapes{.narrow_floats = {1, 2, 0, 1},
                                         .halves = {{4, 4}, {4, 4}, decoding},

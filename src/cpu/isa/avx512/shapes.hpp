@@ -7,23 +7,23 @@
 namespace tilemul::cpu::avx512 {
 
 // 24 sums leave eight registers for operands and decoding.
-inline constexpr FloatShapes float_shapes{.undecoded = {8, 8, 8, 6, 0, 0, 0, 2},
+inline constexpr FloatShapes float_shapes{.undecoded = {8, 12, 8, 6, 0, 0, 0, 2},
                                           .decoding = {6, 0, 0, 6, 0, 0, 0, 1},
-                                          .transposing = {6},
+                                          .transposing = {6, 2},
                                           .decoding_and_transposing = {4},
                                           .dotting = {4}};
 // A B of f64 that is stored [N, K] is left to AVX2.
-inline constexpr FloatShapes f64_shapes{.undecoded = float_shapes.undecoded};
+inline constexpr FloatShapes f64_shapes{.undecoded = {8, 8, 8, 6, 0, 0, 0, 2}};
 
 // A panel is one vector, so the main tiles are four panels wide. Three rows leave room for their
 // chains, which then stay in registers too.
-inline constexpr StepShapes usual{{4, 0, 0, 4}, {3, 0, 0, 3}, {4, 0, 0, 4}};
+inline constexpr StepShapes usual{{4, 0, 0, 4}, {3, 0, 0, 3}, {2, 0, 0, 4}};
 inline constexpr WordShapes word_shapes{
     .narrow_floats = {2, 0, 0, 2}, .halves = usual, .nibbles = usual};
 
 // A dot instruction is so quick that a tile of one vector waits for its broadcasts, hence those of
 // two, which also take eight rows in one pass. One row may need sixteen panels to keep memory busy.
-inline constexpr Heights dotting{6, 8, 0, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+inline constexpr Heights dotting{6, 8, 6, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 inline constexpr WordShapes vnni_shapes{.dots = {dotting, {3, 3, 0, 3}, usual.decoding},
                                         .byte_runs = {2}};
 // bf16's takes six cycles, so a tile of one vector needs all the rows that it can have.

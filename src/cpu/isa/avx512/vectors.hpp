@@ -109,6 +109,13 @@ struct F32x16 : Lanes<float>, Integers {
         : "v"(b), "m"(*as<std::byte[sizeof(float)]>(a)));
     return sum;
   }
+  /// Broadcasts element `which` of the four at `run`, which share one load.
+  [[gnu::always_inline]] static Vector one_of_four(const std::byte* run, int which) {
+    const Vector four = _mm512_broadcast_f32x4(_mm_loadu_ps(as<float>(run)));
+    if (which < 2)
+      return which == 0 ? _mm512_permute_ps(four, 0x00) : _mm512_permute_ps(four, 0x55);
+    return which == 2 ? _mm512_permute_ps(four, 0xAA) : _mm512_permute_ps(four, 0xFF);
+  }
   static Vector sqrt(Vector values) { return _mm512_sqrt_ps(values); }
 
   static Vector load_f16(const std::byte* at) {

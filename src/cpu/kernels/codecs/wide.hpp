@@ -156,6 +156,11 @@ void encode_vector(std::byte* target, typename Simd::Vector values) {
 template <class Simd>
 inline constexpr int deepest_transpose = TransposesHalves<Simd> ? Simd::lanes / 2 : transpose_depth;
 
+/// Pairs of bf16 move as 32-bit words, which halves the shuffles.
+template <class Simd, Encoding From>
+inline constexpr int widest_run =
+    deepest_transpose<Simd> * (SinglePrecision<Simd> && From == Encoding::bf16 ? 2 : 1);
+
 /// Reads `Depth` consecutive elements from each of `lanes` runs, so that vector d holds element d
 /// of every run.
 template <class Simd, Encoding From, int Depth>
@@ -169,6 +174,13 @@ template <class Simd, Encoding From, int Depth>
   };
   if constexpr (Depth == transpose_depth) {
     transpose.template operator()<typename Simd::Quad>();
+  } else if constexpr (Depth > deepest_transpose<Simd>) {
+    typename Simd::Vector pairs[Depth / 2];
+    decode_transposed<Simd, Encoding::f32>(source, runs, pairs);
+    TILEMUL_EACH (pair, Depth / 2) {
+      vectors[2 * pair] = member_of_pairs<Simd, Encoding::bf16_even>(pairs[pair]);
+      vectors[(2 * pair) + 1] = member_of_pairs<Simd, Encoding::bf16_odd>(pairs[pair]);
+    }
   } else {
     transpose.template operator()<typename Simd::Half>();
   }

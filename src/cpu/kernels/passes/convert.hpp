@@ -33,7 +33,7 @@ class BlockDecoder {
   /// The rarer encodings are not worth a second loop.
   static constexpr int deepest =
       From == Encoding::f32 || From == Encoding::f16 || From == Encoding::bf16
-          ? deepest_transpose<Simd>
+          ? widest_run<Simd, From>
           : transpose_depth;
 
   static Index target_offset(const Decode& job, Index column) {
@@ -101,6 +101,24 @@ class BlockDecoder {
     }
   }
 
+  /// Where a set cannot mask such a load, short rows that follow each other are read on into the
+  /// next. Returns how many that was safe for.
+  static Index overread_short_rows(const Decode& job) {
+    if (bytes != 2 || MasksBytes<Simd> || job.columns >= lanes || job.column_stride != bytes ||
+        job.row_stride != job.columns * bytes)
+      return 0;
+    using Vector = typename Simd::Vector;
+    Vector places;
+    TILEMUL_EACH (lane, lanes) places[lane] = static_cast<typename Simd::Scalar>(lane);
+    const auto is_own = places < static_cast<typename Simd::Scalar>(job.columns);
+    Index row = 0;
+    for (; (job.rows - row) * job.columns >= lanes; ++row) {
+      const Vector values = decode_vector<Simd, From>(job.source + (row * job.row_stride));
+      Simd::store(job.target.rows.at(row, 0).data, is_own ? values : Vector{});
+    }
+    return row;
+  }
+
   /// The columns from `first_column` on, one vector at a time.
   static void gather(const Decode& job, Index first_column) {
     for (Index column = first_column; column < job.columns; column += lanes) {
@@ -113,7 +131,9 @@ class BlockDecoder {
         continue;
       }
       const bool clips = job.clips && count < lanes;
-      for (Index row = 0; row < job.rows; ++row, source += job.row_stride) {
+      const Index overread = clips ? 0 : overread_short_rows(job);
+      source += overread * job.row_stride;
+      for (Index row = overread; row < job.rows; ++row, source += job.row_stride) {
         const auto values = decode_lanes<Simd, From>(source, job.column_stride, count);
         if (clips) Simd::store_first(target.at(row, 0).data, values, count);
         if (!clips) Simd::store(target.at(row, 0).data, values);

@@ -34,7 +34,7 @@ class DotReader {
     Sum by_group[Height][Simd::lanes / group] = {};
     for (Index first = 0; opaque(first) < live_; first += group) {
       Sum partial[Height][group + int{Runs::moves_b}] = {};
-      take_group(partial, first, depth);
+      take_fewest(partial, first, depth);
       TILEMUL_EACH (r, Height) by_group[r][first / group] = folded<group>(partial[r]);
     }
     TILEMUL_EACH (r, Height) {
@@ -64,36 +64,50 @@ class DotReader {
     }
   }
 
+  /// A column that is repeated costs its loads all the same, so a lone row has smaller groups too.
+  template <int Count = (group == 8 ? 2 : group), int Columns>
+  [[gnu::always_inline]] void take_fewest(Sum (&partial)[Height][Columns], Index first,
+                                          Index depth) const {
+    if constexpr (Count < group) {
+      constexpr int next = is_exact ? 2 * Count : Count + (Count < 4 ? 1 : 2);
+      if (live_ - first > Count) return take_fewest<next>(partial, first, depth);
+    }
+    take_group<Count>(partial, first, depth);
+  }
+
   /// Columns past the last repeat it. If B is moved, one more column of zeros takes that out.
-  template <int Columns>
+  template <int Count, int Columns>
   [[gnu::always_inline]] void take_group(Sum (&partial)[Height][Columns], Index first,
                                          Index depth) const {
-    const std::byte* columns[group];
+    const std::byte* columns[Count];
     const std::byte* column = b_ + (first * column_stride_);
-    if (first + group <= live_) [[likely]] {
-      TILEMUL_EACH (c, group) columns[c] = std::exchange(column, opaque(column + column_stride_));
+    if (first + Count <= live_) [[likely]] {
+      TILEMUL_EACH (c, Count) columns[c] = std::exchange(column, opaque(column + column_stride_));
     } else {
-      TILEMUL_EACH (c, group)
+      TILEMUL_EACH (c, Count)
         columns[c] = column + (std::min<Index>(c, live_ - 1 - first) * column_stride_);
     }
     const auto take = [&]<bool Tail>(Index k) __attribute__((always_inline)) {
       const auto row = [&](int r) {
         return Runs::template a<Tail>(a_ + (r * a_row_stride_) + (k * Runs::a_bytes), depth - k);
       };
-      outer_product<Height, Columns>(
+      outer_product<Height, Count + int{Runs::moves_b}>(
           row,
           [&](int c) {
-            return c < group
-                       ? Runs::template b<Tail>(columns[c % group] + (k * Runs::b_bytes), depth - k)
+            return c < Count
+                       ? Runs::template b<Tail>(columns[c % Count] + (k * Runs::b_bytes), depth - k)
                        : decltype(row(0)){};
           },
-          [&](int r, int c, auto a, auto b) { partial[r][c] = Runs::add(partial[r][c], a, b); });
+          [&](int r, int c, auto a, auto b) {
+            Sum& sum = partial[r][c < Count ? c : group];
+            sum = Runs::add(sum, a, b);
+          });
     };
     Index k = 0;
     for (; k + run <= depth; k = opaque(k + run)) {
       if (PrefetchesB<Simd> && near_ahead_ != 0) {
         const Index ahead = opaque((k * Runs::b_bytes) + near_ahead_);
-        TILEMUL_EACH (c, group) prefetch<Into::l1>(columns[c], ahead);
+        TILEMUL_EACH (c, Count) prefetch<Into::l1>(columns[c], ahead);
         TILEMUL_EACH (r, Height)
           prefetch<Into::l1>(a_ + (r * a_row_stride_), (k + (4 * run)) * Runs::a_bytes);
       }
@@ -101,7 +115,7 @@ class DotReader {
     }
     if (k < depth) take.template operator()<true>(k);
     if constexpr (Runs::moves_b)
-      for_each_sum<Height, group>([&](int r, int c) { partial[r][c] -= partial[r][group]; });
+      for_each_sum<Height, Count>([&](int r, int c) { partial[r][c] -= partial[r][group]; });
   }
 
   const std::byte* a_;
@@ -126,9 +140,10 @@ class ChunkReader {
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) const {
     Scalar dots[Simd::lanes] = {};
-    for (Index column = 0; column < live_; ++column) {
-      dots[column] = dot(a_, b_ + (column * column_stride_), depth);
-    }
+    Index column = 0;
+    for (; column + 3 <= live_; column += 3) add_dots<3>(dots, column, depth);
+    if (live_ - column == 2) add_dots<2>(dots, column, depth);
+    if (live_ - column == 1) add_dots<1>(dots, column, depth);
     sums[0][0] += Simd::load(reinterpret_cast<const std::byte*>(dots));
   }
 
@@ -139,38 +154,54 @@ class ChunkReader {
   static constexpr Index bytes = encoded_bytes(From);
   static constexpr Index element = sizeof(Scalar);
 
-  /// The chains of `count` whole chunks.
-  static Vector chains(const std::byte* a, const std::byte* b, Index count) {
+  /// Columns that are taken together share A's transposition, and hide each other's latency.
+  template <int Columns>
+  [[gnu::noinline, gnu::flatten]] void add_dots(Scalar* dots, Index first, Index depth) const {
+    for (Index k = 0; k < depth; k += Simd::lanes * chunk_depth) {
+      const std::byte* const a = a_ + (k * element);
+      const std::byte* const b = b_ + (first * column_stride_) + (k * bytes);
+      const Index left = std::min(depth - k, Simd::lanes * chunk_depth);
+      const Index whole = left / chunk_depth;
+      // A short last chunk has a lane too, for as long as it can be transposed.
+      const Index shared = round_down(left % chunk_depth, transpose_depth);
+      Vector chains[Columns] = {};
+      Vector last[Columns] = {};
+      for (const Range part : {Range{0, shared}, Range{shared, chunk_depth}}) {
+        const Index count = whole + Index{part.end < chunk_depth};
+        if (count > 0 && !part.empty()) take_chunks(chains, a, b, count, part);
+        if (part.end < chunk_depth && whole < Simd::lanes)
+          TILEMUL_EACH (c, Columns) last[c] = Simd::splat(chains[c][whole]);
+      }
+      for (Index at = (whole * chunk_depth) + shared; at < left; ++at) {
+        TILEMUL_EACH (c, Columns) {
+          const Vector value =
+              decode_lanes<Simd, From>(b + (c * column_stride_) + (at * bytes), 0, 1);
+          last[c] = Simd::fma(Simd::broadcast(a + (at * element)), value, last[c]);
+        }
+      }
+      for (Index lane = 0; lane < whole; ++lane)
+        TILEMUL_EACH (c, Columns) dots[first + c] += chains[c][lane];
+      TILEMUL_EACH (c, Columns) dots[first + c] += last[c][0];
+    }
+  }
+
+  template <int Columns>
+  void take_chunks(Vector (&chains)[Columns], const std::byte* a, const std::byte* b, Index count,
+                   Range part) const {
     Index a_runs[Simd::lanes];
     Index b_runs[Simd::lanes];
     place_runs<Simd>(a_runs, chunk_depth * element, count);
     place_runs<Simd>(b_runs, chunk_depth * bytes, count);
-    Vector sums{};
-    for (Index k = 0; k < chunk_depth; k += transpose_depth) {
+    for (Index k = part.begin; k < part.end; k += transpose_depth) {
       Vector left[transpose_depth];
-      Vector right[transpose_depth];
       decode_transposed<Simd, native>(opaque(a + (k * element)), a_runs, left);
-      decode_transposed<Simd, From>(opaque(b + (k * bytes)), b_runs, right);
-      TILEMUL_EACH (d, transpose_depth) sums = Simd::fma(left[d], right[d], sums);
+      TILEMUL_EACH (c, Columns) {
+        Vector right[transpose_depth];
+        decode_transposed<Simd, From>(opaque(b + (c * column_stride_) + (k * bytes)), b_runs,
+                                      right);
+        TILEMUL_EACH (d, transpose_depth) chains[c] = Simd::fma(left[d], right[d], chains[c]);
+      }
     }
-    return sums;
-  }
-
-  static Scalar dot(const std::byte* a, const std::byte* b, Index depth) {
-    Scalar total = 0;
-    Index k = 0;
-    while (depth - k >= chunk_depth) {
-      const Index count = std::min<Index>((depth - k) / chunk_depth, Simd::lanes);
-      const Vector sums = chains(a + (k * element), b + (k * bytes), count);
-      for (Index lane = 0; lane < count; ++lane) total += sums[lane];
-      k += count * chunk_depth;
-    }
-    Vector last{};
-    for (; k < depth; ++k) {
-      last = Simd::fma(Simd::broadcast(a + (k * element)),
-                       decode_lanes<Simd, From>(b + (k * bytes), bytes, 1), last);
-    }
-    return total + last[0];
   }
 
   const std::byte* a_;

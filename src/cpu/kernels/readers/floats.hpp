@@ -29,6 +29,7 @@ class InterleavedReader {
         readable_(at.walk.b_padded ? Simd::lanes : at.patch.width),
         a_ahead_(at.walk.a_ahead),
         near_ahead_(at.near_ahead()),
+        shuffles_a_(at.walk.shuffles_a),
         out_(at.out),
         column_(at.column) {
     if (reads.shares_fetching && at.walk.b_ahead != 0)
@@ -61,6 +62,7 @@ class InterleavedReader {
   static constexpr int step = sizeof...(Members);
   static constexpr Index bytes = encoded_bytes(members[0]);
   static constexpr Index element = sizeof(typename Simd::Scalar);
+  /// With less, the hardware's prefetcher of strides would run too little ahead in B.
   static constexpr Index unrolled = 4;
   static constexpr Index row_bytes = sizeof(Vector[Vectors]);
   static constexpr bool is_tallest = Height > 4 && (Vectors == Simd::main_vectors) && !Copies;
@@ -69,11 +71,13 @@ class InterleavedReader {
   [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {
     if constexpr (FusesBroadcasts<Simd> && Vectors == 1 && Height > 2 &&
                   members[0] == native_encoding<Simd>) {
-      if (a_.depth_stride == element) take_in_fused<Masked>(sums, depth);
+      if (ShufflesRuns<Simd> && Height > 4 && shuffles_a_)
+        take_in_fused<Masked, (ShufflesRuns<Simd> && Height > 4)>(sums, depth);
+      if (a_.depth_stride == element) take_in_fused<Masked, false>(sums, depth);
     }
     if constexpr (is_tallest && PrefetchesB<Simd> && members[0] == native_encoding<Simd>)
       take_in_dense(sums, depth);
-    if constexpr (PrefetchesB<Simd> && Vectors >= Simd::main_vectors && step == 1 && !Copies)
+    if constexpr (PrefetchesB<Simd> && Vectors > 2 && step == 1 && !Copies)
       take_in_fetching(sums, depth);
     for (; !Masked && !EmulatesFma<Simd> && depth >= unrolled; depth -= unrolled) {
       if (reads.shares_fetching && next_ != 0) {
@@ -141,16 +145,25 @@ class InterleavedReader {
   }
 
   /// With one vector, each element of A is used once, and the FMA may as well fetch it. That stays
-  /// one micro-op only at a constant distance from a register, so each row gets its own.
-  template <bool Masked>
+  /// one micro-op only at a constant distance from a register, so each row gets its own. If it
+  /// `Shuffles`, every other row loads four k at once instead.
+  template <bool Masked, bool Shuffles>
   [[gnu::always_inline]] void take_in_fused(Sums& sums, Index& depth) {
     for (; depth >= 2 * unrolled; depth -= 2 * unrolled) {
       const std::byte* rows[Height];
       TILEMUL_EACH (r, Height) rows[r] = opaque((r == 0 ? a_.at : rows[r - 1] + a_.row_offsets[1]));
       TILEMUL_EACH (k, 2 * unrolled) {
         const Vector b = load<0, Masked>(0);
-        TILEMUL_EACH (r, Height)
-          sums[r][0] = Simd::fma_from(rows[r] + (k * element), b, sums[r][0]);
+        TILEMUL_EACH (r, Height) {
+          Vector& sum = sums[r][0];
+          if constexpr (Shuffles) {
+            if (r % 2 == 1) {
+              sum = Simd::fma(Simd::one_of_four(rows[r] + (k / 4 * 4 * element), k % 4), b, sum);
+              continue;
+            }
+          }
+          sum = Simd::fma_from(rows[r] + (k * element), b, sum);
+        }
         b_ = opaque(b_ + depth_stride_);
       }
       a_.at += 2 * unrolled * element;
@@ -189,7 +202,9 @@ class InterleavedReader {
     outer_product<Height, Vectors>(
         [&](int r) { return a_.get(r, Member); },
         [&](int v) {
-          const Vector b = load<Member, Masked>(v);
+          Vector b = load<Member, Masked>(v);
+          // Otherwise g++ may load it again for each row.
+          if (Height > 1) b = pinned<Simd>(b);
           if constexpr (Copies) {
             Simd::store(copy_ + (v * sizeof b), b);
             if (Member == 0) fetch_later_row(v);
@@ -208,6 +223,7 @@ class InterleavedReader {
   Index readable_;
   Index a_ahead_;
   Index near_ahead_;
+  bool shuffles_a_;
   Rows out_;
   Index column_;
   std::byte* copy_ = nullptr;

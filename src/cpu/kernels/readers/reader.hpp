@@ -104,22 +104,29 @@ template <class Simd, int Height>
 struct Broadcasts {
   const std::byte* at;
   Index depth_stride;
-  Index row_offsets[Height];
+  /// There are not registers for more offsets, so a taller tile reads its lower half by the same.
+  static constexpr int spanned = Height > max_tile_rows ? (Height + 1) / 2 : Height;
+  Index row_offsets[spanned + int{spanned < Height}];
 
   [[gnu::always_inline]] Broadcasts(const std::byte* a, Index row_stride, Index k_stride)
       : at(a), depth_stride(k_stride) {
-    TILEMUL_EACH (r, Height) row_offsets[r] = r == 0 ? 0 : opaque(r * row_stride);
+    TILEMUL_EACH (r, spanned + int{spanned < Height})
+      row_offsets[r] = r == 0 ? 0 : opaque(r * row_stride);
   }
 
   /// The offsets seem to change too, or g++ would add each constant to them outside the loop.
   [[gnu::always_inline]] void advance(Index bytes) {
     at = opaque(at + bytes);
-    TILEMUL_EACH (r, Height - 1) row_offsets[r + 1] = opaque(row_offsets[r + 1]);
+    TILEMUL_EACH (r, spanned - 1) row_offsets[r + 1] = opaque(row_offsets[r + 1]);
   }
 
   [[nodiscard, gnu::always_inline]] typename Simd::Vector get(int row, int k) const {
     const bool folds = k == 0 || __builtin_constant_p(depth_stride) != 0;
     const std::byte* const column = at + (k * depth_stride);
+    if constexpr (spanned < Height) {
+      if (row >= spanned)
+        return Simd::broadcast(opaque(column + row_offsets[spanned]) + row_offsets[row - spanned]);
+    }
     return Simd::broadcast((folds ? column : opaque(column)) + row_offsets[row]);
   }
 };

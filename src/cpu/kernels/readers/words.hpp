@@ -120,7 +120,10 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
       return Bits(Simd::broadcast(row(r) + (word * word_bytes)));
     }
     [[nodiscard, gnu::always_inline]] Bits b(int v, int part) const {
-      return Parts::get(reader.words(v) + (step * panel_width * Parts::bits), part, Height);
+      const Bits words =
+          Parts::get(reader.words(v) + (step * panel_width * Parts::bits), part, Height);
+      // Otherwise g++ loads them again for each row of a small tile.
+      return Height > 1 && Height <= 3 && Vectors <= Height ? pinned<Simd>(words) : words;
     }
   };
 
