@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdio>
 
+#include "repeats.hpp"
 #include "tilemul/tilemul.hpp"
 
 namespace tilemul::blas {
@@ -27,28 +28,54 @@ bool is_verbose() {
   return known.load(std::memory_order_relaxed) != 0;
 }
 
-/// The transpose of a column-major matrix is row-major, so this computes C' = op(B)' op(A)'.
-[[gnu::always_inline]] inline void multiply(const Gemm& call) {
-  const bool reads_operands = call.alpha != 0 && call.k != 0;
-  if (call.m == 0 || call.n == 0 || (!reads_operands && call.beta == 1)) return;
-  const int depth = reads_operands ? call.k : 0;
+bool reads_operands(const Gemm& call) { return call.alpha != 0 && call.k != 0; }
+
+/// The transpose of a column-major matrix is row-major, so `use` is given the operands, the output
+/// and the alpha of C' = op(B)' op(A)'.
+[[gnu::always_inline]] inline auto with_views(const Gemm& call, const auto& use) {
+  const int depth = reads_operands(call) ? call.k : 0;
   const auto operand = [&](const void* data, char trans, int rows, int columns, int leading) {
     const bool is_by_rows = is_plain(trans);
     return ConstView(data, call.type, {rows, columns},
                      {is_by_rows ? leading : 1, is_by_rows ? 1 : leading});
   };
-  const ConstView left = operand(call.b, call.trans_b, call.n, depth, call.ldb);
-  const ConstView right = operand(call.a, call.trans_a, depth, call.m, call.lda);
-  const View result(call.c, call.type, {call.n, call.m}, {call.ldc, 1});
-  const double alpha = reads_operands ? call.alpha : 1;
-  through_copy_on_overlap(result, [&](const View& c) {
-    // Default options cost a tiny product nothing, and g++ would clear all 10 KB of named ones.
-    if (alpha == 1 && call.beta == 0) {
-      matmul(left, right, c);
-    } else {
-      matmul(left, right, c, {.alpha = alpha, .beta = call.beta});
-    }
+  return use(operand(call.b, call.trans_b, call.n, depth, call.ldb),
+             operand(call.a, call.trans_a, depth, call.m, call.lda),
+             View(call.c, call.type, {call.n, call.m}, {call.ldc, 1}),
+             reads_operands(call) ? call.alpha : 1);
+}
+
+[[gnu::noinline]] Plan plan_of(Gemm call) {
+  return with_views(call, [&](const ConstView& a, const ConstView& b, const View& c, double alpha) {
+    return Plan(a, b, c, {.alpha = alpha, .beta = call.beta});
   });
+}
+
+[[gnu::noinline, gnu::flatten]] void multiply_anew(Gemm call) {
+  with_views(call, [&](const ConstView& a, const ConstView& b, const View& result, double alpha) {
+    through_copy_on_overlap(result, [&](const View& c) {
+      // Default options cost a tiny product nothing, and g++ would clear all 10 KB of named ones.
+      if (alpha == 1 && call.beta == 0) {
+        matmul(a, b, c);
+      } else {
+        matmul(a, b, c, {.alpha = alpha, .beta = call.beta});
+      }
+    });
+  });
+}
+
+[[gnu::always_inline]] inline void multiply(const Gemm& call) {
+  if (call.m == 0 || call.n == 0 || (!reads_operands(call) && call.beta == 1)) return;
+  const Plan* const plan = Repeats::plan_for(call, [&] { return plan_of(call); });
+  if (plan == nullptr) {
+    multiply_anew(call);
+    return;
+  }
+  try {
+    plan->run({call.b, call.a, call.c});
+  } catch (const OverlapError&) {
+    multiply_anew(call);
+  }
 }
 
 }  // namespace

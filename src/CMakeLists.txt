@@ -140,6 +140,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_property(SOURCE cpu/isa/avx2/floats.cpp cpu/isa/avx512/floats.cpp cpu/isa/generic.cpp
                APPEND PROPERTY COMPILE_OPTIONS -fno-tree-scev-cprop -fno-tree-pre -fno-gcse
                -fno-tree-slsr)
+  set_property(SOURCE cpu/isa/generic.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-thread-jumps)
+  # An address that is spilled to a vector register takes a turn of the FMAs' own ports.
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    set_property(SOURCE cpu/isa/avx512/floats.cpp APPEND PROPERTY COMPILE_OPTIONS
+                 -mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec)
+  endif()
   # Otherwise the tiles that need nearly every register move or spill sums within their loops.
   set_property(SOURCE cpu/isa/avx512/floats.cpp cpu/isa/avx512/words.cpp
                APPEND PROPERTY COMPILE_OPTIONS -fno-tree-coalesce-vars)

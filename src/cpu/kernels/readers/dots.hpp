@@ -69,7 +69,7 @@ class DotReader {
   [[gnu::always_inline]] void take_fewest(Sum (&partial)[Height][Columns], Index first,
                                           Index depth) const {
     if constexpr (Count < group) {
-      constexpr int next = is_exact ? 2 * Count : Count + (Count < 4 ? 1 : 2);
+      constexpr int next = Runs::b_bytes < word_bytes ? 2 * Count : Count + (Count < 4 ? 1 : 2);
       if (live_ - first > Count) return take_fewest<next>(partial, first, depth);
     }
     take_group<Count>(partial, first, depth);

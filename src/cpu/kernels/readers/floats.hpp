@@ -215,7 +215,7 @@ class InterleavedReader {
     if constexpr (Copies) copy_ = opaque(copy_ + row_bytes);
   }
 
-  Broadcasts<Simd, Height> a_;
+  Broadcasts<Simd, Height, (Height > 6 && Simd::lanes * element == cache_line)> a_;
   const std::byte* b_;
   Index depth_stride_;
   Index panel_stride_;

@@ -99,13 +99,13 @@ template <class Take>
   } while (depth > 0);
 }
 
-/// The rows of A that one tile broadcasts from.
-template <class Simd, int Height>
+/// The rows of A that one tile broadcasts from. `InHalves`, the lower rows share the offsets of the
+/// upper ones, which spares registers.
+template <class Simd, int Height, bool InHalves = false>
 struct Broadcasts {
   const std::byte* at;
   Index depth_stride;
-  /// There are not registers for more offsets, so a taller tile reads its lower half by the same.
-  static constexpr int spanned = Height > max_tile_rows ? (Height + 1) / 2 : Height;
+  static constexpr int spanned = InHalves ? (Height + 1) / 2 : Height;
   Index row_offsets[spanned + int{spanned < Height}];
 
   [[gnu::always_inline]] Broadcasts(const std::byte* a, Index row_stride, Index k_stride)
