@@ -137,6 +137,50 @@ TEST_P(NarrowShapes, ChunksThatRunSideBySideKeepTheirOrder) {
   }
 }
 
+TEST_P(NarrowShapes, AChunkInEachLaneKeepsTheOrder) {
+  Random random(6);
+  const auto pick = [](std::span<const cpu::Choice> choices) {
+    const auto found = std::ranges::find(choices, cpu::Access::chunks,
+                                         [](const cpu::Choice& each) { return each.kernel->access; });
+    return found == choices.end() ? std::nullopt : std::optional(*found);
+  };
+  // The last chunk is too short to transpose, shares the others' pass, or finds every lane taken.
+  for (const Index k : {513, 516, 775, 1023, 2048, 2051, 2060, 4096, 4099, 4351, 9000}) {
+    for (Index n = 1; n <= 7; ++n) {
+      const Type type = one_of(random, {Type::f32, Type::f64});
+      const Case given(random, {type, type}, between(random, 1, 2), n, k, 2);
+      const Tensor expected =
+          expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
+      const std::string plan =
+          multiply_by_choice(isa(), cpu::machine().tuning, given.a, given.b, given.c, {}, pick);
+      EXPECT_THAT(plan, HasSubstr(" chunks ")) << given.name;
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    }
+  }
+}
+
+TEST_P(NarrowShapes, BroadcastingByShufflesChangesNoBit) {
+  Random random(7);
+  cpu::Tuning tuning = cpu::machine().tuning;
+  tuning.broadcasts = 1;
+  for (Index m = 5; m <= 17; ++m) {
+    for (const Index k : {7, 8, 16, 45, 300})
+      check_rounding(Case(random, {Type::f32, Type::f32}, m, between(random, 9, 16), k, 0), random,
+                     tuning);
+  }
+}
+
+TEST_P(NarrowShapes, TinyProductsKeepTheOrderInEveryLayout) {
+  Random random(8);
+  for (const Type type : {Type::f32, Type::f64, Type::f16}) {
+    for (unsigned turn = 0; turn < 400; ++turn) {
+      check_rounding(Case(random, {type, type}, between(random, 1, 26), between(random, 1, 26),
+                          between(random, 1, 40), turn % 8),
+                     random, cpu::machine().tuning);
+    }
+  }
+}
+
 TEST_P(NarrowShapes, FetchingIntoL1ChangesNoBit) {
   Random random(4);
   cpu::Tuning tuning = cpu::machine().tuning;
