@@ -268,10 +268,11 @@ class Blocker {
     }
     keep_block_in_l2();
     const Index width = block_width();
-    if (is_main_ && p_.k > chunk_depth && 2 * width <= made_.columns) deepen(width);
+    // The plain kernel takes K in one piece.
+    if (!is_main_ || p_.k <= chunk_depth) return true;
+    if (2 * width <= made_.columns) deepen(width);
     // Panels that are read across lose nothing by a shallow block, which then fits L1.
-    if (is_main_ && p_.m <= max_tile_rows && p_.b.layout == Layout::row_panels)
-      made_.depth = chunk_depth / 4;
+    if (p_.m <= max_tile_rows && p_.b.layout == Layout::row_panels) made_.depth = chunk_depth / 4;
     return true;
   }
 

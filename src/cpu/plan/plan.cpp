@@ -215,7 +215,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   is_bare = is_all && is_direct && sums_are_final(problem) && !kernel.takes_words() &&
             blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m;
   runs_alone = is_all && !is_bare && workers() == 1 && kernel.unit == nullptr;
-  only_moves = runs_alone && rows == problem.m && !kernel.takes_words() && is_plain(problem);
+  only_moves = runs_alone && rows == problem.m && kernel.a == AFormat::floats && is_plain(problem);
   walk.out_padded = only_moves && !is_direct;
   if (walk.out_padded) walk.out_stride = workspace.block_sums_stride;
 }

@@ -138,10 +138,11 @@ TEST_P(NarrowShapes, ChunksThatRunSideBySideKeepTheirOrder) {
 }
 
 TEST_P(NarrowShapes, AChunkInEachLaneKeepsTheOrder) {
+  if (isa().name == "generic") GTEST_SKIP() << "the portable set has no such kernel";
   Random random(6);
   const auto pick = [](std::span<const cpu::Choice> choices) {
-    const auto found = std::ranges::find(choices, cpu::Access::chunks,
-                                         [](const cpu::Choice& each) { return each.kernel->access; });
+    const auto found = std::ranges::find(
+        choices, cpu::Access::chunks, [](const cpu::Choice& each) { return each.kernel->access; });
     return found == choices.end() ? std::nullopt : std::optional(*found);
   };
   // The last chunk is too short to transpose, shares the others' pass, or finds every lane taken.

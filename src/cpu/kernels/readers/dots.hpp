@@ -70,7 +70,10 @@ class DotReader {
                                           Index depth) const {
     if constexpr (Count < group) {
       constexpr int next = Runs::b_bytes < word_bytes ? 2 * Count : Count + (Count < 4 ? 1 : 2);
-      if (live_ - first > Count) return take_fewest<next>(partial, first, depth);
+      if (live_ - first > Count) {
+        take_fewest<next>(partial, first, depth);
+        return;
+      }
     }
     take_group<Count>(partial, first, depth);
   }
