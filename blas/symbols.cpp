@@ -32,17 +32,17 @@ void report_without_handler(const char* routine, int position) {
                    position, routine));
 }
 
-void report(const Gemm& call, const char* routine, int position) {
+[[gnu::noinline]] void report(Type type, const char* routine, int position) {
   if (xerbla_ == nullptr) {
     report_without_handler(routine, position);
     return;
   }
-  xerbla_(call.type == Type::f32 ? "SGEMM " : "DGEMM ", &position, 6);
+  xerbla_(type == Type::f32 ? "SGEMM " : "DGEMM ", &position, 6);
 }
 
-[[gnu::flatten]] void fortran_gemm(const char* routine, const Gemm& call) {
+void fortran_gemm(const char* routine, const Gemm& call) {
   const int position = call.first_illegal();
-  if (position != 0 || !call.run(routine)) report(call, routine, position);
+  if (position != 0 || !call.run(routine)) report(call.type, routine, position);
 }
 
 char trans_letter(int trans) {
@@ -59,12 +59,13 @@ int before_exchange(int position) {
   return position;
 }
 
-void report_to_cblas(const Gemm& call, const char* routine, int position, bool exchanged) {
+[[gnu::noinline]] void report_to_cblas(Type type, const char* routine, int position,
+                                       bool exchanged) {
   // Netlib's handler undoes the exchange itself while this flag of its own is set.
   const bool handler_undoes = cblas_xerbla != nullptr && &RowMajorStrg != nullptr;
   if (exchanged && !handler_undoes) position = before_exchange(position);
   if (cblas_xerbla == nullptr) {
-    report(call, routine, position);
+    report(type, routine, position);
     return;
   }
   if (handler_undoes) RowMajorStrg = exchanged ? 1 : 0;
@@ -81,7 +82,7 @@ int first_illegal(int order, const Gemm& call, const Gemm& as_columns) {
   return position != 0 ? position + 1 : 0;
 }
 
-[[gnu::flatten]] void cblas_gemm(const char* routine, int order, const Gemm& call) {
+void cblas_gemm(const char* routine, int order, const Gemm& call) {
   Gemm as_columns = call;
   if (order == row_major) {
     std::swap(as_columns.trans_a, as_columns.trans_b);
@@ -91,7 +92,7 @@ int first_illegal(int order, const Gemm& call, const Gemm& as_columns) {
   }
   const int position = first_illegal(order, call, as_columns);
   if (position != 0 || !as_columns.run(routine)) {
-    report_to_cblas(call, routine, position, order == row_major);
+    report_to_cblas(call.type, routine, position, order == row_major);
   }
 }
 
@@ -101,36 +102,42 @@ int first_illegal(int order, const Gemm& call, const Gemm& as_columns) {
 using tilemul::Type;
 using namespace tilemul::blas;
 
+// Each is flattened, so that a call's arguments stay in registers: a copy of fields that have just
+// been stored one by one would wait for those stores.
 // NOLINTBEGIN(readability-identifier-naming, readability-non-const-parameter): C is written
 extern "C" {
 
-TILEMUL_API void sgemm_(const char* trans_a, const char* trans_b, const int* m, const int* n,
-                        const int* k, const float* alpha, const float* a, const int* lda,
-                        const float* b, const int* ldb, const float* beta, float* c,
-                        const int* ldc) {
+[[gnu::flatten]] TILEMUL_API void sgemm_(const char* trans_a, const char* trans_b, const int* m,
+                                         const int* n, const int* k, const float* alpha,
+                                         const float* a, const int* lda, const float* b,
+                                         const int* ldb, const float* beta, float* c,
+                                         const int* ldc) {
   fortran_gemm("sgemm_", {Type::f32, *trans_a, *trans_b, *m, *n, *k, *alpha, a, *lda, b, *ldb,
                           *beta, c, *ldc});
 }
 
-TILEMUL_API void dgemm_(const char* trans_a, const char* trans_b, const int* m, const int* n,
-                        const int* k, const double* alpha, const double* a, const int* lda,
-                        const double* b, const int* ldb, const double* beta, double* c,
-                        const int* ldc) {
+[[gnu::flatten]] TILEMUL_API void dgemm_(const char* trans_a, const char* trans_b, const int* m,
+                                         const int* n, const int* k, const double* alpha,
+                                         const double* a, const int* lda, const double* b,
+                                         const int* ldb, const double* beta, double* c,
+                                         const int* ldc) {
   fortran_gemm("dgemm_", {Type::f64, *trans_a, *trans_b, *m, *n, *k, *alpha, a, *lda, b, *ldb,
                           *beta, c, *ldc});
 }
 
-TILEMUL_API void cblas_sgemm(int order, int trans_a, int trans_b, int m, int n, int k, float alpha,
-                             const float* a, int lda, const float* b, int ldb, float beta, float* c,
-                             int ldc) {
+[[gnu::flatten]] TILEMUL_API void cblas_sgemm(int order, int trans_a, int trans_b, int m, int n,
+                                              int k, float alpha, const float* a, int lda,
+                                              const float* b, int ldb, float beta, float* c,
+                                              int ldc) {
   cblas_gemm("cblas_sgemm", order,
              {Type::f32, trans_letter(trans_a), trans_letter(trans_b), m, n, k, alpha, a, lda, b,
               ldb, beta, c, ldc});
 }
 
-TILEMUL_API void cblas_dgemm(int order, int trans_a, int trans_b, int m, int n, int k, double alpha,
-                             const double* a, int lda, const double* b, int ldb, double beta,
-                             double* c, int ldc) {
+[[gnu::flatten]] TILEMUL_API void cblas_dgemm(int order, int trans_a, int trans_b, int m, int n,
+                                              int k, double alpha, const double* a, int lda,
+                                              const double* b, int ldb, double beta, double* c,
+                                              int ldc) {
   cblas_gemm("cblas_dgemm", order,
              {Type::f64, trans_letter(trans_a), trans_letter(trans_b), m, n, k, alpha, a, lda, b,
               ldb, beta, c, ldc});
