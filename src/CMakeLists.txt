@@ -119,8 +119,8 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/conv
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # The same goes for what these do at -O3 beyond -O2.
 set_property(SOURCE api/c/arguments.cpp api/c/brgemm.cpp api/c/status.cpp format/packed_format.cpp
-                    verify/bound.cpp verify/check.cpp verify/exact_number.cpp verify/interval.cpp
-                    verify/tensor_core_loss.cpp
+                    problem/overlap.cpp verify/bound.cpp verify/check.cpp verify/exact.cpp
+                    verify/exact_number.cpp verify/interval.cpp verify/tensor_core_loss.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.
@@ -141,6 +141,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                APPEND PROPERTY COMPILE_OPTIONS -fno-tree-scev-cprop -fno-tree-pre -fno-gcse
                -fno-tree-slsr)
   set_property(SOURCE cpu/isa/generic.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-thread-jumps)
+  # Aligning the kernels' loops is enough.
+  set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS -falign-jumps=1)
   # An address that is spilled to a vector register takes a turn of the FMAs' own ports.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     set_property(SOURCE cpu/isa/avx512/floats.cpp APPEND PROPERTY COMPILE_OPTIONS

@@ -183,6 +183,13 @@ bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLay
     const bool is_dense = c.column_stride == rows * element && columns >= mover.lanes;
     if (const Interleaver interleaver = is_dense ? mover.interleaver(rows) : nullptr) {
       interleaver(sums, columns, first);
+    } else if (is_dense && 2 * rows > mover.lanes) {
+      // Each whole vector runs on into the next column of C, which is written after it.
+      const Index last = columns - 1;
+      mover.decoder(mover.native())({sums.data, element, sums.stride, last, rows,
+                                     mover.contiguous({first, c.column_stride})});
+      for (Index row = 0; row < rows; ++row)
+        std::memcpy(first + c.offset(row, last), sums.at(row, last * element).data, word_bytes);
     } else {
       transpose_few_rows(sums, rows, columns, {first, c.column_stride});
     }

@@ -37,12 +37,12 @@ VectorOf<float, 4> fused_multiply_add(VectorOf<float, 4> a, VectorOf<float, 4> b
                                  emulate_fma(high(a), high(b), high(sum)), 0, 1, 2, 3);
 }
 
-/// That takes so long that a taller tile would only add code.
-constexpr Heights f32_heights{2, 2};
+/// That, or the C library's for f64, takes so long that a taller tile would only add code.
+constexpr Heights heights{2, 2};
 
 #else
 
-constexpr Heights f32_heights{4, 4};
+constexpr Heights heights{4, 4};
 
 #endif
 
@@ -145,11 +145,11 @@ struct F64x4 : FourLanes<double> {
 
 constexpr KernelTable words =
     word_table<Compact<F32x4>, WordShapes{.halves = {{2, 0, 0, 2}, {2, 0, 0, 2}}}>(nullptr);
-constexpr FloatShapes f32_shapes{.undecoded = f32_heights, .transposing = {2}};
+constexpr FloatShapes f32_shapes{.undecoded = heights, .transposing = {2}};
 
 }  // namespace
 
 constexpr Isa generic_isa =
-    isa_of<F32x4, F64x4, f32_shapes, FloatShapes{.undecoded = {4, 4}}>(words);
+    isa_of<F32x4, F64x4, f32_shapes, FloatShapes{.undecoded = heights}>(words);
 
 }  // namespace tilemul::cpu

@@ -5,6 +5,7 @@
 #include "cpu/kernels/passes/table.hpp"
 #include "cpu/kernels/readers/dots.hpp"
 #include "cpu/kernels/readers/floats.hpp"
+#include "cpu/kernels/row_sweep.hpp"
 #include "cpu/kernels/table.hpp"
 
 namespace tilemul::cpu {
@@ -55,6 +56,8 @@ struct FloatKernels : KernelList {
       add_one<Access::pairs, Encoding::bf16, Shapes.decoding>();
       if constexpr (For == Duty::general) add_others();
     }
+    if constexpr (For == Duty::general && !EmulatesFma<Simd>)
+      kernels[0].sweeping = &RowSweep<Simd>::run;
   }
 
  private:

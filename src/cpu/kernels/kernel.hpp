@@ -47,8 +47,11 @@ constexpr const AccessTraits& traits_of(Access access) {
   return access_table[static_cast<std::size_t>(access)];
 }
 
+/// The most rows that count as a few. Only some narrow register tiles are taller.
 inline constexpr int max_tile_rows = 8;
 inline constexpr int max_tile_vectors = 16;
+/// The most of a row of sums that a `Kernel::sweeping` takes.
+inline constexpr Index swept_bytes = 8 * kibibyte;
 
 /// The most rows of a register tile of 1, 2, ... vectors; zero where there is no such tile.
 using Heights = std::array<std::uint8_t, max_tile_vectors>;
@@ -74,10 +77,15 @@ struct Kernel {
   /// The width of its main register tile.
   Index vectors = 0;
   /// Those of one width lie together, from `first_micro`. A matrix unit's takes any height.
+  /// Null if there is only a `shallow` one.
   const MicroKernel* micro = nullptr;
   std::array<std::uint8_t, max_tile_vectors> first_micro{};
   /// Takes any block of a few words, if its sums need no terms and no steps; or null.
   MicroKernel shallow = nullptr;
+  /// This kernel again for one vector and one chunk, which takes none of the inputs; or null.
+  const Kernel* plain = nullptr;
+  /// Takes a chunk of one row, along the rows of B; or null.
+  MicroKernel sweeping = nullptr;
   /// The k in which segments are laid out, and from one turn of the prefetcher to the next.
   Index step = step_depth;
   Index prefetch_period = step_depth;

@@ -140,9 +140,10 @@ class UnitTile {
       RegisterTile<Simd, Height, Across, true, is_exact> tile(width);
       tile.load(rows_of(totals_).at(r, 0));
       const Index row = rows_.begin + r;
-      tile.finish(inputs_.finish, row, column_,
-                  Rows{output, walk_.out_stride}.at(row, column_ * walk_.out_element),
-                  walk_.out_element, rows_of(sums_).data);
+      tile.template finish<true>(
+          inputs_.finish, row, column_,
+          Rows{output, walk_.out_stride}.at(row, column_ * walk_.out_element), walk_.out_element,
+          rows_of(sums_).data);
     };
     Index r = 0;
     for (; r + max_tile_rows <= rows_.size(); r += max_tile_rows)

@@ -40,20 +40,26 @@ class BlockCursor {
   Index left_;
 };
 
-template <class Tile, class Reader>
-inline constexpr bool pairs_chains = Tile::count <= Reader::reads.paired_sums;
-
-/// Leaves `addend` plus the first chain in `spare`, and the second, of `depth` k, in the tile.
-template <class Tile, class Reader>
-[[gnu::always_inline]] inline void take_two_chains(Tile& tile, Reader& reader, Index depth,
-                                                   Rows addend, Rows spare) {
-  if constexpr (pairs_chains<Tile, Reader>) {
-    Tile first = tile;
-    tile.clear();
-    reader.multiply_two(first.sums, tile.sums, depth);
+/// Takes up to `Most` chains of `depth` k side by side, from `first` on. It leaves the last in the
+/// tile, and `addend` plus the others in `spare`, and returns the k of those others.
+template <int Most, class Tile, class Reader, class... Tiles>
+[[gnu::always_inline]] inline Index take_side_by_side(Tile& tile, Reader& reader, Index depth,
+                                                      Rows addend, Rows spare, Tile first,
+                                                      Tiles... middle) {
+  constexpr Index taken = (1 + sizeof...(middle)) * chunk_depth;
+  tile.clear();
+  if constexpr (sizeof...(middle) + 2 < Most) {
+    if (depth > taken + chunk_depth)
+      return take_side_by_side<Most>(tile, reader, depth, addend, spare, first, middle..., tile);
+  }
+  if constexpr (Most > 1) {
+    reader.multiply_side_by_side(std::min(depth - taken, chunk_depth), tile.sums, first.sums,
+                                 middle.sums...);
     if (addend.data != nullptr) first.add(addend);
+    (first.add(middle), ...);
     first.store(spare);
   }
+  return taken;
 }
 
 /// Takes `depth` k into a tile, which is clear or holds unfinished chains, and adds each chain to
@@ -63,13 +69,13 @@ template <class Tile, class Reader>
                                                BlockCursor<Reader> cursor, Index depth,
                                                Prefetcher* prefetcher, Rows addend, Rows spare) {
   constexpr Index chain_depth = Reader::reads.chain_depth;
+  constexpr int together = Tile::count <= Reader::reads.paired_sums ? Reader::reads.most_chains : 1;
   for (;; depth -= chain_depth, addend = spare) {
     if constexpr (requires { reader.take_chain(tile.sums, prefetcher); }) {
       reader.take_chain(tile.sums, prefetcher);
-    } else if (pairs_chains<Tile, Reader> && depth > chain_depth && prefetcher == nullptr &&
+    } else if (together > 1 && depth > chain_depth && prefetcher == nullptr &&
                cursor.is_one_block()) {
-      depth -= chain_depth;
-      take_two_chains(tile, reader, std::min(depth, chain_depth), addend, spare);
+      depth -= take_side_by_side<together>(tile, reader, depth, addend, spare, tile);
       addend = spare;
     } else {
       in_turns(std::min(depth, chain_depth), prefetcher, [&](Index turn) {
@@ -115,7 +121,8 @@ template <class Simd, int Height, int Vectors, class Reader, class... More>
       if (Reader::reads.fetches_sums && walk.fetches_sums) tile.prefetch_sums(out, addend);
       take_chains(tile, reader, {inputs->blocks, walk.depth, rows, columns}, all_depth,
                   inputs->prefetcher, addend, {spare, Tile::row_bytes});
-      tile.finish(inputs->finish, row, column, out, walk.out_element, spare);
+      tile.template finish<Reader::reads.has_own_epilogue>(inputs->finish, row, column, out,
+                                                           walk.out_element, spare);
     }
   }
 }
@@ -172,7 +179,7 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
                                            const Walk& __restrict walk, const std::byte* a,
                                            const std::byte* b, std::byte* out,
                                            const BlockInputs* __restrict inputs) {
-  using Tile = RegisterTile<Simd, Height, Vectors, false, false>;
+  using Tile = RegisterTile<typename Simd::Base, Height, Vectors, false, false>;
   a += patch.row * walk.a_row_stride;
   out += (patch.row * walk.out_stride) + (patch.column * Tile::element);
   for (Index rows_left = patch.row_tiles;;) {
@@ -186,7 +193,8 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
       for (Index block = 1;; ++block) {
         reader.multiply(tile.sums, walk.depth);
         if (!Reduces || block == inputs->blocks->count) break;
-        reader.aim(a + inputs->blocks->a[block], columns + inputs->blocks->b[block]);
+        if constexpr (Reduces)
+          reader.aim(a + inputs->blocks->a[block], columns + inputs->blocks->b[block]);
       }
       if (Reduces && inputs->finish != nullptr) {
         tile.add_scaled(static_cast<typename Tile::Scalar>(inputs->finish->beta),

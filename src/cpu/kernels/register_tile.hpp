@@ -34,6 +34,11 @@ class RegisterTile {
             [](Vector sum, Vector loaded, int) { return sum_of<Exact>(loaded, sum); });
   }
 
+  [[gnu::always_inline]] void add(const RegisterTile& other) {
+    for_each_sum<Height, Vectors>(
+        [&](int r, int v) { sums[r][v] = sum_of<Exact>(sums[r][v], other.sums[r][v]); });
+  }
+
   [[gnu::always_inline]] void add_scaled(Scalar factor, Rows source) {
     const Vector factors = Simd::splat(factor);
     combine(source.data, source.stride,
@@ -52,10 +57,11 @@ class RegisterTile {
   }
 
   /// Writes the tile at `row` and `column` of its block. `spare` has room for it.
+  template <bool HasOwnEpilogue = false>
   [[gnu::always_inline]] void finish(const Finish* steps, Index row, Index column, Rows out,
                                      Index out_element, std::byte* spare) {
     // The tiles that only serve edges, or a few rows, share the code of their shape.
-    if constexpr (Height > (OfWords ? 2 : 4) && Vectors == Simd::main_vectors) {
+    if constexpr (HasOwnEpilogue && Height > (OfWords ? 2 : 4) && Vectors == Simd::main_vectors) {
       // So does the rarest epilogue.
       if (!Exact || steps == nullptr || !steps->stays_i32) [[likely]] {
         finish_here(steps, row, column, out, out_element, spare);

@@ -6,7 +6,7 @@
 
 namespace tilemul::cpu {
 
-template <class Simd, class Step>
+template <class Simd, class Step, int Height = 6>
 class ShallowKernel {
  public:
   /// A `MicroKernel`, for a patch of one tile of any size.
@@ -16,19 +16,18 @@ class ShallowKernel {
     ShallowKernel strip(walk, walk.depth * Step::words * word_bytes / step_depth);
     const Index columns = patch.width;
     const Index row_stride = walk.a_row_stride;
-    for (Index left = patch.height; left > 0; left -= height) {
+    for (Index left = patch.height; left > 0; left -= Height) {
       strip.live_ = left;
-      TILEMUL_EACH (r, height) {
+      TILEMUL_EACH (r, Height) {
         strip.rows_[r] = a;
         if (r + 1 < left) a += row_stride;
       }
       strip.multiply(b, out, columns);
-      out += height * strip.out_stride_;
+      out += Height * strip.out_stride_;
     }
   }
 
  private:
-  static constexpr int height = 6;
   using Bits = typename Simd::Bits;
   using Vector = typename Simd::Vector;
   static constexpr bool spans_panels = Simd::lanes == panel_width;
@@ -52,9 +51,9 @@ class ShallowKernel {
   /// If `Masked`, its last vector has only `lanes`.
   template <int Vectors, bool Masked>
   void tile(const std::byte* b, std::byte* out, Index lanes) const {
-    typename Step::Sum sums[height][Vectors] = {};
+    typename Step::Sum sums[Height][Vectors] = {};
     const auto take = [&](const auto& word_of_row) {
-      outer_product<height, Vectors>(
+      outer_product<Height, Vectors>(
           word_of_row,
           [&](int v) {
             return Bits(
@@ -71,7 +70,7 @@ class ShallowKernel {
     take([&](int r) {
       return Bits(Simd::broadcast(rows_[r] + at)) >> (8 * static_cast<int>(back_));
     });
-    TILEMUL_EACH (r, height) {
+    TILEMUL_EACH (r, Height) {
       if (r == live_) break;
       // A store that straddles two lines waits for each in turn, unless they have been asked for.
       TILEMUL_EACH (line, Vectors * int{sizeof(Vector)} / cache_line)
@@ -93,7 +92,7 @@ class ShallowKernel {
   Index out_stride_;
   /// Rows past these repeat the last.
   Index live_ = 0;
-  const std::byte* rows_[height] = {};
+  const std::byte* rows_[Height] = {};
 };
 
 }  // namespace tilemul::cpu

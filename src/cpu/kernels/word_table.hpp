@@ -6,6 +6,7 @@
 #include "cpu/kernels/packers/b.hpp"
 #include "cpu/kernels/readers/dots.hpp"
 #include "cpu/kernels/readers/integers.hpp"
+#include "cpu/kernels/readers/zipped.hpp"
 #include "cpu/kernels/shallow.hpp"
 #include "cpu/kernels/steps/dots.hpp"
 #include "cpu/kernels/table.hpp"
@@ -38,6 +39,20 @@ consteval Kernel integer_descriptor(bool is_scaled) {
   return kernel;
 }
 
+template <class Simd>
+struct ZippingReading {
+  template <int Height, int Vectors>
+  using Reader = ZippingReader<Simd, Height, Vectors>;
+};
+
+template <class Simd, Heights Shapes, Duty For>
+inline constexpr Kernel zipping = with_micro_kernels<Simd, ZippingReading<Simd>, Shapes, For>(
+    {.isa = Simd::name,
+     .access = Access::rows,
+     .a = AFormat::bf16,
+     .b = Encoding::bf16,
+     .multiply_cost = Bf16Step<Simd>::cost});
+
 /// The kinds of kernel that a set has, each for every type that it can serve.
 struct WordShapes {
   /// Floats against a narrow B.
@@ -46,10 +61,14 @@ struct WordShapes {
   StepShapes halves{};
   StepShapes nibbles{};
   StepShapes dots{};
+  /// bf16 by its dot instruction, from packed words and from rows of B.
   Heights bf16{};
+  Heights bf16_rows{};
   /// Separate dot products of bytes, and of bf16, where both operands lie along K.
   Heights byte_runs{};
   Heights bf16_runs{};
+  /// The rows of a shallow kernel for bytes that needs no dot instruction.
+  int split_rows = 0;
 };
 
 template <class Simd, WordShapes Shapes, class Dot>
@@ -76,12 +95,15 @@ class WordKernels : public KernelList {
                           .multiply_cost = Bf16Step<Simd>::cost};
       add(with_micro_kernels<Simd, Bf16Reading, Shapes.bf16>(kernel));
     }
-    if constexpr (Shapes.byte_runs[0] > 0) {
-      add_byte_runs<AFormat::i8, Type::i8>();
-      add_byte_runs<AFormat::i8, Type::u8>();
-      add_byte_runs<AFormat::u8, Type::i8>();
-      add_byte_runs<AFormat::u8, Type::u8>();
+    if constexpr (Shapes.bf16_rows[0] > 0) {
+      Kernel kernel = zipping<Simd, Shapes.bf16_rows, Duty::general>;
+      kernel.plain = &zipping<Simd, Heights{Shapes.bf16_rows[0]}, Duty::plain>;
+      add(kernel);
     }
+    add_for_stored_bytes<AFormat::i8, Type::i8>();
+    add_for_stored_bytes<AFormat::i8, Type::u8>();
+    add_for_stored_bytes<AFormat::u8, Type::i8>();
+    add_for_stored_bytes<AFormat::u8, Type::u8>();
     if constexpr (Shapes.bf16_runs[0] > 0)
       add_runs<Bf16Runs<Simd>, Shapes.bf16_runs>(AFormat::bf16, Type::bf16, Bf16Step<Simd>::cost);
   }
@@ -121,12 +143,23 @@ class WordKernels : public KernelList {
   }
 
   template <AFormat Format, Type Of>
-  consteval void add_byte_runs() {
+  consteval void add_for_stored_bytes() {
     constexpr Type a = Format == AFormat::u8 ? Type::u8 : Type::i8;
-    if constexpr (Shapes.dots.exact[0] > 0) {
+    if constexpr (Shapes.byte_runs[0] > 0 && Shapes.dots.exact[0] > 0) {
       add_runs<QuadRuns<Simd, a, Of>, Shapes.byte_runs>(Format, Of, Dot::cost);
-    } else {
+    } else if constexpr (Shapes.byte_runs[0] > 0) {
       add_runs<HalfRuns<Simd, a, Of>, Shapes.byte_runs>(Format, Of, HalfStep<Simd>::cost);
+    }
+    if constexpr (Shapes.split_rows > 0) {
+      using Step = SplitStep<Simd, a, Of>;
+      add({.isa = Simd::name,
+           .access = Access::words,
+           .a = Format,
+           .b = encoding_of(Of),
+           .heights = {Shapes.split_rows, Shapes.split_rows},
+           .vectors = 2,
+           .shallow = &ShallowKernel<Simd, Step, Shapes.split_rows>::run,
+           .multiply_cost = Step::cost});
     }
   }
 

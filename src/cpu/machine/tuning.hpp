@@ -36,9 +36,21 @@ struct Tuning {
   double block_share = 0.5;
   /// Past this many passes over B, it is read from a block in the cache rather than streamed.
   Index streamed_passes = 4;
-  /// The most rows that pass over B's own rows in 512 bits with no help but fetches into L1. That
-  /// takes a prefetcher that follows dozens of streams.
-  Index unaided_rows = 0;
+  /// The counts of rows that pass over B's own rows in 512 bits with no help but fetches into L1,
+  /// which needs a prefetcher that follows dozens of streams; and the same if each pass decodes B.
+  Range unaided_rows = {};
+  Range unaided_decoding_rows = {};
+  /// The most that do so over a B in L2, rather than over a copy of it.
+  Index unaided_rows_in_l2 = 0;
+  /// The k that they take at a time, unless B comes from memory.
+  Index unaided_depth = 64;
+  /// The most columns of B that rows of A stream past with no prefetcher.
+  Index unaided_columns = 0;
+  /// A tile that takes no more k than this from memory fetches the next tile's columns into L1,
+  /// rather than its own next rows.
+  Index short_far_walk = 16;
+  /// Whether one row is faster along B's own rows, with its chains in L1, than down its columns.
+  bool sweeps_lone_row = false;
   /// The most rows of floats that pass over a widened chunk in L1, rather than over a block in L2.
   Index float_rows_in_l1 = 32;
   /// Whether scaled integers do so however many rows they have.
@@ -56,10 +68,16 @@ struct Tuning {
   bool stages_aliased_rows = true;
   /// Whether many lines are best transposed in 512 bits, even for one row or if they share a set.
   bool always_transposes_wide = false;
+  /// Whether 512 bits also suit seven or eight rows against such lines, and short rows of C.
+  bool prefers_full_width = false;
+  /// The most rows that take long, separate dot products in 512 bits, where the order is free.
+  Index dotted_rows = 4;
   /// Whether memory serves a few panels faster side by side than one after another.
   bool fetches_side_by_side = false;
-  /// Whether a B that is read in place from beyond L1 gains from being prefetched into it.
+  /// Whether a B that is read in place from beyond L1 gains from being prefetched into it; and
+  /// whether even separate dot products do.
   bool fetches_b_into_l1 = false;
+  bool fetches_dots_into_l1 = false;
   /// The widest elements, in bits, of words that up to four rows prefetch though they decode
   /// nothing.
   Index fetched_bits = 8;

@@ -69,7 +69,9 @@ class Blocker {
       return std::nullopt;
     if (!fits_nest()) return std::nullopt;
     if (made_.nest != Nest::one_block) keep_within_budget();
-    made_.is_shallow = can_be_shallow(p_, kernel_) && !made_.prefetch_a && !made_.prefetch_b;
+    if (kernel_.micro == nullptr) made_.prefetch_a = made_.prefetch_b = false;
+    if (can_be_shallow(p_, kernel_) && !made_.prefetch_a && !made_.prefetch_b)
+      made_.whole = kernel_.shallow;
     return made_;
   }
 
@@ -101,7 +103,7 @@ class Blocker {
     const bool is_direct = stores_directly(p_, kernel_);
     if (is_main_ && !is_near && !in_panels && (m > height || &kernel_ != kernel_in_place(p_, set_)))
       made_.b = Supply::staged;
-    if (is_main_ && (!is_direct || sums_are_final(p_))) made_.kernel = set_.plain;
+    if (is_main_ && suits_plain_kernel()) made_.kernel = set_.plain;
     if (!a_usable_ || (traits_of(kernel_.access).runs_along_k && !p_.a.rows_contiguous()))
       made_.a = Supply::staged;
     // Buffers hold a strip of rows at a time, so that they stay in the nearest cache.
@@ -127,6 +129,9 @@ class Blocker {
     } else if (traits_of(kernel_.access).runs_along_k) {
       // Two vectors of columns at once are more than L1 has ways, if they share its sets.
       if (aliases(2 * p_.b.column_stride)) made_.vectors = 1;
+      // In 512 bits they are also more streams than most memories keep up with.
+      if (set_.half != nullptr && b_is_far(p_, tuning_) && !tuning_.fetches_side_by_side)
+        made_.vectors = 1;
     } else if (in_panels) {
       made_.columns = made_.vectors * set_.lanes;
       // One or two rows read several panels at once, and the hardware keeps up with those unaided.
@@ -185,16 +190,48 @@ class Blocker {
 
   /// B stored [K, N]: a few of its rows across the whole tile, with the chains parked in between.
   bool sweep_rows() {
-    if (p_.n * size_of(p_.b.type) <= narrow_stride) return false;
-    made_.columns = round_up(made_.columns, made_.vectors * set_.lanes);
-    if (fits_two_caches(p_, set_, tuning_)) return true;
-    const bool is_far = b_is_far(p_, tuning_);
-    made_.depth_first = false;
-    made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
-    if (is_swept_unaided(p_, set_, tuning_)) {
-      made_.depth = chunk_depth / 4;
+    if (kernel_.plain != nullptr && p_.n <= set_.lanes && suits_plain_kernel()) {
+      made_.kernel = kernel_.plain;
+      made_.vectors = 1;
+    }
+    // Short rows of floats are left to another nest, which reads a whole block in place.
+    if (p_.n * size_of(p_.b.type) <= narrow_stride) return kernel_.a != AFormat::floats;
+    if (p_.m == 1 && kernel_.sweeping != nullptr && tuning_.sweeps_lone_row &&
+        p_.n * element_ >= kibibyte && p_.k >= 32) {
+      made_.whole = kernel_.sweeping;
+      made_.depth = chunk_depth;
+      made_.columns = made_.tile_columns = swept_bytes / element_;
       return true;
     }
+    const bool is_far = b_is_far(p_, tuning_);
+    const bool is_unaided = is_swept_unaided(p_, set_, tuning_);
+    // So deep a block does not stay in L1, and a narrower tile passes over it less often.
+    if (is_unaided && !is_far && tuning_.unaided_depth == chunk_depth &&
+        p_.m > 2 * set_.main_rows && p_.k >= 16 &&
+        kernel_.height(made_.vectors - 1) > set_.main_rows)
+      --made_.vectors;
+    if (fits_two_caches(p_, set_, tuning_)) {
+      // With few k, setting up each block and tile would take a good part of the time.
+      if (is_main_ && p_.k <= chunk_depth / 2 && stores_directly(p_, kernel_) &&
+          suits_plain_kernel()) {
+        made_.kernel = set_.plain;
+        made_.columns = made_.tile_columns;
+      }
+      made_.columns = round_up(made_.columns, made_.vectors * set_.lanes);
+      return true;
+    }
+    made_.columns = round_up(made_.columns, made_.vectors * set_.lanes);
+    made_.depth_first = false;
+    made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
+    if (is_unaided) {
+      made_.depth = is_far ? chunk_depth / 4 : tuning_.unaided_depth;
+    } else {
+      sweep_in_short_turns(is_far);
+    }
+    return true;
+  }
+
+  void sweep_in_short_turns(bool is_far) {
     if (p_.m <= std::min<Index>(kernel_.height(made_.vectors), 4)) {
       // As many streams as L1 has ways.
       made_.depth = 8;
@@ -208,7 +245,7 @@ class Blocker {
         // Short rows that spread over L1's sets share pages, and need fewer turns.
         made_.depth = 32;
       }
-      return true;
+      return;
     }
     const bool long_runs = is_far && p_.m <= max_tile_rows;
     made_.depth = long_runs ? 16 : chunk_depth / 4;
@@ -216,13 +253,12 @@ class Blocker {
     made_.prefetch_b = true;
     // Several passes over rows that share cache sets, or straddle lines, cost more than a copy.
     const bool awkward = aliases(p_.b.row_stride) || p_.b.row_stride % (cache_line / 2) != 0;
-    if (awkward && p_.m > 2 * set_.main_rows) {
+    if (awkward && kernel_.a == AFormat::floats && p_.m > 2 * set_.main_rows) {
       made_.kernel = &set_.main();
       made_.vectors = set_.main_vectors;
       made_.b = Supply::staged;
       made_.columns = 512;
     }
-    return true;
   }
 
   void supply_few_rows_of_a() {
@@ -302,8 +338,7 @@ class Blocker {
     const Index width = block_width();
     const bool prefetch = !is_in_cache() && p_.k > shallow_depth;
     const bool is_direct = stores_directly(p_, kernel_);
-    const bool is_plain = is_main_ && p_.k <= chunk_depth && !prefetch && !has_epilogue_steps(p_) &&
-                          (!is_direct || sums_are_final(p_));
+    const bool is_plain = is_main_ && !prefetch && !has_epilogue_steps(p_) && suits_plain_kernel();
     if (is_plain) made_.kernel = set_.plain;
     made_.a = supply_of_a(width);
     made_.b = b_stays_in_place() ? Supply::in_place : Supply::staged;
@@ -314,6 +349,8 @@ class Blocker {
     made_.prefetch_b = prefetch;
     // Against words, rows of A are long or packed together, and the hardware follows them.
     made_.prefetch_a = prefetch && (kernel_.a == AFormat::floats || made_.a == Supply::staged);
+    if (made_.a == Supply::in_place && p_.a.rows_contiguous() && width <= tuning_.unaided_columns)
+      made_.prefetch_a = false;
     made_.tile_rows = p_.k <= shallow_depth && width <= 64 ? 16 * tall_tile : tall_tile;
     made_.tile_columns = made_.columns;
     if (is_plain && made_.a == Supply::in_place && is_direct) made_.rows *= 4;
@@ -429,6 +466,11 @@ class Blocker {
            (kernel_.reads_tail ? p_.k * a_bytes_ >= word_bytes : p_.k % step_depth == 0);
   }
 
+  /// A plain kernel takes one chunk, and has no epilogue.
+  [[nodiscard]] bool suits_plain_kernel() const {
+    return p_.k <= chunk_depth && (!stores_directly(p_, kernel_) || sums_are_final(p_));
+  }
+
   /// Of an element of the block of B, in its buffer or in place.
   [[nodiscard]] Index b_bits() const { return is_main_ ? 8 * element_ : kernel_.b_bits(); }
   [[nodiscard]] Index block_width() const {
@@ -476,11 +518,13 @@ std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& se
 }
 
 bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
-  // Each pass decodes a narrower B again.
-  const Index most_rows =
-      is_readable(problem, Role::b) ? tuning.unaided_rows : tuning.unaided_rows * 2 / 3;
-  return problem.m > 2 && problem.m <= most_rows && set.half != nullptr &&
-         problem.b.rows_contiguous() && !fits_two_caches(problem, set, tuning);
+  if (set.half == nullptr || !problem.b.rows_contiguous()) return false;
+  const bool decodes = !is_readable(problem, Role::b);
+  // With few k, the output dominates, and is best written in longer runs.
+  if (fits_two_caches(problem, set, tuning))
+    return !decodes && problem.m <= std::min(tuning.unaided_rows_in_l2, 2 * problem.k);
+  const Range rows = decodes ? tuning.unaided_decoding_rows : tuning.unaided_rows;
+  return problem.m >= rows.begin && problem.m < rows.end;
 }
 
 bool can_be_shallow(const Problem& problem, const Kernel& kernel) {

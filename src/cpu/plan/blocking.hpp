@@ -46,13 +46,13 @@ struct Blocking {
   Index tile_columns = 4096;
   /// If not null, this stages each whole block of B as it multiplies the tile's first rows.
   const Kernel* copying = nullptr;
-  /// Whether the kernel's `shallow` takes each block.
-  bool is_shallow = false;
+  /// If not null, this takes each block in place of the register tiles.
+  MicroKernel whole = nullptr;
 
   void cover(Cover& patches, Index lanes, Index height, Index width,
              const ColumnLayout& layout) const {
-    if (is_shallow) {
-      patches.plan(kernel->shallow, height, width);
+    if (whole != nullptr) {
+      patches.plan(whole, height, width);
     } else {
       patches.plan(*kernel, lanes, vectors, height, width, layout);
     }
@@ -80,7 +80,7 @@ inline bool b_is_far(const Problem& problem, const Tuning& tuning) {
          real(tuning.far_bytes());
 }
 
-/// Whether a few rows sweep the rows of a B from beyond L2 where they lie, with no prefetcher.
+/// Whether a few rows sweep the rows of B where they lie, with no prefetcher.
 bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning);
 
 /// With more, a B of wide floats is read from a block in the cache.

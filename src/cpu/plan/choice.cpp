@@ -11,6 +11,8 @@ namespace {
 
 /// Rows and columns past this never fit the cache, and checking first keeps products in range.
 constexpr Index largest_extent = 65536;
+/// What a shallow kernel saves for each sum, as multiply-adds of f32.
+constexpr double tile_setup = 8;
 
 /// bf16's dot instructions round in their own way, so the choice depends on the types alone, except
 /// that `repeatable` spares a row or two the packing of the other operand.
@@ -49,7 +51,8 @@ class Chooser {
 
   [[nodiscard]] bool accepts(const Kernel& kernel) const {
     if (kernel.takes_words()) return accepts_words(kernel);
-    if (kernel.a != AFormat::floats) return accepts_runs(kernel);
+    if (kernel.access == Access::dot && kernel.a != AFormat::floats) return accepts_runs(kernel);
+    if (kernel.a == AFormat::bf16) return takes_dots_ && p_.b.rows_contiguous();
     if (needs_words_) return &kernel == &set_.main() && is_shallow_and_exact(p_);
     if (&kernel == &set_.main()) return true;
     const Kernel* const direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr;
@@ -83,6 +86,8 @@ class Chooser {
     std::optional<Blocking> found;
     if (const Kernel* runs = kernel_of_runs()) {
       found = blocked(*runs, Nest::stream);
+    } else if (const Kernel* zipping = kernel_of_zipped_rows()) {
+      found = blocked(*zipping, Nest::stream);
     } else if (const Kernel* kernel = cheapest_for_words()) {
       found = blocked(*kernel, nest_for_words(*kernel));
     } else if (copies_on_the_way()) {
@@ -120,6 +125,10 @@ class Chooser {
 
   [[nodiscard]] bool accepts_words(const Kernel& kernel) const {
     if (kernel.b_type() != p_.b.type || p_.k == 0) return false;
+    // One that is only shallow has no packer of A either.
+    if (kernel.micro == nullptr &&
+        (traits_of(kernel.a).type != p_.a.type || !can_be_shallow(p_, kernel)))
+      return false;
     if (kernel.a == AFormat::bf16) return takes_dots_;
     const SegmentCuts cuts(p_);
     if (kernel.a == AFormat::floats) {
@@ -155,6 +164,13 @@ class Chooser {
     return found;
   }
 
+  /// Null unless that is faster than packing B. Each pass zips it again.
+  [[nodiscard]] const Kernel* kernel_of_zipped_rows() const {
+    if (!takes_dots_) return nullptr;
+    const Kernel* const kernel = KernelSet::find(set_.words->kernels, Access::rows, Encoding::bf16);
+    return kernel != nullptr && accepts(*kernel) && p_.m <= 2 * kernel->height() ? kernel : nullptr;
+  }
+
   [[nodiscard]] const Kernel* cheapest_for_words() const {
     if (!takes_dots_ && !is_narrow(p_.b.type)) return nullptr;
     const Kernel* cheapest = nullptr;
@@ -162,7 +178,10 @@ class Chooser {
     set_.for_each_kernel([&](const Kernel& kernel) {
       if (!kernel.takes_words() || !accepts_words(kernel)) return;
       const KernelCosts costs(p_, kernel);
-      if (const double cost = (real(p_.m) * costs.multiply) + costs.b; cost < least) {
+      const double setup = kernel.unit == nullptr ? tile_setup / real(p_.k) : 0;
+      const double multiply =
+          can_be_shallow(p_, kernel) ? kernel.multiply_cost : costs.multiply + setup;
+      if (const double cost = (real(p_.m) * multiply) + costs.b; cost < least) {
         least = cost;
         cheapest = &kernel;
       }
@@ -201,7 +220,10 @@ class Chooser {
   }
 
   /// With more rows, transposing costs no more than adding up the lanes does.
-  [[nodiscard]] Index most_dotted_rows() const { return set_.half != nullptr ? 4 : 2; }
+  [[nodiscard]] Index most_dotted_rows() const {
+    if (set_.half == nullptr) return 2;
+    return p_.k < 128 || aliases(p_.b.column_stride) ? 4 : tuning_.dotted_rows;
+  }
 
   /// A kernel that computes separate dot products, where that beats transposing B.
   [[nodiscard]] const Kernel* kernel_of_dots(Encoding encoding) const {
@@ -254,15 +276,18 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
   const Encoding encoding = encoding_of(many.type, problem.precision);
   const Kernel* const kernel = set.find(Access::columns, encoding);
   if (kernel == nullptr) return false;
-  // With more, it is staged. If that is to be done either way round, it may as well be transposed.
-  if (few > kernel->height(1))
-    return many.type != problem.accumulator && std::max(problem.m, problem.n) > set.half->lanes;
-  if (request.determinism == Determinism::repeatable && many.columns_contiguous() &&
-      problem.k >= std::max(least_dotted_depth(few, set), 2 * set.lanes)) {
-    if (set.find(Access::dot, encoding) != nullptr) return true;
-    if (few <= 2) return false;
-  }
   const Index lines = std::max(problem.m, problem.n);
+  const bool takes_dots = request.determinism == Determinism::repeatable &&
+                          many.columns_contiguous() &&
+                          few <= std::max(kernel->height(1), request.tuning.dotted_rows) &&
+                          problem.k >= std::max(least_dotted_depth(few, set), 2 * set.lanes);
+  if (takes_dots && set.find(Access::dot, encoding) != nullptr) return true;
+  if (takes_dots && few <= 2) return false;
+  // With more, it is staged. If that is to be done either way round, it may as well be transposed.
+  if (few > kernel->height(1)) {
+    return (many.type != problem.accumulator || request.tuning.prefers_full_width) &&
+           lines > set.half->lanes;
+  }
   if (request.tuning.always_transposes_wide && lines > set.lanes) return true;
   return few > 1 && lines > set.half->lanes && !aliases(many.column_stride);
 }
@@ -283,7 +308,8 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
       takes_bf16_dots(problem, set, request.determinism))
     return set;
   const Index row_of_c = runs_down_columns(problem.c) ? problem.m : problem.n;
-  const Index longest = problem.k <= 32 && row_of_c <= set.half->lanes ? 3 : 1;
+  const Index longest =
+      problem.k <= 32 && row_of_c <= set.half->lanes && !request.tuning.prefers_full_width ? 3 : 1;
   const bool tiny = std::max(problem.m, problem.n) <= longest * set.half->lanes;
   const bool transposes =
       problem.k > 1 && ((problem.m <= max_tile_rows && problem.b.columns_contiguous()) ||

@@ -75,6 +75,8 @@ double output_cycles(const Problem& problem, const KernelSet& set) {
     const bool is_dense = problem.c.column_stride == problem.m * size_of(problem.c.type);
     if (is_dense && sums_are_final(problem) && set.passes->interleaver(problem.m) != nullptr)
       return per_element((2 * copy_cost) + (real(problem.m) / 2), set);
+    if (is_dense && sums_are_final(problem) && 2 * problem.m > set.lanes)
+      return (copy_cost + transpose_cost) / real(problem.m);
     // Otherwise a few rows are turned in small squares.
     return (1 + real(ceil_div(problem.m, 4))) * square_column_cost / real(problem.m);
   }
@@ -184,7 +186,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     b += multiply * costs.b;
     const double whole_words = real(round_up(problem.k * set.a_bytes(kernel), word_bytes)) /
                                real(problem.k * set.a_bytes(kernel));
-    multiply *= blocking.is_shallow ? kernel.multiply_cost * whole_words : costs.multiply;
+    multiply *= blocking.whole != nullptr ? kernel.multiply_cost * whole_words : costs.multiply;
     add_costs_of_words(*this, problem, set);
   } else if (blocking.b == Supply::staged) {
     add_costs_of_staging_b(*this, problem, set);
@@ -200,12 +202,13 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     // Several rows take their columns four at a time.
     lanes = problem.m > 1 && kernel.access == Access::dot ? 4 : 1;
     c += dot_cost;
-  } else if (kernel.a != AFormat::floats) {
+  } else if (kernel.a != AFormat::floats && kernel.takes_words()) {
     lanes = panel_width;
     // An odd vector has a tile of its own, with a broadcast for every instruction.
     const Index vectors = round_up(problem.n, lanes) / set.lanes;
-    if (vectors % 2 == 1 && !blocking.is_shallow) multiply *= 1 + (0.5 / real(vectors));
+    if (vectors % 2 == 1 && blocking.whole == nullptr) multiply *= 1 + (0.5 / real(vectors));
   } else {
+    if (!kernel.takes_words()) multiply *= kernel.multiply_cost;
     multiply = multiply_cycles_in_tiles(multiply, problem, set, row, blocking);
   }
 }

@@ -24,7 +24,7 @@ class Cover {
   void plan(const Kernel& kernel, Index lanes, Index vectors, Index rows, Index columns,
             const ColumnLayout& b);
 
-  /// One patch of one tile, for a `Kernel::shallow`.
+  /// One patch of one tile, for a `Blocking::whole`.
   void plan(MicroKernel whole, Index rows, Index columns);
 
   void run(const Walk& walk, const std::byte* a, const std::byte* b, std::byte* out,

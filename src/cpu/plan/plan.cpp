@@ -51,11 +51,13 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
   // A short walk along K ends before its fetches would pay, so it fetches for the next one.
   const Index depth = std::min(problem.k, blocking.depth);
   const Access access = blocking.kernel->access;
-  if (access == Access::dot) {
+  if (access == Access::dot && tuning.fetches_dots_into_l1) {
     walk.b_near_ahead = depth * element >= kibibyte ? 4 * cache_line : 8 * b.column_stride;
     walk.b_misalignment = b.column_stride;
   } else if (access == Access::rows && std::abs(b.row_stride) > 4 * cache_line) {
-    walk.b_near_ahead = depth <= 16 ? blocking.vectors * set.lanes * element : 4 * b.row_stride;
+    walk.b_near_ahead = depth <= (b_is_far(problem, tuning) ? tuning.short_far_walk : 16)
+                            ? blocking.vectors * set.lanes * element
+                            : 4 * b.row_stride;
     // From beyond L2, aligned rows gain too.
     walk.b_misalignment = bytes > real(tuning.caches.l2) ? 1 : b.row_stride;
   }
@@ -104,7 +106,7 @@ Plan::Plan(Problem& problem, const Request& request) : set(&set_for(problem, req
 
 [[gnu::noinline]] bool Plan::take_slabs(Problem& problem, const Request& request, Index products) {
   if (is_best_exchanged(problem)) problem.transpose();
-  Problem floats = decoded_batch(problem);
+  Problem floats = decoded_batch(problem, request);
   const Plan bare(floats, request);
   if (!bare.is_bare || bare.exchanged) return false;
   *this = bare;

@@ -60,6 +60,12 @@ bool finishes_as_one_row(const Problem& problem) {
          });
 }
 
+/// Whether an operand is decoded into floats. If not, the kernels have to take both as they lie.
+bool decodes_slabs(const Problem& problem, const Request& request) {
+  return !(is_readable(problem, Role::a) && is_readable(problem, Role::b)) &&
+         can_sum_as_floats(problem, request);
+}
+
 Tensor as_floats(const Tensor& tensor, Type type) {
   const auto scaled = [&](Index stride) { return stride / size_of(tensor.type) * size_of(type); };
   return {{type, Layout::strided, scaled(tensor.row_stride), scaled(tensor.column_stride)}, {}};
@@ -74,21 +80,26 @@ Index products_per_slab(const Problem& problem, const Request& request) {
     return 0;
   const Index elements = std::max({m * k, k * n, m * n});
   const Offsets& strides = problem.batch_axes[0].strides;
-  const bool is_bare =
-      is_readable(problem, Role::a) && is_readable(problem, Role::b) && sums_are_final(problem);
-  if (elements > most_elements || is_bare || !can_sum_as_floats(problem, request) ||
-      !can_supply(problem, Role::a, strides.a) || !can_supply(problem, Role::b, strides.b) ||
-      !finishes_as_one_row(problem))
+  if (elements > most_elements || !finishes_as_one_row(problem)) return 0;
+  // Which way round a packed operand is could change the kind of arithmetic.
+  if (problem.a.layout != Layout::strided || problem.b.layout != Layout::strided) return 0;
+  if (decodes_slabs(problem, request)) {
+    if (!can_supply(problem, Role::a, strides.a) || !can_supply(problem, Role::b, strides.b))
+      return 0;
+  } else if (problem.summation != Summation::floats || sums_are_final(problem)) {
     return 0;
+  }
   // The passes write whole vectors.
   return (slab_bytes - cache_line) / size_of(problem.accumulator) / elements;
 }
 
-Problem decoded_batch(const Problem& problem) {
+Problem decoded_batch(const Problem& problem, const Request& request) {
   Problem floats = problem;
   const Type type = problem.accumulator;
-  if (!is_readable(problem, Role::a)) floats.a = as_floats(problem.a, type);
-  if (!is_readable(problem, Role::b)) floats.b = as_floats(problem.b, type);
+  if (decodes_slabs(problem, request)) {
+    if (!is_readable(problem, Role::a)) floats.a = as_floats(problem.a, type);
+    if (!is_readable(problem, Role::b)) floats.b = as_floats(problem.b, type);
+  }
   floats.c = as_floats(problem.c, type);
   floats.bias = {{type, Layout::strided, 0, 0}, {}};
   floats.alpha = 1;

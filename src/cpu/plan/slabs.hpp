@@ -14,7 +14,7 @@ inline constexpr Index slab_buffers = 4;
 /// The products in a slab; zero unless slabs would gain. Exchanging the operands keeps it.
 Index products_per_slab(const Problem& problem, const Request& request);
 
-/// The batch as the kernels see it within a slab: floats, with no epilogue.
-Problem decoded_batch(const Problem& problem);
+/// The batch as the kernels see it within a slab: decoded if need be, and with no epilogue.
+Problem decoded_batch(const Problem& problem, const Request& request);
 
 }  // namespace tilemul::cpu

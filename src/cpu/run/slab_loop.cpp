@@ -19,12 +19,14 @@ struct Supplied {
   Index stride;
 };
 
-Supplied supply(const Passes& passes, const Problem& problem, Role role, const Pointers& first,
+Supplied supply(const Plan& plan, const Problem& problem, Role role, const Pointers& first,
                 Index count, std::byte* buffer) {
   const Offsets& strides = problem.batch_axes[0].strides;
   const Index stride = role == Role::a ? strides.a : strides.b;
   Source source = source_of(problem, role, first);
-  if (is_readable(problem, role)) return {source.data, stride};
+  if (is_readable(problem, role) || plan.blocking.kernel->a != AFormat::floats)
+    return {source.data, stride};
+  const Passes& passes = *plan.set->passes;
   const Index elements = problem.rows_of(role) * problem.columns_of(role);
   source.layout.row_stride = 0;
   source.layout.column_stride = size_of(source.layout.type);
@@ -55,8 +57,8 @@ void multiply_slabs(const Plan& plan, const Problem& problem, const Pointers& da
     // A slab ends with the innermost axis.
     const Index count = std::min({most, products.end - number, axis.size - (number % axis.size)});
     Pointers first = problem.item(data, number);
-    const Supplied a = supply(passes, problem, Role::a, first, count, scratch);
-    const Supplied b = supply(passes, problem, Role::b, first, count, scratch + slab_bytes);
+    const Supplied a = supply(plan, problem, Role::a, first, count, scratch);
+    const Supplied b = supply(plan, problem, Role::b, first, count, scratch + slab_bytes);
     for (Index product = 0; product < count; ++product) {
       plan.cover.run(plan.walk, a.first + (product * a.stride), b.first + (product * b.stride),
                      sums + (product * outputs * passes.element()), &no_inputs);

@@ -30,8 +30,10 @@ TEST_P(Sets, EveryKernelCanCoverAnyBlock) {
       EXPECT_GT(kernel.height(), 0);
       // The last columns of a block may be fewer than a vector.
       EXPECT_GT(kernel.height(1), 0);
-      // Separate dot products take A's codes as they are.
-      EXPECT_EQ(kernel.pack_a != nullptr, traits_of(kernel.a).is_integer && kernel.takes_words());
+      // Separate dot products, and a kernel that is only shallow, take A's codes as they are.
+      EXPECT_EQ(kernel.pack_a != nullptr,
+                traits_of(kernel.a).is_integer && kernel.takes_words() && kernel.micro != nullptr);
+      EXPECT_TRUE(kernel.micro != nullptr || kernel.shallow != nullptr);
       EXPECT_TRUE(!kernel.widens() || kernel.widen != nullptr);
       // Otherwise a turn of the prefetcher would end within a step.
       EXPECT_EQ(kernel.prefetch_period % kernel.step, 0);

@@ -16,6 +16,11 @@ using testing::HasSubstr;
 
 constexpr Options invariant{.determinism = Determinism::invariant};
 
+bool takes_dot_instructions(const std::string& plan) {
+  return plan.find("bf16 words bf16") != std::string::npos ||
+         plan.find("bf16 rows bf16") != std::string::npos;
+}
+
 Tensor any_bf16(Random& random, const Dims& shape) { return any_tensor(random, Type::bf16, shape); }
 
 using Bf16Dots = OnEachIsa;
@@ -30,7 +35,7 @@ TEST_P(Bf16Dots, StayWithinTheBoundAndKeepTheirBits) {
     const Tensor first(Type::f32, {m, n});
     const std::string plan = multiply(a, b, first, invariant);
     if (m == 0 || n == 0) return "";
-    if (plan.find("bf16 words bf16") == std::string::npos) return "another kernel ran: " + plan;
+    if (!takes_dot_instructions(plan)) return "another kernel ran: " + plan;
     const Index chain = std::min<Index>(k, 256) + 64 + 2;
     if (const CheckReport report = check(first.view(), a, b, {}, {.longest_chain = chain});
         !report) {
@@ -87,7 +92,7 @@ TEST_P(Bf16Dots, RepeatableSparesARowOrTwoThePacking) {
     for (const Tensor& c :
          {Tensor(Type::f32, {m, n}), Tensor(Type::f32, {m, n}, column_major(Type::f32, {m, n}))}) {
       const std::string plan = multiply(a, b, c, options);
-      EXPECT_EQ(plan.find("words") != std::string::npos, m == 3) << plan;
+      EXPECT_EQ(takes_dot_instructions(plan), m == 3) << plan;
       EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "") << plan;
       const std::string packed = multiply(a, pack(b), c, options);
       EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "") << packed;

@@ -192,7 +192,9 @@ TEST_P(WordKernelTable, EveryKernelThatTakesWordsEqualsTheReference) {
   Random random(3);
   int shapes = 0;
   isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
-    if (!kernel.takes_words() || kernel.isa != isa().name || kernel.a == cpu::AFormat::bf16) return;
+    if (!kernel.takes_words() || kernel.micro == nullptr || kernel.isa != isa().name ||
+        kernel.a == cpu::AFormat::bf16)
+      return;
     const Index k = kernel.a == cpu::AFormat::floats && !kernel.reads_tail ? 328 : 331;
     shapes += check_every_shape(isa(), kernel, k, 64, random);
     // Whole groups of this depth may have a reader of their own.

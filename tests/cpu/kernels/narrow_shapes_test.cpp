@@ -2,6 +2,7 @@
 // unmapped page, since several of them read on past a row where the next one follows.
 #include <gmock/gmock.h>
 
+#include "api/plan_summary.hpp"
 #include "base/text.hpp"
 #include "support/product.hpp"
 
@@ -40,6 +41,13 @@ struct Case {
   std::string name;
 };
 
+auto first_with(const cpu::Kernel& kernel) {
+  return [&kernel](std::span<const cpu::Choice> choices) {
+    const auto found = std::ranges::find(choices, &kernel, &cpu::Choice::kernel);
+    return found == choices.end() ? std::nullopt : std::optional(*found);
+  };
+}
+
 void check_dot_kernel(const cpu::Isa& isa, const cpu::Kernel& kernel, Random& random) {
   const Types types{traits_of(kernel.a).type.value_or(Type::f32), kernel.b_type()};
   for (const Index k : {1, 15, 16, 31, 33, 64, 65, 127, 700, 16'390}) {
@@ -48,12 +56,8 @@ void check_dot_kernel(const cpu::Isa& isa, const cpu::Kernel& kernel, Random& ra
       const Case given(random, types, m, between(random, 1, 37), k, layout);
       const Options options{.alpha = m == 2 ? 0.5 : 1, .determinism = Determinism::repeatable};
       const Tensor expected = expected_product(given.a, given.b, given.c, options);
-      const auto pick = [&](std::span<const cpu::Choice> choices) {
-        const auto found = std::ranges::find(choices, &kernel, &cpu::Choice::kernel);
-        return found == choices.end() ? std::nullopt : std::optional(*found);
-      };
-      const std::string plan =
-          multiply_by_choice(isa, cpu::machine().tuning, given.a, given.b, given.c, options, pick);
+      const std::string plan = multiply_by_choice(isa, cpu::machine().tuning, given.a, given.b,
+                                                  given.c, options, first_with(kernel));
       EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
       // With a side of two or less, bf16 keeps to the FMA kernels unless A lies along K too.
       if (kernel.a == cpu::AFormat::bf16 && layout == 3) continue;
@@ -66,7 +70,8 @@ class NarrowShapes : public OnEachIsa {
  protected:
   static void check(const Case& given) {
     const Tensor expected = expected_product(given.a, given.b, given.c);
-    const std::string plan = multiply(given.a, given.b, given.c);
+    const std::string plan =
+        multiply(given.a, given.b, given.c, {.determinism = Determinism::invariant});
     EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
   }
 
@@ -113,7 +118,7 @@ TEST_P(NarrowShapes, SeparateDotProductsOfFloatsEqualTheReference) {
   Random random(5);
   const Options options{.determinism = Determinism::repeatable};
   for (const Index k : {32, 47, 64, 161, 700, 4'111}) {
-    for (Index m = 1; m <= 6; ++m) {
+    for (Index m = 1; m <= 8; ++m) {
       const Case given(random, {Type::f32, Type::f32}, m, between(random, 1, 37), k, 2);
       const Tensor expected = expected_product(given.a, given.b, given.c, options);
       const std::string plan = multiply(given.a, given.b, given.c, options);
@@ -125,13 +130,17 @@ TEST_P(NarrowShapes, SeparateDotProductsOfFloatsEqualTheReference) {
 TEST_P(NarrowShapes, ChunksThatRunSideBySideKeepTheirOrder) {
   Random random(3);
   for (const Type type : {Type::f32, Type::f64}) {
-    for (const Index k : {257, 263, 264, 511, 512, 513, 775, 1024, 1301}) {
+    for (const Index k :
+         {257, 263, 264, 511, 512, 513, 768, 769, 775, 1024, 1025, 1301, 1800, 2400}) {
       for (unsigned layout = 0; layout < 4; ++layout) {
         check_rounding(
             Case(random, {type, type}, between(random, 1, 4), between(random, 1, 8), k, layout),
             random, cpu::machine().tuning);
         check_rounding(Case(random, {type, type}, 1, between(random, 1, 64), k, layout), random,
                        cpu::machine().tuning);
+        check_rounding(
+            Case(random, {type, type}, between(random, 1, 2), between(random, 2, 16), k, layout),
+            random, cpu::machine().tuning);
       }
     }
   }
@@ -196,11 +205,110 @@ TEST_P(NarrowShapes, FetchingIntoL1ChangesNoBit) {
   }
 }
 
+TEST_P(NarrowShapes, ALoneRowSweepsBInTheFixedOrder) {
+  Random random(9);
+  cpu::Tuning tuning = cpu::machine().tuning;
+  tuning.sweeps_lone_row = true;
+  // Too small for B to be one block.
+  tuning.caches.l1 = 2 * kibibyte;
+  for (const Type type : {Type::f32, Type::f64}) {
+    for (const Index k : {32, 35, 256, 257, 770}) {
+      for (const Index n : {256, 301, 2048, 2049}) {
+        const Case given(random, {type, type}, 1, n, k, 0);
+        check_rounding(given, random, tuning);
+        const Tensor bias = Tensor(type, {n}).randomize(random);
+        const Tensor c(Type::f16, {1, n});
+        const Options options{.alpha = 0.5, .bias = bias.view(), .post_ops = {relu()}};
+        const Tensor expected = expected_product(given.a, given.b, c, options);
+        const std::string plan = multiply_on(isa(), tuning, given.a, given.b, c, options);
+        EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
+      }
+    }
+  }
+}
+
+TEST_P(NarrowShapes, ShortColumnsOfADenseOutputEndWhereTheyShould) {
+  Random random(10);
+  for (Index m = 2; m < 16; ++m) {
+    for (const Index n : {8, 16, 17, 23, 78, 300})
+      check_rounding(Case(random, {Type::f32, Type::f32}, m, n, 21, 4), random,
+                     cpu::machine().tuning);
+  }
+}
+
+TEST_P(NarrowShapes, AKernelThatIsOnlyShallowEqualsTheReference) {
+  Random random(11);
+  isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
+    if (kernel.micro != nullptr) return;
+    const Types types{traits_of(kernel.a).type.value_or(Type::f32), kernel.b_type()};
+    for (Index k = 1; k <= 64; ++k) {
+      const Case given(random, types, between(random, 4, 13), between(random, 1, 50), k,
+                       static_cast<unsigned>(k % 4));
+      const Tensor expected = expected_product(given.a, given.b, given.c);
+      const std::string plan = multiply_by_choice(isa(), cpu::machine().tuning, given.a, given.b,
+                                                  given.c, {}, first_with(kernel));
+      EXPECT_THAT(plan, HasSubstr(cpu::kernel_name(isa().f32, kernel))) << given.name;
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    }
+  });
+}
+
 class NarrowBf16 : public NarrowShapes {};
 
 TEST_P(NarrowBf16, EqualsTheReference) {
   check_short_sides({Type::bf16, Type::bf16});
   check_dot_kernels(cpu::AFormat::bf16);
+}
+
+TEST_P(NarrowBf16, RowsOfBGiveTheBitsOfPackedPanels) {
+  const cpu::Kernel* const zipping =
+      cpu::KernelSet::find(isa().f32.words->kernels, cpu::Access::rows, cpu::Encoding::bf16);
+  if (zipping == nullptr) GTEST_SKIP() << "this set always packs B";
+  Random random(12);
+  for (const cpu::Tuning& row : cpu::tuning_rows()) {
+    cpu::Tuning tuning = row;
+    // B then counts as far, and its chains are parked.
+    if (one_in(random, 2)) tuning.caches = {2 * kibibyte, 16 * kibibyte, 64 * kibibyte};
+    for (Index m = 1; m <= 13; ++m) {
+      const Case given(random, {Type::bf16, Type::bf16}, m,
+                       one_of(random, {2, 15, 17, 64, 131, 300}),
+                       one_of(random, {1, 2, 9, 256, 257, 601}), one_of(random, {0U, 1U, 4U}));
+      const Options options{.alpha = one_of(random, {1.0, 0.5}),
+                            .determinism = Determinism::invariant};
+      const Tensor expected = expected_product(given.a, given.b, given.c);
+      multiply(given.a.randomize(random), pack(given.b.randomize(random)), expected, options);
+      const std::string plan = multiply_by_choice(isa(), tuning, given.a, given.b, given.c, options,
+                                                  first_with(*zipping));
+      EXPECT_THAT(plan, HasSubstr("bf16 rows bf16")) << given.name;
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    }
+  }
+}
+
+TEST_P(NarrowBf16, ATinyBatchMayShareAPackedB) {
+  Random random(14);
+  const Tensor a = operand(random, Type::bf16, {8, 2, 8}, true);
+  const Tensor b = operand(random, Type::bf16, {8, 2}, false);
+  const Tensor c = operand(random, Type::bf16, {8, 2, 2}, true);
+  const Options options{.determinism = Determinism::repeatable};
+  const Tensor expected = expected_product(a, b, c, options);
+  const std::string plan = multiply(a, pack(b), c, options);
+  EXPECT_EQ(c.difference_from(expected), "") << plan;
+}
+
+TEST_P(NarrowBf16, TinyBatchesWithPostOpsGoBySlabs) {
+  if (cpu::KernelSet::find(isa().f32.words->kernels, cpu::Access::rows, cpu::Encoding::bf16) ==
+      nullptr)
+    GTEST_SKIP() << "this set always packs B";
+  Random random(13);
+  const Tensor a = operand(random, Type::bf16, {600, 2, 3}, false);
+  const Tensor b = operand(random, Type::bf16, {600, 3, 2}, false);
+  const Tensor c(Type::f32, {600, 2, 2});
+  const Options options{.post_ops = {gelu()}, .determinism = Determinism::invariant};
+  const Tensor expected = expected_product(a, b, c, options);
+  EXPECT_THAT(multiply(a, b, c, options),
+              testing::AllOf(HasSubstr("bf16 rows bf16"), HasSubstr("in slabs of")));
+  EXPECT_EQ(c.difference_from(expected), "");
 }
 
 TILEMUL_ON_EACH_ISA(NarrowShapes, floats_and_integers);

@@ -13,7 +13,8 @@ inline constexpr Heights decoding{2, 4, 0, 1};
 inline constexpr WordShapes word_shapes{.narrow_floats = {1, 2, 0, 1},
                                         .halves = {{4, 4}, {4, 4}, decoding},
                                         .nibbles = {{4, 5}, {4, 5}, decoding},
-                                        .byte_runs = {2}};
+                                        .byte_runs = {2},
+                                        .split_rows = 4};
 
 // A dot product needs no register for its products, and twelve sums to hide its latency.
 inline constexpr WordShapes vnni_shapes{.dots = {{4, 6, 0, 2, 0, 0, 0, 1}, {4, 6}, decoding},

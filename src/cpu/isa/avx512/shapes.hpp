@@ -13,7 +13,7 @@ inline constexpr FloatShapes float_shapes{.undecoded = {8, 12, 8, 6, 0, 0, 0, 2}
                                           .decoding_and_transposing = {4},
                                           .dotting = {4}};
 // A B of f64 that is stored [N, K] is left to AVX2.
-inline constexpr FloatShapes f64_shapes{.undecoded = {8, 8, 8, 6, 0, 0, 0, 2}};
+inline constexpr FloatShapes f64_shapes{.undecoded = {8, 8, 6, 6, 0, 0, 0, 2}};
 
 // A panel is one vector, so the main tiles are four panels wide. Three rows leave room for their
 // chains, which then stay in registers too.
@@ -27,6 +27,7 @@ inline constexpr Heights dotting{6, 8, 6, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}
 inline constexpr WordShapes vnni_shapes{.dots = {dotting, {3, 3, 0, 3}, usual.decoding},
                                         .byte_runs = {2}};
 // bf16's takes six cycles, so a tile of one vector needs all the rows that it can have.
-inline constexpr WordShapes bf16_shapes{.bf16 = {8, 8, 0, 6}, .bf16_runs = {2}};
+inline constexpr WordShapes bf16_shapes{
+    .bf16 = {12, 8, 8, 6}, .bf16_rows = {6, 0, 0, 6, 0, 0, 0, 2}, .bf16_runs = {2}};
 
 }  // namespace tilemul::cpu::avx512

@@ -96,6 +96,16 @@ VectorOf<std::uint8_t, Width> load_codes(const std::byte* from, Index count) {
   if constexpr (MasksBytes<Simd>) {
     const auto loaded = Simd::load_bytes(from, count);
     std::memcpy(&codes, &loaded, Width);
+  } else if (MasksLanes<Simd> && count >= word_bytes) {
+    // Whole words are masked, and the last few bytes are read from further back.
+    using Bits = typename Simd::Bits;
+    Bits lanes;
+    TILEMUL_EACH (lane, Simd::lanes) lanes[lane] = lane;
+    const auto words = static_cast<std::uint32_t>(count >> 2);
+    const auto last = static_cast<std::uint32_t>(
+        std::uint64_t{read<std::uint32_t>(from + count - word_bytes)} >> (32 - (8 * (count & 3))));
+    const Bits loaded = Bits(Simd::load_first(from, words)) | (Bits(lanes == words) & last);
+    std::memcpy(&codes, &loaded, Width);
   } else {
     const std::array loaded{load_few(from, std::min<Index>(count, 16)),
                             load_few(from + 16, count - 16)};

@@ -31,15 +31,15 @@ class DotReader {
         live_(at.patch.width) {}
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    Sum by_group[Height][Simd::lanes / group] = {};
-    for (Index first = 0; opaque(first) < live_; first += group) {
-      Sum partial[Height][group + int{Runs::moves_b}] = {};
+    Index first = 0;
+    do {
+      Sum partial[Height][group + int{Runs::moves_b}];
+      for_each_sum<Height, group + int{Runs::moves_b}>(
+          [&](int r, int c) { partial[r][c] = Sum{}; });
       take_fewest(partial, first, depth);
-      TILEMUL_EACH (r, Height) by_group[r][first / group] = folded<group>(partial[r]);
-    }
-    TILEMUL_EACH (r, Height) {
-      sums[r][0] = sum_of<is_exact>(sums[r][0], Vector(folded<Simd::lanes / group>(by_group[r])));
-    }
+      add_group<0>(sums, partial, first, Sum{}, std::make_integer_sequence<int, Simd::lanes>());
+      first = opaque(first + group);
+    } while (first < live_);
     a_ += depth * Runs::a_bytes;
     b_ += depth * Runs::b_bytes;
   }
@@ -62,6 +62,28 @@ class DotReader {
       const Sum high = folded<Count / 2>(sums + (Count / 2));
       return unzip<0>(low, high) + unzip<1>(low, high);
     }
+  }
+
+  /// Adds up the lanes of a group's sums from `Row` on, for as many rows at once as fill a vector.
+  /// Those `totals` then go to their columns' lanes.
+  template <int Row, int Columns, int... Lane>
+  [[gnu::always_inline]] static void add_group(Sums& sums, const Sum (&partial)[Height][Columns],
+                                               Index first, Sum totals,
+                                               std::integer_sequence<int, Lane...> lanes) {
+    constexpr int rows = Simd::lanes / group;
+    if constexpr (Row % rows == 0) {
+      Sum by_row[rows];
+      TILEMUL_EACH (r, rows) by_row[r] = folded<group>(partial[std::min(Row + r, Height - 1)]);
+      totals = folded<rows>(by_row);
+    }
+    const Sum placed =
+        __builtin_shufflevector(totals, totals, (Row % rows * group) + (Lane % group)...);
+    using Places = decltype(totals < placed);
+    Vector& sum = sums[Row][0];
+    sum = Places{(Lane / group * group)...} == static_cast<int>(first)
+              ? sum_of<is_exact>(sum, Vector(placed))
+              : sum;
+    if constexpr (Row + 1 < Height) add_group<Row + 1>(sums, partial, first, totals, lanes);
   }
 
   /// A column that is repeated costs its loads all the same, so a lone row has smaller groups too.

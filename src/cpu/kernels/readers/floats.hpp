@@ -13,12 +13,14 @@ class InterleavedReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
+  static constexpr bool reads_as_stored = !Copies && ((Members == native_encoding<Simd>) && ...);
   static constexpr ReaderTraits reads{
+      .has_own_epilogue = reads_as_stored,
       .shares_fetching = Simd::lanes == panel_width &&
                          ((Members != Encoding::tf32 && Members != native_encoding<Simd>) && ...) &&
                          Height > 2 && Vectors == Simd::main_vectors && !Copies,
-      .paired_sums =
-          !Copies && !EmulatesFma<Simd> && ((Members == native_encoding<Simd>) && ...) ? 4 : 0};
+      .paired_sums = reads_as_stored && !EmulatesFma<Simd> ? 4 : 0,
+      .most_chains = SinglePrecision<Simd> && Height <= 2 && Vectors == 1 ? 4 : 2};
 
   [[gnu::always_inline]] explicit InterleavedReader(const TileStart& at)
       : a_{at.a, at.walk.a_row_stride, at.walk.a_depth_stride},
@@ -51,10 +53,11 @@ class InterleavedReader {
     masks ? take_in<true>(sums, depth) : take_in<false>(sums, depth);
   }
 
-  /// Takes a whole chunk into `first`, and side by side with it `depth` k of the next.
-  [[gnu::always_inline]] void multiply_two(Sums& first, Sums& second, Index depth) {
+  /// Takes a chunk into each of the `whole` chains, and the `depth` k after those into the `last`.
+  [[gnu::always_inline]] void multiply_side_by_side(Index depth, Sums& last, auto&... whole) {
     const bool masks = Vectors == 1 && (MasksLanes<Simd> || readable_ < Simd::lanes);
-    masks ? take_in_two<true>(first, second, depth) : take_in_two<false>(first, second, depth);
+    masks ? take_in_chains<true>(depth, last, whole...)
+          : take_in_chains<false>(depth, last, whole...);
   }
 
  private:
@@ -91,15 +94,23 @@ class InterleavedReader {
   }
 
   template <bool Masked>
-  [[gnu::always_inline]] void take_in_two(Sums& first, Sums& second, Index depth) {
+  [[gnu::always_inline]] void take_in_chains(Index depth, Sums& last, auto&... whole) {
     readable_ = std::min<Index>(readable_, Simd::lanes);
-    InterleavedReader early = *this;
-    aim(a_.at + (chunk_depth * a_.depth_stride), b_ + (chunk_depth * depth_stride_));
-    for (Index left = depth; left > 0; --left) {
-      early.take_in_step<Masked>(first);
-      take_in_step<Masked>(second);
-    }
-    for (Index left = chunk_depth - depth; left > 0; --left) early.take_in_step<Masked>(first);
+    for (Index left = depth; left > 0; --left) take_in_each<Masked>(whole..., last);
+    for (Index left = chunk_depth - depth; left > 0; --left) take_in_each<Masked>(whole...);
+    skip(((sizeof...(whole) - 1) * chunk_depth) + depth);
+  }
+
+  /// One k of each of several chunks.
+  template <bool Masked>
+  [[gnu::always_inline]] void take_in_each(Sums& first, auto&... later) {
+    [[maybe_unused]] InterleavedReader ahead = *this;
+    ((ahead.skip(chunk_depth), ahead.template take_in_one<0, Masked>(later)), ...);
+    take_in_step<Masked>(first);
+  }
+
+  [[gnu::always_inline]] void skip(Index depth) {
+    aim(a_.at + (depth * a_.depth_stride), b_ + (depth * depth_stride_));
   }
 
   [[gnu::always_inline]] void take_in_fetching(Sums& sums, Index& depth) {
@@ -260,7 +271,7 @@ class ColumnReader {
   }
 
   /// Takes a whole chunk into `first`, and side by side with it `depth` k of the next.
-  [[gnu::always_inline]] void multiply_two(Sums& first, Sums& second, Index depth) {
+  [[gnu::always_inline]] void multiply_side_by_side(Index depth, Sums& second, Sums& first) {
     for (Index left = chunk_depth; left > 0; left -= step) {
       take_in_step(first, 0);
       advance(chunk_depth);

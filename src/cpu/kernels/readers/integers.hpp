@@ -46,8 +46,10 @@ class IntegerReader {
  private:
   using Sums = typename Words::Sums;
   using Bits = typename Simd::Bits;
-  /// Whether a burst is short enough to be unrolled whole.
-  static constexpr bool has_short_bursts = Step::burst != 0 && Step::burst <= reads.prefetch_period;
+  /// Whether a burst is short enough to be unrolled whole. Few CPUs have 512 bits and no dot
+  /// instruction, so there only the usual, scaled sums are worth that code.
+  static constexpr bool has_short_bursts =
+      Step::burst != 0 && Step::burst <= reads.prefetch_period && (Scaled || Simd::lanes < 16);
 
   [[gnu::always_inline]] void add_exactly(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
     Sums sums = {};

@@ -25,10 +25,14 @@ struct ReaderTraits {
   bool is_called = false;
   /// Whether a tile is long enough to repay prefetching the rows of its sums.
   bool fetches_sums = true;
+  /// Whether a tile of the main width may be so short in K as to repay an epilogue of its own.
+  bool has_own_epilogue = true;
   /// Whether it follows `Walk::b_ahead`.
   bool shares_fetching = false;
-  /// A tile of no more sums than this cannot hide the FMA's latency, and calls `multiply_two`.
+  /// A tile of no more sums than this cannot hide the FMA's latency, and calls
+  /// `multiply_side_by_side` for up to so many chains.
   int paired_sums = 0;
+  int most_chains = 2;
 };
 
 /// A register tile at its first k, where its reader is made.

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "cpu/kernels/readers/reader.hpp"
+#include "cpu/kernels/steps/runs.hpp"
 
 namespace tilemul::cpu {
 
@@ -45,6 +46,17 @@ struct HalfStep : WordByWord<HalfStep<Simd>, Simd, 4> {
 
   static Bits add(Bits sums, Bits a, Bits b, bool /*first*/) {
     return Simd::add_half_products(sums, a, b);
+  }
+};
+
+/// Bytes of types `A` and `B` as they are stored, which are both widened in registers.
+template <class Simd, Type A, Type B>
+struct SplitStep : WordByWord<SplitStep<Simd, A, B>, Simd, 2> {
+  using Bits = typename Simd::Bits;
+  static constexpr double cost = 0.72;
+
+  static Bits add(Bits sums, Bits a, Bits b, bool /*first*/) {
+    return HalfRuns<Simd, A, B>::add(sums, a, b);
   }
 };
 
