@@ -17,9 +17,9 @@ class Repeats {
     Latest& own = latest;
     if (!is_alike(call, own.call)) [[unlikely]] {
       own = {call, 0, nullptr};
-    } else if (own.plan == nullptr && own.count < worth_planning && ++own.count == worth_planning &&
-               is_small(call)) [[unlikely]] {
-      own.plan = keep(make());
+    } else if (own.count < worth_planning) [[unlikely]] {
+      ++own.count;
+      if (own.count == worth_planning && is_small(call)) own.plan = keep(make());
     }
     return own.plan;
   }

@@ -171,6 +171,21 @@ void multiply_patch_by_calls(const Patch& patch, const Walk& walk, const std::by
   shared(patch, walk, a, b, out, inputs, &Caller::template chain_of<Reader>);
 }
 
+/// Takes a short list of blocks into a tile, and adds beta times what `target` holds.
+template <class Tile, class Reader>
+[[gnu::always_inline]] inline void reduce_blocks(Tile& tile, Reader& reader, const Walk& walk,
+                                                 const BlockInputs& inputs, const std::byte* a,
+                                                 const std::byte* b, std::byte* target) {
+  for (Index block = 1;; ++block) {
+    reader.multiply(tile.sums, walk.depth);
+    if (block == inputs.blocks->count) break;
+    reader.aim(a + inputs.blocks->a[block], b + inputs.blocks->b[block]);
+  }
+  if (inputs.finish == nullptr) return;
+  tile.add_scaled(static_cast<typename Tile::Scalar>(inputs.finish->beta),
+                  {target, walk.out_stride});
+}
+
 /// A `MicroKernel` for at most one chunk, with no inputs but blocks and beta if it `Reduces`. It is
 /// apart from the general one because setting up for those takes as long as a whole 8 x 8 x 8
 /// product.
@@ -190,15 +205,10 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
       Tile tile(Vectors == 1 && !Reduces && walk.out_padded ? Simd::lanes : patch.width);
       tile.clear();
       Reader reader({patch, walk, a, columns, nullptr, 0});
-      for (Index block = 1;; ++block) {
+      if constexpr (Reduces) {
+        reduce_blocks(tile, reader, walk, *inputs, a, columns, target);
+      } else {
         reader.multiply(tile.sums, walk.depth);
-        if (!Reduces || block == inputs->blocks->count) break;
-        if constexpr (Reduces)
-          reader.aim(a + inputs->blocks->a[block], columns + inputs->blocks->b[block]);
-      }
-      if (Reduces && inputs->finish != nullptr) {
-        tile.add_scaled(static_cast<typename Tile::Scalar>(inputs->finish->beta),
-                        {target, walk.out_stride});
       }
       if (!Reduces && Vectors == Simd::main_vectors && Height > 2 && walk.out_ahead != 0)
         tile.prefetch_rows({target, walk.out_stride}, walk.out_ahead);

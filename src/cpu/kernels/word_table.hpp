@@ -46,12 +46,18 @@ struct ZippingReading {
 };
 
 template <class Simd, Heights Shapes, Duty For>
-inline constexpr Kernel zipping = with_micro_kernels<Simd, ZippingReading<Simd>, Shapes, For>(
-    {.isa = Simd::name,
-     .access = Access::rows,
-     .a = AFormat::bf16,
-     .b = Encoding::bf16,
-     .multiply_cost = Bf16Step<Simd>::cost});
+consteval Kernel zipping_kernel() {
+  return with_micro_kernels<Simd, ZippingReading<Simd>, Shapes, For>(
+      {.isa = Simd::name,
+       .access = Access::rows,
+       .a = AFormat::bf16,
+       .b = Encoding::bf16,
+       .multiply_cost = Bf16Step<Simd>::cost});
+}
+
+template <class Simd, Heights Shapes>
+inline constexpr Kernel plain_zipping =
+    zipping_kernel<Simd, Shapes, Duty::plain>();  // NOLINT(*-cast)
 
 /// The kinds of kernel that a set has, each for every type that it can serve.
 struct WordShapes {
@@ -96,8 +102,8 @@ class WordKernels : public KernelList {
       add(with_micro_kernels<Simd, Bf16Reading, Shapes.bf16>(kernel));
     }
     if constexpr (Shapes.bf16_rows[0] > 0) {
-      Kernel kernel = zipping<Simd, Shapes.bf16_rows, Duty::general>;
-      kernel.plain = &zipping<Simd, Heights{Shapes.bf16_rows[0]}, Duty::plain>;
+      Kernel kernel = zipping_kernel<Simd, Shapes.bf16_rows, Duty::general>();
+      kernel.plain = &plain_zipping<Simd, Heights{Shapes.bf16_rows[0]}>;
       add(kernel);
     }
     add_for_stored_bytes<AFormat::i8, Type::i8>();

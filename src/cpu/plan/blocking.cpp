@@ -364,12 +364,15 @@ class Blocker {
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
     // Two workers would fight over the lines where their tiles meet in each row.
     if (can_be_shallow(p_, kernel_)) made_.tile_columns = 8 * most_columns(depth);
-    if (made_.b != Supply::staged || !is_main_) return;
-    if (prefetch) choose_copying();
+    if (made_.b == Supply::staged && is_main_) stage_floats_of_b(prefetch, depth);
+  }
+
+  void stage_floats_of_b(bool is_fetched, Index depth) {
+    if (is_fetched) choose_copying();
     // A block that only a few rows read need never leave L1.
-    if (p_.m <= 4 * set_.main_rows && made_.copying == nullptr)
-      made_.columns =
-          std::min(made_.columns, fitting(caches_.l1 / 2, depth * element_, fewest_columns));
+    if (p_.m > 4 * set_.main_rows || made_.copying != nullptr) return;
+    made_.columns =
+        std::min(made_.columns, fitting(caches_.l1 / 2, depth * element_, fewest_columns));
   }
 
   /// Where the output dominates, it is best written in long runs.

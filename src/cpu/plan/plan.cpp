@@ -63,6 +63,13 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
   }
 }
 
+/// How far ahead the output is fetched, where so few FMAs do not hide the wait for its lines.
+Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
+  const bool waits = problem.k < 16 && problem.n >= 4 * set.main_columns() &&
+                     real(problem.m) * real(problem.n * set.element()) > real(tuning.caches.l1);
+  return waits ? 4 * cache_line : 0;
+}
+
 /// Whether it is one product of strided floats, whose sums are C's elements.
 bool is_plain(const Problem& problem) {
   const auto is_strided = [](const Tensor& tensor) {
@@ -198,10 +205,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
     walk.a_ahead = rows * walk.a_row_stride;
   walk.shuffles_a = tuning.broadcasts < 2 && walk.a_depth_stride == set->element();
   aim_near_fetches(walk, problem, *set, tuning, blocking);
-  // So few FMAs do not hide the wait for C's lines.
-  if (problem.k < 16 && problem.n >= 4 * set->main_columns() &&
-      real(problem.m) * real(problem.n * set->element()) > real(tuning.caches.l1))
-    walk.out_ahead = 4 * cache_line;
+  walk.out_ahead = output_lead(problem, *set, tuning);
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;

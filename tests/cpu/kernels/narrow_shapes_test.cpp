@@ -174,9 +174,10 @@ TEST_P(NarrowShapes, BroadcastingByShufflesChangesNoBit) {
   cpu::Tuning tuning = cpu::machine().tuning;
   tuning.broadcasts = 1;
   for (Index m = 5; m <= 17; ++m) {
-    for (const Index k : {7, 8, 16, 45, 300})
+    for (const Index k : {7, 8, 16, 45, 300}) {
       check_rounding(Case(random, {Type::f32, Type::f32}, m, between(random, 9, 16), k, 0), random,
                      tuning);
+    }
   }
 }
 
@@ -230,9 +231,10 @@ TEST_P(NarrowShapes, ALoneRowSweepsBInTheFixedOrder) {
 TEST_P(NarrowShapes, ShortColumnsOfADenseOutputEndWhereTheyShould) {
   Random random(10);
   for (Index m = 2; m < 16; ++m) {
-    for (const Index n : {8, 16, 17, 23, 78, 300})
+    for (const Index n : {8, 16, 17, 23, 78, 300}) {
       check_rounding(Case(random, {Type::f32, Type::f32}, m, n, 21, 4), random,
                      cpu::machine().tuning);
+    }
   }
 }
 

@@ -104,7 +104,7 @@ VectorOf<std::uint8_t, Width> load_codes(const std::byte* from, Index count) {
     const auto words = static_cast<std::uint32_t>(count >> 2);
     const auto last = static_cast<std::uint32_t>(
         std::uint64_t{read<std::uint32_t>(from + count - word_bytes)} >> (32 - (8 * (count & 3))));
-    const Bits loaded = Bits(Simd::load_first(from, words)) | (Bits(lanes == words) & last);
+    const Bits loaded = lanes == words ? Bits{} + last : Bits(Simd::load_first(from, words));
     std::memcpy(&codes, &loaded, Width);
   } else {
     const std::array loaded{load_few(from, std::min<Index>(count, 16)),
@@ -168,7 +168,7 @@ inline constexpr int deepest_transpose = TransposesHalves<Simd> ? Simd::lanes / 
 
 /// Pairs of bf16 move as 32-bit words, which halves the shuffles.
 template <class Simd, Encoding From>
-inline constexpr int widest_run =
+inline constexpr int widest_run =  // NOLINTNEXTLINE(*-cast)
     deepest_transpose<Simd> * (SinglePrecision<Simd> && From == Encoding::bf16 ? 2 : 1);
 
 /// Reads `Depth` consecutive elements from each of `lanes` runs, so that vector d holds element d

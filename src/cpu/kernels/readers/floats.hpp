@@ -104,8 +104,10 @@ class InterleavedReader {
   /// One k of each of several chunks.
   template <bool Masked>
   [[gnu::always_inline]] void take_in_each(Sums& first, auto&... later) {
-    [[maybe_unused]] InterleavedReader ahead = *this;
-    ((ahead.skip(chunk_depth), ahead.template take_in_one<0, Masked>(later)), ...);
+    if constexpr (sizeof...(later) > 0) {
+      InterleavedReader ahead = *this;
+      ((ahead.skip(chunk_depth), ahead.template take_in_one<0, Masked>(later)), ...);
+    }
     take_in_step<Masked>(first);
   }
 
