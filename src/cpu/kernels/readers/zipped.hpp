@@ -47,7 +47,10 @@ class ZippingReader {
 
   [[nodiscard, gnu::always_inline]] Halves load(const std::byte* row, int vector) const {
     if constexpr (Vectors == 1) return Halves(load_codes<Simd, sizeof(Halves)>(row, readable_));
-    return read<Halves>(row + (vector + 1 == Vectors ? last_offset_ : vector * sizeof(Halves)));
+    Halves codes;
+    std::memcpy(&codes, row + (vector + 1 == Vectors ? last_offset_ : vector * sizeof codes),
+                sizeof codes);
+    return codes;
   }
 
   [[gnu::always_inline]] static Vector zipped(Halves first, Halves second) {
