@@ -56,6 +56,7 @@ add_library(tilemul_objects OBJECT
   cpu/plan/key.cpp
   cpu/plan/plan.cpp
   cpu/plan/slabs.cpp
+  cpu/plan/streams.cpp
   cpu/plan/tiling.cpp
   cpu/plan/workspace_layout.cpp
   cpu/run/batch_reduce.cpp

@@ -42,6 +42,8 @@ Runner prepare(const Case& problem, const std::string& variant) {
     });
   }
   // The views are made in every call, as a user's would be.
+  if (!problem.constant_b && variant.empty())
+    return looping(1, [=](auto) { tilemul::matmul(a(), b(), c()); });
   if (!problem.constant_b)
     return looping(1, [=](auto) { tilemul::matmul(a(), b(), c(), options); });
   std::vector<tilemul::Packed> weights;

@@ -3,12 +3,13 @@
 
 #include "api/quantized_activations.hpp"
 #include "backend/loader.hpp"
+#include "base/branches.hpp"
 
 namespace tilemul {
 
-/// Without branches, which a tiny product notices.
 inline bool involves_device(const ConstView& a, const ConstView& b, const Options& options) {
-  return (int{!options.device.is_cpu()} | int{a.is_on_device()} | int{b.is_on_device()}) != 0;
+  return !usually(options.device.is_cpu()) || !usually(!a.is_on_device()) ||
+         !usually(!b.is_on_device());
 }
 
 /// Throws if `involves_device`. `function` is the caller's name.

@@ -47,19 +47,28 @@ class PackedCheck {
   std::optional<PackedContents> planned_;
 };
 
-/// A bit for each `Slot` that holds a pointer.
-[[gnu::always_inline]] inline unsigned slots_in(const Tensors& tensors) {
+/// Calls `use` with the pointer of each `Slot` before the post-ops', the last one first.
+[[gnu::always_inline]] inline auto with_attribute_data(const Tensors& tensors, const auto& use) {
   const QuantizationData& a = tensors.a_quantization;
   const QuantizationData& b = tensors.b_quantization;
-  const auto bits_of = [&](const auto*... data) {
+  return use(tensors.out_zero_point, tensors.out_scale, b.global_scale, b.zero_point, b.scale,
+             a.global_scale, a.zero_point, a.scale);
+}
+
+/// A bit for each `Slot` that holds a pointer.
+unsigned slots_in(const Tensors& tensors) {
+  return with_attribute_data(tensors, [&](const auto*... data) {
     unsigned slots = tensors.post_ops.empty() ? 0 : 1;
-    // Usually there is none, which a tiny product should learn quickly.
-    if ((reinterpret_cast<std::uintptr_t>(data) | ...) == 0) return slots << sizeof...(data);
     ((slots = (2 * slots) + (data != nullptr ? 1 : 0)), ...);
     return slots;
-  };
-  return bits_of(tensors.out_zero_point, tensors.out_scale, b.global_scale, b.zero_point, b.scale,
-                 a.global_scale, a.zero_point, a.scale);
+  });
+}
+
+[[gnu::always_inline]] inline bool has_only_matrices(const Tensors& tensors) {
+  return with_attribute_data(tensors, [&](const auto*... data) {
+    return (reinterpret_cast<std::uintptr_t>(tensors.bias) | tensors.post_ops.size() |
+            (reinterpret_cast<std::uintptr_t>(data) | ...)) == 0;
+  });
 }
 
 unsigned slots_for(const ConstView& a, const ConstView& b, const Options& options) {
@@ -79,12 +88,10 @@ unsigned slots_for(const ConstView& a, const ConstView& b, const Options& option
        " was given, but the plan has no such tensor; plan with a view of it");
 }
 
-[[gnu::noinline]] void plan_and_run(const ConstView& a, const ConstView& b, const View& c,
-                                    const Options& options) {
+[[gnu::noinline]] void run_once(const ConstView& a, const ConstView& b, const View& c,
+                                const Options& options, RecentPlans* recent) {
   const Settings& defaults = settings();
-  RecentProducts* const recent = RecentProducts::of_this_thread();
-  const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose,
-                        recent != nullptr ? &recent->plans : nullptr);
+  const Product product(a, b, c, options, request_for(options, defaults), defaults.verbose, recent);
   std::array<const void*, max_post_op_tensors> post_op_data;
   product.run(tensors_of(a, b, c, options, post_op_data), nullptr);
 }
@@ -97,18 +104,34 @@ unsigned slots_for(const ConstView& a, const ConstView& b, const Options& option
       ->run(tensors_of(a, b, c, options, post_op_data), nullptr);
 }
 
-/// Inlined twice, so that default options cost a tiny product nothing.
+[[gnu::noinline]] void plan_and_run(const ConstView& a, const ConstView& b, const View& c,
+                                    const Options& options) {
+  const cpu::DefaultFloatModes modes;
+  if (involves_device(a, b, options)) {
+    run_on_device(a, b, c, options);
+    return;
+  }
+  RecentProducts* const recent = RecentProducts::of_this_thread();
+  if (recent != nullptr && RecentProducts::can_keep(a, b, c, options)) {
+    recent->plan_and_run(a, b, c, options);
+  } else {
+    run_once(a, b, c, options, recent != nullptr ? &recent->plans : nullptr);
+  }
+}
+
+/// Inlined twice, so that default options cost a tiny product nothing. Every way ends in a jump.
 [[gnu::always_inline]] inline void multiply(const ConstView& a, const ConstView& b, const View& c,
                                             const Options& options) {
-  const cpu::DefaultFloatModes modes;
-  if (involves_device(a, b, options)) [[unlikely]] {
-    run_on_device(a, b, c, options);
-  } else if (RecentProducts* const recent = RecentProducts::can_keep(a, b, c, options)
-                                                ? RecentProducts::of_this_thread()
-                                                : nullptr) {
-    recent->multiply(a, b, c, options);
-  } else {
+  const Product* const kept =
+      !involves_device(a, b, options) && RecentProducts::can_keep(a, b, c, options)
+          ? RecentProducts::find(a, b, c, options)
+          : nullptr;
+  if (kept == nullptr) [[unlikely]] {
     plan_and_run(a, b, c, options);
+  } else if (kept->can_run_at_once(a.data(), b.data(), c.data())) [[likely]] {
+    kept->run_at_once(a.data(), b.data(), c.data());
+  } else {
+    RecentProducts::run(*kept, a.data(), b.data(), c.data(), bias_of(options));
   }
 }
 
@@ -126,7 +149,7 @@ Tensors tensors_of(const ConstView& a, const ConstView& b, const View& c, const 
   return {a.data(),
           b.data(),
           c.data(),
-          options.bias ? options.bias->data() : nullptr,
+          bias_of(options),
           quantization_data_of(a),
           quantization_data_of(b),
           post_op_data.first(count),
@@ -165,9 +188,10 @@ struct __attribute__((visibility("hidden"))) Plan::State {
     return product != nullptr ? question(*product) : question(*on_device);
   }
 
-  [[gnu::always_inline]] void run(const Tensors& tensors, std::byte* workspace) const {
+  [[gnu::noinline]] void run(const Tensors& tensors, std::byte* workspace) const {
     const cpu::DefaultFloatModes modes;
-    if (const unsigned extra = slots_in(tensors) & ~slots; extra != 0) refuse_unplanned(extra);
+    const unsigned extra = has_only_matrices(tensors) ? 0 : slots_in(tensors) & ~slots;
+    if (extra != 0) refuse_unplanned(extra);
     if (product == nullptr) [[unlikely]] {
       run_on_device(tensors, workspace);
       return;
@@ -191,7 +215,15 @@ Plan::Plan(const ConstView& a, const ConstView& b, const View& c, const Options&
   state_ = std::make_shared<const State>(a, b, c, options);
 }
 
-void Plan::run(const Tensors& tensors) const { state_->run(tensors, nullptr); }
+void Plan::run(const Tensors& tensors) const {
+  const Product* const product = state_->product.get();
+  if (usually(product != nullptr) && usually(has_only_matrices(tensors)) &&
+      product->can_run_at_once(tensors.a, tensors.b, tensors.c)) {
+    product->run_at_once(tensors.a, tensors.b, tensors.c);
+  } else {
+    state_->run(tensors, nullptr);
+  }
+}
 
 void Plan::run(const Tensors& tensors, std::span<std::byte> workspace) const {
   if (workspace.size() < workspace_bytes()) {

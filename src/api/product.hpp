@@ -13,6 +13,7 @@
 #include "api/settings.hpp"
 #include "base/device_ranges.hpp"
 #include "base/text.hpp"
+#include "cpu/machine/float_modes.hpp"
 #include "cpu/run/driver.hpp"
 #include "cpu/runtime/executors.hpp"
 #include "problem/describe_attributes.hpp"
@@ -23,6 +24,10 @@ namespace tilemul {
 
 /// Options take 10 KB, so everything shares this copy.
 inline constexpr Options default_options;
+
+inline const void* bias_of(const Options& options) {
+  return options.bias ? options.bias->data() : nullptr;
+}
 
 inline int offered_workers(const Options& options) {
   if (options.threads > 0) return options.threads;
@@ -72,7 +77,9 @@ class Product {
         plan_(recent != nullptr ? recent->plan(problem_, request) : cpu::Plan(problem_, request)),
         executor_(options.executor),
         // NOLINTNEXTLINE(clang-analyzer-optin.cplusplus.UninitializedObject): plans are not cleared
-        verbose_(verbose) {}
+        verbose_(verbose) {
+    if (is_plain() && cpu::can_run_at_once(plan_, problem_)) clearance_ = Clearance(problem_);
+  }
   Product(const Product&) = delete;
   Product& operator=(const Product&) = delete;
   ~Product() = default;
@@ -98,6 +105,17 @@ class Product {
     cpu::run(plan_, problem_, data, executor_, workspace);
   }
 
+  /// Whether `run_at_once` may stand in for `run`, with no modes to set and nothing more to check.
+  [[nodiscard, gnu::always_inline]] bool can_run_at_once(const void* a, const void* b,
+                                                         const void* c) const {
+    return clearance_.is_clear(a, b, c) && usually(!has_device_ranges()) &&
+           usually(cpu::DefaultFloatModes::are_set());
+  }
+
+  [[gnu::always_inline]] void run_at_once(const void* a, const void* b, void* c) const {
+    cpu::run_at_once(plan_, problem_, problem_.pointers(a, b, c, nullptr));
+  }
+
   /// Throws what `run` would, and computes nothing.
   void validate(const Tensors& tensors) const;
 
@@ -120,6 +138,7 @@ class Product {
   cpu::Plan plan_;
   Executor* executor_;
   bool verbose_;
+  Clearance clearance_;
 };
 
 }  // namespace tilemul

@@ -30,15 +30,30 @@ RecentProducts* RecentProducts::make_own() {
   return own_table = table.release();
 }
 
-void RecentProducts::replan(Entry& entry, const ConstView& a, const ConstView& b, const View& c,
-                            const Options& options) {
+void RecentProducts::run(const Product& kept, const void* a, const void* b, void* c,
+                         const void* bias) {
+  const cpu::DefaultFloatModes modes;
+  const Busy busy(own_table->is_busy_);
+  kept.run_plain(a, b, c, bias, nullptr);
+}
+
+void RecentProducts::plan_and_run(const ConstView& a, const ConstView& b, const View& c,
+                                  const Options& options) {
+  std::unique_ptr<Entry>& place = entries_[place_of(a, b)];
+  if (place == nullptr) place = std::make_unique<Entry>();
+  Entry& entry = *place;
+  const Busy busy(is_busy_);
   const cpu::Request request = request_for(options, settings());
   // If this throws, the entry is left empty.
   const Product& product = entry.product.emplace(a, b, c, options, request, false, &plans);
   std::uint64_t* kept = entry.words.data();
-  for_each_word(a, b, c, options, [&](std::uint64_t word) { *kept++ = word; });
+  all_words(a, b, c, options, [&](std::uint64_t word) {
+    *kept++ = word;
+    return true;
+  });
   const bool is_tiny = real(c.shape()[0]) * real(c.shape()[1]) * real(a.shape()[1] + 1) < tiny_job;
   entry.offered_workers = is_tiny && product.plan().workers() == 1 ? 0 : request.workers;
+  product.run_plain(a.data(), b.data(), c.data(), bias_of(options), nullptr);
 }
 
 }  // namespace tilemul

@@ -17,44 +17,47 @@ class RecentProducts {
   /// Whether it is a product of bare matrices on the CPU, which a few words describe in full.
   [[gnu::always_inline]] static bool can_keep(const ConstView& a, const ConstView& b, const View& c,
                                               const Options& options) {
-    // Without branches, which a tiny product notices.
-    const int other_ranks = (a.rank() ^ 2) | (b.rank() ^ 2) | (c.rank() ^ 2);
-    const int extras = int{a.is_quantized()} | int{b.is_quantized()} |
-                       int{!options.post_ops.empty()} | int{bool{options.out_scale}} |
-                       int{bool{options.out_zero_point}} |
-                       int{options.precision == Precision::int8};
+    const auto is_bare = [](const ConstView& view) {
+      return usually(view.rank() == 2) && usually(!view.is_quantized());
+    };
     const std::optional<ConstView>& bias = options.bias;
-    return (other_ranks | extras) == 0 && (!bias || (bias->rank() <= 2 && !bias->is_quantized()));
+    return is_bare(a) && is_bare(b) && usually(c.rank() == 2) &&
+           usually(options.post_ops.empty()) && usually(!options.out_scale) &&
+           usually(!options.out_zero_point) && usually(options.precision != Precision::int8) &&
+           (usually(!bias) || (bias->rank() <= 2 && !bias->is_quantized()));
   }
 
   /// Null if there is none to be had: the thread is inside another product, memory is short, or
   /// products are being reported.
-  [[gnu::always_inline]] static RecentProducts* of_this_thread() {
+  static RecentProducts* of_this_thread() {
     RecentProducts* const own = own_table;
     if (own == nullptr) [[unlikely]]
       return make_own();
     return own->is_busy_ ? nullptr : own;
   }
 
-  [[gnu::always_inline]] void multiply(const ConstView& a, const ConstView& b, const View& c,
-                                       const Options& options) {
-    std::unique_ptr<Entry>& place = entries_[place_of(a, b)];
-    if (place == nullptr) [[unlikely]]
-      place = std::make_unique<Entry>();
-    Entry& entry = *place;
-    bool is_same = entry.product.has_value();
-    const std::uint64_t* kept = entry.words.data();
-    for_each_word(a, b, c, options,
-                  [&](std::uint64_t word) { is_same = is_same && word == *kept++; });
-    const Busy busy(is_busy_);
-    if (!is_same || (entry.offered_workers != 0 &&
-                     entry.offered_workers != offered_workers(options))) [[unlikely]] {
-      replan(entry, a, b, c, options);
-    }
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has just been made
-    entry.product->run_plain(a.data(), b.data(), c.data(),
-                             options.bias ? options.bias->data() : nullptr, nullptr);
+  /// This thread's product of these views and options; null if it has none that it can use now.
+  [[gnu::always_inline]] static const Product* find(const ConstView& a, const ConstView& b,
+                                                    const View& c, const Options& options) {
+    const RecentProducts* const own = own_table;
+    if (!usually(own != nullptr) || !usually(!own->is_busy_)) return nullptr;
+    const Entry* const entry = own->entries_[place_of(a, b)].get();
+    if (!usually(entry != nullptr) || !usually(entry->product.has_value())) return nullptr;
+    const std::uint64_t* kept = entry->words.data();
+    const bool is_same = all_words(a, b, c, options,
+                                   [&](std::uint64_t word) __attribute__((always_inline)) {
+                                     return usually(word == *kept++);
+                                   }) &&
+                         (usually(entry->offered_workers == 0) ||
+                          entry->offered_workers == offered_workers(options));
+    return usually(is_same) ? &*entry->product : nullptr;
   }
+
+  /// Runs a product that `find` has just given.
+  static void run(const Product& kept, const void* a, const void* b, void* c, const void* bias);
+
+  /// Plans a product that it `can_keep`, in place of an earlier one, and runs it.
+  void plan_and_run(const ConstView& a, const ConstView& b, const View& c, const Options& options);
 
   /// For the products that it cannot keep whole, and those that it has had to give up.
   RecentPlans plans;
@@ -88,45 +91,40 @@ class RecentProducts {
     return (sizes * 0x9E37'79B9'7F4A'7C15U) >> (64 - place_bits);
   }
 
-  /// Everything that a plan depends on, but for the number of threads.
-  template <class Visit>
-  [[gnu::always_inline]] static void for_each_word(const ConstView& a, const ConstView& b,
-                                                   const View& c, const Options& options,
-                                                   const Visit& visit) {
+  /// Whether `accept` takes every word that a plan depends on, but for the number of threads.
+  template <class Accept>
+  [[gnu::always_inline]] static bool all_words(const ConstView& a, const ConstView& b,
+                                               const View& c, const Options& options,
+                                               const Accept& accept) {
+    const auto word = [&](auto value) __attribute__((always_inline)) {
+      return accept(static_cast<std::uint64_t>(value));
+    };
     const auto bytes = [](auto... small) {
-      std::uint64_t word = 0;
-      ((word = (word << 8U) | static_cast<std::uint8_t>(small)), ...);
-      return word;
+      std::uint64_t joined = 0;
+      ((joined = (joined << 8U) | static_cast<std::uint8_t>(small)), ...);
+      return joined;
     };
-    const auto visit_axes = [&](const ConstView& view, int rank) {
-      for (int axis = 0; axis < rank; ++axis) {
-        visit(view.shape()[axis]);
-        visit(view.byte_strides()[axis]);
-      }
+    const auto axis = [&](const ConstView& view, int number) __attribute__((always_inline)) {
+      return word(view.shape()[number]) && word(view.byte_strides()[number]);
     };
-    // Each of these lists lies together in memory, and is one load.
-    visit(bytes(a.layout(), a.type()));
-    visit(bytes(b.layout(), b.type()));
-    visit(bytes(c.layout(), c.type()));
-    visit_axes(a, 2);
-    visit_axes(b, 2);
-    visit_axes(c, 2);
-    visit(std::bit_cast<std::uint64_t>(options.alpha));
-    visit(std::bit_cast<std::uint64_t>(options.beta));
-    visit(reinterpret_cast<std::uintptr_t>(options.executor));
-    visit(options.threads);
-    visit(bytes(options.precision, options.saturate));
-    visit(options.determinism ? bytes(true, *options.determinism) : 0);
-    visit(bytes(options.schedule));
-    visit(options.bias.has_value());
-    if (!options.bias) return;
-    visit(bytes(options.bias->rank(), options.bias->layout(), options.bias->type()));
-    visit_axes(*options.bias, options.bias->rank());
+    const auto matrix = [&](const ConstView& view) __attribute__((always_inline)) {
+      // These two lie together in memory, and are one load.
+      return word(bytes(view.layout(), view.type())) && axis(view, 0) && axis(view, 1);
+    };
+    const std::optional<ConstView>& bias = options.bias;
+    return matrix(a) && matrix(b) && matrix(c) &&
+           word(std::bit_cast<std::uint64_t>(options.alpha)) &&
+           word(std::bit_cast<std::uint64_t>(options.beta)) &&
+           word(reinterpret_cast<std::uintptr_t>(options.executor)) && word(options.threads) &&
+           word(bytes(options.precision, options.saturate)) &&
+           word(options.determinism ? bytes(true, *options.determinism) : 0) &&
+           word(options.schedule) && word(bias.has_value()) &&
+           (usually(!bias) ||
+            (word(bytes(bias->rank(), bias->layout(), bias->type())) &&
+             (bias->rank() < 1 || axis(*bias, 0)) && (bias->rank() < 2 || axis(*bias, 1))));
   }
 
   static RecentProducts* make_own();
-  void replan(Entry& entry, const ConstView& a, const ConstView& b, const View& c,
-              const Options& options);
 
   static constinit inline thread_local RecentProducts* own_table = nullptr;
   bool is_busy_ = false;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "base/branches.hpp"
 #include "problem/problem.hpp"
 
 namespace tilemul {
@@ -50,5 +51,44 @@ inline void require_usable(const Problem& problem, const Pointers& data) {
     detail::require_usable_exactly(problem, Pointers(data));
   }
 }
+
+/// The usual case of `require_usable` with no bias, worked out beforehand. By default nothing is
+/// clear.
+class Clearance {
+ public:
+  Clearance() = default;
+  explicit Clearance(const Problem& problem)
+      : a_(problem.transposed ? problem.b : problem.a, problem.c),
+        b_(problem.transposed ? problem.a : problem.b, problem.c) {}
+
+  /// The operands are in the caller's order.
+  [[nodiscard, gnu::always_inline]] bool is_clear(const void* a, const void* b,
+                                                  const void* c) const {
+    return usually(a_.is_clear(a, c)) && usually(b_.is_clear(b, c)) && usually(c != nullptr);
+  }
+
+ private:
+  /// The distances from an operand to the output at which their ranges meet.
+  struct Distances {
+    std::uintptr_t least = 0;
+    std::uintptr_t width = UINTPTR_MAX;
+
+    Distances() = default;
+    Distances(const Tensor& operand, const Tensor& c)
+        : least(static_cast<std::uintptr_t>(operand.extent.begin) -
+                static_cast<std::uintptr_t>(c.extent.end - 1)),
+          width(static_cast<std::uintptr_t>(operand.extent.size() - 1) +
+                static_cast<std::uintptr_t>(c.extent.size() - 1)) {}
+
+    [[nodiscard, gnu::always_inline]] bool is_clear(const void* operand, const void* c) const {
+      const auto distance =
+          reinterpret_cast<std::uintptr_t>(c) - reinterpret_cast<std::uintptr_t>(operand);
+      return usually(operand != nullptr) && distance - least > width;
+    }
+  };
+
+  Distances a_;
+  Distances b_;
+};
 
 }  // namespace tilemul

@@ -56,8 +56,11 @@ struct FloatKernels : KernelList {
       add_one<Access::pairs, Encoding::bf16, Shapes.decoding>();
       if constexpr (For == Duty::general) add_others();
     }
-    if constexpr (For == Duty::general && !EmulatesFma<Simd>)
-      kernels[0].sweeping = &RowSweep<Simd>::run;
+    if constexpr (For == Duty::general) {
+      constexpr Duty plain = EmulatesFma<Simd> ? Duty::general : Duty::plain;
+      kernels[0].plain = &variant<Simd, Shapes.undecoded, plain>;
+      if constexpr (!EmulatesFma<Simd>) kernels[0].sweeping = &RowSweep<Simd>::run;
+    }
   }
 
  private:
@@ -109,7 +112,6 @@ consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words,
   // Small blocks of f64 are too rare to be worth the code, and take the general kernels.
   constexpr Duty reduces =
       SinglePrecision<Simd> && !EmulatesFma<Simd> ? Duty::reducing : Duty::general;
-  constexpr Duty plain = EmulatesFma<Simd> ? Duty::general : Duty::plain;
   return {.isa = Simd::name,
           .accumulator = type_of<typename Simd::Scalar>,
           .lanes = Simd::lanes,
@@ -118,7 +120,6 @@ consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words,
           // Roughly what emulation costs; it only decides how soon more threads pay.
           .fma_slowness = EmulatesFma<Simd> ? 20.0 : 1.0,
           .floats = listed<FloatKernels<Simd, Shapes, Duty::general>>,
-          .plain = &variant<Simd, Shapes.undecoded, plain>,
           .reducing = &variant<Simd, Shapes.undecoded, reduces>,
           .copying = listed<FloatKernels<Simd, Shapes, Duty::copying>>,
           .passes = &passes,

@@ -82,7 +82,8 @@ struct Kernel {
   std::array<std::uint8_t, max_tile_vectors> first_micro{};
   /// Takes any block of a few words, if its sums need no terms and no steps; or null.
   MicroKernel shallow = nullptr;
-  /// This kernel again for one vector and one chunk, which takes none of the inputs; or null.
+  /// This kernel again, or its tiles of one vector, for one chunk. It takes none of the inputs; or
+  /// null.
   const Kernel* plain = nullptr;
   /// Takes a chunk of one row, along the rows of B; or null.
   MicroKernel sweeping = nullptr;
@@ -154,9 +155,8 @@ struct KernelSet {
   double fma_slowness;
   /// The first reads rows of the accumulator's type.
   std::span<const Kernel> floats;
-  /// That first one again, for at most one chunk; it ignores the block's inputs.
-  const Kernel* plain;
-  /// And again, for a batch-reduce of at most one chunk; of the inputs it takes blocks and beta.
+  /// That first one again, for a batch-reduce of at most one chunk; of the inputs it takes blocks
+  /// and beta.
   const Kernel* reducing;
   /// For the first strip of rows, which leaves B decoded behind it for the others.
   std::span<const Kernel> copying;

@@ -15,14 +15,16 @@ namespace tilemul::cpu {
 class DefaultFloatModes {
  public:
   DefaultFloatModes() {
-    if (changed()) [[unlikely]]
+    if (differ(found_)) [[unlikely]]
       write(standard);
   }
   ~DefaultFloatModes() {
-    if (changed()) [[unlikely]]
+    if (differ(found_)) [[unlikely]]
       write(found_);
   }
   DefaultFloatModes(DefaultFloatModes&&) = delete;
+
+  [[nodiscard]] static bool are_set() { return !differ(read()); }
 
  private:
 #ifdef __x86_64__
@@ -30,7 +32,7 @@ class DefaultFloatModes {
   static constexpr Modes standard = _MM_MASK_MASK;
   static Modes read() { return _mm_getcsr(); }
   static void write(Modes modes) { _mm_setcsr(modes); }
-  [[nodiscard]] bool changed() const { return (found_ & ~Modes{_MM_EXCEPT_MASK}) != standard; }
+  static bool differ(Modes modes) { return (modes & ~Modes{_MM_EXCEPT_MASK}) != standard; }
 #elif defined(__aarch64__)
   using Modes = std::uint64_t;
   static constexpr Modes standard = 0;
@@ -40,13 +42,13 @@ class DefaultFloatModes {
     return modes;
   }
   static void write(Modes modes) { asm volatile("msr fpcr, %0" : : "r"(modes) : "memory"); }
-  [[nodiscard]] bool changed() const { return found_ != standard; }
+  static bool differ(Modes modes) { return modes != standard; }
 #else
   using Modes = int;
   static constexpr Modes standard = FE_TONEAREST;
   static Modes read() { return std::fegetround(); }
   static void write(Modes modes) { std::fesetround(modes); }
-  [[nodiscard]] bool changed() const { return found_ != standard; }
+  static bool differ(Modes modes) { return modes != standard; }
 #endif
 
   Modes found_ = read();

@@ -1,66 +1,34 @@
-// The sizes of each loop nest.
+// The sizes of the loop nests that keep a block of B in a cache.
 #include "cpu/plan/blocking.hpp"
 
 #include <cstdlib>
 
-#include "cpu/finish/in_kernel.hpp"
+#include "cpu/plan/sizing.hpp"
+#include "cpu/plan/streams.hpp"
 #include "cpu/stage/buffers.hpp"
 #include "cpu/stage/decode.hpp"
 
 namespace tilemul::cpu {
 namespace {
 
-/// The most that a shared copy of A may take, which is half of the memory budget's fixed part, and
-/// the most that a worker's own may.
-constexpr Index shared_budget = 30 * mebibyte;
+/// The most that a worker's own copy of A may take.
 constexpr Index own_budget = 4 * mebibyte;
 /// Tiles of this many rows make the staging of B cost under 1%.
 constexpr Index tall_tile = 1024;
-/// Rows this close together fill the cache lines and sets that they touch well enough.
-constexpr Index narrow_stride = 256;
 /// This many rows repay a copy of a B whose loads would straddle cache lines.
 constexpr Index rows_for_aligning = 128;
 /// Multiply-adds of f32 per row of A in one kernel call, enough to dwarf the cost of the call.
 constexpr double work_per_call = 16384;
 /// With no more k than this the output dominates, and the hardware prefetches it best unaided.
 constexpr Index shallow_depth = 64;
-/// Fewer columns than this would not repay fetching the rows of A that pass over them.
-constexpr Index fewest_columns = 64;
 /// A block's scales and zero points stay in L2 however small their groups are.
 constexpr Index most_segments = 1024;
 /// Whole register tiles, and whole vectors for a transposition.
 constexpr Index strip_unit = 48;
 
-/// How many items of `item_bytes` fit `budget`, as a positive multiple of `unit`.
-Index fitting(Index budget, Index item_bytes, Index unit) {
-  return std::max(round_down(budget / item_bytes, unit), unit);
-}
-
-/// Whether two workers would each find their half of the operands in L2.
-bool fits_two_caches(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
-  return problem.k <= 2 * tuning.caches.l2 / set.element() / (problem.m + problem.n);
-}
-
-class Blocker {
+class Blocker : Sizing {
  public:
-  Blocker(const Problem& problem, const KernelSet& set, const Tuning& tuning, const Kernel& kernel,
-          Nest nest)
-      : p_(problem),
-        set_(set),
-        tuning_(tuning),
-        caches_(tuning.caches),
-        kernel_(kernel),
-        element_(set.element()),
-        a_bytes_(set.a_bytes(kernel)),
-        is_main_(&kernel == &set.main()),
-        a_usable_(reads_a_in_place()),
-        made_{.kernel = &kernel,
-              .nest = nest,
-              .vectors = kernel.vectors,
-              .rows = problem.m,
-              .columns = problem.n,
-              .prefetch_period = kernel.prefetch_period,
-              .tile_rows = problem.m} {}
+  using Sizing::Sizing;
 
   [[nodiscard]] std::optional<Blocking> run() {
     // Only a single block is sure to be shallow enough for f32 to sum integers exactly.
@@ -82,9 +50,9 @@ class Blocker {
     if (made_.nest == Nest::chunks_in_l1) return kernel_.widens() && chunks_in_l1();
     if (made_.nest == Nest::wide_blocks) return keeps_blocks && wide_blocks();
     if (made_.nest == Nest::deep_blocks) return keeps_blocks && p_.k > 0 && deep_blocks();
-    const Index most_rows =
-        std::max(most_streamed_rows(p_, set_, tuning_), tuning_.streamed_passes * kernel_.height());
-    return !kernel_.widens() && p_.m <= most_rows && stream();
+    const std::optional<Blocking> stream = sized_as_stream(*this);
+    if (stream) made_ = *stream;
+    return stream.has_value();
   }
 
   bool one_block() {
@@ -103,7 +71,7 @@ class Blocker {
     const bool is_direct = stores_directly(p_, kernel_);
     if (is_main_ && !is_near && !in_panels && (m > height || &kernel_ != kernel_in_place(p_, set_)))
       made_.b = Supply::staged;
-    if (is_main_ && suits_plain_kernel()) made_.kernel = set_.plain;
+    if (is_main_ && suits_plain_kernel(p_, kernel_)) made_.kernel = kernel_.plain;
     if (!a_usable_ || (traits_of(kernel_.access).runs_along_k && !p_.a.rows_contiguous()))
       made_.a = Supply::staged;
     // Buffers hold a strip of rows at a time, so that they stay in the nearest cache.
@@ -113,164 +81,6 @@ class Blocker {
       made_.rows = std::min(m, round_up((caches_.l1 / 4 / row_bytes) + 1, strip_unit));
     made_.tile_columns = n;
     return true;
-  }
-
-  bool stream() {
-    if (p_.k == 0 || (is_main_ && &kernel_ != kernel_in_place(p_, set_))) return false;
-    const bool in_panels = kernel_.takes_words() || is_in_panels(p_.b);
-    const Index widest = in_panels && !is_in_cache() ? tuning_.widest_tile : max_tile_vectors;
-    made_.vectors = vectors_for(kernel_, set_, p_.m, in_panels, widest);
-    made_.columns = 256;
-    made_.depth = span_depth;
-    made_.depth_first = true;
-    if (kernel_.height(made_.vectors) == 0) return false;
-    if (kernel_.takes_words()) {
-      stream_words();
-    } else if (traits_of(kernel_.access).runs_along_k) {
-      // Two vectors of columns at once are more than L1 has ways, if they share its sets.
-      if (aliases(2 * p_.b.column_stride)) made_.vectors = 1;
-      // In 512 bits they are also more streams than most memories keep up with.
-      if (set_.half != nullptr && b_is_far(p_, tuning_) && !tuning_.fetches_side_by_side)
-        made_.vectors = 1;
-    } else if (in_panels) {
-      made_.columns = made_.vectors * set_.lanes;
-      // One or two rows read several panels at once, and the hardware keeps up with those unaided.
-      if (p_.m > 2) made_.depth = 4 * chunk_depth;
-      made_.prefetch_b = p_.m > 2 && !is_in_cache();
-      shorten_turns(4);
-    } else if (!sweep_rows()) {
-      return false;
-    }
-    supply_few_rows_of_a();
-    return true;
-  }
-
-  /// A stream asks for as much as it reads, which in long turns would stall it.
-  void shorten_turns(Index shortest) {
-    const Index passes = ceil_div(p_.m, kernel_.height(made_.vectors));
-    const Index most = passes * tuning_.most_bytes_per_turn * 8 / made_.columns / kernel_.b_bits();
-    made_.prefetch_period = most >= 16 ? 16 : std::max<Index>(most >= 8 ? 8 : 4, shortest);
-  }
-
-  void stream_words() {
-    // Two panels take more rows in one pass, and fetch themselves ahead.
-    if (p_.m > (is_in_cache() ? kernel_.height(made_.vectors) : 4) &&
-        p_.m <= std::min(tuning_.two_panel_rows, kernel_.height(2)))
-      made_.vectors = 2;
-    const Index width = made_.vectors * set_.lanes;
-    made_.depth_first = false;
-    made_.depth = std::min(fitting(caches_.l2 / 2, p_.m * word_bytes, chunk_depth), span_depth);
-    if (p_.b.layout == Layout::column_panels) {
-      made_.columns =
-          p_.m > kernel_.height(made_.vectors) ? width : std::max(width, fewest_columns);
-      // A tile that has several panels, or decodes, needs no help for one pass, unless it is large.
-      const Index unaided = std::min<Index>(kernel_.height(made_.vectors), 16 / made_.vectors);
-      made_.prefetch_b =
-          !is_in_cache() && p_.m > (width > panel_width || kernel_.decodes() ? unaided : 2);
-      if (!made_.prefetch_b) return;
-      // The next block waits in L2 beside this one.
-      made_.depth = std::min(made_.depth, depth_fitting(tuning_.block_bytes() / 2, made_.columns));
-      // Other kernels take a turn for each group, or for each step of their unit.
-      if (kernel_.prefetch_period > regular_depth && kernel_.unit == nullptr)
-        shorten_turns(step_depth);
-      return;
-    }
-    made_.b = Supply::staged;
-    if (runs_down_columns(p_.b)) {
-      made_.columns =
-          std::max(fitting(8 * caches_.l1 / 2, p_.k * b_bits(), width), 2 * panel_width);
-      made_.columns = std::min(made_.columns, made_.tile_columns);
-      made_.depth = std::min(made_.depth, depth_fitting(caches_.l2 / 4, made_.columns));
-    } else {
-      // The hardware prefetches a row well only if a long run of it is read.
-      made_.columns = kernel_.b_bits() > 8 ? 512 : 1024;
-      made_.depth = std::min(made_.depth, depth_fitting(caches_.l1 * 2 / 3, block_width()));
-    }
-  }
-
-  /// B stored [K, N]: a few of its rows across the whole tile, with the chains parked in between.
-  bool sweep_rows() {
-    if (kernel_.plain != nullptr && p_.n <= set_.lanes && suits_plain_kernel()) {
-      made_.kernel = kernel_.plain;
-      made_.vectors = 1;
-    }
-    // Short rows of floats are left to another nest, which reads a whole block in place.
-    if (p_.n * size_of(p_.b.type) <= narrow_stride) return kernel_.a != AFormat::floats;
-    if (p_.m == 1 && kernel_.sweeping != nullptr && tuning_.sweeps_lone_row &&
-        p_.n * element_ >= kibibyte && p_.k >= 32) {
-      made_.whole = kernel_.sweeping;
-      made_.depth = chunk_depth;
-      made_.columns = made_.tile_columns = swept_bytes / element_;
-      return true;
-    }
-    const bool is_far = b_is_far(p_, tuning_);
-    const bool is_unaided = is_swept_unaided(p_, set_, tuning_);
-    // So deep a block does not stay in L1, and a narrower tile passes over it less often.
-    if (is_unaided && !is_far && tuning_.unaided_depth == chunk_depth &&
-        p_.m > 2 * set_.main_rows && p_.k >= 16 &&
-        kernel_.height(made_.vectors - 1) > set_.main_rows)
-      --made_.vectors;
-    if (fits_two_caches(p_, set_, tuning_)) {
-      // With few k, setting up each block and tile would take a good part of the time.
-      if (is_main_ && p_.k <= chunk_depth / 2 && stores_directly(p_, kernel_) &&
-          suits_plain_kernel()) {
-        made_.kernel = set_.plain;
-        made_.columns = made_.tile_columns;
-      }
-      made_.columns = round_up(made_.columns, made_.vectors * set_.lanes);
-      return true;
-    }
-    made_.columns = round_up(made_.columns, made_.vectors * set_.lanes);
-    made_.depth_first = false;
-    made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
-    if (is_unaided) {
-      made_.depth = is_far ? chunk_depth / 4 : tuning_.unaided_depth;
-    } else {
-      sweep_in_short_turns(is_far);
-    }
-    return true;
-  }
-
-  void sweep_in_short_turns(bool is_far) {
-    if (p_.m <= std::min<Index>(kernel_.height(made_.vectors), 4)) {
-      // As many streams as L1 has ways.
-      made_.depth = 8;
-      made_.columns = made_.tile_columns;
-      const bool short_rows = std::abs(p_.b.row_stride) < 4 * kibibyte;
-      if (is_far) {
-        // Memory keeps up best if the streams advance in short turns, each in a page of its own.
-        if (made_.vectors > 4 && size_of(p_.b.type) >= element_) made_.vectors = 4;
-        made_.prefetch_b = short_rows;
-      } else if (short_rows && !aliases(4 * p_.b.row_stride)) {
-        // Short rows that spread over L1's sets share pages, and need fewer turns.
-        made_.depth = 32;
-      }
-      return;
-    }
-    const bool long_runs = is_far && p_.m <= max_tile_rows;
-    made_.depth = long_runs ? 16 : chunk_depth / 4;
-    if (long_runs) made_.columns *= 4;
-    made_.prefetch_b = true;
-    // Several passes over rows that share cache sets, or straddle lines, cost more than a copy.
-    const bool awkward = aliases(p_.b.row_stride) || p_.b.row_stride % (cache_line / 2) != 0;
-    if (awkward && kernel_.a == AFormat::floats && p_.m > 2 * set_.main_rows) {
-      made_.kernel = &set_.main();
-      made_.vectors = set_.main_vectors;
-      made_.b = Supply::staged;
-      made_.columns = 512;
-    }
-  }
-
-  void supply_few_rows_of_a() {
-    if (a_usable_ && p_.a.rows_contiguous()) return;
-    // Words are not taken depth first, so each tile packs A only once anyway.
-    const bool is_reused = !kernel_.takes_words() && p_.n > made_.columns;
-    made_.a = is_reused && a_can_be_shared() ? Supply::shared : Supply::staged;
-    if (made_.a == Supply::shared) return;
-    made_.depth_first = false;
-    // That kernel adds its chunks up before the addend, so it must be given a span at a time.
-    if (kernel_.access != Access::chunks && !kernel_.takes_words())
-      made_.depth = std::min(made_.depth, fitting(caches_.l2 / 4, p_.m * element_, chunk_depth));
   }
 
   bool chunks_in_l1() {
@@ -338,8 +148,9 @@ class Blocker {
     const Index width = block_width();
     const bool prefetch = !is_in_cache() && p_.k > shallow_depth;
     const bool is_direct = stores_directly(p_, kernel_);
-    const bool is_plain = is_main_ && !prefetch && !has_epilogue_steps(p_) && suits_plain_kernel();
-    if (is_plain) made_.kernel = set_.plain;
+    const bool is_plain =
+        is_main_ && !prefetch && !has_epilogue_steps(p_) && suits_plain_kernel(p_, kernel_);
+    if (is_plain) made_.kernel = kernel_.plain;
     made_.a = supply_of_a(width);
     made_.b = b_stays_in_place() ? Supply::in_place : Supply::staged;
     const double work = real(width * depth) * kernel_.multiply_cost;
@@ -458,59 +269,17 @@ class Blocker {
     return real(ceil_div(depth, made_.depth)) * real(block.bytes);
   }
 
-  [[nodiscard]] bool reads_a_in_place() const {
-    if (kernel_.a == AFormat::floats) {
-      return is_readable(p_, Role::a) &&
-             (kernel_.access != Access::words || p_.a.rows_contiguous());
-    }
-    // A tail is read from a word that starts further back.
-    return traits_of(kernel_.a).type == p_.a.type && p_.a.rows_contiguous() &&
-           !has_row_terms(p_, kernel_) &&
-           (kernel_.reads_tail ? p_.k * a_bytes_ >= word_bytes : p_.k % step_depth == 0);
-  }
-
-  /// A plain kernel takes one chunk, and has no epilogue.
-  [[nodiscard]] bool suits_plain_kernel() const {
-    return p_.k <= chunk_depth && (!stores_directly(p_, kernel_) || sums_are_final(p_));
-  }
-
-  /// Of an element of the block of B, in its buffer or in place.
-  [[nodiscard]] Index b_bits() const { return is_main_ ? 8 * element_ : kernel_.b_bits(); }
-  [[nodiscard]] Index block_width() const {
-    return round_up(std::min(p_.n, made_.columns), set_.lanes);
-  }
-  [[nodiscard]] Index depth_fitting(Index budget, Index columns) const {
-    return std::min(fitting(8 * budget, columns * b_bits(), chunk_depth), span_depth);
-  }
-
-  /// Whether both operands fit L2, where prefetching would only get in the way.
-  [[nodiscard]] bool is_in_cache() const { return p_.k <= caches_.l2 / a_bytes_ / (p_.m + p_.n); }
   [[nodiscard]] bool is_short(Index stride) const {
     return std::abs(stride) <= (is_in_cache() ? 2 : 1) * narrow_stride;
   }
   /// Whether A is too large to wait in L3 for the next column of tiles.
   [[nodiscard]] bool a_is_far() const { return p_.k > tuning_.far_bytes() / 2 / a_bytes_ / p_.m; }
 
-  [[nodiscard]] bool a_can_be_shared() const {
-    return p_.batch == 1 && p_.k + (4 * cache_line) <= shared_budget / a_bytes_ / p_.m;
-  }
   [[nodiscard]] Supply staged_or_shared() const {
     // Against words, a block has too few columns to wait for a copy in memory.
     if (kernel_.a != AFormat::floats && a_is_far()) return Supply::staged;
     return p_.n > 2 * made_.columns && a_can_be_shared() ? Supply::shared : Supply::staged;
   }
-
-  const Problem& p_;
-  const KernelSet& set_;
-  const Tuning& tuning_;
-  const Caches& caches_;
-  const Kernel& kernel_;
-  Index element_;
-  Index a_bytes_;
-  bool is_main_;
-  /// Whether the micro-kernels could read A as it lies.
-  bool a_usable_;
-  Blocking made_;
 };
 
 }  // namespace
@@ -520,22 +289,11 @@ std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& se
   return Blocker(problem, set, tuning, kernel, nest).run();
 }
 
-bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
-  if (set.half == nullptr || !problem.b.rows_contiguous()) return false;
-  const bool decodes = !is_readable(problem, Role::b);
-  // With few k, the output dominates, and is best written in longer runs.
-  if (fits_two_caches(problem, set, tuning))
-    return !decodes && problem.m <= std::min(tuning.unaided_rows_in_l2, 2 * problem.k);
-  const Range rows = decodes ? tuning.unaided_decoding_rows : tuning.unaided_rows;
-  return problem.m >= rows.begin && problem.m < rows.end;
-}
-
 bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
   // With fewer rows, most of its tile is idle.
   const Index most_bytes = problem.m > 3 ? cache_line : cache_line / 4;
   return kernel.shallow != nullptr && problem.k * traits_of(kernel.a).bytes <= most_bytes &&
-         !has_row_terms(problem, kernel) &&
-         (!stores_directly(problem, kernel) || sums_are_final(problem));
+         !has_row_terms(problem, kernel) && suits_plain_kernel(problem, kernel);
 }
 
 const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set) {

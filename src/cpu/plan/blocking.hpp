@@ -80,16 +80,6 @@ inline bool b_is_far(const Problem& problem, const Tuning& tuning) {
          real(tuning.far_bytes());
 }
 
-/// Whether a few rows sweep the rows of B where they lie, with no prefetcher.
-bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning);
-
-/// With more, a B of wide floats is read from a block in the cache.
-inline Index most_streamed_rows(const Problem& problem, const KernelSet& set,
-                                const Tuning& tuning) {
-  return is_swept_unaided(problem, set, tuning) ? problem.m
-                                                : tuning.streamed_passes * set.main_rows;
-}
-
 /// Whether this kernel has a `shallow` one that suits the problem.
 bool can_be_shallow(const Problem& problem, const Kernel& kernel);
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cpu/plan/cost.hpp"
+#include "cpu/plan/streams.hpp"
 
 namespace tilemul::cpu {
 namespace {

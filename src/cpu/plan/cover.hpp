@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 
+#include "base/branches.hpp"
 #include "cpu/kernels/kernel.hpp"
 
 namespace tilemul::cpu {
@@ -34,12 +35,27 @@ class Cover {
     }
   }
 
+  /// The same as one jump, for a caller that has nothing left to do.
+  [[gnu::always_inline]] void run_last(const Walk& walk, const std::byte* a, const std::byte* b,
+                                       std::byte* out, const BlockInputs* inputs) const {
+    if (usually(count_ == 1)) {
+      patches_[0].kernel(patches_[0], walk, a, b, out, inputs);
+    } else {
+      run_apart(walk, a, b, out, inputs);
+    }
+  }
+
   [[nodiscard]] bool covers(Index rows, Index columns) const {
     return rows == rows_ && columns == columns_;
   }
   [[nodiscard]] Index tiles() const { return tiles_; }
 
  private:
+  [[gnu::noinline]] void run_apart(const Walk& walk, const std::byte* a, const std::byte* b,
+                                   std::byte* out, const BlockInputs* inputs) const {
+    run(walk, a, b, out, inputs);
+  }
+
   std::size_t count_ = 0;
   Index tiles_ = 0;
   Index rows_ = 0;

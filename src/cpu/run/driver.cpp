@@ -199,8 +199,9 @@ void run(std::span<const Plan* const> variants, const Problem& problem, const Po
                  [&](std::byte* start) { Driver({variants, problem, data, start}).run(executor); });
 }
 
-[[gnu::flatten]] void run_with_moves(const Plan& plan, const Problem& problem, const Pointers& data,
-                                     std::byte* workspace) {
+[[gnu::flatten]] void run_with_moves(const Plan& plan, const Problem& problem, const std::byte* a,
+                                     const std::byte* b, std::byte* c, std::byte* workspace) {
+  const Pointers data{a, b, c, nullptr, nullptr, 0};
   with_workspace(plan, workspace, [&](std::byte* start) {
     const Passes& passes = *plan.set->passes;
     const WorkspaceLayout& layout = plan.workspace;
@@ -211,8 +212,6 @@ void run(std::span<const Plan* const> variants, const Problem& problem, const Po
                                        source.layout.column_stride, rows, columns, target});
       return target.rows.data;
     };
-    const std::byte* a = data.a;
-    const std::byte* b = data.b;
     if (plan.blocking.a == Supply::staged) {
       a = staged(Role::a, problem.m, problem.k,
                  passes.contiguous({scratch + layout.staged_a, layout.a.stride}));

@@ -19,8 +19,8 @@ void run(std::span<const Plan* const> variants, const Problem& problem, const Po
          Executor* executor, std::byte* workspace);
 
 /// The same for a plan that `only_moves`, and for any other that `runs_alone`.
-void run_with_moves(const Plan& plan, const Problem& problem, const Pointers& data,
-                    std::byte* workspace);
+void run_with_moves(const Plan& plan, const Problem& problem, const std::byte* a,
+                    const std::byte* b, std::byte* c, std::byte* workspace);
 void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
                std::byte* workspace);
 
@@ -30,11 +30,25 @@ void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
   if (plan.is_bare && problem.batch == 1) {
     plan.cover.run(plan.walk, data.a, data.b, data.c, &no_inputs);
   } else if (plan.only_moves) {
-    run_with_moves(plan, problem, Pointers(data), workspace);
+    run_with_moves(plan, problem, data.a, data.b, data.c, workspace);
   } else if (plan.runs_alone) {
     run_alone(plan, problem, Pointers(data), workspace);
   } else if (plan.blocking.kernel != nullptr) {
     run(std::array{&plan}, problem, Pointers(data), executor, workspace);
+  }
+}
+
+/// Whether `run_at_once` can run it: one product, of three pointers, on the caller's thread.
+inline bool can_run_at_once(const Plan& plan, const Problem& problem) {
+  return (plan.is_bare || plan.only_moves) && problem.batch == 1 && problem.k > 0;
+}
+
+[[gnu::always_inline]] inline void run_at_once(const Plan& plan, const Problem& problem,
+                                               const Pointers& data) {
+  if (plan.is_bare) [[likely]] {
+    plan.cover.run_last(plan.walk, data.a, data.b, data.c, &no_inputs);
+  } else {
+    run_with_moves(plan, problem, data.a, data.b, data.c, nullptr);
   }
 }
 

@@ -120,11 +120,12 @@ TEST_P(KernelTable, EveryPlainKernelEqualsTheReference) {
   Random random(1);
   for (const cpu::KernelSet* set : {&isa().f32, &isa().f64}) {
     for (Index vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors) {
-      for (Index rows = 1; rows <= set->plain->height(vectors); ++rows) {
+      for (Index rows = 1; rows <= set->main().plain->height(vectors); ++rows) {
         for (const Index depth : {1, 7, 256}) {
           const Index width = (vectors * set->lanes) - between(random, 0, set->lanes - 1);
-          EXPECT_EQ(check_entry({*set, *set->plain, rows, vectors}, width, depth, false, random),
-                    "");
+          EXPECT_EQ(
+              check_entry({*set, *set->main().plain, rows, vectors}, width, depth, false, random),
+              "");
         }
       }
     }

@@ -1,0 +1,21 @@
+// The nest in which a few rows of A pass over B as it comes.
+#pragma once
+
+#include "cpu/plan/sizing.hpp"
+
+namespace tilemul::cpu {
+
+/// Empty if this kernel cannot stream the problem.
+std::optional<Blocking> sized_as_stream(const Sizing& start);
+
+/// Whether a few rows sweep the rows of B where they lie, with no prefetcher.
+bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning);
+
+/// With more, a B of wide floats is read from a block in the cache.
+inline Index most_streamed_rows(const Problem& problem, const KernelSet& set,
+                                const Tuning& tuning) {
+  return is_swept_unaided(problem, set, tuning) ? problem.m
+                                                : tuning.streamed_passes * set.main_rows;
+}
+
+}  // namespace tilemul::cpu
