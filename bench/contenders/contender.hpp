@@ -78,8 +78,10 @@ Runner looping(std::size_t copies, const Call& call) {
 /// A matrix of `rows` x `columns` that may be stored transposed.
 inline tilemul::View matrix(const Buffer& data, tilemul::Type type, int rows, int columns,
                             bool transposed) {
-  if (transposed) return tilemul::View(data.get(), type, {columns, rows}).transposed();
-  return {data.get(), type, {rows, columns}};
+  if (!transposed) return {data.get(), type, {rows, columns}};
+  if (type == tilemul::Type::i4)
+    return tilemul::View(data.get(), type, {columns, rows}).transposed();
+  return {data.get(), type, {rows, columns}, {1, rows}};
 }
 
 /// The same for a batch.

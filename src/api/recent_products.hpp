@@ -64,7 +64,7 @@ class RecentProducts {
 
  private:
   struct Entry {
-    std::array<std::uint64_t, 28> words{};
+    std::array<std::uint64_t, 34> words{};
     /// Zero if the product is too small for that to matter.
     int offered_workers = 0;
     std::optional<Product> product;
@@ -99,28 +99,23 @@ class RecentProducts {
     const auto word = [&](auto value) __attribute__((always_inline)) {
       return accept(static_cast<std::uint64_t>(value));
     };
-    const auto bytes = [](auto... small) {
-      std::uint64_t joined = 0;
-      ((joined = (joined << 8U) | static_cast<std::uint8_t>(small)), ...);
-      return joined;
-    };
     const auto axis = [&](const ConstView& view, int number) __attribute__((always_inline)) {
       return word(view.shape()[number]) && word(view.byte_strides()[number]);
     };
     const auto matrix = [&](const ConstView& view) __attribute__((always_inline)) {
-      // These two lie together in memory, and are one load.
-      return word(bytes(view.layout(), view.type())) && axis(view, 0) && axis(view, 1);
+      // One load of both bytes would wait for the caller's two stores, and all that came before.
+      return word(view.layout()) && word(view.type()) && axis(view, 0) && axis(view, 1);
     };
     const std::optional<ConstView>& bias = options.bias;
     return matrix(a) && matrix(b) && matrix(c) &&
            word(std::bit_cast<std::uint64_t>(options.alpha)) &&
            word(std::bit_cast<std::uint64_t>(options.beta)) &&
            word(reinterpret_cast<std::uintptr_t>(options.executor)) && word(options.threads) &&
-           word(bytes(options.precision, options.saturate)) &&
-           word(options.determinism ? bytes(true, *options.determinism) : 0) &&
+           word(options.precision) && word(options.saturate) &&
+           word(options.determinism ? 1 + static_cast<int>(*options.determinism) : 0) &&
            word(options.schedule) && word(bias.has_value()) &&
            (usually(!bias) ||
-            (word(bytes(bias->rank(), bias->layout(), bias->type())) &&
+            (word(bias->rank()) && word(bias->layout()) && word(bias->type()) &&
              (bias->rank() < 1 || axis(*bias, 0)) && (bias->rank() < 2 || axis(*bias, 1))));
   }
 

@@ -35,6 +35,7 @@ struct Range {
 
   [[nodiscard]] constexpr Index size() const { return end - begin; }
   [[nodiscard]] constexpr bool empty() const { return end <= begin; }
+  [[nodiscard]] constexpr bool contains(Index index) const { return index >= begin && index < end; }
   /// Up to `count` indices from `first`, cut off at this range's end.
   [[nodiscard]] constexpr Range slice(Index first, Index count) const {
     return {first, end - first < count ? end : first + count};

@@ -63,6 +63,14 @@ struct BlockList {
   BlockOffsets b;
 };
 
+/// Rows of a later block of B. A tile fetches one line of one of them for each of its own k, at
+/// its own columns. The lines then arrive evenly, with none of the prefetcher's turns.
+struct LaterRows {
+  const std::byte* first = nullptr;
+  Index row_stride = 0;
+  Index column_stride = 0;
+};
+
 /// What only some blocks have. Null members are skipped.
 struct BlockInputs {
   /// Unfinished chains for the first chunk to continue, instead of starting from zero.
@@ -70,6 +78,8 @@ struct BlockInputs {
   Rows addend = {};
   const Finish* finish = nullptr;
   Prefetcher* prefetcher = nullptr;
+  /// Only for the main tile.
+  LaterRows later = {};
   /// Only for `rows`, and for `pairs` at an even depth.
   const BlockList* blocks = nullptr;
   /// For the kernels that read words.
@@ -106,7 +116,7 @@ struct Walk {
   /// address and `b_misalignment` are both whole lines.
   Index b_near_ahead = 0;
   Index b_misalignment = 0;
-  /// If not zero, the plain main tile fetches the output this far beyond what it stores.
+  /// If not zero, a plain main tile or resident vector fetches the output this far beyond its own.
   Index out_ahead = 0;
   /// Whether a tile fetches its rows of sums as it starts, and one of few rows the words ahead.
   bool fetches_sums = false;

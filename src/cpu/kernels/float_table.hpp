@@ -5,7 +5,9 @@
 #include "cpu/kernels/passes/table.hpp"
 #include "cpu/kernels/readers/dots.hpp"
 #include "cpu/kernels/readers/floats.hpp"
+#include "cpu/kernels/resident.hpp"
 #include "cpu/kernels/row_sweep.hpp"
+#include "cpu/kernels/short_dots.hpp"
 #include "cpu/kernels/table.hpp"
 
 namespace tilemul::cpu {
@@ -60,6 +62,8 @@ struct FloatKernels : KernelList {
       constexpr Duty plain = EmulatesFma<Simd> ? Duty::general : Duty::plain;
       kernels[0].plain = &variant<Simd, Shapes.undecoded, plain>;
       if constexpr (!EmulatesFma<Simd>) kernels[0].sweeping = &RowSweep<Simd>::run;
+      if constexpr (FusesBroadcasts<Simd> && SinglePrecision<Simd>)
+        kernels[0].resident = resident_kernels<Simd>;
     }
   }
 
@@ -84,6 +88,9 @@ struct FloatKernels : KernelList {
       add_one<Access::chunks, From, one_row>();
     if constexpr (!leaves_rare_to_half || From == native_encoding<Simd>)
       add_one<Access::dot, From, Shapes.dotting>();
+    if constexpr (MasksBytes<Simd> && For == Duty::general && Shapes.dotting[0] > 0 &&
+                  From == native_encoding<Simd>)
+      kernels[count - 1].shallow = &ShortDots<Simd, FloatRuns<Simd, From>, 4>::run;
   }
 
   /// tf32, and the first kernel again behind a widener for each narrow type.

@@ -53,6 +53,9 @@ inline constexpr int max_tile_vectors = 16;
 /// The most of a row of sums that a `Kernel::sweeping` takes.
 inline constexpr Index swept_bytes = 8 * kibibyte;
 
+/// The most k of the separate dot products that a `Kernel::shallow` takes.
+inline constexpr Index most_short_depth = 4096;
+
 /// The most rows of a register tile of 1, 2, ... vectors; zero where there is no such tile.
 using Heights = std::array<std::uint8_t, max_tile_vectors>;
 
@@ -80,11 +83,13 @@ struct Kernel {
   /// Null if there is only a `shallow` one.
   const MicroKernel* micro = nullptr;
   std::array<std::uint8_t, max_tile_vectors> first_micro{};
-  /// Takes any block of a few words, if its sums need no terms and no steps; or null.
+  /// Takes any block of a few words or runs, if its sums need no terms and no steps; or null.
   MicroKernel shallow = nullptr;
   /// This kernel again, or its tiles of one vector, for one chunk. It takes none of the inputs; or
   /// null.
   const Kernel* plain = nullptr;
+  /// For each depth from 1, and then each width, those that keep B in registers. They are plain.
+  std::span<const std::span<const MicroKernel>> resident = {};
   /// Takes a chunk of one row, along the rows of B; or null.
   MicroKernel sweeping = nullptr;
   /// The k in which segments are laid out, and from one turn of the prefetcher to the next.

@@ -8,6 +8,7 @@
 #include "cpu/kernels/readers/integers.hpp"
 #include "cpu/kernels/readers/zipped.hpp"
 #include "cpu/kernels/shallow.hpp"
+#include "cpu/kernels/short_dots.hpp"
 #include "cpu/kernels/steps/dots.hpp"
 #include "cpu/kernels/table.hpp"
 
@@ -176,6 +177,7 @@ class WordKernels : public KernelList {
                                                          .a = format,
                                                          .b = encoding_of(of),
                                                          .multiply_cost = cost}));
+    if constexpr (MasksBytes<Simd>) kernels[count - 1].shallow = &ShortDots<Simd, Runs, 1>::run;
   }
 
   template <class Runs>

@@ -46,6 +46,8 @@ struct Tuning {
   Index unaided_depth = 64;
   /// The most columns of B that rows of A stream past with no prefetcher.
   Index unaided_columns = 0;
+  /// The longest rows of A that the hardware does not follow from beyond L2, against words.
+  Index unfollowed_row_bytes = 0;
   /// A tile that takes no more k than this from memory fetches the next tile's columns into L1,
   /// rather than its own next rows.
   Index short_far_walk = 16;
@@ -59,11 +61,16 @@ struct Tuning {
   bool crosswise_a_in_l1 = true;
   /// Whether large products of floats go by deep blocks, rather than by wide ones.
   bool floats_in_deep_blocks = false;
+  /// Up to this K, so do those with few columns.
+  Index narrow_deep_depth = 0;
   /// With more rows than this, and at least these columns, a smaller product against B's own rows
   /// does so too; and whether, in 512 bits, even if B comes from memory.
   Index rows_for_copying = 256;
   Index columns_for_copying = 0;
   bool copies_from_memory = false;
+  /// The counts of rows that instead go by small blocks, whose tiles fetch the next one's rows.
+  Range later_rows_from_memory = {};
+  Range later_rows_from_l3 = {};
   /// Whether L1 has too few ways for a tile's rows of A that all fall into one of its sets.
   bool stages_aliased_rows = true;
   /// Whether many lines are best transposed in 512 bits, even for one row or if they share a set.

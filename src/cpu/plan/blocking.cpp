@@ -23,6 +23,8 @@ constexpr double work_per_call = 16384;
 constexpr Index shallow_depth = 64;
 /// A block's scales and zero points stay in L2 however small their groups are.
 constexpr Index most_segments = 1024;
+/// The columns of a block whose tiles fetch later rows.
+constexpr Index narrow_block = 128;
 /// Whole register tiles, and whole vectors for a transposition.
 constexpr Index strip_unit = 48;
 
@@ -38,12 +40,36 @@ class Blocker : Sizing {
     if (!fits_nest()) return std::nullopt;
     if (made_.nest != Nest::one_block) keep_within_budget();
     if (kernel_.micro == nullptr) made_.prefetch_a = made_.prefetch_b = false;
-    if (can_be_shallow(p_, kernel_) && !made_.prefetch_a && !made_.prefetch_b)
+    if (can_be_shallow(p_, kernel_) && p_.k <= made_.depth && !made_.prefetch_a &&
+        !made_.prefetch_b)
       made_.whole = kernel_.shallow;
+    if (made_.kernel == kernel_.plain) keep_b_in_registers();
     return made_;
   }
 
  private:
+  void keep_b_in_registers() {
+    if (p_.k == 0 || p_.k > std::ssize(kernel_.resident) || made_.nest == Nest::deep_blocks ||
+        (made_.b == Supply::in_place && is_in_panels(p_.b)))
+      return;
+    const std::span widths = kernel_.resident[static_cast<std::size_t>(p_.k - 1)];
+    const Index strips = ceil_div(p_.n, std::ssize(widths) * set_.lanes);
+    // One vector has a broadcast for every FMA, which a register tile can partly avoid.
+    if (p_.n <= set_.lanes && p_.k >= 8 && p_.m > 4 && tuning_.broadcasts < 1.5) return;
+    if (strips > 1) {
+      // Strips write short runs of C, which only the caches take well.
+      const double output = real(p_.m) * real(p_.n * element_);
+      if (widths.size() < 3 || p_.m < std::min<Index>(p_.k, 6) ||
+          output > real(tuning_.far_bytes()))
+        return;
+      if (output > real(caches_.l2)) made_.rows = std::min(made_.rows, strip_unit);
+    }
+    made_.resident = widths;
+    // So few columns of A are as many streams as L1 has ways.
+    if (a_usable_ && p_.a.columns_contiguous() && (p_.k <= 8 || !aliases(p_.a.column_stride)))
+      made_.a = Supply::in_place;
+  }
+
   bool fits_nest() {
     const bool keeps_blocks = is_main_ || kernel_.takes_words();
     if (made_.nest == Nest::one_block) return !kernel_.takes_words() && one_block();
@@ -112,6 +138,7 @@ class Blocker : Sizing {
       made_.depth = std::min(fitting(caches_.l1 / 4, kernel_.height() * a_bytes_, chunk_depth),
                              along_rows ? 2 * chunk_depth : span_depth);
     }
+    if (is_main_ && suits_later_rows(p_, set_, tuning_)) return narrow_blocks();
     keep_block_in_l2();
     const Index width = block_width();
     // The plain kernel takes K in one piece.
@@ -119,6 +146,19 @@ class Blocker : Sizing {
     if (2 * width <= made_.columns) deepen(width);
     // Panels that are read across lose nothing by a shallow block, which then fits L1.
     if (p_.m <= max_tile_rows && p_.b.layout == Layout::row_panels) made_.depth = chunk_depth / 4;
+    return true;
+  }
+
+  /// Copying B is a good part of the work, so each block is small, and has arrived by its turn.
+  bool narrow_blocks() {
+    made_.columns = narrow_block;
+    made_.depth = depth_fitting(caches_.l2 / 4, narrow_block);
+    made_.rows = kernel_.height();
+    made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, made_.columns);
+    made_.a = a_usable_ && p_.a.rows_contiguous() ? Supply::in_place : staged_or_shared();
+    made_.b = Supply::staged;
+    choose_copying();
+    made_.fetches_later_rows = true;
     return true;
   }
 
@@ -158,10 +198,11 @@ class Blocker : Sizing {
     made_.rows = std::max(kernel_.height(), kernel_.height(vectors)) *
                  std::clamp<Index>(static_cast<Index>(work_per_call / work), 1, 64);
     made_.prefetch_b = prefetch;
-    // Against words, rows of A are long or packed together, and the hardware follows them.
-    made_.prefetch_a = prefetch && (kernel_.a == AFormat::floats || made_.a == Supply::staged);
-    if (made_.a == Supply::in_place && p_.a.rows_contiguous() && width <= tuning_.unaided_columns)
-      made_.prefetch_a = false;
+    choose_prefetch_of_a(prefetch, width);
+    // The narrower tiles of a ragged block are taller, and a strip should hold whole ones of each.
+    if (is_main_ && !is_plain && made_.nest == Nest::wide_blocks && vectors == kernel_.vectors &&
+        width % set_.main_columns() != 0 && width < 3 * set_.main_columns())
+      made_.rows = std::max(made_.rows, 4 * set_.main_rows);
     made_.tile_rows = p_.k <= shallow_depth && width <= 64 ? 16 * tall_tile : tall_tile;
     made_.tile_columns = made_.columns;
     if (is_plain && made_.a == Supply::in_place && is_direct) made_.rows *= 4;
@@ -176,6 +217,19 @@ class Blocker : Sizing {
     // Two workers would fight over the lines where their tiles meet in each row.
     if (can_be_shallow(p_, kernel_)) made_.tile_columns = 8 * most_columns(depth);
     if (made_.b == Supply::staged && is_main_) stage_floats_of_b(prefetch, depth);
+  }
+
+  void choose_prefetch_of_a(bool prefetch, Index width) {
+    const bool streams = made_.a == Supply::in_place && p_.a.rows_contiguous();
+    if (streams && width <= tuning_.unaided_columns) return;
+    // Against words, rows of A are long or packed together, and the hardware follows them.
+    made_.prefetch_a = prefetch && (kernel_.a == AFormat::floats || made_.a == Supply::staged);
+    if (streams && kernel_.a != AFormat::floats && p_.k > shallow_depth &&
+        p_.k * a_bytes_ <= tuning_.unfollowed_row_bytes &&
+        real(p_.batch) * real(p_.m) * real(p_.k * a_bytes_) > real(2 * caches_.l2)) {
+      made_.prefetch_a = true;
+      made_.rows = std::max(made_.rows, 4 * kernel_.height());
+    }
   }
 
   void stage_floats_of_b(bool is_fetched, Index depth) {
@@ -289,7 +343,22 @@ std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& se
   return Blocker(problem, set, tuning, kernel, nest).run();
 }
 
+bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
+  const Range rows =
+      b_is_far(problem, tuning) ? tuning.later_rows_from_memory : tuning.later_rows_from_l3;
+  return rows.contains(problem.m) && problem.k > chunk_depth && problem.n >= narrow_block &&
+         is_readable(problem, Role::b) && problem.b.rows_contiguous() &&
+         real(problem.k) * real(problem.n * set.element()) > real(tuning.caches.l2);
+}
+
 bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
+  if (kernel.access == Access::dot) {
+    // Each lane takes one chain, and only floats take several rows at once.
+    const bool is_short =
+        problem.k <= chunk_depth || (problem.k <= most_short_depth && problem.n < max_tile_rows);
+    return kernel.shallow != nullptr && is_short &&
+           (problem.m == 1 || kernel.a == AFormat::floats) && needs_no_finish(problem, kernel);
+  }
   // With fewer rows, most of its tile is idle.
   const Index most_bytes = problem.m > 3 ? cache_line : cache_line / 4;
   return kernel.shallow != nullptr && problem.k * traits_of(kernel.a).bytes <= most_bytes &&

@@ -46,13 +46,19 @@ struct Blocking {
   Index tile_columns = 4096;
   /// If not null, this stages each whole block of B as it multiplies the tile's first rows.
   const Kernel* copying = nullptr;
+  /// Whether the last strips then fetch the next block's rows themselves.
+  bool fetches_later_rows = false;
   /// If not null, this takes each block in place of the register tiles.
   MicroKernel whole = nullptr;
+  /// If there are any, these do so, in strips of 1, 2... vectors.
+  std::span<const MicroKernel> resident = {};
 
   void cover(Cover& patches, Index lanes, Index height, Index width,
              const ColumnLayout& layout) const {
     if (whole != nullptr) {
       patches.plan(whole, height, width);
+    } else if (!resident.empty()) {
+      patches.plan(resident, lanes, height, width, layout);
     } else {
       patches.plan(*kernel, lanes, vectors, height, width, layout);
     }
@@ -79,6 +85,9 @@ inline bool b_is_far(const Problem& problem, const Tuning& tuning) {
   return real(problem.batch) * real(problem.k) * real(problem.n * size_of(problem.b.type)) >
          real(tuning.far_bytes());
 }
+
+/// Whether B's rows come from beyond L2, and are best fetched by the tiles of the block before.
+bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning);
 
 /// Whether this kernel has a `shallow` one that suits the problem.
 bool can_be_shallow(const Problem& problem, const Kernel& kernel);

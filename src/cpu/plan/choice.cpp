@@ -77,7 +77,8 @@ class Chooser {
       }
       const bool is_plain = is_readable(p_, Role::b) && p_.b.rows_contiguous();
       if (!is_plain && !is_better_staged(*direct) &&
-          m <= direct->height(vectors_for(*direct, set_, m, is_in_panels(p_.b))))
+          (direct->access == Access::dot ||
+           m <= direct->height(vectors_for(*direct, set_, m, is_in_panels(p_.b)))))
         kernel = direct;
     }
     return blocked(*kernel, Nest::one_block);
@@ -91,6 +92,8 @@ class Chooser {
       found = blocked(*zipping, Nest::stream);
     } else if (const Kernel* kernel = cheapest_for_words()) {
       found = blocked(*kernel, nest_for_words(*kernel));
+    } else if (suits_later_rows(p_, set_, tuning_)) {
+      found = blocked(set_.main(), Nest::wide_blocks);
     } else if (copies_on_the_way()) {
       found = blocked(set_.main(), Nest::deep_blocks);
     } else if (const Kernel* streaming = kernel_to_stream()) {
@@ -157,19 +160,23 @@ class Chooser {
     const Index bytes = p_.k * size_of(p_.b.type);
     const Index most_rows =
         p_.n < panel_width ? 2 + (bytes / 32) : (bytes / 64) + Index{bytes >= 32};
-    if (!needs_words_ || p_.m > std::min<Index>(most_rows, 6)) return nullptr;
+    const bool is_short = p_.m == 1 && most_rows == 0 && bytes >= 8;
+    if (!needs_words_ || (p_.m > std::min<Index>(most_rows, 6) && !is_short)) return nullptr;
     const Kernel* found = nullptr;
     set_.for_each_kernel([&](const Kernel& kernel) {
       if (found == nullptr && kernel.access == Access::dot && accepts(kernel)) found = &kernel;
     });
-    return found;
+    return found != nullptr && is_short && !can_be_shallow(p_, *found) ? nullptr : found;
   }
 
   /// Null unless that is faster than packing B. Each pass zips it again.
   [[nodiscard]] const Kernel* kernel_of_zipped_rows() const {
     if (!takes_dots_) return nullptr;
     const Kernel* const kernel = KernelSet::find(set_.words->kernels, Access::rows, Encoding::bf16);
-    return kernel != nullptr && accepts(*kernel) && p_.m <= 2 * kernel->height() ? kernel : nullptr;
+    if (kernel == nullptr || !accepts(*kernel)) return nullptr;
+    // Between one vector and a whole tile, it has no tile with enough sums for a second pass.
+    const bool is_ragged = p_.n > set_.lanes && p_.n < kernel->vectors * set_.lanes;
+    return p_.m <= (is_ragged ? 1 : 2) * kernel->height() ? kernel : nullptr;
   }
 
   [[nodiscard]] const Kernel* cheapest_for_words() const {
@@ -223,7 +230,7 @@ class Chooser {
   /// With more rows, transposing costs no more than adding up the lanes does.
   [[nodiscard]] Index most_dotted_rows() const {
     if (set_.half == nullptr) return 2;
-    return p_.k < 128 || aliases(p_.b.column_stride) ? 4 : tuning_.dotted_rows;
+    return p_.k < 64 || aliases(p_.b.column_stride) ? 4 : tuning_.dotted_rows;
   }
 
   /// A kernel that computes separate dot products, where that beats transposing B.
@@ -253,7 +260,10 @@ class Chooser {
   /// Deep blocks read all of A again for every few columns, so it must be plain, and wait in L3.
   [[nodiscard]] bool is_large() const {
     const Index fewest_rows = is_in_panels(p_.b) ? 8 * set_.main_rows : 256;
-    return p_.k > chunk_depth && p_.m > fewest_rows && p_.n >= 8 * set_.main_columns() &&
+    const bool is_wide = p_.n >= 8 * set_.main_columns() ||
+                         (p_.k <= tuning_.narrow_deep_depth && p_.n > tuning_.unaided_columns &&
+                          p_.a.rows_contiguous() && is_readable(p_, Role::a));
+    return p_.k > chunk_depth && p_.m > fewest_rows && is_wide &&
            real(p_.m) * real(p_.k * set_.element()) <= real(2 * tuning_.far_bytes()) &&
            p_.k <= span_depth;
   }
@@ -281,7 +291,7 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
   const bool takes_dots = request.determinism == Determinism::repeatable &&
                           many.columns_contiguous() &&
                           few <= std::max(kernel->height(1), request.tuning.dotted_rows) &&
-                          problem.k >= std::max(least_dotted_depth(few, set), 2 * set.lanes);
+                          problem.k >= least_dotted_depth(few, set);
   if (takes_dots && set.find(Access::dot, encoding) != nullptr) return true;
   if (takes_dots && few <= 2) return false;
   // With more, it is staged. If that is to be done either way round, it may as well be transposed.
@@ -307,6 +317,10 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
   if (set.half == nullptr || std::min(problem.m, problem.n) > max_tile_rows ||
       !is_wide_float(problem.a.type) || !is_wide_float(problem.b.type) ||
       takes_bf16_dots(problem, set, request.determinism))
+    return set;
+  if (request.tuning.prefers_full_width && problem.k <= std::ssize(set.main().resident) &&
+      std::max(problem.m, problem.n) <= set.lanes &&
+      (problem.b.rows_contiguous() || problem.a.columns_contiguous()))
     return set;
   const Index row_of_c = runs_down_columns(problem.c) ? problem.m : problem.n;
   const Index longest =

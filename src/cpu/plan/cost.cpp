@@ -117,9 +117,10 @@ void add_costs_of_staging_b(Rates& rates, const Problem& problem, const KernelSe
   rates.b += staging_cycles(problem.b, set);
 }
 
-/// A multiply-add of floats takes more than its `cycles` in a narrow or a short register tile.
+/// A multiply-add of floats takes more than its `cycles` in a narrow or a short register tile,
+/// which is given `depth` k at a time.
 double multiply_cycles_in_tiles(double cycles, const Problem& problem, const KernelSet& set,
-                                const Tuning& tuning, const Blocking& blocking) {
+                                const Tuning& tuning, const Blocking& blocking, Index depth) {
   const Kernel& kernel = *blocking.kernel;
   if (problem.n < set.lanes) cycles *= masking_cost;
   const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
@@ -130,8 +131,11 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
     cycles =
         std::max(cycles, (shuffles ? 0.8 : 1) / (tuning.broadcasts * real(vectors * set.lanes)));
   }
-  Index in_flight = std::min(problem.m, sums_in_flight) * vectors;
-  if (in_flight <= kernel.paired_sums && problem.k >= 2 * chunk_depth) in_flight *= 2;
+  const Index rows = ceil_div(problem.m, ceil_div(problem.m, sums_in_flight));
+  // A short chain overlaps that of the next tile.
+  Index in_flight = (problem.k > 16 ? rows : std::min(problem.m, sums_in_flight)) * vectors;
+  if (in_flight <= kernel.paired_sums && depth >= 2 * chunk_depth)
+    in_flight *= in_flight <= 2 && depth >= 4 * chunk_depth && kernel.paired_sums > 1 ? 4 : 2;
   if (in_flight >= sums_in_flight || kernel.takes_words()) return cycles;
   return std::max(cycles, multiply_cycles(set, tuning) * real(sums_in_flight) / real(in_flight));
 }
@@ -209,7 +213,11 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     if (vectors % 2 == 1 && blocking.whole == nullptr) multiply *= 1 + (0.5 / real(vectors));
   } else {
     if (!kernel.takes_words()) multiply *= kernel.multiply_cost;
-    multiply = multiply_cycles_in_tiles(multiply, problem, set, row, blocking);
+    const double alone =
+        multiply_cycles_in_tiles(multiply, problem, set, row, blocking, chunk_depth);
+    multiply = multiply_cycles_in_tiles(multiply, problem, set, row, blocking, problem.k);
+    lone_chunk =
+        (alone - multiply) * real(chunk_depth * round_up(problem.n, lanes)) / real(problem.n);
   }
 }
 

@@ -42,6 +42,24 @@ void Cover::plan(MicroKernel whole, Index rows, Index columns) {
   patches_[0] = {whole, 0, 0, 1, 1, rows, columns, 0, 0, 0};
 }
 
+void Cover::plan(std::span<const MicroKernel> by_width, Index lanes, Index rows, Index columns,
+                 const ColumnLayout& b) {
+  const Index vectors = (columns + lanes - 1) >> log2_of(lanes);
+  const Index strips = ceil_div(vectors, std::ssize(by_width));
+  const Index width = ceil_div(vectors, strips) * lanes;
+  const Index whole = columns / width;
+  count_ = 0;
+  tiles_ = strips;
+  rows_ = rows;
+  columns_ = columns;
+  const auto add = [&](Index column, Index count, Index each) {
+    const MicroKernel kernel = by_width[static_cast<std::size_t>((each - 1) >> log2_of(lanes))];
+    patches_[count_++] = {kernel, 0, column, 1, count, rows, each, offset_of(b, column), 0, 0};
+  };
+  if (whole > 0) add(0, whole, width);
+  if (whole * width < columns) add(whole * width, 1, columns - (whole * width));
+}
+
 void Cover::plan(const Kernel& kernel, Index lanes, Index vectors, Index rows, Index columns,
                  const ColumnLayout& b) {
   count_ = 0;

@@ -28,6 +28,10 @@ class Cover {
   /// One patch of one tile, for a `Blocking::whole`.
   void plan(MicroKernel whole, Index rows, Index columns);
 
+  /// Strips of all the rows, as even as can be, for a `Blocking::resident`. B is in plain rows.
+  void plan(std::span<const MicroKernel> by_width, Index lanes, Index rows, Index columns,
+            const ColumnLayout& b);
+
   void run(const Walk& walk, const std::byte* a, const std::byte* b, std::byte* out,
            const BlockInputs* inputs) const {
     for (std::size_t index = 0; index < count_; ++index) {

@@ -18,6 +18,8 @@ constexpr Index few_partials = 8;
 constexpr double least_gain = 1.03;
 /// How much more it costs to start workers whose partial sums then cross between cores.
 constexpr double sharing_cost = 1.6;
+/// Beside so many cycles, starting the workers does not count.
+constexpr double long_tile = 1e5;
 
 bool has_few_partials(const WorkSplit& split) {
   Index partials = 0;
@@ -37,6 +39,17 @@ double serial_cycles(const Problem& problem, const KernelSet& set, const Request
   const Rates rates(problem, set, request.tuning, blocking);
   return rates.once +
          (real(problem.batch) * (rates.passes + rates.tile(problem.m, problem.n, problem.k)));
+}
+
+/// The cycles of a job that would gain as much from two workers if they shared it perfectly. Each
+/// of these may instead stage the same operand, or have a larger part.
+double shared_cycles(const Problem& problem, const KernelSet& set, const Request& request,
+                     const Blocking& blocking, const Tiling& tiling) {
+  if (tiling.split.sharers > 0)
+    return serial_cycles(problem, set, request, blocking) / sharing_cost;
+  const Rates rates(problem, set, request.tuning, blocking);
+  const double alone = real(problem.batch) * rates.tile(problem.m, problem.n, problem.k);
+  return tiling.cycles > long_tile ? alone : 2 * (alone - tiling.cycles);
 }
 
 /// Has the kernel fetch a B that it reads in place into L1, where that pays.
@@ -64,9 +77,12 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
 }
 
 /// How far ahead the output is fetched, where so few FMAs do not hide the wait for its lines.
-Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
-  const bool waits = problem.k < 16 && problem.n >= 4 * set.main_columns() &&
-                     real(problem.m) * real(problem.n * set.element()) > real(tuning.caches.l1);
+Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tuning,
+                  const Blocking& blocking) {
+  const double bytes = real(problem.m) * real(problem.n * set.element());
+  if (!blocking.resident.empty()) return bytes > real(tuning.caches.l2) ? kibibyte : 0;
+  const bool waits =
+      problem.k < 16 && problem.n >= 4 * set.main_columns() && bytes > real(tuning.caches.l1);
   return waits ? 4 * cache_line : 0;
 }
 
@@ -160,7 +176,8 @@ void Plan::choose(Problem& problem, const Request& request) {
   const double cycles = serial_cycles(problem, *set, request, blocking);
   int workers = request.workers_for(cycles);
   tiling = choose_tiling(problem, *set, blocking, request, workers);
-  if (tiling.split.sharers > 0 && request.workers_for(cycles / sharing_cost) == 1) {
+  if (workers > 1 &&
+      request.workers_for(shared_cycles(problem, *set, request, blocking, tiling)) == 1) {
     workers = 1;
     tiling = choose_tiling(problem, *set, blocking, request, workers);
   }
@@ -205,12 +222,14 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
     walk.a_ahead = rows * walk.a_row_stride;
   walk.shuffles_a = tuning.broadcasts < 2 && walk.a_depth_stride == set->element();
   aim_near_fetches(walk, problem, *set, tuning, blocking);
-  walk.out_ahead = output_lead(problem, *set, tuning);
+  walk.out_ahead = output_lead(problem, *set, tuning, blocking);
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;
-  walk.fetches_sums = walk.is_prefetched && walk.a_ahead == 0 &&
-                      std::min(problem.k, blocking.depth) >= chunk_depth / 2;
+  const bool c_is_far =
+      real(problem.m) * real(problem.n * set->element()) > real(tuning.far_bytes());
+  walk.fetches_sums = (walk.is_prefetched || blocking.fetches_later_rows) && walk.a_ahead == 0 &&
+                      std::min(problem.k, blocking.depth) >= chunk_depth / (c_is_far ? 4 : 2);
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
   blocking.cover(cover, set->lanes, rows, columns, b_columns);
   is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&

@@ -20,16 +20,20 @@ inline Index fitting(Index budget, Index item_bytes, Index unit) {
   return std::max(round_down(budget / item_bytes, unit), unit);
 }
 
+inline bool needs_no_finish(const Problem& problem, const Kernel& kernel) {
+  return !stores_directly(problem, kernel) || sums_are_final(problem);
+}
+
 /// A plain kernel takes one chunk, and has no epilogue.
 inline bool suits_plain_kernel(const Problem& problem, const Kernel& kernel) {
-  return problem.k <= chunk_depth && (!stores_directly(problem, kernel) || sums_are_final(problem));
+  return problem.k <= chunk_depth && needs_no_finish(problem, kernel);
 }
 
 /// A `Blocking` in the making.
 class Sizing {
  public:
   Sizing(const Problem& problem, const KernelSet& set, const Tuning& tuning, const Kernel& kernel,
-          Nest nest)
+         Nest nest)
       : p_(problem),
         set_(set),
         tuning_(tuning),

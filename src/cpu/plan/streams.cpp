@@ -193,7 +193,7 @@ bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning
   if (fits_two_caches(problem, set, tuning))
     return !decodes && problem.m <= std::min(tuning.unaided_rows_in_l2, 2 * problem.k);
   const Range rows = decodes ? tuning.unaided_decoding_rows : tuning.unaided_rows;
-  return problem.m >= rows.begin && problem.m < rows.end;
+  return rows.contains(problem.m);
 }
 
 }  // namespace tilemul::cpu

@@ -192,7 +192,9 @@ class Search {
 std::optional<Tiling> share_evenly(const Problem& problem, const KernelSet& set,
                                    const Blocking& blocking, const Request& request) {
   // Storing a vector costs about as much as four multiply-adds, and twice that across two lines.
-  const Index store = problem.c.row_stride % cache_line == 0 ? 4 : 8;
+  // A resident kernel hides half of that.
+  const Index store =
+      (problem.c.row_stride % cache_line == 0 ? 4 : 8) / (blocking.resident.empty() ? 1 : 2);
   double product = real(problem.m * round_up(problem.n, set.lanes) * (problem.k + store)) *
                    multiply_cycles(set, request.tuning);
   if (blocking.a != Supply::in_place || blocking.b != Supply::in_place ||

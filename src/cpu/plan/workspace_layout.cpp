@@ -26,7 +26,7 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   layout.block_sums_bytes = tile_rows * layout.block_sums_stride;
   // A narrow or small block stays in plain rows, where tiles of any width can read it.
   const bool is_large = block_columns > std::min<Index>(3 * set.main_columns(), 96) &&
-                        blocking.vectors == set.main_vectors &&
+                        blocking.vectors == set.main_vectors && blocking.resident.empty() &&
                         block_columns * block_depth * set.element() > 64 * kibibyte;
   const bool in_panels =
       is_large || blocking.copying != nullptr || blocking.nest == Nest::deep_blocks;

@@ -124,7 +124,8 @@ class BlockLoop {
       // What follows is most likely this worker's next piece or tile, and so is worth prefetching.
       if (is_last && depth.end < problem_.k) {
         next = block_at({depth.end, problem_.k}, depth.end / blocking_.depth, tile_.columns.begin);
-      } else if (is_last && blocking_.prefetch_b && tile_.columns.end < problem_.n) {
+      } else if (is_last && (blocking_.prefetch_b || blocking_.fetches_later_rows) &&
+                 tile_.columns.end < problem_.n) {
         next = {block_at(depth, first_block_, 0).depth,
                 Range{0, problem_.n}.slice(tile_.columns.end, block.columns.size()), first_block_};
       }
@@ -203,6 +204,7 @@ class BlockLoop {
         prefetch(rows, block, next, patches.tiles());
         inputs.prefetcher = prefetcher_.done() ? nullptr : &prefetcher_;
       }
+      if (!One && blocking_.fetches_later_rows) inputs.later = later_rows(rows, next);
       multiply_strip<One>(rows, block, buffers, patches, walk_, b, inputs);
     }
   }
@@ -299,6 +301,15 @@ class BlockLoop {
     if (!cover_.covers(rows, columns))
       blocking_.cover(cover_, passes_.lanes, rows, columns, plan_.b_columns);
     return cover_;
+  }
+
+  /// Each of the last strips but one, which may be short, takes a line of each tile's columns.
+  [[nodiscard]] LaterRows later_rows(Range rows, const Block& next) const {
+    const Index element = problem_.b.column_stride;
+    const Index lines = ceil_div(plan_.set->main_columns() * element, cache_line);
+    const Index strips = quick_quotient(tile_.rows.end - rows.begin + 1, blocking_.rows);
+    if (strips > lines || strips == 0 || next.depth.empty()) return {};
+    return {item_.b + offset_of(next) + (strips * cache_line) - 1, problem_.b.row_stride, element};
   }
 
   /// Aims the prefetcher at what follows these rows.

@@ -8,6 +8,18 @@
 
 namespace tilemul::cpu {
 
+/// Adds neighbouring lanes until the first `Count` vectors fit one, each with its share of it.
+template <int Count, class Sum>
+[[gnu::always_inline]] inline Sum folded(const Sum* sums) {
+  if constexpr (Count == 1) {
+    return sums[0];
+  } else {
+    const Sum low = folded<Count / 2>(sums);
+    const Sum high = folded<Count / 2>(sums + (Count / 2));
+    return unzip<0>(low, high) + unzip<1>(low, high);
+  }
+}
+
 /// Reads `Runs` of A and B along K into the lanes, and adds the lanes up at the end of each call.
 template <class Simd, int Height, int Vectors, class Runs>
 class DotReader {
@@ -51,18 +63,6 @@ class DotReader {
   /// Columns at a time: eight running sums hide the instruction's latency, and more save loads.
   static constexpr int group =
       std::min(Simd::lanes, std::array{8, 4, 4, Simd::registers / 8}[Height - 1]);
-
-  /// Adds neighbouring lanes until the first `Count` vectors fit one, each with its share of it.
-  template <int Count>
-  [[gnu::always_inline]] static Sum folded(const Sum* sums) {
-    if constexpr (Count == 1) {
-      return sums[0];
-    } else {
-      const Sum low = folded<Count / 2>(sums);
-      const Sum high = folded<Count / 2>(sums + (Count / 2));
-      return unzip<0>(low, high) + unzip<1>(low, high);
-    }
-  }
 
   /// Adds up the lanes of a group's sums from `Row` on, for as many rows at once as fill a vector.
   /// Those `totals` then go to their columns' lanes.

@@ -36,6 +36,7 @@ class InterleavedReader {
         column_(at.column) {
     if (reads.shares_fetching && at.walk.b_ahead != 0)
       next_ = std::bit_cast<std::intptr_t>(b_) + at.half_ahead(16);
+    if (is_tallest && reads_as_stored && at.inputs != nullptr) later_ = &at.inputs->later;
     if constexpr (Copies) {
       const Destination& copy = *at.inputs->copy;
       copy_ = copy.rows.data + (at.column / (Vectors * Simd::lanes) * copy.panel_stride);
@@ -78,6 +79,8 @@ class InterleavedReader {
         take_in_fused<Masked, (ShufflesRuns<Simd> && Height > 4)>(sums, depth);
       if (a_.depth_stride == element) take_in_fused<Masked, false>(sums, depth);
     }
+    if constexpr (is_tallest && reads_as_stored && !EmulatesFma<Simd>)
+      take_in_fetching_later(sums, depth);
     if constexpr (is_tallest && PrefetchesB<Simd> && members[0] == native_encoding<Simd>)
       take_in_dense(sums, depth);
     if constexpr (PrefetchesB<Simd> && Vectors > 2 && step == 1 && !Copies)
@@ -116,13 +119,25 @@ class InterleavedReader {
   }
 
   [[gnu::always_inline]] void take_in_fetching(Sums& sums, Index& depth) {
-    constexpr Index run = Vectors * Simd::lanes * bytes;
     if (near_ahead_ == 0) return;
     for (; depth > 0; --depth) {
-      const std::intptr_t ahead = opaque(std::bit_cast<std::intptr_t>(b_) + near_ahead_);
-      TILEMUL_EACH (line, (run / cache_line) + 1)
-        prefetch<Into::l1>(ahead, std::min(line * cache_line, run - 1));
+      prefetch_run<Vectors * Simd::lanes * bytes>(b_, near_ahead_);
       take_in_step<false>(sums);
+    }
+  }
+
+  [[gnu::always_inline]] void take_in_fetching_later(Sums& sums, Index& depth) {
+    if (later_ == nullptr || later_->first == nullptr) return;
+    const Index stride = later_->row_stride;
+    std::intptr_t line =
+        std::bit_cast<std::intptr_t>(later_->first) + (column_ * later_->column_stride) + next_;
+    next_ += depth * stride;
+    for (; depth >= 2; depth -= 2) {
+      TILEMUL_EACH (k, 2) {
+        prefetch<Into::l2>(line);
+        line = opaque(line + stride);
+        take_in_step<false>(sums);
+      }
     }
   }
 
@@ -240,6 +255,8 @@ class InterleavedReader {
   Rows out_;
   Index column_;
   std::byte* copy_ = nullptr;
+  const LaterRows* later_ = nullptr;
+  /// What it fetches next: an address in a packed block, or an offset in the later rows.
   std::intptr_t next_ = 0;
 };
 

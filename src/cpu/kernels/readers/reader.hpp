@@ -14,6 +14,14 @@ template <class Simd>
   return vector;
 }
 
+/// Fetches every line of a run of these `Bytes` into L1, however it is aligned.
+template <Index Bytes>
+[[gnu::always_inline]] inline void prefetch_run(const std::byte* base, Index offset) {
+  const std::intptr_t first = opaque(std::bit_cast<std::intptr_t>(base) + offset);
+  TILEMUL_EACH (line, (Bytes / cache_line) + 1)
+    prefetch<Into::l1>(first, std::min(line * cache_line, Bytes - 1));
+}
+
 struct ReaderTraits {
   /// The k that it sums from zero before they join the earlier ones.
   Index chain_depth = chunk_depth;

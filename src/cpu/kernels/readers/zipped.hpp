@@ -24,7 +24,8 @@ class ZippingReader {
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
     for (; depth >= 2; depth -= 2) {
-      if (Vectors > 2 && near_ahead_ != 0) fetch_ahead();
+      if (Vectors > 2 && near_ahead_ != 0)
+        TILEMUL_EACH (k, 2) prefetch_run<run>(b_, near_ahead_ + (k * depth_stride_));
       take_in<true>(sums);
       a_.advance(word_bytes);
       b_ = opaque(b_ + (2 * depth_stride_));
@@ -36,14 +37,6 @@ class ZippingReader {
   using Halves = VectorOf<std::uint16_t, Simd::lanes>;
   static constexpr Index bytes = 2;
   static constexpr Index run = Vectors * sizeof(Halves);
-
-  [[gnu::always_inline]] void fetch_ahead() const {
-    TILEMUL_EACH (k, 2) {
-      const auto row = opaque(std::bit_cast<std::intptr_t>(b_) + near_ahead_ + (k * depth_stride_));
-      TILEMUL_EACH (line, (run / cache_line) + 1)
-        prefetch<Into::l1>(row, std::min(line * cache_line, run - 1));
-    }
-  }
 
   [[nodiscard, gnu::always_inline]] Halves load(const std::byte* row, int vector) const {
     if constexpr (Vectors == 1) return Halves(load_codes<Simd, sizeof(Halves)>(row, readable_));

@@ -1,0 +1,97 @@
+// Micro-kernels for so few k that all of a strip of B stays in registers. Each row of A then costs
+// only its FMAs and its stores, and the output is written in order.
+#pragma once
+
+#include "cpu/kernels/readers/reader.hpp"
+
+namespace tilemul::cpu {
+
+template <class Simd, int Depth, int Vectors>
+class ResidentKernel {
+ public:
+  /// A `MicroKernel`, for a patch of strips of any height. It ignores the block's inputs.
+  [[gnu::flatten]] static void run(const Patch& __restrict patch, const Walk& __restrict walk,
+                                   const std::byte* a, const std::byte* b, std::byte* out,
+                                   const BlockInputs* /*inputs*/) {
+    b += patch.b_offset;
+    out += patch.b_offset;
+    const Index live = patch.width - (last * Simd::lanes);
+    // A masked store would stall the load that soon follows it.
+    const Index stored = walk.out_padded ? Simd::lanes : live;
+    for (Index left = patch.column_tiles;; b += row_bytes, out += row_bytes) {
+      const ResidentKernel strip(b, walk.b_depth_stride, live);
+      strip.multiply(walk, a, patch.height, out, stored);
+      if (--left == 0) [[likely]]
+        return;
+    }
+  }
+
+ private:
+  using Vector = typename Simd::Vector;
+  static constexpr int last = Vectors - 1;
+  static constexpr Index row_bytes = sizeof(Vector[Vectors]);
+  /// The k that are read from one pointer.
+  static constexpr int spanned = 4;
+
+  ResidentKernel(const std::byte* b, Index stride, Index live) {
+    TILEMUL_EACH (k, Depth) {
+      TILEMUL_EACH (v, last) b_[k][v] = Simd::load(b + (v * sizeof(Vector)));
+      b_[k][last] = Simd::load_first(b + (last * sizeof(Vector)), live);
+      b = opaque(b + stride);
+    }
+  }
+
+  void multiply(const Walk& walk, const std::byte* a, Index rows, std::byte* out,
+                Index stored) const {
+    const Index depth_stride = walk.a_depth_stride;
+    const Index row_stride = walk.a_row_stride;
+    const Index out_stride = walk.out_stride;
+    const Index ahead = walk.out_ahead;
+    // At a constant distance, an FMA that broadcasts for itself is one micro-op on any core.
+    if (Vectors == 1 && Depth > spanned && depth_stride == sizeof(typename Simd::Scalar) &&
+        ahead == 0) [[likely]] {
+      do {
+        Vector sum{};
+        TILEMUL_EACH (k, Depth)
+          sum = Simd::fma_from(a + (k * sizeof(typename Simd::Scalar)), b_[k][0], sum);
+        Simd::store_first(out, sum, stored);
+        a += row_stride;
+        out += out_stride;
+      } while (--rows > 0);
+      return;
+    }
+    do {
+      if (Vectors == 1) prefetch<Into::l1>(out, ahead);
+      multiply_row(a, depth_stride, out, stored);
+      a = opaque(a + row_stride);
+      out = opaque(out + out_stride);
+    } while (--rows > 0);
+  }
+
+  void multiply_row(const std::byte* a, Index stride, std::byte* out, Index stored) const {
+    Vector sums[Vectors] = {};
+    TILEMUL_EACH (k, Depth) {
+      if (k > 0 && k % spanned == 0) a = opaque(a + (spanned * stride));
+      const Vector factor = Simd::broadcast(a + (k % spanned * stride));
+      TILEMUL_EACH (v, Vectors) sums[v] = Simd::compact_fma(factor, b_[k][v], sums[v]);
+    }
+    TILEMUL_EACH (v, last) Simd::store(out + (v * sizeof(Vector)), sums[v]);
+    Simd::store_first(out + (last * sizeof(Vector)), sums[last], stored);
+  }
+
+  Vector b_[Depth][Vectors];
+};
+
+/// Those of 1, 2... vectors for this depth, as far as B, a row of sums and a broadcast fit.
+template <class Simd, int Depth>
+inline constexpr auto resident_widths = []<int... Last>(std::integer_sequence<int, Last...>) {
+  return std::array<MicroKernel, sizeof...(Last)>{&ResidentKernel<Simd, Depth, Last + 1>::run...};
+}(std::make_integer_sequence<int, std::min((Simd::registers - 1) / (Depth + 1), 6)>());
+
+/// For the depths from 1 on. With more k, the rows' chains would no longer overlap.
+template <class Simd>
+inline constexpr auto resident_kernels = []<int... Last>(std::integer_sequence<int, Last...>) {
+  return std::array{std::span<const MicroKernel>(resident_widths<Simd, Last + 1>)...};
+}(std::make_integer_sequence<int, 16>());
+
+}  // namespace tilemul::cpu
