@@ -105,6 +105,8 @@ set_source_files_properties(api/info.cpp api/c/status.cpp backend/loader.cpp PRO
 # Planning reads back fields that it has just written one by one; pairing them up in vector
 # registers stalls those reads, and adds a third to the time of a tiny product.
 target_compile_options(tilemul_objects PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
+# The shared library leaves out what only the tests and the static one use.
+target_compile_options(tilemul_objects PRIVATE -ffunction-sections)
 # Among others, the files of a tiny product would get less inlining.
 set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/run/driver.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -119,7 +121,10 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/conv
                     verify/diagnose.cpp verify/job.cpp verify/report.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # The same goes for what these do at -O3 beyond -O2.
-set_property(SOURCE api/c/arguments.cpp api/c/brgemm.cpp api/c/status.cpp format/packed_format.cpp
+set_property(SOURCE api/c/arguments.cpp api/c/brgemm.cpp api/c/status.cpp api/grouped_matmul.cpp
+                    cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/cover.cpp
+                    cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp cpu/plan/streams.cpp
+                    cpu/plan/tiling.cpp format/packed_format.cpp
                     problem/overlap.cpp verify/bound.cpp verify/check.cpp verify/exact.cpp
                     verify/exact_number.cpp verify/interval.cpp verify/tensor_core_loss.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
@@ -142,8 +147,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                APPEND PROPERTY COMPILE_OPTIONS -fno-tree-scev-cprop -fno-tree-pre -fno-gcse
                -fno-tree-slsr)
   set_property(SOURCE cpu/isa/generic.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-thread-jumps)
-  # Aligning the kernels' loops is enough.
-  set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS -falign-jumps=1)
+  # Aligning the loops is enough.
+  target_compile_options(tilemul_objects PRIVATE -falign-jumps=1)
   # An address that is spilled to a vector register takes a turn of the FMAs' own ports.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     set_property(SOURCE cpu/isa/avx512/floats.cpp APPEND PROPERTY COMPILE_OPTIONS
@@ -170,7 +175,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # The pool's threads run until the process ends, and any thread frees its plans as it exits, so
   # that code must survive a dlclose.
   target_link_options(tilemul_static INTERFACE LINKER:-z,nodelete)
-  target_link_options(tilemul PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  target_link_options(tilemul PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
+                      LINKER:--gc-sections)
   tilemul_export_only(tilemul exports.map)
 endif()
 foreach(library tilemul tilemul_static)

@@ -30,6 +30,7 @@ add_executable(tilemul_tests
   cpu/kernels/codecs_test.cpp
   cpu/kernels/kernel_table_test.cpp
   cpu/kernels/narrow_shapes_test.cpp
+  cpu/kernels/whole_blocks_test.cpp
   cpu/machine/machine_test.cpp
   cpu/machine/tuning_test.cpp
   cpu/ops/convert_test.cpp

@@ -43,6 +43,14 @@
   TILEMUL_UNROLL                  \
   for (int name = 0, name##_end = (count); name < name##_end; ++name)  // NOLINT(*-parentheses)
 
+// An operand of an asm that may also be memory. A load that is part of its instruction takes half
+// the room in the core's queues, so more lines are on their way. Clang would always choose memory.
+#ifdef __clang__
+#define TILEMUL_OR_MEMORY(registers) registers
+#else
+#define TILEMUL_OR_MEMORY(registers) registers "m"
+#endif
+
 // g++ gives a template's lambdas the target that is open at the end of the file, so it never closes
 // one. A later target there adds to the earlier ones.
 #define TILEMUL_PRAGMA(text) _Pragma(#text)

@@ -98,7 +98,8 @@ class ShortDots {
           [&](int r) { return Runs::template a<Tail>(a + (r * row_stride), depth); },
           [&](int c) {
             if (c > 0 && c % 4 == 0) four = opaque(four + (4 * column_stride));
-            return Runs::template b<Tail>(four + (c % 4 * column_stride), depth);
+            return shared_by<Simd, Height>(
+                Runs::template b<Tail>(four + (c % 4 * column_stride), depth));
           },
           [&](int r, int c, auto row, auto column) {
             Sum& sum = sums[chain][(r * Width) + c];

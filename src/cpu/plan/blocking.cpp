@@ -145,7 +145,11 @@ class Blocker : Sizing {
     if (!is_main_ || p_.k <= chunk_depth) return true;
     if (2 * width <= made_.columns) deepen(width);
     // Panels that are read across lose nothing by a shallow block, which then fits L1.
-    if (p_.m <= max_tile_rows && p_.b.layout == Layout::row_panels) made_.depth = chunk_depth / 4;
+    if (p_.m <= max_tile_rows && p_.b.layout == Layout::row_panels) {
+      made_.depth = chunk_depth / 4;
+      made_.tile_columns = 4096;
+      made_.prefetch_b = made_.prefetch_b && b_is_far(p_, tuning_);
+    }
     return true;
   }
 

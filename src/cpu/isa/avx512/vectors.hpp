@@ -99,7 +99,7 @@ struct F32x16 : Lanes<float>, Integers {
   using Base = F32x16;
 
   static Vector fma(Vector a, Vector b, Vector sum) {
-    asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), TILEMUL_OR_MEMORY("v")(b));
     return sum;
   }
   static Vector compact_fma(Vector a, Vector b, Vector c) { return _mm512_fmadd_ps(a, b, c); }
@@ -210,7 +210,7 @@ struct Vnni : F32x16 {
   static constexpr Type quad_type = Type::u8;
 
   static Bits add_quad_products(Bits sums, Bits b, Bits a) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(b), "v"(a));
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(b), TILEMUL_OR_MEMORY("v")(a));
     return sums;
   }
 };

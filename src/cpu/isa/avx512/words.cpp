@@ -13,7 +13,7 @@ struct Bf16 : avx512::F32x16 {
   static constexpr std::string_view name = "avx512_bf16";
 
   static Vector add_pair_products(Vector sums, Vector a, Vector b) {
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), TILEMUL_OR_MEMORY("v")(b));
     return sums;
   }
 };

@@ -86,12 +86,14 @@ class DotReader {
     if constexpr (Row + 1 < Height) add_group<Row + 1>(sums, partial, first, totals, lanes);
   }
 
-  /// A column that is repeated costs its loads all the same, so a lone row has smaller groups too.
-  template <int Count = (group == 8 ? 2 : group), int Columns>
+  /// A column that is repeated costs its loads all the same, so a lone row has smaller groups too,
+  /// unless the set has `ShortDots` for a few columns.
+  template <int Count = (group < 8 ? group : 2 + (2 * int{MasksBytes<Simd>})), int Columns>
   [[gnu::always_inline]] void take_fewest(Sum (&partial)[Height][Columns], Index first,
                                           Index depth) const {
     if constexpr (Count < group) {
-      constexpr int next = Runs::b_bytes < word_bytes ? 2 * Count : Count + (Count < 4 ? 1 : 2);
+      constexpr bool doubles = Runs::b_bytes < word_bytes || MasksBytes<Simd>;
+      constexpr int next = doubles ? 2 * Count : Count + (Count < 4 ? 1 : 2);
       if (live_ - first > Count) {
         take_fewest<next>(partial, first, depth);
         return;
@@ -119,9 +121,9 @@ class DotReader {
       outer_product<Height, Count + int{Runs::moves_b}>(
           row,
           [&](int c) {
-            return c < Count
-                       ? Runs::template b<Tail>(columns[c % Count] + (k * Runs::b_bytes), depth - k)
-                       : decltype(row(0)){};
+            return c < Count ? shared_by<Simd, Height>(Runs::template b<Tail>(
+                                   columns[c % Count] + (k * Runs::b_bytes), depth - k))
+                             : decltype(row(0)){};
           },
           [&](int r, int c, auto a, auto b) {
             Sum& sum = partial[r][c < Count ? c : group];

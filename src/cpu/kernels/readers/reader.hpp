@@ -14,6 +14,12 @@ template <class Simd>
   return vector;
 }
 
+/// A vector of B that so many `Rows` use. Otherwise g++ loads it again for each of a few.
+template <class Simd, int Rows>
+[[gnu::always_inline]] inline auto shared_by(auto vector) {
+  return Rows > 1 && Rows <= 3 ? pinned<Simd>(vector) : vector;
+}
+
 /// Fetches every line of a run of these `Bytes` into L1, however it is aligned.
 template <Index Bytes>
 [[gnu::always_inline]] inline void prefetch_run(const std::byte* base, Index offset) {

@@ -120,10 +120,8 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
       return Bits(Simd::broadcast(row(r) + (word * word_bytes)));
     }
     [[nodiscard, gnu::always_inline]] Bits b(int v, int part) const {
-      const Bits words =
-          Parts::get(reader.words(v) + (step * panel_width * Parts::bits), part, Height);
-      // Otherwise g++ loads them again for each row of a small tile.
-      return Height > 1 && Height <= 3 && Vectors <= Height ? pinned<Simd>(words) : words;
+      return shared_by<Simd, Height>(
+          Parts::get(reader.words(v) + (step * panel_width * Parts::bits), part, Height));
     }
   };
 
@@ -134,7 +132,7 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
         [&](int r) {
           return Bits(Simd::broadcast(this->row(r) - back)) >> (8 * static_cast<int>(back));
         },
-        [&](int v) { return Parts::get(this->words(v), 0); },
+        [&](int v) { return shared_by<Simd, Height>(Parts::get(this->words(v), 0)); },
         [&](int r, int v, Bits a, Bits b) { sums[r][v] = Step::add(sums[r][v], a, b, false); });
     this->template advance<word_depth, false>();
   }

@@ -1,0 +1,103 @@
+// The kernels that take a block in their own way: with B in registers, or as short dot products.
+#include <gmock/gmock.h>
+
+#include "api/plan_summary.hpp"
+#include "support/dense_case.hpp"
+
+namespace tilemul::test {
+namespace {
+
+using testing::HasSubstr;
+using WholeBlocks = OnEachIsa;
+
+const cpu::Tuning& zen5() {
+  return *std::ranges::find(cpu::tuning_rows(), "Zen 5", &cpu::Tuning::name);
+}
+
+/// In one block, with the operands as they are given.
+std::optional<cpu::Choice> one_block(std::span<const cpu::Choice> choices) {
+  const auto found = std::ranges::find(choices, cpu::Nest::one_block, &cpu::Choice::nest);
+  return found == choices.end() ? std::nullopt : std::optional(*found);
+}
+
+TEST_P(WholeBlocks, EveryResidentKernelKeepsTheOrder) {
+  const cpu::KernelSet& set = isa().f32;
+  if (set.main().resident.empty()) GTEST_SKIP() << "this set has too few registers";
+  Random random(1);
+  for (Index k = 1; k <= std::ssize(set.main().resident); ++k) {
+    const Index widest = std::ssize(set.main().resident[k - 1]);
+    for (Index vectors = 1; vectors <= (widest < 3 ? widest : 3 * widest); ++vectors) {
+      for (const unsigned layout : {0U, 1U, 2U, 3U}) {
+        const Index n = (vectors * set.lanes) - one_of(random, {0, 1, 7, 14});
+        const Case given(random, {Type::f32, Type::f32}, between(random, 9, 20), n, k, layout);
+        const Tensor expected =
+            expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
+        const std::string plan =
+            multiply_by_choice(isa(), zen5(), given.a, given.b, given.c, {}, one_block);
+        EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+        if (layout < 2) {
+          EXPECT_THAT(plan, HasSubstr("B in registers")) << given.name;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(WholeBlocks, AShallowProductOfManyTilesKeepsTheOrder) {
+  Random random(2);
+  cpu::Tuning tuning = zen5();
+  // The output is then beyond L2, and is fetched ahead or written in short strips.
+  tuning.caches = {2 * kibibyte, 16 * kibibyte, 64 * mebibyte};
+  for (unsigned turn = 0; turn < 96; ++turn) {
+    const Case given(random, {Type::f32, Type::f32}, between(random, 100, 1100),
+                     one_of(random, {9, 16, 40, 150, 333}), between(random, 1, 17), turn % 8);
+    const Tensor c = one_in(random, 4) ? Tensor(Type::f16, given.c.view().shape()) : given.c;
+    const Options options{.threads = one_of(random, {1, 3})};
+    const Tensor expected =
+        expected_product(given.a.randomize(random), given.b.randomize(random), c, options);
+    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, c, options);
+    EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+}
+
+TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
+  Random random(3);
+  isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
+    if (kernel.access != cpu::Access::dot || kernel.shallow == nullptr) return;
+    const Types types{traits_of(kernel.a).type.value_or(Type::f32), kernel.b_type()};
+    const Options options{.determinism = Determinism::repeatable};
+    for (Index m = 1; m <= (kernel.a == cpu::AFormat::floats ? 8 : 1); ++m) {
+      for (const Index n : {2, 3, 4, 7, 16, 23, 37}) {
+        for (const Index k : {64, 65, 127, 256, n < 8 ? 4096 : 200}) {
+          const Case given(random, types, m, n, k, one_of(random, {2U, 2U, 6U}));
+          const Tensor expected = expected_product(given.a, given.b, given.c, options);
+          const std::string plan = multiply_by_choice(isa(), zen5(), given.a, given.b, given.c,
+                                                      options, first_with(kernel));
+          EXPECT_THAT(plan, HasSubstr(" dot ")) << given.name;
+          EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+        }
+      }
+    }
+  });
+}
+
+TEST_P(WholeBlocks, FetchingLaterRowsChangesNoBit) {
+  Random random(4);
+  cpu::Tuning tuning = zen5();
+  tuning.caches = {2 * kibibyte, 64 * kibibyte, 256 * kibibyte};
+  for (unsigned turn = 0; turn < 12; ++turn) {
+    const Type type = one_of(random, {Type::f32, Type::f64});
+    const Case given(random, {type, type}, between(random, 30, 70), between(random, 128, 420),
+                     between(random, 257, 801), turn % 2);
+    const Options options{.alpha = one_of(random, {1.0, 0.5}), .threads = one_of(random, {1, 3})};
+    const Tensor expected =
+        expected_product(given.a.randomize(random), given.b.randomize(random), given.c, options);
+    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);
+    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+}
+
+TILEMUL_ON_EACH_ISA(WholeBlocks, floats_and_integers);
+
+}  // namespace
+}  // namespace tilemul::test
