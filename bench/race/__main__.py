@@ -179,6 +179,8 @@ def main() -> None:
             print(report.progress(outcome), flush=True)
             outcomes.append(outcome)
         print(report.group_table(race, outcomes))
+        if race.is_sweep:
+            method.race_again(race, report.worst_first(outcomes)[:10], arguments.rounds)
         sections.append(report.section(race, outcomes))
         if key == "all-cores":
             chart.draw(outcomes, f"{cpu}, {race.title}", arguments.out / "chart.svg")

@@ -5,7 +5,7 @@ import statistics
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from race.cases import Case, Target
 from race.contender import Contender, ContenderError, Entry
@@ -13,6 +13,7 @@ from race.contender import Contender, ContenderError, Entry
 ROUND_SECONDS = 0.02
 # In a sweep, a rival drops out if after so many rounds it has taken so many times the best's time.
 HOPELESS = {1: 4.0, 2: 1.6}
+FRESH_TRIALS = 3
 # Far above any rounding error, even of a bf16 output; a wrong product is near 1 / sqrt(K).
 WRONG_ANSWER = {"f64": 1e-12, "f32": 1e-4, "f16": 1e-3, "bf16": 2e-3}
 WRONG_ANSWER |= {"fp8": 1e-4, "int8": 0, "int4": 2e-3}
@@ -43,6 +44,8 @@ class Outcome:
     rivals: list[str]
     seconds: dict[str, list[float]]
     errors: dict[str, float]
+    again: float | None = None
+    """The median ratio of further races, each in fresh processes."""
 
     def gflops(self, name: str) -> float:
         return self.case.gflops(statistics.median(self.seconds[name]))
@@ -136,3 +139,14 @@ def run(race: Race, rounds: int, versions: dict[str, str]) -> Iterator[Outcome]:
                 versions[entry.name] = "**missing**"
         for case in race.cases:
             yield run_case(race, case, contenders, rounds, order)
+
+
+def race_again(race: Race, outcomes: list[Outcome], rounds: int) -> None:
+    """The worst of many cases are partly the unluckiest, and luck lasts as long as a process."""
+    close = {name for outcome in outcomes for name in outcome.seconds}
+    rivals = [rival for rival in race.rivals if rival.name in close]
+    rematch = replace(race, cases=[outcome.case for outcome in outcomes], rivals=rivals)
+    trials = [list(run(rematch, rounds, {})) for _ in range(FRESH_TRIALS)]
+    for outcome, *others in zip(outcomes, *trials, strict=True):
+        ratios = [ratio for other in others if (ratio := other.ratio())]
+        outcome.again = statistics.median(ratios) if ratios else None

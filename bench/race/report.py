@@ -49,6 +49,7 @@ def group_table(race: Race, outcomes: list[Outcome]) -> str:
 def case_table(race: Race, outcomes: list[Outcome]) -> str:
     """Ours beside the best rival."""
     extras = [entry.name for entry in race.extras]
+    again = ["Ratio in fresh processes"] if race.is_sweep else []
     rows = [
         [
             outcome.case.name + ("" if outcome.ours == race.ours.name else f", {outcome.ours}"),
@@ -57,11 +58,12 @@ def case_table(race: Race, outcomes: list[Outcome]) -> str:
             speed(outcome, outcome.best_rival or ""),
             number(outcome.ratio()),
             *(number(outcome.ratio(name)) for name in extras),
+            *(number(outcome.again) for _ in again),
         ]
         for outcome in outcomes
     ]
     header = ["Case", race.ours.name, "Best rival", "Its speed", "Ratio"]
-    return table([*header, *(f"Ratio, {name}" for name in extras)], rows)
+    return table([*header, *(f"Ratio, {name}" for name in extras), *again], rows)
 
 
 def full_table(race: Race, outcomes: list[Outcome]) -> str:

@@ -145,11 +145,11 @@ struct F64x4 : FourLanes<double> {
 
 constexpr KernelTable words =
     word_table<Compact<F32x4>, WordShapes{.halves = {{2, 0, 0, 2}, {2, 0, 0, 2}}}>(nullptr);
-constexpr FloatShapes f32_shapes{.undecoded = heights, .transposing = {2}};
+// Beside an emulated FMA, staging B costs too little to be worth the code of other readers.
+constexpr FloatShapes float_shapes{.undecoded = heights};
 
 }  // namespace
 
-constexpr Isa generic_isa =
-    isa_of<F32x4, F64x4, f32_shapes, FloatShapes{.undecoded = heights}>(words);
+constexpr Isa generic_isa = isa_of<F32x4, F64x4, float_shapes>(words);
 
 }  // namespace tilemul::cpu

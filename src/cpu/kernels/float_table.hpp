@@ -51,6 +51,11 @@ inline constexpr Kernel variant =
 template <class Simd, FloatShapes Shapes, Duty For>
 struct FloatKernels : KernelList {
   consteval FloatKernels() {
+    if constexpr (For == Duty::general || !EmulatesFma<Simd>) add_all();
+  }
+
+ private:
+  consteval void add_all() {
     add_encoding<native_encoding<Simd>, Shapes.undecoded, Shapes.transposing>();
     if constexpr (SinglePrecision<Simd> && Shapes.decoding[0] > 0) {
       add_encoding<Encoding::f16, Shapes.decoding, Shapes.decoding_and_transposing>();
@@ -67,7 +72,6 @@ struct FloatKernels : KernelList {
     }
   }
 
- private:
   static constexpr Heights one_row{1};
   /// The rarer ways of reading along K are not worth their code at a second width.
   static constexpr bool leaves_rare_to_half = TransposesHalves<Simd>;

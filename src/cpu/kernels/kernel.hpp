@@ -20,9 +20,10 @@ enum class Access : std::uint8_t {
   pairs,
   /// Packed panels, a 32-bit word of each column at a time.
   words,
-  /// K is contiguous in A and B: blocks of B are transposed in registers.
+  /// K is contiguous in B: blocks of it are transposed in registers.
   columns,
-  /// The same, with one chunk of a dot product in each lane. It takes no addend or prefetcher.
+  /// The same in A and B, with one chunk of a dot product in each lane. It takes no addend or
+  /// prefetcher.
   chunks,
   /// K is contiguous in A and B and fills the lanes, so the sum is not in the contract's order.
   dot,

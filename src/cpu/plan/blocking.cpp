@@ -98,7 +98,8 @@ class Blocker : Sizing {
     if (is_main_ && !is_near && !in_panels && (m > height || &kernel_ != kernel_in_place(p_, set_)))
       made_.b = Supply::staged;
     if (is_main_ && suits_plain_kernel(p_, kernel_)) made_.kernel = kernel_.plain;
-    if (!a_usable_ || (traits_of(kernel_.access).runs_along_k && !p_.a.rows_contiguous()))
+    if (!a_usable_ || (traits_of(kernel_.access).runs_along_k && !p_.a.rows_contiguous() &&
+                       !broadcasts_across_rows()))
       made_.a = Supply::staged;
     // Buffers hold a strip of rows at a time, so that they stay in the nearest cache.
     const Index row_bytes = (made_.a == Supply::staged ? padded_stride(k * element_) : 0) +

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "cpu/finish/in_kernel.hpp"
 #include "cpu/plan/blocking.hpp"
@@ -61,6 +62,12 @@ class Sizing {
     return traits_of(kernel_.a).type == p_.a.type && p_.a.rows_contiguous() &&
            !has_row_terms(p_, kernel_) &&
            (kernel_.reads_tail ? p_.k * a_bytes_ >= word_bytes : p_.k % step_depth == 0);
+  }
+
+  /// Whether a kernel that transposes B reads a few dense lines of A faster than it stages them.
+  [[nodiscard]] bool broadcasts_across_rows() const {
+    return kernel_.access == Access::columns && a_usable_ && p_.n <= 128 &&
+           std::abs(p_.a.column_stride) <= cache_line;
   }
 
   /// Of an element of the block of B, in its buffer or in place.

@@ -37,6 +37,8 @@ class Streamer : Sizing {
     } else if (traits_of(kernel_.access).runs_along_k) {
       // Two vectors of columns at once are more than L1 has ways, if they share its sets.
       if (aliases(2 * p_.b.column_stride)) made_.vectors = 1;
+      // More rows have enough sums in one vector, but for the last few columns.
+      if (p_.m > 2 && p_.n > 4 * set_.lanes) made_.vectors = 1;
       // In 512 bits they are also more streams than most memories keep up with.
       if (set_.half != nullptr && b_is_far(p_, tuning_) && !tuning_.fetches_side_by_side)
         made_.vectors = 1;
@@ -170,7 +172,7 @@ class Streamer : Sizing {
   }
 
   void supply_few_rows_of_a() {
-    if (a_usable_ && p_.a.rows_contiguous()) return;
+    if ((a_usable_ && p_.a.rows_contiguous()) || broadcasts_across_rows()) return;
     // Words are not taken depth first, so each tile packs A only once anyway.
     const bool is_reused = !kernel_.takes_words() && p_.n > made_.columns;
     made_.a = is_reused && a_can_be_shared() ? Supply::shared : Supply::staged;

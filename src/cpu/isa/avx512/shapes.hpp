@@ -9,7 +9,7 @@ namespace tilemul::cpu::avx512 {
 // 24 sums leave eight registers for operands and decoding.
 inline constexpr FloatShapes float_shapes{.undecoded = {8, 12, 8, 6, 0, 0, 0, 2},
                                           .decoding = {6, 0, 0, 6, 0, 0, 0, 1},
-                                          .transposing = {6, 2},
+                                          .transposing = {6, 3},
                                           .decoding_and_transposing = {4},
                                           .dotting = {4}};
 // A B of f64 that is stored [N, K] is left to AVX2.

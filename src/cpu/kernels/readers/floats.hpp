@@ -272,7 +272,7 @@ class ColumnReader {
           Simd::lanes <= 8 && From == native_encoding<Simd> && !EmulatesFma<Simd> ? 1 : 0};
 
   [[gnu::always_inline]] explicit ColumnReader(const TileStart& at)
-      : a_{at.a, at.walk.a_row_stride, sizeof(typename Simd::Scalar)},
+      : a_{at.a, at.walk.a_row_stride, at.walk.a_depth_stride},
         b_(at.b),
         column_stride_(at.walk.b_column_stride),
         last_offset_(at.patch.b_last_offset),
