@@ -209,6 +209,22 @@ TEST(FloatModes, TheCallersRoundingIsIgnoredAndKept) {
   EXPECT_EQ(c.difference_from(expected), "");
 }
 
+TEST(FloatModes, AKeptTinyProductIgnoresTheCallersRoundingToo) {
+  Random random(2);
+  const Tensor a = Tensor(Type::f32, {8, 8}).randomize(random);
+  const Tensor kept = a.clone();
+  const Tensor planned = a.clone();
+  const Tensor expected = expected_product(a, a, kept);
+  const Plan plan(a, a, planned);
+  matmul(a, a, kept);
+  std::fesetround(FE_UPWARD);
+  matmul(a, a, kept);
+  plan.run({a.view().data(), a.view().data(), planned.view().data()});
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(kept.difference_from(expected), "");
+  EXPECT_EQ(planned.difference_from(expected), "");
+}
+
 #ifdef __x86_64__
 TEST(FloatModes, FlushToZeroLeaksNeitherInNorOut) {
   const Tensor a = Tensor(Type::f32, {256, 256}).fill(0x1p-140);

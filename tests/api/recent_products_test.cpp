@@ -76,6 +76,29 @@ TEST(RecentProducts, AnExecutorMayMultiplyWhileItRunsAProduct) {
   EXPECT_EQ(executor.last_count, 2);
 }
 
+TEST(RecentProducts, AnOutputMayTouchAnOperandButNotShareAByte) {
+  std::vector<float> memory(200, 1);
+  const std::vector<float> other(12, 1);
+  for (const bool is_exchanged : {false, true}) {
+    for (const bool is_a : {false, true}) {
+      const auto multiply_at = [&](Index offset, bool plans) {
+        const ConstView a = view<const float>(is_a ? &memory[100] : other.data(), {2, 3});
+        const ConstView b = view<const float>(is_a ? other.data() : &memory[100], {3, 4});
+        auto* const place = reinterpret_cast<std::byte*>(&memory[100]) + offset;
+        const View c(place, Type::f32, {2, 4}, is_exchanged ? Dims{1, 2} : Dims{4, 1});
+        plans ? Plan(a, b, c).run({a.data(), b.data(), c.data()}) : matmul(a, b, c);
+      };
+      const Index end = is_a ? 24 : 48;
+      for (const bool plans : {false, true}) {
+        EXPECT_NO_THROW(multiply_at(-32, plans));
+        EXPECT_THROW(multiply_at(-31, plans), OverlapError);
+        EXPECT_THROW(multiply_at(end - 1, plans), OverlapError);
+        EXPECT_NO_THROW(multiply_at(end, plans));
+      }
+    }
+  }
+}
+
 TEST(RecentProducts, PointersAreCheckedInEveryCall) {
   const Tensor square = Tensor(Type::f32, {4, 4}).fill(1);
   matmul(square, square, Tensor(Type::f32, {4, 4}));

@@ -72,8 +72,13 @@ class ResidentKernel {
     Vector sums[Vectors] = {};
     TILEMUL_EACH (k, Depth) {
       if (k > 0 && k % spanned == 0) a = opaque(a + (spanned * stride));
-      const Vector factor = Simd::broadcast(a + (k % spanned * stride));
-      TILEMUL_EACH (v, Vectors) sums[v] = Simd::compact_fma(factor, b_[k][v], sums[v]);
+      const std::byte* const element = a + (k % spanned * stride);
+      if constexpr (Vectors == 1) {
+        sums[0] = Simd::fma_from(element, b_[k][0], sums[0]);
+      } else {
+        const Vector factor = Simd::broadcast(element);
+        TILEMUL_EACH (v, Vectors) sums[v] = Simd::fma(factor, b_[k][v], sums[v]);
+      }
     }
     TILEMUL_EACH (v, last) Simd::store(out + (v * sizeof(Vector)), sums[v]);
     Simd::store_first(out + (last * sizeof(Vector)), sums[last], stored);

@@ -10,7 +10,7 @@ namespace {
 using testing::HasSubstr;
 using WholeBlocks = OnEachIsa;
 
-const cpu::Tuning& zen5() {
+const cpu::Tuning& zen5_row() {
   return *std::ranges::find(cpu::tuning_rows(), "Zen 5", &cpu::Tuning::name);
 }
 
@@ -33,7 +33,7 @@ TEST_P(WholeBlocks, EveryResidentKernelKeepsTheOrder) {
         const Tensor expected =
             expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
         const std::string plan =
-            multiply_by_choice(isa(), zen5(), given.a, given.b, given.c, {}, one_block);
+            multiply_by_choice(isa(), zen5_row(), given.a, given.b, given.c, {}, one_block);
         EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
         if (layout < 2) {
           EXPECT_THAT(plan, HasSubstr("B in registers")) << given.name;
@@ -45,7 +45,7 @@ TEST_P(WholeBlocks, EveryResidentKernelKeepsTheOrder) {
 
 TEST_P(WholeBlocks, AShallowProductOfManyTilesKeepsTheOrder) {
   Random random(2);
-  cpu::Tuning tuning = zen5();
+  cpu::Tuning tuning = zen5_row();
   // The output is then beyond L2, and is fetched ahead or written in short strips.
   tuning.caches = {2 * kibibyte, 16 * kibibyte, 64 * mebibyte};
   for (unsigned turn = 0; turn < 96; ++turn) {
@@ -71,7 +71,7 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
         for (const Index k : {64, 65, 127, 256, n < 8 ? 4096 : 200}) {
           const Case given(random, types, m, n, k, one_of(random, {2U, 2U, 6U}));
           const Tensor expected = expected_product(given.a, given.b, given.c, options);
-          const std::string plan = multiply_by_choice(isa(), zen5(), given.a, given.b, given.c,
+          const std::string plan = multiply_by_choice(isa(), zen5_row(), given.a, given.b, given.c,
                                                       options, first_with(kernel));
           EXPECT_THAT(plan, HasSubstr(" dot ")) << given.name;
           EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
@@ -83,7 +83,7 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
 
 TEST_P(WholeBlocks, FetchingLaterRowsChangesNoBit) {
   Random random(4);
-  cpu::Tuning tuning = zen5();
+  cpu::Tuning tuning = zen5_row();
   tuning.caches = {2 * kibibyte, 64 * kibibyte, 256 * kibibyte};
   for (unsigned turn = 0; turn < 12; ++turn) {
     const Type type = one_of(random, {Type::f32, Type::f64});
