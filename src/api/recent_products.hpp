@@ -24,11 +24,11 @@ class RecentProducts {
     return is_bare(a) && is_bare(b) && usually(c.rank() == 2) &&
            usually(options.post_ops.empty()) && usually(!options.out_scale) &&
            usually(!options.out_zero_point) && usually(options.precision != Precision::int8) &&
-           (usually(!bias) || (bias->rank() <= 2 && !bias->is_quantized()));
+           (!bias || (bias->rank() <= 2 && !bias->is_quantized()));
   }
 
-  /// Null if there is none to be had: the thread is inside another product, memory is short, or
-  /// products are being reported.
+  /// Null if there is none to be had: the thread is inside a product that may call out, memory is
+  /// short, or products are being reported.
   static RecentProducts* of_this_thread() {
     RecentProducts* const own = own_table;
     if (own == nullptr) [[unlikely]]
@@ -42,15 +42,16 @@ class RecentProducts {
     const RecentProducts* const own = own_table;
     if (!usually(own != nullptr) || !usually(!own->is_busy_)) return nullptr;
     const Entry* const entry = own->entries_[place_of(a, b)].get();
-    if (!usually(entry != nullptr) || !usually(entry->product.has_value())) return nullptr;
+    if (!usually(entry != nullptr)) return nullptr;
+    // First, since an executor that is asked may multiply, and so replace this entry.
+    const int offered = usually(entry->offered_workers == 0) ? 0 : offered_workers(options);
     const std::uint64_t* kept = entry->words.data();
-    const bool is_same = all_words(a, b, c, options,
-                                   [&](std::uint64_t word) __attribute__((always_inline)) {
-                                     return usually(word == *kept++);
-                                   }) &&
-                         (usually(entry->offered_workers == 0) ||
-                          entry->offered_workers == offered_workers(options));
-    return usually(is_same) ? &*entry->product : nullptr;
+    const auto is_kept = [&](std::uint64_t word)
+                             __attribute__((always_inline)) { return usually(word == *kept++); };
+    if (!entry->product || !usually(entry->offered_workers == offered) ||
+        !all_words(a, b, c, options, is_kept)) [[unlikely]]
+      return nullptr;
+    return &*entry->product;
   }
 
   /// Runs a product that `find` has just given.
@@ -106,17 +107,18 @@ class RecentProducts {
       // One load of both bytes would wait for the caller's two stores, and all that came before.
       return word(view.layout()) && word(view.type()) && axis(view, 0) && axis(view, 1);
     };
-    const std::optional<ConstView>& bias = options.bias;
-    return matrix(a) && matrix(b) && matrix(c) &&
-           word(std::bit_cast<std::uint64_t>(options.alpha)) &&
-           word(std::bit_cast<std::uint64_t>(options.beta)) &&
-           word(reinterpret_cast<std::uintptr_t>(options.executor)) && word(options.threads) &&
-           word(options.precision) && word(options.saturate) &&
-           word(options.determinism ? 1 + static_cast<int>(*options.determinism) : 0) &&
-           word(options.schedule) && word(bias.has_value()) &&
-           (usually(!bias) ||
-            (word(bias->rank()) && word(bias->layout()) && word(bias->type()) &&
-             (bias->rank() < 1 || axis(*bias, 0)) && (bias->rank() < 2 || axis(*bias, 1))));
+    const bool is_accepted =
+        matrix(a) && matrix(b) && matrix(c) && word(std::bit_cast<std::uint64_t>(options.alpha)) &&
+        word(std::bit_cast<std::uint64_t>(options.beta)) &&
+        word(reinterpret_cast<std::uintptr_t>(options.executor)) && word(options.threads) &&
+        word(options.precision) && word(options.saturate) &&
+        word(options.determinism ? 1 + static_cast<int>(*options.determinism) : 0) &&
+        word(options.schedule) && word(options.bias.has_value());
+    if (!is_accepted || !options.bias) [[likely]]
+      return is_accepted;
+    const ConstView& bias = *options.bias;
+    return word(bias.rank()) && word(bias.layout()) && word(bias.type()) &&
+           (bias.rank() < 1 || axis(bias, 0)) && (bias.rank() < 2 || axis(bias, 1));
   }
 
   static RecentProducts* make_own();

@@ -12,8 +12,12 @@ class NestingExecutor final : public Executor {
   int offered = 2;
   int last_count = 0;
   std::function<void()> before_each = [] {};
+  std::function<void()> when_asked = [] {};
 
-  [[nodiscard]] int workers() const override { return offered; }
+  [[nodiscard]] int workers() const override {
+    when_asked();
+    return offered;
+  }
   void run(int count, Task task) override {
     last_count = count;
     for (int index = 0; index < count; ++index) {
@@ -74,6 +78,17 @@ TEST(RecentProducts, AnExecutorMayMultiplyWhileItRunsAProduct) {
   };
   expect_right(square, square, Tensor(Type::f32, {100, 100}), {.executor = &executor});
   EXPECT_EQ(executor.last_count, 2);
+}
+
+TEST(RecentProducts, AnExecutorMayMultiplyWhileItIsAskedForItsWorkers) {
+  Random random(3);
+  const Tensor a = Tensor(Type::f32, {64, 64}).randomize(random);
+  const Tensor c = a.clone();
+  const Tensor other = a.clone();
+  NestingExecutor executor;
+  expect_right(a, a, c, {.executor = &executor});
+  executor.when_asked = [&] { matmul(a.view().transposed(), a, other, {.threads = 2}); };
+  expect_right(a, a, c, {.executor = &executor});
 }
 
 TEST(RecentProducts, AnOutputMayTouchAnOperandButNotShareAByte) {

@@ -141,6 +141,7 @@ struct Patch {
   Index height;
   Index width;
   /// Offsets in B: of the first tile, from one tile to the next, and of a tile's last vector.
+  /// A resident kernel takes only the first, which is then its offset in the output too.
   Index b_offset;
   Index b_tile_step;
   Index b_last_offset;

@@ -84,7 +84,8 @@ struct Kernel {
   /// Null if there is only a `shallow` one.
   const MicroKernel* micro = nullptr;
   std::array<std::uint8_t, max_tile_vectors> first_micro{};
-  /// Takes any block of a few words or runs, if its sums need no terms and no steps; or null.
+  /// Takes any block of a few words, or of short dot products, if its sums need no terms and no
+  /// steps; or null.
   MicroKernel shallow = nullptr;
   /// This kernel again, or its tiles of one vector, for one chunk. It takes none of the inputs; or
   /// null.

@@ -53,14 +53,14 @@ class ShortDots {
       }
       b += Width * walk.b_column_stride;
       out += Width * element;
-      columns -= Width;
     };
     if constexpr (Height == 1) {
-      while (columns >= Simd::lanes) take.template operator()<Simd::lanes>();
+      for (; columns >= Simd::lanes; columns -= Simd::lanes)
+        take.template operator()<Simd::lanes>();
     }
-    while (columns >= 4) take.template operator()<4>();
+    for (; columns >= 4; columns -= 4) take.template operator()<4>();
     if (columns >= 2) take.template operator()<2>();
-    if (columns == 1) take.template operator()<1>();
+    if (columns % 2 == 1) take.template operator()<1>();
   }
 
   /// In every lane, what moving B adds to each sum of one row.

@@ -63,14 +63,14 @@ struct Tuning {
   bool floats_in_deep_blocks = false;
   /// Up to this K, so do those with few columns.
   Index narrow_deep_depth = 0;
-  /// With more rows than this, and at least these columns, a smaller product against B's own rows
-  /// does so too; and whether, in 512 bits, even if B comes from memory.
+  /// The counts of rows that go against B's own rows by small blocks, whose tiles fetch the next.
+  Range later_rows_from_memory = {};
+  Range later_rows_from_l3 = {};
+  /// With more rows than this, and at least these columns, other products against B's own rows
+  /// go by deep blocks too; and whether, in 512 bits, even if B comes from memory.
   Index rows_for_copying = 256;
   Index columns_for_copying = 0;
   bool copies_from_memory = false;
-  /// The counts of rows that instead go by small blocks, whose tiles fetch the next one's rows.
-  Range later_rows_from_memory = {};
-  Range later_rows_from_l3 = {};
   /// Whether L1 has too few ways for a tile's rows of A that all fall into one of its sets.
   bool stages_aliased_rows = true;
   /// Whether many lines are best transposed in 512 bits, even for one row or if they share a set.

@@ -49,8 +49,9 @@ class Blocker : Sizing {
 
  private:
   void keep_b_in_registers() {
-    if (p_.k == 0 || p_.k > std::ssize(kernel_.resident) || made_.nest == Nest::deep_blocks ||
-        (made_.b == Supply::in_place && is_in_panels(p_.b)))
+    // Those kernels read B in plain rows.
+    if (p_.k == 0 || p_.k > std::ssize(kernel_.resident) || made_.copying != nullptr ||
+        made_.nest == Nest::deep_blocks || (made_.b == Supply::in_place && is_in_panels(p_.b)))
       return;
     const std::span widths = kernel_.resident[static_cast<std::size_t>(p_.k - 1)];
     const Index strips = ceil_div(p_.n, std::ssize(widths) * set_.lanes);
@@ -351,8 +352,9 @@ std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& se
 bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
   const Range rows =
       b_is_far(problem, tuning) ? tuning.later_rows_from_memory : tuning.later_rows_from_l3;
-  return rows.contains(problem.m) && problem.k > chunk_depth && problem.n >= narrow_block &&
-         is_readable(problem, Role::b) && problem.b.rows_contiguous() &&
+  return rows.contains(problem.m) && !set.copying.empty() && problem.k > chunk_depth &&
+         problem.n >= narrow_block && is_readable(problem, Role::b) &&
+         problem.b.rows_contiguous() &&
          real(problem.k) * real(problem.n * set.element()) > real(tuning.caches.l2);
 }
 

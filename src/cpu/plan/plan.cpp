@@ -86,6 +86,14 @@ Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tu
   return waits ? 4 * cache_line : 0;
 }
 
+/// Whether a tile lasts long enough for its rows of sums to arrive, or they have far to come.
+bool gains_from_fetching_sums(const Problem& problem, const KernelSet& set, const Tuning& tuning,
+                              const Blocking& blocking) {
+  const bool is_far = real(problem.m) * real(problem.n * set.element()) > real(tuning.far_bytes());
+  return (blocking.prefetch_a || blocking.prefetch_b || blocking.fetches_later_rows) &&
+         std::min(problem.k, blocking.depth) >= chunk_depth / (is_far ? 4 : 2);
+}
+
 /// Whether it is one product of strided floats, whose sums are C's elements.
 bool is_plain(const Problem& problem) {
   const auto is_strided = [](const Tensor& tensor) {
@@ -226,10 +234,8 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;
-  const bool c_is_far =
-      real(problem.m) * real(problem.n * set->element()) > real(tuning.far_bytes());
-  walk.fetches_sums = (walk.is_prefetched || blocking.fetches_later_rows) && walk.a_ahead == 0 &&
-                      std::min(problem.k, blocking.depth) >= chunk_depth / (c_is_far ? 4 : 2);
+  walk.fetches_sums =
+      walk.a_ahead == 0 && gains_from_fetching_sums(problem, *set, tuning, blocking);
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
   blocking.cover(cover, set->lanes, rows, columns, b_columns);
   is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&

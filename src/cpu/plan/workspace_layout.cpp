@@ -24,7 +24,8 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   layout.totals_stride = widening * layout.sums_stride;
   layout.block_sums_stride = sums_stride(set, block_columns);
   layout.block_sums_bytes = tile_rows * layout.block_sums_stride;
-  // A narrow or small block stays in plain rows, where tiles of any width can read it.
+  // A narrow or small block stays in plain rows, where tiles of any width can read it. Resident
+  // kernels can read nothing else.
   const bool is_large = block_columns > std::min<Index>(3 * set.main_columns(), 96) &&
                         blocking.vectors == set.main_vectors && blocking.resident.empty() &&
                         block_columns * block_depth * set.element() > 64 * kibibyte;

@@ -182,11 +182,10 @@ class Driver {
 
 /// Calls `use` with the aligned start of `given`, or of other memory if that is null.
 void with_workspace(const Plan& plan, std::byte* given, const auto& use) {
-  // Borrowing takes two atomic operations, which a tiny product notices.
-  StackBuffer<4 * kibibyte> on_stack;
+  StackBuffer<stack_workspace_bytes> on_stack;
   std::optional<BorrowedWorkspace> borrowed;
   const Index bytes = plan.workspace.total;
-  if (given == nullptr && bytes <= decltype(on_stack)::size) given = on_stack.bytes.data();
+  if (given == nullptr && bytes <= stack_workspace_bytes) given = on_stack.bytes.data();
   if (given == nullptr) given = borrowed.emplace(bytes).data();
   use(aligned_to_line(given));
 }

@@ -11,6 +11,8 @@
 namespace tilemul::cpu {
 
 inline constexpr BlockInputs no_inputs;
+/// Borrowing a workspace takes two atomic operations, which a tiny product notices.
+inline constexpr Index stack_workspace_bytes = 4 * kibibyte;
 
 /// `variants` share one tiling and workspace, and run from the fewest rows to the most. `problem`
 /// and `data` are in the order that they were planned in, and the thread has the default float
@@ -38,9 +40,11 @@ void run_alone(const Plan& plan, const Problem& problem, const Pointers& data,
   }
 }
 
-/// Whether `run_at_once` can run it: one product, of three pointers, on the caller's thread.
+/// Whether `run_at_once` can run it: one product, of three pointers, on the caller's thread and
+/// stack.
 inline bool can_run_at_once(const Plan& plan, const Problem& problem) {
-  return (plan.is_bare || plan.only_moves) && problem.batch == 1 && problem.k > 0;
+  return (plan.is_bare || plan.only_moves) && problem.batch == 1 && problem.k > 0 &&
+         plan.workspace_bytes() <= stack_workspace_bytes;
 }
 
 [[gnu::always_inline]] inline void run_at_once(const Plan& plan, const Problem& problem,

@@ -86,8 +86,8 @@ class DotReader {
     if constexpr (Row + 1 < Height) add_group<Row + 1>(sums, partial, first, totals, lanes);
   }
 
-  /// A column that is repeated costs its loads all the same, so a lone row has smaller groups too,
-  /// unless the set has `ShortDots` for a few columns.
+  /// A column that is repeated costs its loads all the same, so a lone row has smaller groups too.
+  /// A set that has `ShortDots` seldom needs them, and has only one.
   template <int Count = (group < 8 ? group : 2 + (2 * int{MasksBytes<Simd>})), int Columns>
   [[gnu::always_inline]] void take_fewest(Sum (&partial)[Height][Columns], Index first,
                                           Index depth) const {
