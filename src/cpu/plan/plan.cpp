@@ -44,9 +44,8 @@ double serial_cycles(const Problem& problem, const KernelSet& set, const Request
 /// The cycles of a job that would gain as much from two workers if they shared it perfectly. Each
 /// of these may instead stage the same operand, or have a larger part.
 double shared_cycles(const Problem& problem, const KernelSet& set, const Request& request,
-                     const Blocking& blocking, const Tiling& tiling) {
-  if (tiling.split.sharers > 0)
-    return serial_cycles(problem, set, request, blocking) / sharing_cost;
+                     const Blocking& blocking, const Tiling& tiling, double serial) {
+  if (tiling.split.sharers > 0) return serial / sharing_cost;
   const Rates rates(problem, set, request.tuning, blocking);
   const double alone = real(problem.batch) * rates.tile(problem.m, problem.n, problem.k);
   return tiling.cycles > long_tile ? alone : 2 * (alone - tiling.cycles);
@@ -185,7 +184,7 @@ void Plan::choose(Problem& problem, const Request& request) {
   int workers = request.workers_for(cycles);
   tiling = choose_tiling(problem, *set, blocking, request, workers);
   if (workers > 1 &&
-      request.workers_for(shared_cycles(problem, *set, request, blocking, tiling)) == 1) {
+      request.workers_for(shared_cycles(problem, *set, request, blocking, tiling, cycles)) == 1) {
     workers = 1;
     tiling = choose_tiling(problem, *set, blocking, request, workers);
   }
