@@ -87,8 +87,7 @@ struct Kernel {
   /// Takes any block of a few words, or of short dot products, if its sums need no terms and no
   /// steps; or null.
   MicroKernel shallow = nullptr;
-  /// This kernel again, or its tiles of one vector, for one chunk. It takes none of the inputs; or
-  /// null.
+  /// This kernel again, or its tiles of one vector, for one chunk and none of the inputs; or null.
   const Kernel* plain = nullptr;
   /// For each depth from 1, and then each width, those that keep B in registers. They are plain.
   std::span<const std::span<const MicroKernel>> resident = {};

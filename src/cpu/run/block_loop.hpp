@@ -303,7 +303,7 @@ class BlockLoop {
     return cover_;
   }
 
-  /// Each of the last strips but one, which may be short, takes a line of each tile's columns.
+  /// Each of the last few strips takes one line of each tile's columns, but for a short one.
   [[nodiscard]] LaterRows later_rows(Range rows, const Block& next) const {
     const Index element = problem_.b.column_stride;
     const Index lines = ceil_div(plan_.set->main_columns() * element, cache_line);
