@@ -23,35 +23,48 @@ using Numbers = std::array<double, sizeof(Rates) / sizeof(double)>;
 using Product = std::vector<Timing>;
 using Table = std::map<Reader, Rates>;
 
-/// The squared errors of the times' logarithms. The plans that might be chosen count most.
-double misfit(const std::vector<Product>& products, Reader reader, const Rates& rates) {
-  double sum = 0;
-  double weights = 0;
+struct WeightedTiming {
+  const Timing* timing;
+  double weight;
+};
+
+/// The plans that might be chosen count most.
+std::vector<WeightedTiming> timings_of(const std::vector<Product>& products, Reader reader) {
+  std::vector<WeightedTiming> found;
   for (const Product& product : products) {
     double fastest = 0;
     for (const Timing& timing : product) {
       if (timing.kernel.reader != reader) continue;
       if (fastest == 0) fastest = timing.nanoseconds;
-      const double weight = std::pow(fastest / timing.nanoseconds, 8);
-      const double error = std::log(timing.estimate(rates) / timing.nanoseconds);
-      sum += weight * error * error;
-      weights += weight;
+      found.push_back({&timing, std::pow(fastest / timing.nanoseconds, 8)});
     }
   }
-  return weights > 0 ? sum / weights : 0;
+  return found;
+}
+
+/// The squared errors of the times' logarithms.
+double misfit(const std::vector<WeightedTiming>& timings, const Rates& rates) {
+  double sum = 0;
+  double weights = 0;
+  for (const auto& [timing, weight] : timings) {
+    const double error = std::log(timing->estimate(rates) / timing->nanoseconds);
+    sum += weight * error * error;
+    weights += weight;
+  }
+  return sum / weights;
 }
 
 /// Tries each rate higher and lower, in ever smaller steps. One that no timing tells stays as it
 /// is.
-Rates fitted(const std::vector<Product>& products, Reader reader) {
-  auto best = std::bit_cast<Numbers>(rates_for(reader));
-  double least = misfit(products, reader, std::bit_cast<Rates>(best));
+Rates fitted(const std::vector<WeightedTiming>& timings, const Rates& start) {
+  auto best = std::bit_cast<Numbers>(start);
+  double least = misfit(timings, std::bit_cast<Rates>(best));
   for (double step = 1.5; step > 1.005;) {
     const double before = least;
     for (std::size_t index = 0; index < 2 * best.size(); ++index) {
       Numbers tried = best;
       tried[index / 2] *= index % 2 == 0 ? step : 1 / step;
-      const double now = misfit(products, reader, std::bit_cast<Rates>(tried));
+      const double now = misfit(timings, std::bit_cast<Rates>(tried));
       if (now >= least * (1 - 1e-4)) continue;
       least = now;
       best = tried;
@@ -94,9 +107,10 @@ int main() try {
   }
   bench::Table found;
   for (const bench::Reader reader : present | std::views::keys) {
-    const bench::Rates& rates = found[reader] = bench::fitted(products, reader);
+    const auto timings = bench::timings_of(products, reader);
+    const bench::Rates& rates = found[reader] = bench::fitted(timings, present[reader]);
     std::printf("Row %d, off by %.0f%%: {", static_cast<int>(reader),
-                100 * std::sqrt(bench::misfit(products, reader, rates)));
+                100 * std::sqrt(bench::misfit(timings, rates)));
     for (const char* separator = ""; const double rate : std::bit_cast<bench::Numbers>(rates))
       std::printf("%s%.3g", std::exchange(separator, ", "), rate);
     std::printf("}\n");

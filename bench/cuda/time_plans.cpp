@@ -3,7 +3,6 @@
 //
 //     cuda_time_plans [SAMPLES] > timings.txt    SAMPLES of the products are random; 150 by default
 #include <map>
-#include <ranges>
 
 #include "cuda/cases.hpp"
 #include "cuda/cublas.hpp"
@@ -26,23 +25,26 @@ Timing timing_of(const cuda::Gpu& gpu, const cuda::Recipe& recipe) {
   return {0, 0, 0, gpu, *recipe.kernel, recipe.load, recipe.split, recipe.chunk_depth};
 }
 
-/// It leaves out those that are hopeless beside another of their family, which would take longest.
+/// Of each reader's, the most promising and a sample of the rest. The hopeless would take longest.
 std::vector<cuda::Recipe> recipes_for(const tilemul::Problem& problem,
                                       const tilemul::DeviceRequest& request, const cuda::Gpu& gpu) {
-  std::vector<cuda::Recipe> recipes = cuda::all_recipes(problem, request, gpu);
-  const auto estimate = [&](const cuda::Recipe& recipe) {
-    return timing_of(gpu, recipe).estimate(rates_for(recipe.kernel->reader));
-  };
+  constexpr int promising = 24;
+  constexpr int sampled_one_in = 4;
+  const std::vector<cuda::Recipe> all = cuda::all_recipes(problem, request, gpu);
+  std::multimap<double, const cuda::Recipe*> by_estimate;
+  for (const cuda::Recipe& recipe : all)
+    by_estimate.emplace(timing_of(gpu, recipe).estimate(rates_for(recipe.kernel->reader)), &recipe);
+  std::vector<cuda::Recipe> chosen;
   std::map<cuda::Reader, double> least;
-  for (const cuda::Recipe& recipe : recipes) {
-    double& known = least.try_emplace(recipe.kernel->reader, estimate(recipe)).first->second;
-    known = std::min(known, estimate(recipe));
+  std::map<cuda::Reader, int> seen;
+  for (const auto& [estimate, recipe] : by_estimate) {
+    const cuda::Reader reader = recipe->kernel->reader;
+    const double own_best = least.try_emplace(reader, estimate).first->second;
+    if (estimate > std::min(1.6 * own_best, 3 * by_estimate.begin()->first)) continue;
+    if (const int place = seen[reader]++; place < promising || place % sampled_one_in == 0)
+      chosen.push_back(*recipe);
   }
-  const double best = std::ranges::min(least | std::views::values);
-  std::erase_if(recipes, [&](const cuda::Recipe& recipe) {
-    return estimate(recipe) > std::min(1.6 * least[recipe.kernel->reader], 3 * best);
-  });
-  return recipes;
+  return chosen;
 }
 
 tilemul::BoundTensors bound(const tilemul::Problem& problem, const Tensors& tensors, int call) {

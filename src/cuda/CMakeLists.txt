@@ -8,7 +8,7 @@ add_library(tilemul_cuda MODULE)
 set(targets tilemul_cuda_objects)
 # No other architecture has these kernels' instructions.
 if(CMAKE_CUDA_ARCHITECTURES MATCHES "90a")
-  add_library(tilemul_hopper OBJECT ${tilemul_cuda_hopper_source})
+  add_library(tilemul_hopper OBJECT ${tilemul_cuda_hopper_sources})
   set_target_properties(tilemul_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real UNITY_BUILD OFF)
   target_link_libraries(tilemul_cuda_objects INTERFACE $<TARGET_OBJECTS:tilemul_hopper>)
   target_compile_definitions(tilemul_cuda_objects PRIVATE TILEMUL_HAS_HOPPER)

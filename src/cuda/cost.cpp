@@ -10,7 +10,7 @@ namespace {
 
 /// In the order of `Reader`. Devices differ only in the rate of their arithmetic.
 // clang-format off
-constexpr std::array<Rates, 4> rates_by_reader{{
+constexpr std::array<Rates, 5> rates_by_reader{{
     {4500, 0, 300, 0.83, 0, 0.1, 0, 0.012, 0.012, 0.02, 0.1, 0.3,
      0.00033, 1200, 6, 700, 0.03, 2, 0.02, 4000, 0.015, 30, 3000, 1.45},
     {6000, 0, 1000, 0.8, 0, 0.1, 0.042, 0.005, 0.005, 0.005, 0.1, 0.3,
@@ -19,18 +19,19 @@ constexpr std::array<Rates, 4> rates_by_reader{{
      0.00032, 450, 25, 300, 0.015, 2, 0.01, 2800, 0.012, 30, 3000, 1.45},
     {3000, 0, 500, 0.6, 0, 0.1, 0.015, 0.008, 0.002, 0.004, 0.1, 0.3,
      0.00033, 2000, 20, 1000, 0.03, 2, 0.02, 2800, 0.015, 30, 3000, 1.45},
+    {2000, 50, 600, 0.63, 0.65, 0.1, 0, 0.005, 0.012, 0.013, 0.1, 0.3,
+     0.00032, 450, 25, 400, 0.015, 2, 0.01, 300, 0.012, 30, 3000, 1.45},
 }};
 // clang-format on
 
 /// Operands of this size find nothing of the last product's in L2.
 constexpr double uncached_bytes = 48 * mebibyte;
-constexpr int multiprocessor_shared_bytes = 227 * kibibyte;
 
 double multiply_adds_per_cycle(const Chip& chip, const Kernel& kernel) {
   const bool is_for_servers = chip.architecture % 10 == 0 && chip.architecture < 110;
   double halves = is_for_servers ? 1024 : 512;
   // Hopper's tensor cores run at their full rate only under `wgmma`.
-  if (chip.architecture == 90) halves = kernel.reader == Reader::tma ? 2048 : 1280;
+  if (chip.architecture == 90) halves = uses_tma(kernel.reader) ? 2048 : 1280;
   switch (kernel.math) {
     case Math::float8:
     case Math::bytes:
@@ -78,14 +79,22 @@ class Blocks {
   /// Of a wave in which each of `workers` takes `depth` k, and leaves C or a partial sum.
   [[nodiscard]] double wave(Index workers, Index depth, bool is_partial) const {
     const double use = use_of(workers);
-    const double together = std::ceil(use) + (has_room_for_two() ? use * rates_.uneven_share : 0);
-    const double per_k = overlapped(together * arithmetic_, together * filling_, use * reading_,
-                                    rates_.latency / ((kernel_.stages - 1) * kernel_.depth));
+    const double busiest = std::ceil(use * (kernel_.cluster.size() > 2 ? 1.1 : 1) - 1e-9);
+    const double together =
+        busiest + (has_room_for_two() ? std::min(use, 2.0) * rates_.uneven_share : 0);
+    // A light kernel has more blocks than fit at once.
+    const double turns =
+        kernel_.reader == Reader::light ? std::ceil(busiest / (has_room_for_two() ? 2 : 1)) : 1;
+    const double per_k =
+        overlapped(together * arithmetic_, together * filling_, use * reading_,
+                   turns * rates_.latency / ((kernel_.stages - 1) * kernel_.depth));
     double per_element =
         load_.has_contiguous_output ? load_.c_bytes * rates_.stored_byte : rates_.scattered_element;
     if (is_partial) per_element = sizeof(float) * rates_.partial_byte;
-    return (real(round_up(depth, kernel_.depth)) * per_k) + rates_.tile +
-           (together * rows_ * columns_ * per_element);
+    const int slices = kernel_.cluster.deep;
+    return (real(round_up(ceil_div(depth, slices), kernel_.depth)) * per_k) +
+           (turns * (rates_.tile + gathering())) +
+           (together * rows_ * columns_ * per_element / slices);
   }
 
   [[nodiscard]] double launch(Index workers) const {
@@ -106,6 +115,16 @@ class Blocks {
     return real(size) / real(ceil_div(size, part));
   }
 
+  /// Of adding up the slices of a deep cluster.
+  [[nodiscard]] double gathering() const {
+    const int slices = kernel_.cluster.deep;
+    if (slices == 1) return 0;
+    const int warps = kernel_.block_rows() / strip_rows;
+    const Index rows = ceil_div(warps, slices) * (slices - 1) * strip_rows;
+    return rates_.fold + (slices * rates_.folded_slot) +
+           (real(rows * kernel_.block_columns()) * sizeof(float) * rates_.folded_byte);
+  }
+
   [[nodiscard]] double slowdown(int alignment) const {
     if (alignment < 32) return 1 + rates_.split_sector_share;
     return alignment < 128 ? 1 + rates_.split_line_share : 1;
@@ -117,7 +136,7 @@ class Blocks {
   }
 
   [[nodiscard]] bool has_room_for_two() const {
-    return 2 * kernel_.shared_bytes <= multiprocessor_shared_bytes;
+    return kernel_.shared_bytes <= shared_bytes_of_one(2);
   }
 
   const Rates& rates_;

@@ -87,6 +87,7 @@ Gpu describe(int device) {
   if (hopper != "0" && gpu.architecture == 90) {
 #ifdef TILEMUL_HAS_HOPPER
     tables.push_back(hopper_kernels());
+    tables.push_back(light_kernels());
     gpu.starts_kernels_early = true;
     gpu.prefers_tma = hopper == "always";
 #else

@@ -22,7 +22,6 @@ inline constexpr int thin_depth = 32;
 /// An operand in a form that a kernel copies to shared memory as it lies.
 struct Feed {
   const std::byte* data;
-  PerBatchAxis batch;
   /// Zero if each line is contiguous, and `stride` leads to the next. Otherwise this many bytes of
   /// K of one line are followed by the next line's, and `stride` leads on along K.
   int unit;
@@ -31,6 +30,7 @@ struct Feed {
   Index stride;
   /// With a `unit`: from a line to the one 16 further on.
   Index panel_stride;
+  PerBatchAxis batch;
 };
 
 /// A scale or zero point that a narrow kernel applies within the sum.
@@ -44,9 +44,17 @@ struct AttributeFeed {
 struct Cluster {
   int down = 1;
   int across = 1;
+  /// For a light kernel: the slices of K, each of which has such blocks of its own.
+  int deep = 1;
 
-  [[nodiscard]] constexpr int size() const { return down * across; }
+  /// The blocks that share their copies.
+  [[nodiscard]] constexpr int area() const { return down * across; }
+  [[nodiscard]] constexpr int size() const { return area() * deep; }
 };
+
+/// The most that one of `resident` blocks can have on a multiprocessor of Hopper, which keeps 1 KiB
+/// for each.
+constexpr int shared_bytes_of_one(int resident) { return ((228 / resident) - 1) * int{kibibyte}; }
 
 /// The columns of the widest Hopper block that has registers left for scales that vary along K.
 inline constexpr int widest_scaled = 128;
@@ -59,20 +67,33 @@ struct BlockShape {
   int stages;
   /// How many of each warp's strips of C may be on their way out.
   int strips;
+  int shared_bytes;
+};
+
+/// What the epilogue in a Hopper warp's registers must know of `Epilogue`, within one line of the
+/// cache.
+struct RegisterEpilogue {
+  float alpha;
+  Type type;
+  /// If not, C takes the general epilogue.
+  bool is_used;
+  bool has_scales;
+  bool has_bias;
+  bool stays_exact;
 };
 
 /// What a kernel needs first comes first, since each line of it is fetched when it is touched.
 struct Job {
-  /// For a Hopper kernel: A's, B's and, if it `stores_by_tma`, C's. The batch strides of the feeds
-  /// and of `c_steps` then count the maps' third axis.
+  /// For a Hopper kernel: A's, B's and, if it finishes `in_registers`, C's. The batch strides of
+  /// the feeds and of `c_steps` then count the maps' third axis.
   std::array<TensorMap, 3> maps;
   BlockShape block;
-  bool stores_by_tma;
+  RegisterEpilogue in_registers;
+  Index k;
   Index m;
   Index n;
-  Index k;
-  WorkSplit split;
   Timetable timetable;
+  WorkSplit split;
   /// The k of one of the split's chunks.
   Index chunk_depth;
   /// Whole tiles of sums: `slots` for each sharer, and one running total for each worker.
@@ -153,7 +174,11 @@ enum class Reader : std::uint8_t {
   tma,
   /// B is packed 4-bit integers, which never pass through shared memory.
   thin,
+  /// As `tma`, but each block takes only one tile.
+  light,
 };
+
+constexpr bool uses_tma(Reader reader) { return reader == Reader::tma || reader == Reader::light; }
 
 /// One row of the kernel table.
 struct Kernel {
@@ -180,6 +205,7 @@ std::span<const Kernel> half_kernels();
 std::span<const Kernel> other_kernels();
 std::span<const Kernel> thin_kernels();
 std::span<const Kernel> hopper_kernels();
+std::span<const Kernel> light_kernels();
 
 /// The kernels around the product. Any number of blocks will do, except for the fold, which takes
 /// the same number for each shared tile.

@@ -47,11 +47,18 @@ void make_maps(Job& job, const Recipe& recipe, bool has_whole_rows) {
                         rows_of_copy(job.a.unit != 0, kernel.block_rows(), kernel.cluster.across));
   job.maps[1] = map_for(job.b, recipe.operands[1].operand.distinct, job.n, job.k,
                         rows_of_copy(job.b.unit != 0, kernel.block_columns(), kernel.cluster.down));
-  const Elements& c = job.epilogue.c;
-  Feed rows{c.data, c.batch, 0, c.type, c.bits, c.rows.outer / 2, 0};
-  job.stores_by_tma = has_whole_rows && fits_in_registers(job.epilogue, job.m) &&
-                      tma_can_address(rows, job.batch, job.m, job.n);
-  if (!job.stores_by_tma) return;
+  const Epilogue& epilogue = job.epilogue;
+  const Elements& c = epilogue.c;
+  Feed rows{c.data, 0, c.type, c.bits, c.rows.outer / 2, 0, c.batch};
+  if (!has_whole_rows || !fits_in_registers(epilogue, job.m) ||
+      !tma_can_address(rows, job.batch, job.m, job.n))
+    return;
+  job.in_registers = {static_cast<float>(epilogue.alpha),
+                      c.type,
+                      true,
+                      std::ranges::any_of(epilogue.scales, &Elements::is_given),
+                      epilogue.bias.is_given,
+                      epilogue.stays_exact};
   job.maps[2] = map_for(rows, job.batch, job.m, job.n, strip_rows);
   job.c_steps = rows.batch;
 }
@@ -108,13 +115,14 @@ class Launcher {
     // It would take much of a small stack.
     const std::unique_ptr<Job> owned(new Job{
         .maps = {},
-        .block = {kernel.cluster, kernel.block_rows() / box_lines, kernel.stages, kernel.strips},
-        .stores_by_tma = false,
+        .block = {kernel.cluster, kernel.block_rows() / box_lines, kernel.stages, kernel.strips,
+                  kernel.shared_bytes},
+        .in_registers = {},
+        .k = problem_.k,
         .m = a.operand.lines,
         .n = b.operand.lines,
-        .k = problem_.k,
-        .split = recipe.split,
         .timetable = {recipe.grid, recipe.split},
+        .split = recipe.split,
         .chunk_depth = recipe.chunk_depth,
         .partials = workspace_ + recipe.partials,
         .slots = recipe.slots,
@@ -143,7 +151,7 @@ class Launcher {
     job.epilogue.is_direct = has_whole_rows && only_scales_and_adds_a_row(job.epilogue, job.m);
     job.epilogue.line_sums = {line_sums(a), line_sums(b)};
     LaunchShape shape(kernel, recipe.split.workers, stream_);
-    if (kernel.reader == Reader::tma) make_maps(job, recipe, has_whole_rows);
+    if (uses_tma(kernel.reader)) make_maps(job, recipe, has_whole_rows);
     if (gpu_.starts_kernels_early && !copies_stages) shape.allow_early_start();
     queue(kernel.function, job, shape);
     if (recipe.split.sharers > 0) fold(job, recipe);

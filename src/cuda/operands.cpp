@@ -53,8 +53,8 @@ std::optional<Feed> feed_in_place(const Operand& operand, Index depth) {
   const MatrixLayout& matrix = operand.matrix;
   const Traits& format = traits(matrix.type);
   const Index size = size_of(matrix.type);
-  Feed feed{
-      nullptr, operand.batch_strides, 0, matrix.type, static_cast<std::uint8_t>(format.bits), 0, 0};
+  Feed feed{nullptr, 0, matrix.type,          static_cast<std::uint8_t>(format.bits),
+            0,       0, operand.batch_strides};
   const bool along = format.bits == 4
                          ? matrix.layout == Layout::column_pairs && matrix.column_stride == 1
                          : matrix.rows_contiguous();
@@ -184,14 +184,13 @@ Supply choose_supply(const Problem& problem, const Operand& operand, const Kerne
       .subtracts_zero_point = operand.scaling->zero_point && math != Math::bytes && !stays_narrow,
       .applies_scale = operand.scaling->scale_varies && is_wide,
       .rounds_to_tf32 = problem.precision == Precision::tf32 && codes == Type::f32 &&
-                        (is_wide || reader == Reader::tma)};
+                        (is_wide || uses_tma(reader))};
   const bool changes =
       type != codes || supply.subtracts_zero_point || supply.applies_scale || supply.rounds_to_tf32;
   const auto feed = changes ? std::nullopt : feed_in_place(operand, problem.k);
   const auto can_read = [&](const Feed& found) {
     if (reader == Reader::thin) return stays_narrow || found.unit == 0;
-    return reader != Reader::tma ||
-           tma_can_address(found, operand.distinct, operand.lines, problem.k);
+    return !uses_tma(reader) || tma_can_address(found, operand.distinct, operand.lines, problem.k);
   };
   if (feed && can_read(*feed)) {
     supply.feed = *feed;
@@ -201,12 +200,12 @@ Supply choose_supply(const Problem& problem, const Operand& operand, const Kerne
   supply.is_staged = problem.k > 0;
   // Lines start at whole sectors of the cache.
   supply.feed = {nullptr,
-                 {},
                  0,
                  type,
                  static_cast<std::uint8_t>(bits),
                  round_up(round_up(problem.k, run_length) * bits / 8, 32),
-                 0};
+                 0,
+                 {}};
   return supply;
 }
 

@@ -14,6 +14,8 @@ namespace {
 
 /// A schedule that would need more for its partial sums shares nothing instead.
 constexpr Index partials_budget = 256 * mebibyte;
+/// Beyond these, a persistent kernel has long made up for its slower start.
+constexpr Index most_light_waves = 16;
 /// A transformer has a dozen shapes or so, for its prompts and again for its tokens.
 constexpr std::size_t most_remembered = 64;
 
@@ -29,6 +31,11 @@ void for_each_split(const Contest& contest, const Gpu& gpu, const LoadedKernel& 
                     const Load& load, const Use& visit) {
   const Index tiles =
       load.batch * ceil_div(load.rows, kernel.rows) * ceil_div(load.columns, kernel.columns);
+  if (kernel.reader == Reader::light) {
+    if (tiles <= most_light_waves * kernel.workers)
+      visit(data_parallel(tiles, 1, static_cast<int>(tiles), 1, false));
+    return;
+  }
   const int workers = contest.blocks != 0 ? contest.blocks / kernel.cluster.size()
                                           : std::min(kernel.workers, max_threads);
   const WorkSplit whole =
@@ -63,7 +70,7 @@ Choice rank(const Contest& contest, const Gpu& gpu) {
     const double time =
         nanoseconds_of(rates_for(kernel.reader), gpu, kernel, contest.families[choice.family].load,
                        choice.split, contest.chunk_depth);
-    const std::pair standing(gpu.prefers_tma && kernel.reader != Reader::tma, time);
+    const std::pair standing(gpu.prefers_tma && !uses_tma(kernel.reader), time);
     if (standing >= least) continue;
     least = standing;
     best = choice;

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "cuda/ranking.hpp"
+#include "format/summation.hpp"
 
 namespace tilemul::cuda {
 namespace {
@@ -103,7 +104,8 @@ class Candidates {
         (kernel.cluster.down > 1 && a.lines <= kernel.block_rows()) ||
         (kernel.cluster.across > 1 && b.lines <= kernel.block_columns()))
       return false;
-    if (kernel.reader == Reader::tma) {
+    if (kernel.reader == Reader::light && !suits_light(kernel)) return false;
+    if (uses_tma(kernel.reader)) {
       return kernel.math == math_for_tma(problem_, a, b, arithmetic_, request_.determinism,
                                          kernel.block_columns());
     }
@@ -114,6 +116,15 @@ class Candidates {
     return kernel.math == arithmetic_.math &&
            (kernel.reader == Reader::narrow ? arithmetic_.allows_narrow && is_narrow(b.matrix.type)
                                             : !arithmetic_.needs_narrow);
+  }
+
+  /// It has a block for each tile and slice, and keeps no running total.
+  [[nodiscard]] bool suits_light(const Kernel& kernel) const {
+    const int slices = kernel.cluster.deep;
+    const Schedule own = slices == 1 ? Schedule::data_parallel : Schedule::split_k;
+    return request_.workers == 0 && problem_.k <= span_depth &&
+           (request_.schedule == Schedule::automatic || request_.schedule == own) &&
+           (slices == 1 || problem_.k >= Index{2} * slices * kernel.depth);
   }
 
   [[nodiscard]] Load load_of(const std::array<KernelOperand, 2>& operands) const {
@@ -166,7 +177,8 @@ std::vector<Recipe> all_recipes(const Problem& problem, const DeviceRequest& req
 
 std::string Recipe::summary() const {
   constexpr std::array<std::string_view, 7> maths{"f16", "bf16", "tf32", "f32", "f64", "i8", "fp8"};
-  constexpr std::array<std::string_view, 4> readers{" ", " narrow ", " hopper ", " thin "};
+  constexpr std::array<std::string_view, 5> readers{" ", " narrow ", " hopper ", " thin ",
+                                                    " hopper light "};
   std::string line = text("cuda ", maths[static_cast<std::size_t>(kernel->math)],
                           readers[static_cast<std::size_t>(kernel->reader)], kernel->block_rows(),
                           "x", kernel->block_columns(), is_swapped() ? ", operands exchanged" : "");
@@ -179,8 +191,9 @@ std::string Recipe::summary() const {
   if (split.sharers > 0)
     line += text(" (", split.shared_tiles(), " shared by ", split.sharers, ")");
   line += text(" on ", split.workers);
-  if (const Cluster cluster = kernel->cluster; cluster.size() > 1)
-    line += text(" clusters of ", cluster.down, "x", cluster.across);
+  const Cluster& cluster = kernel->cluster;
+  if (cluster.size() > 1) line += text(" clusters of ", cluster.down, "x", cluster.across);
+  if (cluster.deep > 1) line += text("x", cluster.deep);
   return line + " blocks";
 }
 

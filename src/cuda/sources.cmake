@@ -13,6 +13,7 @@ set(tilemul_cuda_host_sources
   tma.cpp
   workspace.cpp)
 set(tilemul_cuda_kernel_sources kernels/halves.cu kernels/others.cu kernels/passes.cu kernels/thin.cu)
-set(tilemul_cuda_hopper_source ${CMAKE_CURRENT_LIST_DIR}/kernels/hopper.cu)
+set(tilemul_cuda_hopper_sources kernels/hopper.cu kernels/hopper_light.cu)
 list(TRANSFORM tilemul_cuda_host_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+list(TRANSFORM tilemul_cuda_hopper_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 list(TRANSFORM tilemul_cuda_kernel_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)

@@ -75,9 +75,11 @@ TILEMUL_CASE(hopper_applies_block_scales_to_float8) {
     const Quantized right(b.view(), {.scale = b_scales.view(), .block = {256, 128}});
     const Packed packed = pack(right);
     for (const ConstView& weights : {ConstView(right), ConstView(packed)}) {
-      const std::string plan = require_on_hopper(left, weights, Tensor(Type::f32, {m, n}),
-                                                 {.schedule = Schedule::stream_k, .threads = 4});
-      TILEMUL_REQUIRE(says(plan, "fp8"), plan);
+      for (const Options& options : {Options{}, {.schedule = Schedule::stream_k, .threads = 4}}) {
+        const std::string plan =
+            require_on_hopper(left, weights, Tensor(Type::f32, {m, n}), options);
+        TILEMUL_REQUIRE(says(plan, "fp8"), plan);
+      }
     }
   }
 }
@@ -96,10 +98,14 @@ TILEMUL_CASE(hopper_pipelines_with_scales_of_rows_and_columns) {
       const Tensor a_scales = scales({m, 1});
       const Tensor b_scales = scales({1, m == 21 ? n : 1});
       const Tensor bias = scales({n});
-      require_on_hopper(Quantized(a.view(), {.scale = a_scales.view()}),
-                        Quantized(b.view(), {.scale = b_scales.view()}),
-                        aligned_matrix(random, m == 21 ? Type::f32 : Type::bf16, m, n, Form::rows),
-                        {.alpha = 0.3, .bias = bias.view()});
+      // A number of blocks rules the light kernels out.
+      for (const int blocks : {0, 4}) {
+        require_on_hopper(
+            Quantized(a.view(), {.scale = a_scales.view()}),
+            Quantized(b.view(), {.scale = b_scales.view()}),
+            aligned_matrix(random, m == 21 ? Type::f32 : Type::bf16, m, n, Form::rows),
+            {.alpha = 0.3, .bias = bias.view(), .threads = blocks});
+      }
     }
   }
 }

@@ -15,6 +15,7 @@ bool is_same(const Kernel& one, const Kernel& other) {
   return one.function == other.function && one.math == other.math && one.rows == other.rows &&
          one.columns == other.columns && one.cluster.down == other.cluster.down &&
          one.cluster.across == other.cluster.across && one.strips == other.strips &&
+         one.cluster.deep == other.cluster.deep && one.stages == other.stages &&
          one.threads == other.threads;
 }
 
@@ -57,15 +58,23 @@ void require_with(const Kernel& kernel, const Tensor& a, const ConstView& b, con
                             : c.difference_from(expected) + "; " + recipe->summary());
 }
 
+Type type_of(const Kernel& kernel) {
+  constexpr std::array types{Type::f16, Type::bf16, Type::f32, Type::f32,
+                             Type::f64, Type::i8,   Type::e4m3};
+  return types[static_cast<std::size_t>(kernel.math)];
+}
+
+Precision precision_of(const Kernel& kernel) {
+  return kernel.math == cuda::Math::tf32 ? Precision::tf32 : Precision::full;
+}
+
 /// Each product is deeper than the pipeline, and ragged. The kernels take turns at the layouts.
 void require_every_kernel(Reader reader, std::size_t count) {
   Random random(1);
   std::size_t turn = 0;
   for (const Kernel& kernel : cuda::gpu_at(0).kernels) {
     if (kernel.reader != reader) continue;
-    constexpr std::array types{Type::f16, Type::bf16, Type::f32, Type::f32,
-                               Type::f64, Type::i8,   Type::e4m3};
-    const Type type = types[static_cast<std::size_t>(kernel.math)];
+    const Type type = type_of(kernel);
     const bool is_shared = turn % 3 == 0;
     const Index m = kernel.rows - 3;
     const Index n = kernel.columns - (turn % 5 == 0 ? 5 : 8);
@@ -78,7 +87,7 @@ void require_every_kernel(Reader reader, std::size_t count) {
                        may_turn && turn / 2 % 2 == 1 ? Form::rows : Form::columns)
             .view(),
         aligned_matrix(random, result_type(type, type), m, n, Form::rows),
-        {.precision = kernel.math == cuda::Math::tf32 ? Precision::tf32 : Precision::full,
+        {.precision = precision_of(kernel),
          .schedule = is_shared ? Schedule::stream_k : Schedule::data_parallel,
          .threads = is_shared ? 2 : 1});
     ++turn;
@@ -89,6 +98,32 @@ void require_every_kernel(Reader reader, std::size_t count) {
 TILEMUL_CASE(kernels_each_multiply) { require_every_kernel(Reader::dense, 16); }
 
 TILEMUL_CASE(hopper_kernels_each_multiply) { require_every_kernel(Reader::tma, 40); }
+
+/// The kernels of a shape take turns at the types, and at the two epilogues.
+TILEMUL_CASE(hopper_light_kernels_each_multiply) {
+  Random random(9);
+  std::map<std::array<int, 5>, std::vector<const Kernel*>> by_shape;
+  for (const Kernel& kernel : cuda::gpu_at(0).kernels) {
+    if (kernel.reader != Reader::light) continue;
+    const auto [down, across, deep] = kernel.cluster;
+    by_shape[{kernel.rows, kernel.columns, down, across, deep}].push_back(&kernel);
+  }
+  std::size_t turn = 0;
+  for (const auto& [shape, kernels] : by_shape) {
+    const Kernel& kernel = *kernels[turn * 7 % kernels.size()];
+    const Type type = type_of(kernel);
+    const Index m = kernel.rows - (turn % 2 == 0 ? 3 : 37);
+    const Index n = kernel.columns - (turn % 3 == 0 ? 5 : 8);
+    const Index k = (kernel.depth * std::max(kernel.stages, 2 * kernel.cluster.deep)) + 3;
+    require_with(
+        kernel, aligned_matrix(random, type, m, k, Form::rows),
+        aligned_matrix(random, type, k, n, turn % 4 < 2 ? Form::rows : Form::columns).view(),
+        aligned_matrix(random, result_type(type, type), m, n, Form::rows),
+        {.precision = precision_of(kernel)});
+    ++turn;
+  }
+  TILEMUL_REQUIRE(turn >= 10, text(turn));
+}
 
 /// Their weights take turns at the types, groups and kinds of zero point.
 TILEMUL_CASE(pipelines_of_thin_kernels) {
@@ -157,11 +192,13 @@ TILEMUL_CASE(interface_plans_alike_whatever_it_planned_before) {
   TILEMUL_REQUIRE(forwards.at(16) != forwards.at(24), forwards.at(16));
 }
 
-const Kernel& hopper_kernel(int block_rows, int block_columns, int cluster) {
+const Kernel& hopper_kernel(int block_rows, int block_columns, int cluster,
+                            Reader reader = Reader::tma) {
   const auto& kernels = cuda::gpu_at(0).kernels;
   const auto found = std::ranges::find_if(kernels, [&](const Kernel& kernel) {
-    return kernel.reader == Reader::tma && kernel.block_rows() == block_rows &&
-           kernel.block_columns() == block_columns && kernel.cluster.size() == cluster;
+    return kernel.reader == reader && kernel.block_rows() == block_rows &&
+           kernel.block_columns() == block_columns &&
+           (reader == Reader::light ? kernel.cluster.deep : kernel.cluster.size()) == cluster;
   });
   TILEMUL_REQUIRE(found != kernels.end(), text(block_rows, "x", block_columns));
   return *found;
@@ -187,6 +224,8 @@ TILEMUL_CASE(hopper_pipelines) {
   run(hopper_kernel(64, 64, 1), {20, 24, 300}, Type::f16,
       {.schedule = Schedule::stream_k, .threads = 2});
   require_product(random, Type::e4m3, Type::e4m3, {20, 24, 16}, Form::rows, Form::columns, {});
+  run(hopper_kernel(64, 128, 1, Reader::light), {60, 256, 80}, Type::f32, {.bias = bias.view()});
+  run(hopper_kernel(64, 64, 2, Reader::light), {60, 77, 300}, Type::f16, {});
 }
 
 }  // namespace

@@ -44,12 +44,9 @@ class DirectStore {
       ptx::write_global(target, each(saturated, sums));
     } else {
       const Run<float> x = (sums * run_of(alpha_)) + bias_;
-      struct alignas(piece_bytes) Pairs {
-        Word at[run_length / 2];
-      };
       const auto as = [&]<class T>(T) {
         const auto pair = [&](int at) { return ptx::pack_pair<T>(x.at[at], x.at[at + 1]); };
-        return Pairs{{pair(0), pair(2), pair(4), pair(6)}};
+        return Several<Word, 4>{{pair(0), pair(2), pair(4), pair(6)}};
       };
       if (type_ == Type::f32) {
         ptx::write_global(target, x);

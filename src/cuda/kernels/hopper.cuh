@@ -18,10 +18,8 @@ template <class Arithmetic, int Columns>
 __device__ __forceinline__ void consume(const Job& job) {
   const int warp = ptx::uniform(fragment::warp() - group_warps);
   const BlockShape& block = job.block;
-  const Seat seat(block.cluster);
-  const Corner corner{(seat.down * block.warpgroups * box_lines) + (warp * strip_rows),
-                      seat.across * Columns};
-  Pipeline<Columns> pipeline{block, warp / group_warps, {}};
+  const Corner corner = corner_of<Columns>(block, warp);
+  Pipeline<Columns> pipeline{block, warp / group_warps, 0, {}};
   Strips strips(block, offset_of_stage(block.stages, block.warpgroups, Columns), warp);
   ptx::wait_for_earlier_kernels();
   for (Turn turn;; turn.advance(2)) {
@@ -37,54 +35,21 @@ __device__ __forceinline__ void consume(const Job& job) {
   ptx::wait_for_stores<0>();
 }
 
-__device__ __forceinline__ void set_up_barriers(const BlockShape& block) {
-#pragma unroll
-  for (int index = 0; index < 2; ++index) {
-    ptx::set_up(control().assigned[index], 1);
-    ptx::set_up(control().has_bias[index], fragment::warp_size);
-    ptx::set_up(control().drained[index], block.warpgroups * group_threads);
-  }
-#pragma unroll
-  for (int index = 0; index < most_stages; ++index) {
-    ptx::set_up(control().full[index], 2);
-    ptx::set_up(control().empty[index], block.warpgroups * group_warps * block.cluster.size());
-  }
-  ptx::publish_barriers();
-}
-
-/// Three warps each do a part, since a small product waits for all of it.
-__device__ __forceinline__ void set_up(const Job& job) {
-  const int warp = ptx::uniform(fragment::warp());
-  if (warp > 2 || !ptx::is_elected()) return;
-  if (warp == 0) {
-    set_up_barriers(job.block);
-  } else if (warp == 1) {
-    ptx::prefetch(job.maps[0]);
-    ptx::prefetch(job.maps[1]);
-    if (job.stores_by_tma) ptx::prefetch(job.maps[2]);
-  } else {
-    new (&control().queue) WorkQueue(job, Seat(job.block.cluster).worker);
-    control().work[1].is_continued = false;
-    take_work(job, 0);
-  }
-}
-
 template <int Columns>
 __device__ __forceinline__ void produce(const Job& job) {
   const int warp = ptx::uniform(fragment::warp());
   if (warp > 2 || !ptx::is_elected()) return;
-  warp == 2 ? assign_work(job) : BoxCopier<Columns>(job, warp == 1).run();
+  warp == 2 ? assign_work(job) : BoxCopier<Columns>(job, warp == 1, 0).run();
 }
 
 template <class Arithmetic, int Columns>
 __global__ void __launch_bounds__(3 * group_threads, 1)
     multiply_tiles(const __grid_constant__ Job job) {
-  set_up(job);
-  if (job.block.cluster.size() == 1) {
-    ptx::sync_block();
-  } else {
-    ptx::sync_cluster();
-  }
+  set_up(job, [&] {
+    new (&control().queue) WorkQueue(job, Seat(job.block.cluster).worker);
+    control().work[1].is_continued = false;
+    take_work(job, 0);
+  });
   if (ptx::thread_index() < group_threads) {
     ptx::keep_registers<producer_registers>();
     produce<Columns>(job);
@@ -99,17 +64,13 @@ __global__ void __launch_bounds__(3 * group_threads, 1)
 /// As many stages as fit beside the strips.
 template <class Arithmetic, int Columns>
 Kernel kernel_of(Math math, int warpgroups, Cluster cluster, int strips) {
-  constexpr int most_bytes = 227 * kibibyte;
   const int strips_bytes = warpgroups * group_warps * strips * strip_bytes;
-  const int stages = std::min(most_stages, (most_bytes - int{sizeof(Control)} - strips_bytes) /
-                                               bytes_of_stage(warpgroups, Columns));
-  int element_bytes = std::is_same_v<Arithmetic, Floats> ? 2 : 1;
-  if (math == Math::tf32) element_bytes = 4;
+  const int stages = stages_within(shared_bytes_of_one(1) - strips_bytes, warpgroups, Columns);
   return {math,
           Reader::tma,
           cluster.down * warpgroups * box_lines,
           cluster.across * Columns,
-          box_row_bytes / element_bytes,
+          stage_depth_for(math),
           stages,
           (1 + warpgroups) * group_threads,
           offset_of_stage(stages, warpgroups, Columns) + strips_bytes,

@@ -28,6 +28,8 @@ struct alignas(swizzle_bytes) Control {
   ptx::Barrier drained[2];
   ptx::Barrier full[most_stages];
   ptx::Barrier empty[most_stages];
+  /// For each warp of a light kernel: the sums of the other slices have come.
+  ptx::Barrier gathered[2 * group_warps];
   BiasRow bias[2];
 };
 
@@ -49,6 +51,21 @@ constexpr int bytes_of_stage(int warpgroups, int columns) {
 /// Of the end of the last stage, if `stage` is their number.
 constexpr int offset_of_stage(int stage, int warpgroups, int columns) {
   return int{sizeof(Control)} + (stage * bytes_of_stage(warpgroups, columns));
+}
+
+constexpr int stages_within(int shared_bytes, int warpgroups, int columns) {
+  return std::min(most_stages,
+                  (shared_bytes - int{sizeof(Control)}) / bytes_of_stage(warpgroups, columns));
+}
+
+/// In k.
+constexpr int stage_depth_for(Math math) {
+  if (math == Math::tf32) return box_row_bytes / 4;
+  return math == Math::f16 || math == Math::bf16 ? box_row_bytes / 2 : box_row_bytes;
+}
+
+__device__ __forceinline__ int stage_depth_of(const Job& job) {
+  return box_row_bytes >> (job.a.bits / 16);
 }
 
 __device__ __forceinline__ int stages_of(const Job& job, const Work& work) {
@@ -77,6 +94,7 @@ struct Seat {
 
   int down;
   int across;
+  /// Each slice of a deep cluster counts as one.
   int worker;
 };
 
@@ -85,5 +103,50 @@ struct Corner {
   int top;
   int left;
 };
+
+/// `warp` counts those that multiply.
+template <int Columns>
+__device__ __forceinline__ Corner corner_of(const BlockShape& block, int warp) {
+  const Seat seat(block.cluster);
+  return {(seat.down * block.warpgroups * box_lines) + (warp * strip_rows), seat.across * Columns};
+}
+
+__device__ __forceinline__ void sync_worker(const Cluster& cluster) {
+  if (cluster.size() == 1) {
+    ptx::sync_block();
+  } else {
+    ptx::sync_cluster();
+  }
+}
+
+/// A lane sets up one of each kind.
+__device__ __forceinline__ void set_up_barriers(const BlockShape& block) {
+  static_assert(most_stages == 2 * group_warps);
+  const int index = fragment::lane();
+  if (index >= most_stages) return;
+  ptx::set_up(control().full[index], 2);
+  ptx::set_up(control().empty[index], block.warpgroups * group_warps * block.cluster.area());
+  ptx::set_up(control().gathered[index], 1);
+  if (index < 2) {
+    ptx::set_up(control().assigned[index], 1);
+    ptx::set_up(control().has_bias[index], fragment::warp_size);
+    ptx::set_up(control().drained[index], block.warpgroups * group_threads);
+  }
+  ptx::publish_barriers();
+}
+
+/// Three warps each do a part, since a small product waits for all of it.
+template <class FindWork>
+__device__ __forceinline__ void set_up(const Job& job, const FindWork& find_first_work) {
+  const int warp = ptx::uniform(fragment::warp());
+  if (warp == 0) set_up_barriers(job.block);
+  if (warp == 1 && ptx::is_elected()) {
+    ptx::prefetch(job.maps[0]);
+    ptx::prefetch(job.maps[1]);
+    if (job.in_registers.is_used) ptx::prefetch(job.maps[2]);
+  }
+  if (warp == 2 && ptx::is_elected()) find_first_work();
+  sync_worker(job.block.cluster);
+}
 
 }  // namespace tilemul::cuda::hopper

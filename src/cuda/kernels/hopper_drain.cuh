@@ -20,9 +20,7 @@ __device__ __noinline__ void finish_strips(const Job& job, const Work& work, int
   for (int down = fragment::lane() / (2 * runs_in_strip);
        down < strip_rows && corner.top + down < work.tile.rows.size();
        down += fragment::warp_size / (2 * runs_in_strip)) {
-    struct alignas(piece_bytes) Piece {
-      Sum at[run_length / 2];
-    };
+    using Piece = Several<Sum, run_length / 2>;
     const int at = offset + (run / runs_in_strip * strip_bytes) +
                    place_in_strip(down, run % runs_in_strip * int{sizeof(Run<Sum>)});
     const std::array pieces{in_block<Piece>(at), in_block<Piece>(at ^ piece_bytes)};
@@ -55,11 +53,18 @@ __device__ __forceinline__ void for_each_pair(const Job& job, const Work& work, 
   }
 }
 
+/// The warp's columns of C, or at most zero if it has no element of C.
+template <int Columns>
+__device__ __forceinline__ int columns_of(const Work& work, Corner corner) {
+  if (corner.top >= work.tile.rows.size()) return 0;
+  return std::min(static_cast<int>(work.tile.columns.size()) - corner.left, int{Columns});
+}
+
 template <class Sum, int Count>
 __device__ __forceinline__ void drain(const Job& job, const Work& work, Corner corner, Turn turn,
                                       Strips& strips, Sum (&sums)[Count]) {
-  const int columns = std::min(static_cast<int>(work.tile.columns.size()) - corner.left, 2 * Count);
-  if (corner.top >= work.tile.rows.size() || columns <= 0) return;
+  const int columns = columns_of<2 * Count>(work, corner);
+  if (columns <= 0) return;
   // The running totals of integers are wider than their sums, so the general epilogue keeps those.
   constexpr bool keeps_total = std::is_floating_point_v<Sum>;
   Sum* const total =
@@ -79,9 +84,12 @@ __device__ __forceinline__ void drain(const Job& job, const Work& work, Corner c
                          });
     return;
   }
-  // TMA stores whole pieces of 16 bytes.
-  if (job.stores_by_tma && (keeps_total || work.is_all_of_k()) && columns % run_length == 0)
-    return finish_in_registers(job, work, corner, columns, turn, strips, sums);
+  if (finishes_in_registers(job, columns) && (keeps_total || work.is_all_of_k())) {
+    const auto scales = [&]() -> const Scales& {
+      return fetch_scales(job, work, corner, in_block<Scales>(strips.take_two()));
+    };
+    return finish_in_registers(job, work, corner, columns, turn, strips, scales, sums);
+  }
 #pragma unroll
   for (int first = 0; first < 2 * Count; first += 2 * strip_columns<Sum>) {
     if (first >= columns) break;

@@ -28,16 +28,18 @@ struct Pipeline {
     ptx::commit_products();
   }
 
-  /// Tells the producer of every block of the cluster that this warp has done with a stage.
+  /// Tells the producer of every block that shares its copies that this warp has done with a stage.
   __device__ __forceinline__ void release(int index) const {
-    if (fragment::lane() < block.cluster.size())
-      ptx::arrive_in_block(control().empty[index], fragment::lane());
+    if (fragment::lane() < block.cluster.area())
+      ptx::arrive_in_block(control().empty[index], first_rank + fragment::lane());
   }
 
   __device__ __forceinline__ void advance() { turn.advance(block.stages); }
 
   const BlockShape& block;
   int warpgroup;
+  /// Of those blocks.
+  int first_rank;
   Turn turn;
 };
 

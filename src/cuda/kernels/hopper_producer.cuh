@@ -26,7 +26,8 @@ __device__ __forceinline__ void assign_work(const Job& job) {
 template <int Columns>
 class BoxCopier {
  public:
-  __device__ __forceinline__ BoxCopier(const Job& job, bool is_b)
+  /// The blocks that share copies start at `first_rank` of the cluster.
+  __device__ __forceinline__ BoxCopier(const Job& job, bool is_b, int first_rank)
       : job_(job), feed_(is_b ? job.b : job.a), is_b_(is_b) {
     const Cluster& cluster = job.block.cluster;
     const Seat seat(cluster);
@@ -37,30 +38,33 @@ class BoxCopier {
     first_row_ = rows_of_copy(feed_.unit != 0, lines_, sharers) * (is_b ? seat.down : seat.across);
     target_ = address_of(int{sizeof(Control)} + (((is_b ? rows : 0) + first_row_) * box_row_bytes));
     ranks_ = is_b ? 3 << (2 * seat.across) : (1 | (1 << cluster.down)) << seat.down;
-    if (sharers == 1) ranks_ = 0;
+    ranks_ = sharers == 1 ? 0 : ranks_ << first_rank;
   }
 
   __device__ __forceinline__ void run() {
     for (Turn turn;; turn.advance(2)) {
       ptx::wait_for_phase(control().assigned[turn.index], turn.parity);
       if (!control().has_work[turn.index]) return;
-      const Work& work = control().work[turn.index];
-      if (feed_.unit != 0) {
-        ranks_ != 0 ? copy<true, true>(work) : copy<true, false>(work);
-      } else {
-        ranks_ != 0 ? copy<false, true>(work) : copy<false, false>(work);
-      }
+      copy(control().work[turn.index]);
+    }
+  }
+
+  __device__ __forceinline__ void copy(const Work& work) {
+    if (feed_.unit != 0) {
+      ranks_ != 0 ? copy_as<true, true>(work) : copy_as<true, false>(work);
+    } else {
+      ranks_ != 0 ? copy_as<false, true>(work) : copy_as<false, false>(work);
     }
   }
 
  private:
   template <bool IsAcrossK, bool IsShared>
-  __device__ __forceinline__ void copy(const Work& work) {
+  __device__ __forceinline__ void copy_as(const Work& work) {
     const BlockShape& block = job_.block;
     const int item = static_cast<int>(job_.batch.offset(feed_.batch, work.tile.item));
     const int line = static_cast<int>((is_b_ ? work.tile.columns : work.tile.rows).begin) +
                      first_line_ + (IsAcrossK ? 0 : first_row_);
-    const int depth = box_row_bytes >> (feed_.bits / 16);
+    const int depth = stage_depth_of(job_);
     int k = static_cast<int>(work.depth.begin) + (IsAcrossK ? first_row_ : 0);
     int count = stages_of(job_, work);
     ptx::wait_for_earlier_kernels();

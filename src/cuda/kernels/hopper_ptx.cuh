@@ -74,6 +74,19 @@ __device__ __forceinline__ void arrive_expecting(Barrier& barrier, int bytes) {
       : "memory");
 }
 
+/// Starts to write 16 bytes to that place in any block of the cluster. They count at its barrier.
+__device__ __forceinline__ void send(Word target, const std::array<Word, 4>& words,
+                                     Barrier& barrier, int rank) {
+  asm volatile(
+      "{ .reg .b32 there, counter;\n mapa.shared::cluster.u32 there, %0, %2;\n"
+      "mapa.shared::cluster.u32 counter, %1, %2;\n"
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32"
+      " [there], {%3, %4, %5, %6}, [counter]; }" ::"r"(target),
+      "r"(shared_address(&barrier)), "r"(rank), "r"(words[0]), "r"(words[1]), "r"(words[2]),
+      "r"(words[3])
+      : "memory");
+}
+
 /// Waits while the barrier is in a phase of this parity. Its first phase is even.
 __device__ __forceinline__ void wait_for_phase(Barrier& barrier, int parity) {
   asm volatile(
@@ -144,7 +157,8 @@ __device__ __forceinline__ void take_registers() {
 template <class Sum, int Count>
 __device__ __forceinline__ void pin(Sum (&sums)[Count]) {
 #pragma unroll
-  for (Sum& sum : sums) {
+  for (int index = 0; index < Count; ++index) {
+    Sum& sum = sums[index];
     if constexpr (std::is_integral_v<Sum>) {
       asm volatile("" : "+r"(sum)::"memory");
     } else {

@@ -27,6 +27,8 @@ class Strips {
     return first_;
   }
 
+  [[nodiscard]] __device__ __forceinline__ int first() const { return first_; }
+
  private:
   const BlockShape& block_;
   int first_;

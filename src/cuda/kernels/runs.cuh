@@ -19,6 +19,12 @@ struct alignas(2 * sizeof(T)) Pair {
   T second;
 };
 
+/// Neighbours that are moved as one.
+template <class T, int Count>
+struct alignas(Count * sizeof(T)) Several {
+  T at[Count];
+};
+
 /// The run whose elements are `function` of those of `runs`.
 template <class Function, class... Runs>
 __device__ __forceinline__ auto each(const Function& function, const Runs&... runs) {

@@ -21,11 +21,6 @@ inline constexpr int most_ahead = 4;
 
 using Strip = StripShare<float, columns>;
 
-template <class T, int Count>
-struct alignas(Count * sizeof(T)) Several {
-  T at[Count];
-};
-
 /// A lane's share of 32 k: eight k of four columns, and the same eight of one row in every eight.
 template <int Rows>
 struct Step {

@@ -16,7 +16,7 @@ function(compile_as_device target architecture)
 endfunction()
 
 include(${PROJECT_SOURCE_DIR}/src/cuda/sources.cmake)
-list(APPEND tilemul_cuda_kernel_sources ${tilemul_cuda_hopper_source})
+list(APPEND tilemul_cuda_kernel_sources ${tilemul_cuda_hopper_sources})
 set_source_files_properties(${tilemul_cuda_kernel_sources} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(emulated_objects OBJECT ${tilemul_cuda_host_sources} ${tilemul_cuda_kernel_sources})
 target_compile_definitions(emulated_objects PRIVATE TILEMUL_VERSION="${PROJECT_VERSION}" TILEMUL_HAS_HOPPER)

@@ -23,7 +23,7 @@ struct Products {
 };
 
 Products& own_products() {
-  static std::array<std::array<Products, 1024>, 4> all;
+  static std::array<std::array<Products, 1024>, largest_cluster> all;
   return all[identity.block % identity.cluster][identity.thread];
 }
 

@@ -97,6 +97,16 @@ void wait_at(Mbarrier& barrier, int parity, const Site& site) {
       site);
 }
 
+void send_to_block(std::uint32_t address, const std::array<std::uint32_t, 4>& words,
+                   Mbarrier& barrier, int rank, const Site& site) {
+  const std::uint32_t offset = address - first_shared_address;
+  require_shared(identity.shared + offset, sizeof words, site);
+  std::memcpy(shared_memory_of(rank, site) + offset, words.data(), sizeof words);
+  Mbarrier& counter = in_block(barrier, rank, site);
+  counter.awaited_bytes -= int{sizeof words};
+  end_phase_if_complete(counter);
+}
+
 void start_box(const Box& box, Mbarrier& barrier, unsigned ranks, const Site& site) {
   require_caught_up(site);
   const std::ptrdiff_t offset = first_byte_of(box, site) - identity.shared;

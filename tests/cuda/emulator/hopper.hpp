@@ -26,6 +26,10 @@ struct Mbarrier {
 void arrive_at(Mbarrier& barrier, int rank, int expected_bytes, const Site& site);
 void wait_at(Mbarrier& barrier, int parity, const Site& site);
 
+/// The words land at once, since the memory may be in use until then.
+void send_to_block(std::uint32_t address, const std::array<std::uint32_t, 4>& words,
+                   Mbarrier& barrier, int rank, const Site& site);
+
 struct Box {
   CUtensorMap map;
   /// In shared memory.

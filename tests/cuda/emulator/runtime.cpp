@@ -325,7 +325,8 @@ cudaError_t queue_kernel(const void* kernel, std::function<void()> call,
   }
   return locked([&] {
     if (blocks <= 0 || threads <= 0 || threads > 1024 || threads % warp_size != 0 ||
-        blocks % shape.cluster != 0 || shape.cluster > 4 || (!is_hopper && config.numAttrs > 0) ||
+        blocks % shape.cluster != 0 || shape.cluster > largest_cluster ||
+        (!is_hopper && config.numAttrs > 0) ||
         shared_bytes >
             std::max(usual_shared_bytes, state.allowed_shared_bytes[{current_device, kernel}])) {
       return cudaErrorInvalidConfiguration;

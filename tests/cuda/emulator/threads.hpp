@@ -16,6 +16,7 @@
 inline namespace emulated {
 
 inline constexpr int warp_size = 32;
+inline constexpr int largest_cluster = 8;
 
 using Site = std::source_location;
 

@@ -44,6 +44,10 @@ inline void arrive_in_block(Barrier& barrier, int rank, const Site& site = Site:
 inline void arrive_expecting(Barrier& barrier, int bytes, const Site& site = Site::current()) {
   arrive_at(barrier, -1, bytes, site);
 }
+inline void send(Word target, const std::array<Word, 4>& words, Barrier& barrier, int rank,
+                 const Site& site = Site::current()) {
+  send_to_block(target, words, barrier, rank, site);
+}
 inline void wait_for_phase(Barrier& barrier, int parity, const Site& site = Site::current()) {
   wait_at(barrier, parity, site);
 }
