@@ -6,8 +6,8 @@
 #include <bit>
 #include <cmath>
 #include <cstdio>
+#include <functional>
 #include <map>
-#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -54,24 +54,68 @@ double misfit(const std::vector<WeightedTiming>& timings, const Rates& rates) {
   return sum / weights;
 }
 
-/// Tries each rate higher and lower, in ever smaller steps. One that no timing tells stays as it
-/// is.
-Rates fitted(const std::vector<WeightedTiming>& timings, const Rates& start) {
-  auto best = std::bit_cast<Numbers>(start);
-  double least = misfit(timings, std::bit_cast<Rates>(best));
-  for (double step = 1.5; step > 1.005;) {
+/// A small price for leaving the start, so that a rate which few timings tell stays near it.
+double drift(const Numbers& from, const Numbers& to) {
+  double sum = 0;
+  for (std::size_t index = 0; index < from.size(); ++index)
+    sum += from[index] == 0 ? 0 : std::pow(std::log(to[index] / from[index]), 2);
+  return 1e-4 * sum;
+}
+
+/// Tries each rate higher and lower, in ever smaller steps.
+Rates minimised(const Rates& start, double step,
+                const std::function<double(const Rates&)>& error_of) {
+  const auto first = std::bit_cast<Numbers>(start);
+  Numbers best = first;
+  double least = error_of(start);
+  while (step > 1.005) {
     const double before = least;
     for (std::size_t index = 0; index < 2 * best.size(); ++index) {
       Numbers tried = best;
       tried[index / 2] *= index % 2 == 0 ? step : 1 / step;
-      const double now = misfit(timings, std::bit_cast<Rates>(tried));
-      if (now >= least * (1 - 1e-4)) continue;
+      const double now = error_of(std::bit_cast<Rates>(tried)) + drift(first, tried);
+      if (now >= least * (1 - 1e-3)) continue;
       least = now;
       best = tried;
     }
     if (least == before) step = std::sqrt(step);
   }
   return std::bit_cast<Rates>(best);
+}
+
+/// The mean logarithm of the chosen plan's time over the best one's. Plans whose estimates are
+/// within a few percent share the choice, so that a small change of a rate shows.
+double regret(const std::vector<Product>& products, const Table& table) {
+  double sum = 0;
+  for (const Product& product : products) {
+    double times = 0;
+    double chances = 0;
+    for (const Timing& timing : product) {
+      const double chance = std::pow(
+          product.front().nanoseconds / timing.estimate(table.at(timing.kernel.reader)), 50);
+      times += chance * timing.nanoseconds;
+      chances += chance;
+    }
+    sum += std::log(times / chances / product.front().nanoseconds);
+  }
+  return sum / static_cast<double>(products.size());
+}
+
+/// The rates first follow the times. Then they give up a little of that to choose better.
+Table fitted(const std::vector<Product>& products, Table table) {
+  for (auto& [reader, rates] : table) {
+    const auto timings = timings_of(products, reader);
+    rates = minimised(rates, 1.5, [&](const Rates& tried) { return misfit(timings, tried); });
+  }
+  for (auto& [reader, rates] : table) {
+    const auto timings = timings_of(products, reader);
+    rates = minimised(rates, 1.2, [&, own = reader](const Rates& tried) {
+      Table changed = table;
+      changed[own] = tried;
+      return regret(products, changed) + misfit(timings, tried);
+    });
+  }
+  return table;
 }
 
 void report_choices(const char* title, const std::vector<Product>& products, const Table& table) {
@@ -105,10 +149,9 @@ int main() try {
     std::ranges::sort(product, {}, &bench::Timing::nanoseconds);
     products.push_back(product);
   }
-  bench::Table found;
-  for (const bench::Reader reader : present | std::views::keys) {
+  const bench::Table found = bench::fitted(products, present);
+  for (const auto& [reader, rates] : found) {
     const auto timings = bench::timings_of(products, reader);
-    const bench::Rates& rates = found[reader] = bench::fitted(timings, present[reader]);
     std::printf("Row %d, off by %.0f%%: {", static_cast<int>(reader),
                 100 * std::sqrt(bench::misfit(timings, rates)));
     for (const char* separator = ""; const double rate : std::bit_cast<bench::Numbers>(rates))

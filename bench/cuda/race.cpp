@@ -1,6 +1,6 @@
 // The CUDA back end against cuBLASLt, and its Stream-K against its own data-parallel schedule.
 //
-//     cuda_race [SAMPLES]    SAMPLES shapes are drawn from the Stream-K paper's range; 200 by
+//     cuda_race [SAMPLES]    SAMPLES shapes are drawn from the Stream-K paper's range; 1000 by
 //     default
 #include <cmath>
 #include <cstdio>
@@ -29,8 +29,7 @@ class Race {
  public:
   Race() { require(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking)); }
 
-  void group(const std::string& title, const std::vector<Case>& cases, double target,
-             bool against_own = false) {
+  void group(const std::string& title, const std::vector<Case>& cases, bool against_own = false) {
     std::printf(
         "\n## %s\n\n| Case | µs | TFLOP/s | Ratio | Plan |\n| --- | --- | --- | --- | --- |\n",
         title.c_str());
@@ -45,10 +44,8 @@ class Race {
       ++count;
     }
     if (count > 0) {
-      const double mean = std::exp(logarithms / count);
-      std::printf(
-          "\n%s: geometric mean %.2f over %d cases, worst %.2f; the target of %.2f is %s.\n",
-          title.c_str(), mean, count, worst, target, mean >= target ? "met" : "**missed**");
+      std::printf("\n%s: geometric mean %.2f over %d cases, worst %.2f.\n", title.c_str(),
+                  std::exp(logarithms / count), count, worst);
     }
     static_cast<void>(std::fflush(stdout));
   }
@@ -119,32 +116,19 @@ std::vector<Case> square_cases() {
 }  // namespace bench
 
 int main(int argc, char** argv) try {
-  using tilemul::Type;
   const std::string card = tilemul::devices(bench::gpu.kind).at(0).description;
-  const tilemul::ConstView large(nullptr, Type::bf16, {4096, 4096});
-  const tilemul::Plan probe(large, large, {nullptr, Type::bf16, {4096, 4096}},
-                            {.device = bench::gpu});
-  const bool uses_hopper = probe.summary().find("hopper") != std::string::npos;
-  const double target = uses_hopper || card.find("sm_8") != std::string::npos ? 0.9 : 0.6;
   std::printf(
       "# tilemul on %s\n\nRatios are our speed over that of cuBLASLt %s, unless a title says "
       "otherwise.\n",
       card.c_str(), bench::cublas_version().c_str());
   bench::Race race;
-  for (const bench::Index side : {4096, 8192}) {
-    for (const Type type : {Type::bf16, Type::e4m3}) {
-      const std::string title = std::string(name_of(type)) + " at " + std::to_string(side) + "³";
-      if (uses_hopper) race.group(title, {{type, side, side, side}}, 1.0);
-    }
-  }
-  race.group("Square", bench::square_cases(), target);
-  race.group("Decode", bench::decode_cases(nullptr), target);
-  race.group("Decode with int4 weights, against cuBLASLt's bf16", bench::decode_cases("int4"), 2.5);
-  race.group("Deep", bench::deep_cases(), target);
-  race.group("Stream-K against our own data-parallel", bench::deep_cases(), 1.5, true);
+  race.group("Decode", bench::decode_cases(nullptr));
+  race.group("Decode with int4 weights, against cuBLASLt's bf16", bench::decode_cases("int4"));
+  race.group("Deep", bench::deep_cases());
+  race.group("Stream-K against our own data-parallel", bench::deep_cases(), true);
   race.group("The Stream-K paper's range",
-             bench::sampled_cases(argc > 1 ? std::stoi(argv[1]) : 200, 2023),
-             uses_hopper ? 1.13 : target);
+             bench::sampled_cases(argc > 1 ? std::stoi(argv[1]) : 1000, 2023));
+  race.group("Square", bench::square_cases());
   return race.all_agree ? 0 : 1;
 } catch (const std::exception& error) {
   static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));

@@ -1,7 +1,7 @@
 // Times every kernel and split that the planner ranks, on a grid of products, for `cuda_fit`. It
 // also checks each one's result. It is linked with the back end, to reach below the planner.
 //
-//     cuda_time_plans [SAMPLES] > timings.txt    SAMPLES of the products are random; 150 by default
+//     cuda_time_plans [SAMPLES] > timings.txt    SAMPLES of the products are random; 300 by default
 #include <map>
 
 #include "cuda/cases.hpp"
@@ -28,8 +28,8 @@ Timing timing_of(const cuda::Gpu& gpu, const cuda::Recipe& recipe) {
 /// Of each reader's, the most promising and a sample of the rest. The hopeless would take longest.
 std::vector<cuda::Recipe> recipes_for(const tilemul::Problem& problem,
                                       const tilemul::DeviceRequest& request, const cuda::Gpu& gpu) {
-  constexpr int promising = 24;
-  constexpr int sampled_one_in = 4;
+  constexpr int promising = 50;
+  constexpr int sampled_one_in = 8;
   const std::vector<cuda::Recipe> all = cuda::all_recipes(problem, request, gpu);
   std::multimap<double, const cuda::Recipe*> by_estimate;
   for (const cuda::Recipe& recipe : all)
@@ -64,7 +64,7 @@ class Survey {
     const Tensors tensors(shape);
     const tilemul::ConstView& a = tensors.a;
     const tilemul::View& c = tensors.c;
-    const int calls = shape.is_cold ? 8 : std::max(shape.calls() / 2, 2);
+    const int calls = shape.is_cold ? 16 : std::max(shape.calls() / 2, 2);
     double peer_time = 0;
     std::vector<double> expected;
     if (const PeerProduct peer = plan_cublas(a, tensors.b, c, shape.precision, stream_);
@@ -139,7 +139,7 @@ std::vector<Case> grid(int samples) {
 
 int main(int argc, char** argv) try {
   bench::Survey survey;
-  for (const bench::Case& shape : bench::grid(argc > 1 ? std::stoi(argv[1]) : 150))
+  for (const bench::Case& shape : bench::grid(argc > 1 ? std::stoi(argv[1]) : 300))
     survey.run(shape);
   return survey.all_agree ? 0 : 1;
 } catch (const std::exception& error) {

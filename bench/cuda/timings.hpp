@@ -31,7 +31,7 @@ struct Timing {
                     kernel.stages, kernel.cluster.down, kernel.cluster.across, kernel.cluster.deep,
                     kernel.shared_bytes, load.rows, load.columns, load.depth, load.batch,
                     load.a_bytes, load.b_bytes, load.c_bytes, load.a_alignment, load.b_alignment,
-                    load.has_contiguous_output, load.staged_operands, load.staged_elements,
+                    load.c_alignment, load.outlet, load.staged_operands, load.staged_elements,
                     split.tiles, split.chunks, split.workers, split.whole_tiles, split.sharers,
                     chunk_depth);
   }

@@ -8,20 +8,28 @@
 namespace tilemul::cuda {
 namespace {
 
-/// In the order of `Reader`. Devices differ only in the rate of their arithmetic.
+/// In the order of `Reader`, as `cuda_fit` printed them for an H100. Other devices are taken to
+/// differ only in the rate of their arithmetic.
 // clang-format off
+// NOLINTBEGIN(modernize-use-std-numbers): a measured rate may happen to resemble one
 constexpr std::array<Rates, 5> rates_by_reader{{
-    {4500, 0, 300, 0.83, 0, 0.1, 0, 0.012, 0.012, 0.02, 0.1, 0.3,
-     0.00033, 1200, 6, 700, 0.03, 2, 0.02, 4000, 0.015, 30, 3000, 1.45},
-    {6000, 0, 1000, 0.8, 0, 0.1, 0.042, 0.005, 0.005, 0.005, 0.1, 0.3,
-     0.00033, 3000, 6, 3000, 0.03, 2, 0.02, 3000, 0.015, 30, 3000, 1.45},
-    {3000, 50, 1200, 0.63, 0.65, 0.1, 0, 0.005, 0.012, 0.013, 0.1, 0.3,
-     0.00032, 450, 25, 300, 0.015, 2, 0.01, 2800, 0.012, 30, 3000, 1.45},
-    {3000, 0, 500, 0.6, 0, 0.1, 0.015, 0.008, 0.002, 0.004, 0.1, 0.3,
-     0.00033, 2000, 20, 1000, 0.03, 2, 0.02, 2800, 0.015, 30, 3000, 1.45},
-    {2000, 50, 600, 0.63, 0.65, 0.1, 0, 0.005, 0.012, 0.013, 0.1, 0.3,
-     0.00032, 450, 25, 400, 0.015, 2, 0.01, 300, 0.012, 30, 3000, 1.45},
+    {3990, 0, 190, 0.83, 1.02, 0.83, 0, 0.222, 0, 0.79, 0.0122, 0.0155, 0, 0, 1210, 0.00767,
+     0.00847, 0.0181, 0.00767, 0.00939, 0.0271, 0.00341, 0.00185, 0.0258, 0.00037, 825, 0.0317,
+     0.0301, 0.0272, 0.0301, 0.0369, 4.98, 0.00847, 6440, 0.0262, 19, 3000, 1.45},
+    {5420, 0, 796, 0.718, 0.8, 0.8, 0, 0.0675, 0.0717, 4.9, 0.005, 0.005, 0, 0, 5080, 0.005, 0.0055,
+     0.0065, 0.005, 0.005, 0.0065, 0.005, 0.005, 0.0065, 0.00033, 3720, 0.015, 0.015, 0.015, 0.015,
+     0.015, 4, 0.0181, 2130, 0.0139, 16.3, 3000, 1.45},
+    {2210, 15, 700, 0.56, 0.498, 0.686, 0.857, 0.1, 0, 0.667, 0.00506, 0.0162, 0.00198, 159, 591,
+     0.0192, 0.0159, 0.0201, 0.0136, 0.0126, 0.0231, 0.00311, 0.0114, 0.0217, 0.000303, 230, 0.0179,
+     0.0226, 0.0116, 0.0193, 0.0337, 10.6, 0.0127, 1700, 0.049, 37.4, 3000, 1.45},
+    {3320, 0, 133, 1.16, 1, 1, 0, 0.533, 0.00329, 14.6, 0.00664, 0.004, 0, 0, 776, 0.003, 0.003,
+     0.004, 0.003, 0.003, 0.004, 0.003, 0.003, 0.004, 0.000741, 2840, 0.015, 0.015, 0.015, 0.015,
+     0.015, 4, 0.075, 3670, 0.203, 20, 3000, 1.45},
+    {945, 57.6, 700, 0.575, 0.566, 0.841, 0.645, 0.0369, 0, 0.667, 0.00707, 0.0245, 0.000446, 80.4,
+     737, 0.015, 0.0176, 0.0215, 0.00914, 0.0129, 0.0163, 0.00622, 0.0106, 0.0188, 0.000328, 1160,
+     0.0184, 0.0287, 0.0173, 0.0387, 0.0526, 4.5, 0.01, 122, 0.0499, 76.6, 3000, 1.45},
 }};
+// NOLINTEND(modernize-use-std-numbers)
 // clang-format on
 
 /// Operands of this size find nothing of the last product's in L2.
@@ -47,6 +55,16 @@ double multiply_adds_per_cycle(const Chip& chip, const Kernel& kernel) {
   }
 }
 
+double cycle_of(const Rates& rates, Math math) {
+  if (math == Math::bytes) return rates.integer_cycle;
+  return math == Math::float8 ? rates.float8_cycle : rates.cycle;
+}
+
+double rate_at(const ByAlignment& rates, int alignment) {
+  if (alignment >= 128) return rates[0];
+  return alignment >= 32 ? rates[1] : rates[2];
+}
+
 /// A little over the largest, since work that overlaps still gets in its own way.
 template <class... Times>
 double overlapped(Times... times) {
@@ -64,49 +82,64 @@ class Blocks {
         rows_(mean_part(load.rows, kernel.block_rows())),
         columns_(mean_part(load.columns, kernel.block_columns())) {
     const double area = kernel.block_rows() * kernel.block_columns();
-    arithmetic_ = rates.cycle * area / multiply_adds_per_cycle(chip, kernel);
+    arithmetic_ = cycle_of(rates, kernel.math) * area / multiply_adds_per_cycle(chip, kernel);
     if (kernel.math == Math::float8 && kernel.block_rows() == box_lines)
       arithmetic_ *= 1 + rates.lone_share;
     arithmetic_ += (kernel.columns * rates.decoded_element) + (rates.stage / kernel.depth);
-    const double a = rows_ * load.a_bytes * slowdown(load.a_alignment);
-    const double b = columns_ * load.b_bytes * slowdown(load.b_alignment);
+    const double a = rows_ * load.a_bytes;
+    const double b = columns_ * load.b_bytes;
     const double zeros = ((kernel.block_rows() - rows_) * load.a_bytes) +
                          ((kernel.block_columns() - columns_) * load.b_bytes);
-    filling_ = ((a + b) * rates.block_byte) + (zeros * rates.zero_byte);
-    reading_ = ((a / kernel.cluster.across) + (b / kernel.cluster.down)) * rates.l2_byte;
+    const double operands = (kernel.block_rows() + (area / box_lines)) * load.a_bytes;
+    filling_ =
+        ((a + b) * rates.block_byte) + (zeros * rates.zero_byte) + (operands * rates.operand_byte);
+    const auto reading = [&](bool merges_a, bool merges_b) {
+      return (a * rate_at(merges_a ? rates.merged_a_byte : rates.l2_byte, load.a_alignment) /
+              kernel.cluster.across) +
+             (b * rate_at(merges_b ? rates.merged_b_byte : rates.l2_byte, load.b_alignment) /
+              kernel.cluster.down);
+    };
+    const bool merges = kernel.cluster.size() == 1;
+    reading_ = reading(merges && load.columns > kernel.columns, merges && load.rows > kernel.rows);
+    reading_apart_ = reading(false, false);
   }
 
   /// Of a wave in which each of `workers` takes `depth` k, and leaves C or a partial sum.
   [[nodiscard]] double wave(Index workers, Index depth, bool is_partial) const {
     const double use = use_of(workers);
-    const double busiest = std::ceil(use * (kernel_.cluster.size() > 2 ? 1.1 : 1) - 1e-9);
+    const double busiest =
+        real(ceil_div(workers * kernel_.cluster.size(), chip_.usable_by(kernel_.cluster)));
     const double together =
         busiest + (has_room_for_two() ? std::min(use, 2.0) * rates_.uneven_share : 0);
     // A light kernel has more blocks than fit at once.
     const double turns =
         kernel_.reader == Reader::light ? std::ceil(busiest / (has_room_for_two() ? 2 : 1)) : 1;
     const double per_k =
-        overlapped(together * arithmetic_, together * filling_, use * reading_,
+        overlapped(together * arithmetic_, together * filling_,
+                   busiest_group(workers) * (is_partial ? reading_apart_ : reading_),
+                   turns * rates_.copies / kernel_.depth,
                    turns * rates_.latency / ((kernel_.stages - 1) * kernel_.depth));
-    double per_element =
-        load_.has_contiguous_output ? load_.c_bytes * rates_.stored_byte : rates_.scattered_element;
-    if (is_partial) per_element = sizeof(float) * rates_.partial_byte;
+    const double leaving =
+        is_partial ? together * sizeof(float) * rates_.partial_byte : storing(together, use);
     const int slices = kernel_.cluster.deep;
     return (real(round_up(ceil_div(depth, slices), kernel_.depth)) * per_k) +
-           (turns * (rates_.tile + gathering())) +
-           (together * rows_ * columns_ * per_element / slices);
+           (turns * (rates_.tile + gathering())) + (rows_ * columns_ * leaving / slices);
   }
 
   [[nodiscard]] double launch(Index workers) const {
     const bool is_crowded = use_of(workers) > (has_room_for_two() ? 1 : 0.5);
     return rates_.launch + (is_crowded ? rates_.crowded_launch : 0) +
-           ((kernel_.cluster.down + kernel_.cluster.across - 2) * rates_.cluster_launch);
+           ((kernel_.cluster.size() - 1) * rates_.cluster_launch);
   }
 
   [[nodiscard]] double fold(const WorkSplit& split) const {
     const Index shared = split.shared_tiles();
     const Index partials = split.sharers + (split.sharers % shared == 0 ? 0 : shared);
-    return rates_.fold + (real(partials) / real(shared) * rates_.folded_slot) +
+    // The fold cannot turn its sums.
+    const bool is_scattered = load_.outlet == Outlet::turned || load_.outlet == Outlet::across;
+    return rates_.fold +
+           (is_scattered ? use_of(shared) * rows_ * columns_ * rates_.scattered_element : 0) +
+           (real(partials) / real(shared) * rates_.folded_slot) +
            (use_of(partials) * rows_ * columns_ * sizeof(float) * rates_.folded_byte);
   }
 
@@ -125,14 +158,23 @@ class Blocks {
            (real(rows * kernel_.block_columns()) * sizeof(float) * rates_.folded_byte);
   }
 
-  [[nodiscard]] double slowdown(int alignment) const {
-    if (alignment < 32) return 1 + rates_.split_sector_share;
-    return alignment < 128 ? 1 + rates_.split_line_share : 1;
+  /// For each element of a block.
+  [[nodiscard]] double storing(double together, double use) const {
+    if (load_.outlet == Outlet::across) return together * rates_.scattered_element;
+    const double own = load_.outlet == Outlet::turned ? rates_.turned_byte : rates_.stored_byte;
+    return load_.c_bytes *
+           ((together * own) + (use * rate_at(rates_.written_byte, load_.c_alignment)));
   }
 
   /// The blocks for each multiprocessor.
   [[nodiscard]] double use_of(Index workers) const {
     return real(workers * kernel_.cluster.size()) / chip_.multiprocessors;
+  }
+
+  /// The same for the busiest of the groups that share a port to L2. A cluster lies within one.
+  [[nodiscard]] double busiest_group(Index workers) const {
+    const int groups = std::max(chip_.multiprocessors / 16, 1);
+    return use_of(round_up(workers, groups));
   }
 
   [[nodiscard]] bool has_room_for_two() const {
@@ -150,6 +192,8 @@ class Blocks {
   double arithmetic_;
   double filling_;
   double reading_;
+  /// If neighbours are at different k.
+  double reading_apart_;
 };
 
 double time_in_memory(const Rates& rates, const Load& load) {

@@ -1,5 +1,8 @@
-// The cost model. `scripts/check-on-gpu fit` measures its rates.
+// The cost model. `scripts/check-on-gpu --only fit` measures its rates.
 #pragma once
+
+#include <algorithm>
+#include <array>
 
 #include "cuda/jobs.hpp"
 
@@ -9,6 +12,22 @@ struct Chip {
   int multiprocessors;
   /// Such as 86 for sm_86.
   int architecture;
+
+  /// A cluster's blocks must be neighbours, which leaves some multiprocessors out of any larger
+  /// than a pair. How many differs between cards of one kind, whose plans and bits must not.
+  [[nodiscard]] int usable_by(const Cluster& cluster) const {
+    return cluster.size() > 2 ? std::max(multiprocessors * 10 / 11, 1) : multiprocessors;
+  }
+};
+
+/// How sums reach C.
+enum class Outlet : std::uint8_t {
+  /// Through the general epilogue, whose runs lie along C or across it.
+  along,
+  across,
+  /// From a Hopper kernel's registers, as they lie or turned.
+  registers,
+  turned,
 };
 
 /// A product as one kernel would see it.
@@ -21,44 +40,63 @@ struct Load {
   double a_bytes;
   double b_bytes;
   double c_bytes;
-  /// Of the operands' rows in memory, up to 128 bytes.
+  /// Of the rows in memory, up to 128 bytes.
   int a_alignment;
   int b_alignment;
-  bool has_contiguous_output;
+  int c_alignment;
+  Outlet outlet;
   int staged_operands = 0;
   double staged_elements = 0;
 
   friend bool operator==(const Load&, const Load&) = default;
 };
 
+/// One number for rows that start at a line of the cache, at a sector, and within a sector.
+using ByAlignment = std::array<double, 3>;
+
 /// In nanoseconds, but for the shares. Those of a byte or an element are for one multiprocessor.
 struct Rates {
   double launch;
-  /// More for each doubling of a cluster, and for a grid that leaves no room for the next to start.
+  /// More for each block of a cluster, and for a grid that leaves no room for the next to start.
   double cluster_launch;
   double crowded_launch;
-  /// One cycle of the arithmetic at its documented rate.
+
+  /// One cycle of the arithmetic at its documented rate. The clock falls less for integers.
   double cycle;
+  double integer_cycle;
+  double float8_cycle;
   /// How much longer the arithmetic of 8-bit floats takes where no second warpgroup fills its gaps.
   double lone_share;
   /// How much of a second block a multiprocessor gets where it has room for one.
   double uneven_share;
   double decoded_element;
-  /// A byte that reaches a block, and one that it makes up beyond the operand's edge.
+  double stage;
+
+  /// A byte that reaches a block, one that it makes up beyond the operand's edge, and one that
+  /// `wgmma` reads from shared memory.
   double block_byte;
   double zero_byte;
-  double l2_byte;
-  /// How much longer reads take if rows start within a line of the cache, and within a sector.
-  double split_line_share;
-  double split_sector_share;
+  double operand_byte;
+  /// The least time of a stage, which is that of starting its copies.
+  double copies;
+  double latency;
+
+  /// A byte from L2. Outside clusters, neighbours' requests for one line are often merged: more so
+  /// for B, which the closest neighbours share.
+  ByAlignment l2_byte;
+  ByAlignment merged_a_byte;
+  ByAlignment merged_b_byte;
   /// For the whole device.
   double memory_byte;
-  double latency;
-  double stage;
+
   double tile;
+  /// A byte of C, on its way out of a block and into L2.
   double stored_byte;
-  /// Where the kernel's rows are C's columns.
+  double turned_byte;
+  ByAlignment written_byte;
+  /// Where the general epilogue's rows are C's columns.
   double scattered_element;
+
   double partial_byte;
   double fold;
   double folded_byte;

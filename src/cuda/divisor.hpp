@@ -23,6 +23,18 @@ class Divisor {
     return at_most_one_less + (rest >= divisor.value_ ? 1 : 0);
   }
 
+  /// Much quicker, for a divisor that also has 31 bits.
+  friend constexpr int operator/(int dividend, const Divisor& divisor) {
+    const auto value = static_cast<int>(divisor.value_);
+    const auto at_most_one_less = static_cast<int>(
+        (static_cast<std::uint32_t>(dividend) * (divisor.reciprocal_ >> 32U)) >> 32U);
+    return at_most_one_less + (dividend - (at_most_one_less * value) >= value ? 1 : 0);
+  }
+
+  friend constexpr int operator%(int dividend, const Divisor& divisor) {
+    return dividend - (dividend / divisor * static_cast<int>(divisor.value_));
+  }
+
  private:
   Index value_;
   std::uint64_t reciprocal_;

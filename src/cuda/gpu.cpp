@@ -49,12 +49,8 @@ std::string remedy_for(cudaError_t status, int architecture) {
 /// Loads a kernel on the current device, and says how many of its workers fit there.
 int load(const Kernel& kernel, const Gpu& gpu) {
   const auto* const function = reinterpret_cast<const void*>(kernel.function);
-  int most_bytes = 0;
-  for (const Kernel& other : gpu.kernels) {
-    if (other.function == kernel.function) most_bytes = std::max(most_bytes, other.shared_bytes);
-  }
-  const cudaError_t status =
-      cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes);
+  const cudaError_t status = cudaFuncSetAttribute(
+      function, cudaFuncAttributeMaxDynamicSharedMemorySize, gpu.shared_bytes.at(kernel.function));
   if (const std::string remedy = remedy_for(status, gpu.architecture); !remedy.empty()) {
     static_cast<void>(cudaGetLastError());
     fail("CUDA cannot load the kernels for sm_", gpu.architecture, ": ", cudaGetErrorString(status),
@@ -66,11 +62,7 @@ int load(const Kernel& kernel, const Gpu& gpu) {
       cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, function, kernel.threads,
                                                     static_cast<std::size_t>(kernel.shared_bytes)),
       "fit a kernel to the device");
-  // A cluster's blocks must be neighbours, which leaves some multiprocessors out of clusters of
-  // four. How many differs between cards of one kind, whose plans and bits must not.
-  const int usable =
-      kernel.cluster.size() > 2 ? gpu.multiprocessors * 10 / 11 : gpu.multiprocessors;
-  return std::max(count * usable / kernel.cluster.size(), 1);
+  return std::max(count * gpu.usable_by(kernel.cluster) / kernel.cluster.size(), 1);
 }
 
 Gpu describe(int device) {
@@ -99,7 +91,11 @@ Gpu describe(int device) {
 #endif
   }
   for (const std::span<const Kernel> table : tables) {
-    for (const Kernel& kernel : table) gpu.kernels.emplace_back(kernel);
+    for (const Kernel& kernel : table) {
+      gpu.kernels[{kernel.math, kernel.reader}].emplace_back(kernel);
+      int& most_bytes = gpu.shared_bytes[kernel.function];
+      most_bytes = std::max(most_bytes, kernel.shared_bytes);
+    }
   }
   return gpu;
 }

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <list>
+#include <map>
 #include <mutex>
 #include <string>
 
@@ -36,7 +37,9 @@ class LazyKernel : public Kernel {
 
 struct Gpu : Chip {
   int device;
-  std::list<LazyKernel> kernels;
+  std::map<Kind, std::list<LazyKernel>> kernels;
+  /// The most that any kernel of a function takes.
+  std::map<void (*)(Job), int> shared_bytes = {};
   /// Whether a Hopper kernel takes all that it can, whatever the cost model says.
   bool prefers_tma = false;
   /// Whether it runs machine code in which `wait_for_earlier_kernels` does wait.

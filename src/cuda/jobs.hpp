@@ -40,8 +40,9 @@ struct AttributeFeed {
   bool is_regular;
 };
 
-/// The blocks of one worker, which take neighbouring parts of its tile. Each side is 1 or 2.
+/// The blocks of one worker, which take neighbouring parts of its tile.
 struct Cluster {
+  /// Each of these two is 1, 2 or 4.
   int down = 1;
   int across = 1;
   /// For a light kernel: the slices of K, each of which has such blocks of its own.
@@ -56,18 +57,32 @@ struct Cluster {
 /// for each.
 constexpr int shared_bytes_of_one(int resident) { return ((228 / resident) - 1) * int{kibibyte}; }
 
-/// The columns of the widest Hopper block that has registers left for scales that vary along K.
+/// The columns of the widest Hopper block, and of one that has registers left for scales that vary
+/// along K.
+inline constexpr int widest_block = 256;
 inline constexpr int widest_scaled = 128;
 
-/// What a Hopper kernel learns only at its launch.
+/// What a Hopper kernel learns only at its launch. A small product waits for each instruction that
+/// sets a block up, so this also has what could be derived.
 struct BlockShape {
   Cluster cluster;
   /// Each warpgroup multiplies 64 rows.
   int warpgroups;
+  /// The warps that start its copies. There are no more of them than stages.
+  int copiers;
+  int columns;
   int stages;
+  int stage_bytes;
+  /// The logarithm of a stage's k.
+  int stage_shift;
   /// How many of each warp's strips of C may be on their way out.
   int strips;
   int shared_bytes;
+  /// For A and for B: whether it lies across K, and a bit for each block that shares the first
+  /// one's lines.
+  std::array<bool, 2> is_across_k;
+  std::array<std::uint8_t, 2> sharers;
+  Divisor slices;
 };
 
 /// What the epilogue in a Hopper warp's registers must know of `Epilogue`, within one line of the
@@ -77,12 +92,15 @@ struct RegisterEpilogue {
   Type type;
   /// If not, C takes the general epilogue.
   bool is_used;
+  /// Whether C is contiguous along the kernel's rows.
+  bool is_turned;
   bool has_scales;
   bool has_bias;
   bool stays_exact;
 };
 
 /// What a kernel needs first comes first, since each line of it is fetched when it is touched.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
 struct Job {
   /// For a Hopper kernel: A's, B's and, if it finishes `in_registers`, C's. The batch strides of
   /// the feeds and of `c_steps` then count the maps' third axis.
@@ -117,6 +135,8 @@ struct Job {
   AttributeFeed a_scale;
   AttributeFeed b_scale;
   AttributeFeed b_zero_point;
+  /// For `in_registers`: the bias, as one row along C's contiguous axis.
+  Elements bias_row;
   Epilogue epilogue;
 };
 
@@ -166,6 +186,12 @@ struct PaddingJob {
 /// What the products are computed in.
 enum class Math : std::uint8_t { f16, bf16, tf32, f32, f64, bytes, float8 };
 
+/// The fewest columns of a Hopper block whose kernel has registers for `columns`. The sums of 8-bit
+/// floats need more, which rules out the narrower forms of the widest.
+constexpr int narrowest_for(int columns, bool is_float8) {
+  return is_float8 && columns == widest_block ? columns : columns - box_lines + column_step;
+}
+
 /// How a kernel gets its operands.
 enum class Reader : std::uint8_t {
   dense,
@@ -179,6 +205,13 @@ enum class Reader : std::uint8_t {
 };
 
 constexpr bool uses_tma(Reader reader) { return reader == Reader::tma || reader == Reader::light; }
+
+struct Kind {
+  Math math;
+  Reader reader;
+
+  friend auto operator<=>(const Kind&, const Kind&) = default;
+};
 
 /// One row of the kernel table.
 struct Kernel {
@@ -196,6 +229,7 @@ struct Kernel {
   Cluster cluster = {};
   /// For a Hopper kernel.
   int strips = 0;
+  int copiers = 0;
 
   [[nodiscard]] constexpr int block_rows() const { return rows / cluster.down; }
   [[nodiscard]] constexpr int block_columns() const { return columns / cluster.across; }

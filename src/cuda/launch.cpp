@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "backend/tensors.hpp"
+#include "cuda/output.hpp"
 #include "cuda/status.hpp"
 #include "cuda/tma.hpp"
 
@@ -30,37 +31,41 @@ void queue(void (*kernel)(Argument), const Argument& job, const LaunchShape& sha
 
 bool folds_by_elements(const WorkSplit& split) { return split.sharers > 16 * split.shared_tiles(); }
 
-/// Whether a Hopper kernel can finish its sums itself: beside what any kernel can, it applies a
-/// scale for each row and one for each column.
-bool fits_in_registers(const Epilogue& epilogue, Index rows) {
-  if (epilogue.is_direct) return true;
-  return has_only_scales_and_bias(epilogue) && is_wide_float(epilogue.c.type) &&
-         epilogue.scales[0].columns.is_broadcast() && epilogue.scales[1].rows.is_broadcast() &&
-         (rows == 1 || epilogue.bias.rows.is_broadcast()) && !epilogue.stays_exact &&
-         !epilogue.bias_joins_sum &&
-         std::ranges::none_of(epilogue.zero_points, &Elements::is_given);
+BlockShape block_shape_of(const Recipe& recipe) {
+  const Kernel& kernel = *recipe.kernel;
+  const Cluster& cluster = kernel.cluster;
+  // Ranks count down a cluster first.
+  const int column = (1 << cluster.down) - 1;
+  const int row = ((1 << cluster.area()) - 1) / column;
+  return {cluster,
+          kernel.block_rows() / box_lines,
+          kernel.copiers,
+          kernel.block_columns(),
+          kernel.stages,
+          bytes_of_stage(kernel.block_rows() / box_lines, kernel.block_columns()),
+          std::countr_zero(static_cast<unsigned>(kernel.depth)),
+          kernel.strips,
+          kernel.shared_bytes,
+          {recipe.operands[0].supply.feed.unit != 0, recipe.operands[1].supply.feed.unit != 0},
+          {static_cast<std::uint8_t>(row), static_cast<std::uint8_t>(column)},
+          Divisor(cluster.deep)};
 }
 
-void make_maps(Job& job, const Recipe& recipe, bool has_whole_rows) {
+void make_maps(Job& job, const Recipe& recipe) {
   const Kernel& kernel = *recipe.kernel;
   job.maps[0] = map_for(job.a, recipe.operands[0].operand.distinct, job.m, job.k,
-                        rows_of_copy(job.a.unit != 0, kernel.block_rows(), kernel.cluster.across));
+                        rows_of_copy(job.a.unit != 0, kernel.block_rows()));
   job.maps[1] = map_for(job.b, recipe.operands[1].operand.distinct, job.n, job.k,
-                        rows_of_copy(job.b.unit != 0, kernel.block_columns(), kernel.cluster.down));
+                        rows_of_copy(job.b.unit != 0, kernel.block_columns()));
   const Epilogue& epilogue = job.epilogue;
-  const Elements& c = epilogue.c;
-  Feed rows{c.data, 0, c.type, c.bits, c.rows.outer / 2, 0, c.batch};
-  if (!has_whole_rows || !fits_in_registers(epilogue, job.m) ||
-      !tma_can_address(rows, job.batch, job.m, job.n))
-    return;
-  job.in_registers = {static_cast<float>(epilogue.alpha),
-                      c.type,
-                      true,
-                      std::ranges::any_of(epilogue.scales, &Elements::is_given),
-                      epilogue.bias.is_given,
-                      epilogue.stays_exact};
-  job.maps[2] = map_for(rows, job.batch, job.m, job.n, strip_rows);
+  job.in_registers = register_epilogue_for(epilogue, job.batch, job.m, job.n);
+  if (!job.in_registers.is_used) return;
+  const bool is_turned = job.in_registers.is_turned;
+  Feed rows = rows_of(is_turned ? transposed(epilogue.c) : epilogue.c);
+  job.maps[2] =
+      map_for(rows, job.batch, is_turned ? job.n : job.m, is_turned ? job.m : job.n, strip_rows);
   job.c_steps = rows.batch;
+  job.bias_row = is_turned ? transposed(epilogue.bias) : epilogue.bias;
 }
 
 AttributeFeed attribute_feed(const Elements& elements, int batch_rank) {
@@ -69,12 +74,6 @@ AttributeFeed attribute_feed(const Elements& elements, int batch_rank) {
   for (int axis = 0; axis < batch_rank; ++axis) misalignment |= 2 * elements.batch[axis];
   return {elements, elements.data != nullptr && elements.bits <= 32 &&
                         elements.columns.shift == 0 && misalignment % (elements.bits / 4) == 0};
-}
-
-bool has_aligned_rows(const Elements& c, const Problem& problem, Index rows) {
-  Index misalignment = reinterpret_cast<Index>(c.data) | (rows == 1 ? 0 : c.rows.outer / 2);
-  for (int axis = 0; axis < problem.batch_rank; ++axis) misalignment |= c.batch[axis];
-  return misalignment % piece_bytes == 0 && c.rows.shift == 0 && c.columns.is_contiguous(c.bits);
 }
 
 class Launcher {
@@ -115,8 +114,7 @@ class Launcher {
     // It would take much of a small stack.
     const std::unique_ptr<Job> owned(new Job{
         .maps = {},
-        .block = {kernel.cluster, kernel.block_rows() / box_lines, kernel.stages, kernel.strips,
-                  kernel.shared_bytes},
+        .block = block_shape_of(recipe),
         .in_registers = {},
         .k = problem_.k,
         .m = a.operand.lines,
@@ -142,16 +140,15 @@ class Launcher {
         .b_scale = early_scale(b.operand),
         .b_zero_point =
             attribute_feed(attribute(b.operand, &Scaling::zero_point), problem_.batch_rank),
+        .bias_row = {},
         .epilogue = {}});
     Job& job = *owned;
     describe_epilogue(job.epilogue, problem_, a.operand, b.operand, {kernel.math == Math::bytes},
                       tensors_);
-    const bool has_whole_rows =
-        problem_.c.type != Type::f64 && has_aligned_rows(job.epilogue.c, problem_, job.m);
-    job.epilogue.is_direct = has_whole_rows && only_scales_and_adds_a_row(job.epilogue, job.m);
+    job.epilogue.is_direct = can_store_directly(job.epilogue, job.batch, job.m);
     job.epilogue.line_sums = {line_sums(a), line_sums(b)};
     LaunchShape shape(kernel, recipe.split.workers, stream_);
-    if (uses_tma(kernel.reader)) make_maps(job, recipe, has_whole_rows);
+    if (uses_tma(kernel.reader)) make_maps(job, recipe);
     if (gpu_.starts_kernels_early && !copies_stages) shape.allow_early_start();
     queue(kernel.function, job, shape);
     if (recipe.split.sharers > 0) fold(job, recipe);

@@ -170,10 +170,9 @@ bool suits_thin_kernel(const Problem& problem, const Operand& left, const Operan
           is_packed_as(scaling.zero_point, {Type::u8, Type::i8}));
 }
 
-Supply choose_supply(const Problem& problem, const Operand& operand, const Kernel& kernel,
-                     Role side) {
-  const Math math = kernel.math;
-  const Reader reader = kernel.reader;
+Supply choose_supply(const Problem& problem, const Operand& operand, Kind kind, Role side) {
+  const Math math = kind.math;
+  const Reader reader = kind.reader;
   const bool stays_narrow = side == Role::b && (reader == Reader::narrow || reader == Reader::thin);
   const Type codes = operand.matrix.type;
   const Type type = stays_narrow ? codes : type_for(math, codes);

@@ -50,7 +50,6 @@ struct Supply {
 };
 
 /// `side` is which of the kernel's own operands this is.
-Supply choose_supply(const Problem& problem, const Operand& operand, const Kernel& kernel,
-                     Role side);
+Supply choose_supply(const Problem& problem, const Operand& operand, Kind kind, Role side);
 
 }  // namespace tilemul::cuda

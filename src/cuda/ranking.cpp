@@ -26,6 +26,43 @@ int fewer_than(int sharers, const Gpu& gpu) {
              : sharers / 2;
 }
 
+/// Its own schedule is data-parallel or, in a deep cluster, split-K.
+bool suits_light(const Contest& contest, const Kernel& kernel, const Load& load) {
+  const int slices = kernel.cluster.deep;
+  const Schedule own = slices == 1 ? Schedule::data_parallel : Schedule::split_k;
+  return (contest.schedule == Schedule::automatic || contest.schedule == own) &&
+         (slices == 1 || load.depth >= Index{2} * slices * kernel.depth);
+}
+
+/// Whether the product allows its width, and no narrower block gives as few tiles.
+bool has_useful_width(const Family& family, const Kernel& kernel) {
+  const Load& load = family.load;
+  const int columns = kernel.block_columns();
+  // A strip along C's rows would spill into the next block, if there is one.
+  const auto is_allowed = [&](int width) {
+    const auto whole = static_cast<int>(round_up(width, box_lines));
+    return width == whole ||
+           (family.allows_any_width && width >= narrowest_for(whole, kernel.math == Math::float8) &&
+            (load.outlet != Outlet::registers || width >= load.columns));
+  };
+  if (columns > family.widest || !is_allowed(columns)) return false;
+  int narrower = columns - column_step;
+  while (!is_allowed(narrower)) narrower -= column_step;
+  return narrower == 0 || ceil_div(load.columns, Index{narrower} * kernel.cluster.across) >
+                              ceil_div(load.columns, kernel.columns);
+}
+
+bool suits(const Contest& contest, const Family& family, const Kernel& kernel) {
+  const Cluster& cluster = kernel.cluster;
+  // Half of a cluster would have nothing to do.
+  if (contest.blocks % cluster.size() != 0 ||
+      (cluster.down > 1 && 2 * family.load.rows <= kernel.rows) ||
+      (cluster.across > 1 && 2 * family.load.columns <= kernel.columns))
+    return false;
+  return (kernel.reader != Reader::light || suits_light(contest, kernel, family.load)) &&
+         (!uses_tma(kernel.reader) || has_useful_width(family, kernel));
+}
+
 template <class Use>
 void for_each_split(const Contest& contest, const Gpu& gpu, const LoadedKernel& kernel,
                     const Load& load, const Use& visit) {
@@ -84,7 +121,9 @@ std::vector<Choice> all_choices(const Contest& contest, const Gpu& gpu) {
   std::vector<Choice> all;
   for (std::size_t index = 0; index < contest.families.size(); ++index) {
     const Family& family = contest.families[index];
-    for (const LoadedKernel* const kernel : family.kernels) {
+    for (const LazyKernel& listed : gpu.kernels.at(family.kind)) {
+      if (!suits(contest, family, listed)) continue;
+      const LoadedKernel* const kernel = &listed.loaded_on(gpu);
       for_each_split(contest, gpu, *kernel, family.load, [&](const WorkSplit& split) {
         all.push_back({index, kernel, contest.blocks == 0 ? without_idle_workers(split) : split});
       });

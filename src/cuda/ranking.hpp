@@ -9,10 +9,13 @@
 
 namespace tilemul::cuda {
 
-/// Kernels that would all see the product alike.
+/// The kernels of one kind, which would all see the product alike.
 struct Family {
+  Kind kind;
   Load load;
-  std::vector<const LoadedKernel*> kernels;
+  /// For Hopper's: the most columns of a block, and whether its B allows any multiple of 16.
+  int widest;
+  bool allows_any_width;
 
   friend bool operator==(const Family&, const Family&) = default;
 };
@@ -20,6 +23,7 @@ struct Family {
 /// All that the choice depends on.
 struct Contest {
   std::vector<Family> families;
+  int device;
   /// Zero lets the ranking choose.
   int blocks;
   Schedule schedule;

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <utility>
 
 #include "base/text.hpp"
+#include "cuda/output.hpp"
 #include "cuda/ranking.hpp"
 #include "format/summation.hpp"
 
@@ -17,9 +19,9 @@ namespace {
 /// in L2.
 constexpr Index band_rows = 1024;
 
-/// Of its rows in memory, up to a line of the cache.
-int alignment_of(const Feed& feed) {
-  return 1 << std::countr_zero(static_cast<std::uint64_t>(feed.stride | 128));
+/// Of rows in memory, up to a line of the cache.
+int alignment_of(Index stride) {
+  return 1 << std::countr_zero(static_cast<std::uint64_t>(stride | 128));
 }
 
 void lay_out_workspace(Recipe& recipe, const Problem& problem, const DeviceRequest& request) {
@@ -56,6 +58,7 @@ class Candidates {
       : problem_(problem),
         request_(request),
         contest_{{},
+                 gpu.device,
                  request.workers,
                  request.schedule,
                  request.determinism == Determinism::invariant ? span_depth : chunk_depth} {
@@ -85,62 +88,60 @@ class Candidates {
 
  private:
   void add_families(const Gpu& gpu, const Operand& a, const Operand& b) {
-    const Kernel* last = nullptr;
-    for (const LazyKernel& kernel : gpu.kernels) {
-      if (!takes(kernel, a, b)) continue;
-      if (last == nullptr || last->math != kernel.math || last->reader != kernel.reader) {
-        operands_.push_back({KernelOperand{a, choose_supply(problem_, a, kernel, Role::a)},
-                             KernelOperand{b, choose_supply(problem_, b, kernel, Role::b)}});
-        contest_.families.push_back({load_of(operands_.back()), {}});
-      }
-      contest_.families.back().kernels.push_back(&kernel.loaded_on(gpu));
-      last = &kernel;
+    for (const Kind kind : gpu.kernels | std::views::keys) {
+      if (!takes(kind, a, b)) continue;
+      const auto& operands = operands_.emplace_back(
+          std::array{KernelOperand{a, choose_supply(problem_, a, kind, Role::a)},
+                     KernelOperand{b, choose_supply(problem_, b, kind, Role::b)}});
+      const bool has_block_scales = a.scaling->scale_varies || b.scaling->scale_varies;
+      contest_.families.push_back({kind, load_of(kind, operands), widest_for(kind, a, b),
+                                   operands[1].supply.feed.unit == 0 && !has_block_scales});
     }
   }
 
-  [[nodiscard]] bool takes(const Kernel& kernel, const Operand& a, const Operand& b) const {
-    // A block of a cluster would have nothing to do.
-    if (request_.workers % kernel.cluster.size() != 0 ||
-        (kernel.cluster.down > 1 && a.lines <= kernel.block_rows()) ||
-        (kernel.cluster.across > 1 && b.lines <= kernel.block_columns()))
+  /// The columns of the widest Hopper block of this kind that may take the product, or zero.
+  [[nodiscard]] int widest_for(Kind kind, const Operand& a, const Operand& b) const {
+    for (const int columns : {widest_block, widest_scaled, box_lines}) {
+      if (kind.math == math_for_tma(problem_, a, b, arithmetic_, request_.determinism, columns))
+        return columns;
+    }
+    return 0;
+  }
+
+  [[nodiscard]] bool takes(Kind kind, const Operand& a, const Operand& b) const {
+    // A light kernel has as many blocks as it needs, and keeps no running total.
+    if (kind.reader == Reader::light && (request_.workers != 0 || problem_.k > span_depth))
       return false;
-    if (kernel.reader == Reader::light && !suits_light(kernel)) return false;
-    if (uses_tma(kernel.reader)) {
-      return kernel.math == math_for_tma(problem_, a, b, arithmetic_, request_.determinism,
-                                         kernel.block_columns());
-    }
-    if (kernel.reader == Reader::thin) {
-      return kernel.math == arithmetic_.math &&
-             suits_thin_kernel(problem_, a, b, request_.determinism);
-    }
-    return kernel.math == arithmetic_.math &&
-           (kernel.reader == Reader::narrow ? arithmetic_.allows_narrow && is_narrow(b.matrix.type)
-                                            : !arithmetic_.needs_narrow);
+    if (uses_tma(kind.reader)) return widest_for(kind, a, b) > 0;
+    if (kind.math != arithmetic_.math) return false;
+    if (kind.reader == Reader::thin) return suits_thin_kernel(problem_, a, b, request_.determinism);
+    return kind.reader == Reader::narrow ? arithmetic_.allows_narrow && is_narrow(b.matrix.type)
+                                         : !arithmetic_.needs_narrow;
   }
 
-  /// It has a block for each tile and slice, and keeps no running total.
-  [[nodiscard]] bool suits_light(const Kernel& kernel) const {
-    const int slices = kernel.cluster.deep;
-    const Schedule own = slices == 1 ? Schedule::data_parallel : Schedule::split_k;
-    return request_.workers == 0 && problem_.k <= span_depth &&
-           (request_.schedule == Schedule::automatic || request_.schedule == own) &&
-           (slices == 1 || problem_.k >= Index{2} * slices * kernel.depth);
+  [[nodiscard]] Outlet outlet_of(Kind kind, const Operand& a, const Operand& b) const {
+    if (uses_tma(kind.reader)) {
+      const RegisterEpilogue quick = register_epilogue_for(problem_, a, b, kind.math);
+      if (quick.is_used) return quick.is_turned ? Outlet::turned : Outlet::registers;
+    }
+    const MatrixLayout c = a.role == Role::a ? MatrixLayout(problem_.c) : problem_.c.transposed();
+    return runs_down_columns(c) ? Outlet::across : Outlet::along;
   }
 
-  [[nodiscard]] Load load_of(const std::array<KernelOperand, 2>& operands) const {
+  [[nodiscard]] Load load_of(Kind kind, const std::array<KernelOperand, 2>& operands) const {
     const auto& [a, b] = operands;
-    const MatrixLayout c =
-        a.operand.role == Role::a ? MatrixLayout(problem_.c) : problem_.c.transposed();
-    Load load{.rows = a.operand.lines,
-              .columns = b.operand.lines,
-              .depth = problem_.k,
-              .batch = problem_.batch,
-              .a_bytes = a.supply.feed.bits / 8.0,
-              .b_bytes = b.supply.feed.bits / 8.0,
-              .c_bytes = real(size_of(c.type)),
-              .a_alignment = alignment_of(a.supply.feed),
-              .b_alignment = alignment_of(b.supply.feed),
-              .has_contiguous_output = !runs_down_columns(c)};
+    Load load{
+        .rows = a.operand.lines,
+        .columns = b.operand.lines,
+        .depth = problem_.k,
+        .batch = problem_.batch,
+        .a_bytes = a.supply.feed.bits / 8.0,
+        .b_bytes = b.supply.feed.bits / 8.0,
+        .c_bytes = real(size_of(problem_.c.type)),
+        .a_alignment = alignment_of(a.supply.feed.stride),
+        .b_alignment = alignment_of(b.supply.feed.stride),
+        .c_alignment = alignment_of(std::max(problem_.c.row_stride, problem_.c.column_stride)),
+        .outlet = outlet_of(kind, a.operand, b.operand)};
     for (const KernelOperand& given : operands) {
       if (!given.supply.is_staged) continue;
       ++load.staged_operands;

@@ -8,6 +8,7 @@ set(tilemul_cuda_host_sources
   host_copies.cpp
   launch.cpp
   operands.cpp
+  output.cpp
   ranking.cpp
   recipe.cpp
   tma.cpp

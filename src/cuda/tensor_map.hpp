@@ -18,14 +18,19 @@ inline constexpr int box_row_bytes = 128;
 inline constexpr int box_bytes = box_lines * box_row_bytes;
 inline constexpr int swizzle_bytes = 8 * box_row_bytes;
 
+constexpr int bytes_of_stage(int warpgroups, int columns) {
+  return (warpgroups * box_bytes) + (columns * box_row_bytes);
+}
+
 /// C leaves in strips: a warp's rows, swizzled alike.
 inline constexpr int strip_rows = 16;
 inline constexpr int strip_bytes = strip_rows * box_row_bytes;
 
-/// The rows of one of TMA's copies, for a block's `lines` that `sharers` blocks fetch together.
-constexpr int rows_of_copy(bool is_across_k, int lines, int sharers) {
-  return (is_across_k ? box_lines : lines) >> (sharers - 1);
-}
+/// The rows of one of TMA's copies, for a block's `lines`.
+constexpr int rows_of_copy(bool is_across_k, int lines) { return is_across_k ? box_lines : lines; }
+
+/// A block's columns are a multiple of this, and of `box_lines` if its B lies across K.
+inline constexpr int column_step = 16;
 
 /// The instructions that a box's K takes.
 inline constexpr int box_steps = 4;

@@ -13,7 +13,8 @@ namespace tilemul::cuda {
 class Timetable {
  public:
   constexpr Timetable(const TileGrid& grid, const WorkSplit& split)
-      : rows_(grid.rows),
+      : is_small_(grid.count() <= INT32_MAX / grid.band),
+        rows_(grid.rows),
         columns_(grid.columns),
         per_item_(grid.rows.parts * grid.columns.parts),
         per_band_(grid.band * grid.columns.parts),
@@ -24,15 +25,22 @@ class Timetable {
 
   /// As `TileGrid::tile`.
   [[nodiscard]] constexpr Tile tile(Index number) const {
-    const Index item = number / per_item_;
-    const Index in_item = number - (item * per_item_.value());
-    const Index bands = in_item / per_band_;
-    const Index in_band = in_item - (bands * per_band_.value());
-    const Index top = bands * band_.value();
-    const Divisor height = top + band_.value() < rows_.parts ? band_ : last_band_;
-    const Index column = in_band / height;
-    return {item, part_of(rows_, top + in_band - (column * height.value())),
-            part_of(columns_, column)};
+    return is_small_ ? tile_at(static_cast<int>(number)) : tile_at(number);
+  }
+
+  /// `Number` holds the count of tiles, with a band to spare.
+  template <class Number>
+  [[nodiscard]] constexpr Tile tile_at(Number number) const {
+    const auto value = [](const Divisor& divisor) { return static_cast<Number>(divisor.value()); };
+    const Number item = number / per_item_;
+    const Number in_item = number - (item * value(per_item_));
+    const Number bands = in_item / per_band_;
+    const Number in_band = in_item - (bands * value(per_band_));
+    const Number top = bands * value(band_);
+    const bool is_last = top + value(band_) >= static_cast<Number>(rows_.parts);
+    const Number column = is_last ? in_band / last_band_ : in_band / band_;
+    const Number row = top + in_band - (column * (is_last ? value(last_band_) : value(band_)));
+    return {item, part_of(rows_, row), part_of(columns_, column)};
   }
 
   /// As `Cursor(split, worker, 0)`.
@@ -48,6 +56,7 @@ class Timetable {
     return Range{0, cut.size}.slice(index * cut.granule, cut.granule);
   }
 
+  bool is_small_;
   AxisCut rows_;
   AxisCut columns_;
   Divisor per_item_;

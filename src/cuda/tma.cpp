@@ -87,7 +87,7 @@ TensorMap map_for(Feed& feed, const Batch& batch, Index lines, Index k, int rows
       encode(reinterpret_cast<CUtensorMap*>(&map), type, 3, const_cast<std::byte*>(feed.data),
              sizes.data(), strides.data(), box.data(), every_element.data(),
              CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     fail("CUDA cannot describe a tensor to TMA (status ", static_cast<int>(status),
          "); set TILEMUL_CUDA_HOPPER=0");

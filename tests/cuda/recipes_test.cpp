@@ -1,6 +1,7 @@
 // Kernels that are picked by hand, so that what is tested does not depend on the cost model. The
 // cases named `hopper` need sm_90a.
 #include <map>
+#include <set>
 
 #include "cuda/launch.hpp"
 #include "device/forms.hpp"
@@ -35,7 +36,9 @@ void require_with(const Kernel& kernel, const Tensor& a, const ConstView& b, con
   const auto recipe = std::ranges::find_if(recipes, [&](const cuda::Recipe& candidate) {
     return is_same(*candidate.kernel, kernel) && !candidate.is_swapped();
   });
-  TILEMUL_REQUIRE(recipe != recipes.end(), text(kernel.rows, "x", kernel.columns));
+  TILEMUL_REQUIRE(recipe != recipes.end(),
+                  text("no plan has a tile of ", kernel.rows, "x", kernel.columns, " for ",
+                       problem.m, "x", problem.n, "x", problem.k));
   TILEMUL_REQUIRE((recipe->split.sharers > 0) == (options.schedule == Schedule::stream_k),
                   recipe->summary());
 
@@ -68,69 +71,89 @@ Precision precision_of(const Kernel& kernel) {
   return kernel.math == cuda::Math::tf32 ? Precision::tf32 : Precision::full;
 }
 
-/// Each product is deeper than the pipeline, and ragged. The kernels take turns at the layouts.
-void require_every_kernel(Reader reader, std::size_t count) {
-  Random random(1);
-  std::size_t turn = 0;
-  for (const Kernel& kernel : cuda::gpu_at(0).kernels) {
-    if (kernel.reader != reader) continue;
-    const Type type = type_of(kernel);
-    const bool is_shared = turn % 3 == 0;
-    const Index m = kernel.rows - 3;
-    const Index n = kernel.columns - (turn % 5 == 0 ? 5 : 8);
-    const Index k = std::max(kernel.depth * (kernel.stages + 1), is_shared ? 256 : 0) + 3;
-    const bool may_turn = size_of(type) == 2;
-    require_with(
-        kernel,
-        aligned_matrix(random, type, m, k, may_turn && turn % 2 == 1 ? Form::columns : Form::rows),
-        aligned_matrix(random, type, k, n,
-                       may_turn && turn / 2 % 2 == 1 ? Form::rows : Form::columns)
-            .view(),
-        aligned_matrix(random, result_type(type, type), m, n, Form::rows),
-        {.precision = precision_of(kernel),
-         .schedule = is_shared ? Schedule::stream_k : Schedule::data_parallel,
-         .threads = is_shared ? 2 : 1});
-    ++turn;
+std::vector<Kernel> kernels_of(Reader reader) {
+  std::vector<Kernel> found;
+  for (const auto& [kind, kernels] : cuda::gpu_at(0).kernels) {
+    if (kind.reader == reader) found.insert(found.end(), kernels.begin(), kernels.end());
   }
-  TILEMUL_REQUIRE(turn >= count, text(turn));
+  return found;
 }
 
-TILEMUL_CASE(kernels_each_multiply) { require_every_kernel(Reader::dense, 16); }
-
-TILEMUL_CASE(hopper_kernels_each_multiply) { require_every_kernel(Reader::tma, 40); }
-
-/// The kernels of a shape take turns at the types, and at the two epilogues.
-TILEMUL_CASE(hopper_light_kernels_each_multiply) {
-  Random random(9);
-  std::map<std::array<int, 5>, std::vector<const Kernel*>> by_shape;
-  for (const Kernel& kernel : cuda::gpu_at(0).kernels) {
-    if (kernel.reader != Reader::light) continue;
+/// Every width of every arithmetic, and every cluster of either height.
+std::vector<Kernel> covering(std::vector<Kernel> kernels) {
+  Random random(5);
+  std::ranges::shuffle(kernels, random);
+  std::set<std::pair<cuda::Math, int>> widths;
+  std::set<std::array<int, 4>> clusters;
+  std::erase_if(kernels, [&](const Kernel& kernel) {
     const auto [down, across, deep] = kernel.cluster;
-    by_shape[{kernel.rows, kernel.columns, down, across, deep}].push_back(&kernel);
+    const bool has_new_width = widths.emplace(kernel.math, kernel.block_columns()).second;
+    return !clusters.insert({kernel.block_rows(), down, across, deep}).second && !has_new_width;
+  });
+  return kernels;
+}
+
+/// The product is deeper than the pipeline, and ragged. Its layouts and epilogue are random.
+void require_kernel(const Kernel& kernel, Random& random) {
+  const auto one_in = [&](int count) { return between(random, 1, count) == 1; };
+  const Type type = type_of(kernel);
+  const bool is_light = kernel.reader == Reader::light;
+  const bool is_shared = !is_light && one_in(3);
+  const bool is_narrowed =
+      cuda::uses_tma(kernel.reader) && kernel.block_columns() % cuda::box_lines != 0;
+  const bool is_turned = is_narrowed || one_in(3);
+  const Index tiles = is_light && one_in(3) ? 2 : 1;
+  const Index m = (tiles * kernel.rows) - one_of(random, {3, 8, kernel.rows * 3 / 8});
+  const Index n = (tiles * kernel.columns) - one_of(random, {5, 8, 8});
+  const int stages = std::max(kernel.stages + 1, 2 * kernel.cluster.deep);
+  const Index k = std::max(kernel.depth * stages, is_shared ? 256 : 0) + 3;
+  const bool may_turn = size_of(type) == 2;
+  const Tensor a =
+      aligned_matrix(random, type, m, k, may_turn && one_in(2) ? Form::columns : Form::rows);
+  const Tensor b = aligned_matrix(
+      random, type, k, n, may_turn && !is_narrowed && one_in(2) ? Form::rows : Form::columns);
+  const Tensor bias =
+      aligned_matrix(random, Type::f32, is_turned ? m : 1, is_turned ? 1 : n, Form::rows);
+  Options options{.precision = precision_of(kernel)};
+  if (!is_light) {
+    options.schedule = is_shared ? Schedule::stream_k : Schedule::data_parallel;
+    options.threads = is_shared ? 2 : 1;
   }
-  std::size_t turn = 0;
-  for (const auto& [shape, kernels] : by_shape) {
-    const Kernel& kernel = *kernels[turn * 7 % kernels.size()];
-    const Type type = type_of(kernel);
-    const Index m = kernel.rows - (turn % 2 == 0 ? 3 : 37);
-    const Index n = kernel.columns - (turn % 3 == 0 ? 5 : 8);
-    const Index k = (kernel.depth * std::max(kernel.stages, 2 * kernel.cluster.deep)) + 3;
-    require_with(
-        kernel, aligned_matrix(random, type, m, k, Form::rows),
-        aligned_matrix(random, type, k, n, turn % 4 < 2 ? Form::rows : Form::columns).view(),
-        aligned_matrix(random, result_type(type, type), m, n, Form::rows),
-        {.precision = precision_of(kernel)});
-    ++turn;
-  }
-  TILEMUL_REQUIRE(turn >= 10, text(turn));
+  if (one_in(2)) options.bias = bias.view();
+  const Type wide = type == Type::f64 ? Type::f64 : one_of(random, {Type::f32, Type::bf16});
+  const Type c_type = type == Type::i8 && !options.bias ? Type::i32 : wide;
+  require_with(kernel, a, b.view(),
+               aligned_matrix(random, c_type, m, n, is_turned ? Form::columns : Form::rows),
+               options);
+}
+
+void require_kernels(const std::vector<Kernel>& kernels, std::size_t least) {
+  TILEMUL_REQUIRE(kernels.size() >= least, text(kernels.size()));
+  Random random(1);
+  for (const Kernel& kernel : kernels) require_kernel(kernel, random);
+}
+
+TILEMUL_CASE(kernels_each_multiply) { require_kernels(kernels_of(Reader::dense), 16); }
+
+TILEMUL_CASE(hopper_kernels_each_multiply) {
+  require_kernels(covering(kernels_of(Reader::tma)), 70);
+}
+
+TILEMUL_CASE(hopper_light_kernels_each_multiply) {
+  require_kernels(covering(kernels_of(Reader::light)), 70);
+}
+
+TILEMUL_CASE(whole_table_of_hopper_kernels) {
+  for (const Reader reader : {Reader::tma, Reader::light}) require_kernels(kernels_of(reader), 500);
 }
 
 /// Their weights take turns at the types, groups and kinds of zero point.
 TILEMUL_CASE(pipelines_of_thin_kernels) {
   Random random(2);
   int turn = 0;
-  for (const Kernel& kernel : cuda::gpu_at(0).kernels) {
-    if (kernel.reader != Reader::thin) continue;
+  std::vector<Kernel> kernels = kernels_of(Reader::thin);
+  std::ranges::stable_sort(kernels, {}, &Kernel::threads);
+  for (const Kernel& kernel : kernels) {
     const Index group = 32 << (turn % 3);
     const Index k = (kernel.depth * (turn % 4 == 0 ? 2 : 9)) + 32;
     const Index n = 61 + (turn % 2 * 11);
@@ -192,12 +215,10 @@ TILEMUL_CASE(interface_plans_alike_whatever_it_planned_before) {
   TILEMUL_REQUIRE(forwards.at(16) != forwards.at(24), forwards.at(16));
 }
 
-const Kernel& hopper_kernel(int block_rows, int block_columns, int cluster,
-                            Reader reader = Reader::tma) {
-  const auto& kernels = cuda::gpu_at(0).kernels;
+Kernel hopper_kernel(int block_rows, int block_columns, int cluster, Reader reader = Reader::tma) {
+  const std::vector<Kernel> kernels = kernels_of(reader);
   const auto found = std::ranges::find_if(kernels, [&](const Kernel& kernel) {
-    return kernel.reader == reader && kernel.block_rows() == block_rows &&
-           kernel.block_columns() == block_columns &&
+    return kernel.block_rows() == block_rows && kernel.block_columns() == block_columns &&
            (reader == Reader::light ? kernel.cluster.deep : kernel.cluster.size()) == cluster;
   });
   TILEMUL_REQUIRE(found != kernels.end(), text(block_rows, "x", block_columns));
@@ -223,6 +244,10 @@ TILEMUL_CASE(hopper_pipelines) {
       {.bias = long_bias.view(), .schedule = whole, .threads = 2});
   run(hopper_kernel(64, 64, 1), {20, 24, 300}, Type::f16,
       {.schedule = Schedule::stream_k, .threads = 2});
+  require_with(hopper_kernel(64, 240, 1), aligned_matrix(random, Type::f16, 56, 16, Form::rows),
+               aligned_matrix(random, Type::f16, 16, 470, Form::columns).view(),
+               aligned_matrix(random, Type::f32, 56, 470, Form::columns),
+               {.schedule = whole, .threads = 1});
   require_product(random, Type::e4m3, Type::e4m3, {20, 24, 16}, Form::rows, Form::columns, {});
   run(hopper_kernel(64, 128, 1, Reader::light), {60, 256, 80}, Type::f32, {.bias = bias.view()});
   run(hopper_kernel(64, 64, 2, Reader::light), {60, 77, 300}, Type::f16, {});

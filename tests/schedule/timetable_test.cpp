@@ -24,11 +24,35 @@ TEST(Divisor, IsExactOnEitherSideOfAMultiple) {
   }
 }
 
+TEST(Divisor, IsExactInThirtyOneBits) {
+  constexpr int most = std::numeric_limits<int>::max();
+  std::mt19937 random(1);
+  for (int round = 0; round < 100'000; ++round) {
+    const auto any = [&] { return static_cast<int>(random() >> (1 + (random() % 31))); };
+    const int divisor = std::max(any(), 1);
+    const int multiple = any() / divisor * divisor;
+    for (const int dividend : {multiple, std::max(multiple - 1, 0), most}) {
+      ASSERT_EQ(dividend / Divisor(divisor), dividend / divisor) << dividend << " / " << divisor;
+      ASSERT_EQ(dividend % Divisor(divisor), dividend % divisor) << dividend << " % " << divisor;
+    }
+  }
+}
+
+auto fields(const Tile& tile) {
+  return std::tuple(tile.item, tile.rows.begin, tile.rows.end, tile.columns.begin,
+                    tile.columns.end);
+}
+
+TEST(Timetable, NumbersBillionsOfTiles) {
+  for (const Index batch : {Index{1} << 22, Index{1} << 26, Index{1} << 40}) {
+    const TileGrid grid{batch, {41, 4, 11}, {33, 8, 5}, 8};
+    const Timetable timetable(grid, {});
+    for (Index number = grid.count() - 200; number < grid.count(); ++number)
+      ASSERT_EQ(fields(timetable.tile(number)), fields(grid.tile(number)));
+  }
+}
+
 TEST(Timetable, NumbersTilesAsTheGridDoes) {
-  const auto fields = [](const Tile& tile) {
-    return std::tuple(tile.item, tile.rows.begin, tile.rows.end, tile.columns.begin,
-                      tile.columns.end);
-  };
   for (Index rows = 1; rows < 80; rows += 3) {
     for (const Index columns : {1, 16, 40}) {
       const TileGrid grid{3, {rows, 4, ceil_div(rows, 4)}, {columns, 8, ceil_div(columns, 8)}, 8};

@@ -41,8 +41,17 @@ __device__ __forceinline__ auto add_slots(const Job& job, std::span<const SlotRu
   };
   const int count = static_cast<int>(listed.size());
   auto total = as_total(Part{});
-  // Several workers' first partial sums are fetched at once, since each takes a trip to L2.
-  constexpr int together = std::min(256 / int{sizeof(Part)}, 32);
+  if (job.split.chunks > job.split.span) {
+    for (const SlotRun slots : listed) {
+#pragma unroll 1
+      for (int slot = 0; slot < slots.count; ++slot)
+        total = total + as_total(read(slots.first + slot));
+    }
+    return total;
+  }
+  // Each sharer has one slot. Several are fetched at once, since each takes a trip to L2.
+  constexpr int together = std::min(256 / int{sizeof(Part)}, 48);
+#pragma unroll 1
   for (int sharer = 0; sharer < count; sharer += together) {
     Part fetched[together] = {};
 #pragma unroll
@@ -50,15 +59,7 @@ __device__ __forceinline__ auto add_slots(const Job& job, std::span<const SlotRu
       if (sharer + next < count) fetched[next] = read(listed[sharer + next].first);
     }
 #pragma unroll
-    for (int next = 0; next < together; ++next) {
-      if (sharer + next >= count) break;
-      total = total + as_total(fetched[next]);
-      if (job.split.chunks <= job.split.span) continue;
-      const SlotRun slots = listed[sharer + next];
-#pragma unroll 1
-      for (int slot = 1; slot < slots.count; ++slot)
-        total = total + as_total(read(slots.first + slot));
-    }
+    for (const Part& part : fetched) total = total + as_total(part);
   }
   return total;
 }

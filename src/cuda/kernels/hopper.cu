@@ -6,18 +6,29 @@
 namespace tilemul::cuda {
 namespace {
 
-/// The widest tiles and the clusters need the fewest reads, and the smallest spread a small product
-/// furthest. A width of 192 leaves room for more strips.
-template <class Arithmetic>
-void add_shapes(std::vector<Kernel>& kernels, Math math) {
-  for (const Cluster cluster : {Cluster{1, 1}, {2, 1}, {1, 2}, {2, 2}}) {
+/// The blocks that one function takes.
+template <class Arithmetic, int Columns>
+void add_widths(std::vector<Kernel>& kernels, Math math) {
+  for (const Cluster cluster :
+       {Cluster{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}}) {
     for (const int warpgroups : {1, 2}) {
-      kernels.push_back(hopper::kernel_of<Arithmetic, 256>(math, warpgroups, cluster, 2));
-      kernels.push_back(hopper::kernel_of<Arithmetic, 192>(math, warpgroups, cluster, 4));
-      kernels.push_back(hopper::kernel_of<Arithmetic, 128>(math, warpgroups, cluster, 2));
-      kernels.push_back(hopper::kernel_of<Arithmetic, 64>(math, warpgroups, cluster, 2));
+      for (int columns = Columns; columns >= narrowest_for(Columns, math == Math::float8);
+           columns -= column_step) {
+        kernels.push_back(
+            hopper::kernel_of<Arithmetic, Columns>(math, warpgroups, columns, cluster));
+      }
     }
   }
+}
+
+/// The widest tiles and the clusters need the fewest reads, and the many widths let the tiles come
+/// out even with the multiprocessors.
+template <class Arithmetic>
+void add_shapes(std::vector<Kernel>& kernels, Math math) {
+  add_widths<Arithmetic, 256>(kernels, math);
+  add_widths<Arithmetic, 192>(kernels, math);
+  add_widths<Arithmetic, 128>(kernels, math);
+  add_widths<Arithmetic, 64>(kernels, math);
 }
 
 }  // namespace

@@ -13,14 +13,16 @@ namespace tilemul::cuda::hopper {
 /// A block starts with 168 registers for each thread, and the producer hands most of its own over.
 inline constexpr int producer_registers = 40;
 inline constexpr int consumer_registers = 232;
+/// The last of the producer's warps assigns the work.
+inline constexpr int copiers = group_warps - 1;
 
 template <class Arithmetic, int Columns>
 __device__ __forceinline__ void consume(const Job& job) {
   const int warp = ptx::uniform(fragment::warp() - group_warps);
   const BlockShape& block = job.block;
-  const Corner corner = corner_of<Columns>(block, warp);
-  Pipeline<Columns> pipeline{block, warp / group_warps, 0, {}};
-  Strips strips(block, offset_of_stage(block.stages, block.warpgroups, Columns), warp);
+  const Corner corner = corner_of(block, warp);
+  Pipeline pipeline{block, warp / group_warps, 0, {}};
+  Strips strips(block, offset_of_stage(block.stages, block), warp);
   ptx::wait_for_earlier_kernels();
   for (Turn turn;; turn.advance(2)) {
     ptx::wait_for_phase(control().assigned[turn.index], turn.parity);
@@ -38,8 +40,8 @@ __device__ __forceinline__ void consume(const Job& job) {
 template <int Columns>
 __device__ __forceinline__ void produce(const Job& job) {
   const int warp = ptx::uniform(fragment::warp());
-  if (warp > 2 || !ptx::is_elected()) return;
-  warp == 2 ? assign_work(job) : BoxCopier<Columns>(job, warp == 1, 0).run();
+  if (warp < copiers) return StageCopier<Columns>(job, warp, 0).run();
+  if (ptx::is_elected()) assign_work(job);
 }
 
 template <class Arithmetic, int Columns>
@@ -57,26 +59,29 @@ __global__ void __launch_bounds__(3 * group_threads, 1)
     ptx::take_registers<consumer_registers>();
     consume<Arithmetic, Columns>(job);
   }
-  // No block may end while another can still arrive at its barriers.
-  if (job.block.cluster.size() > 1) ptx::sync_cluster();
 }
 
-/// As many stages as fit beside the strips.
+/// As many stages as fit beside two strips for each warp, or four if that costs no stage.
 template <class Arithmetic, int Columns>
-Kernel kernel_of(Math math, int warpgroups, Cluster cluster, int strips) {
-  const int strips_bytes = warpgroups * group_warps * strips * strip_bytes;
-  const int stages = stages_within(shared_bytes_of_one(1) - strips_bytes, warpgroups, Columns);
+Kernel kernel_of(Math math, int warpgroups, int columns, Cluster cluster) {
+  const auto bytes_of = [&](int strips) { return warpgroups * group_warps * strips * strip_bytes; };
+  const auto stages_beside = [&](int strips) {
+    return stages_within(shared_bytes_of_one(1) - bytes_of(strips), warpgroups, columns);
+  };
+  const int stages = stages_beside(2);
+  const int strips = stages_beside(4) == stages ? 4 : 2;
   return {math,
           Reader::tma,
           cluster.down * warpgroups * box_lines,
-          cluster.across * Columns,
+          cluster.across * columns,
           stage_depth_for(math),
           stages,
           (1 + warpgroups) * group_threads,
-          offset_of_stage(stages, warpgroups, Columns) + strips_bytes,
+          offset_of_stage(stages, warpgroups, columns) + bytes_of(strips),
           &multiply_tiles<Arithmetic, Columns>,
           cluster,
-          strips};
+          strips,
+          copiers};
 }
 
 }  // namespace tilemul::cuda::hopper

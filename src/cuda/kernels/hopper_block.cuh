@@ -16,8 +16,7 @@ struct BiasRow {
   Run<float> runs[fragment::warp_size];
 };
 
-/// The start of shared memory. The stages follow, each with A's boxes and then B's, and after them
-/// each consumer warp's strips.
+/// The start of shared memory. The stages follow, each with A's boxes and then B's.
 struct alignas(swizzle_bytes) Control {
   WorkQueue queue;
   /// The producer copies for the next work while the consumers drain the last.
@@ -44,13 +43,13 @@ __device__ __forceinline__ Word address_of(int offset) {
   return ptx::shared_address(ptx::swizzled_memory()) + offset;
 }
 
-constexpr int bytes_of_stage(int warpgroups, int columns) {
-  return (warpgroups + (columns / box_lines)) * box_bytes;
-}
-
 /// Of the end of the last stage, if `stage` is their number.
 constexpr int offset_of_stage(int stage, int warpgroups, int columns) {
   return int{sizeof(Control)} + (stage * bytes_of_stage(warpgroups, columns));
+}
+
+constexpr int offset_of_stage(int stage, const BlockShape& block) {
+  return int{sizeof(Control)} + (stage * block.stage_bytes);
 }
 
 constexpr int stages_within(int shared_bytes, int warpgroups, int columns) {
@@ -64,13 +63,8 @@ constexpr int stage_depth_for(Math math) {
   return math == Math::f16 || math == Math::bf16 ? box_row_bytes / 2 : box_row_bytes;
 }
 
-__device__ __forceinline__ int stage_depth_of(const Job& job) {
-  return box_row_bytes >> (job.a.bits / 16);
-}
-
-__device__ __forceinline__ int stages_of(const Job& job, const Work& work) {
-  return ((static_cast<int>(work.depth.size()) * job.a.bits) + (8 * box_row_bytes) - 1) /
-         (8 * box_row_bytes);
+__device__ __forceinline__ int stages_of(const Job& job, Range depth) {
+  return ((static_cast<int>(depth.size()) - 1) >> job.block.stage_shift) + 1;
 }
 
 /// A place in a ring of barriers.
@@ -78,9 +72,10 @@ struct Turn {
   int index = 0;
   int parity = 0;
 
-  __device__ __forceinline__ void advance(int size) {
-    if (++index < size) return;
-    index = 0;
+  __device__ __forceinline__ void advance(int size, int steps = 1) {
+    index += steps;
+    if (index < size) return;
+    index -= size;
     parity ^= 1;
   }
 };
@@ -89,8 +84,10 @@ struct Turn {
 struct Seat {
   __device__ __forceinline__ explicit Seat(const Cluster& cluster)
       : down(ptx::block_index() & (cluster.down - 1)),
-        across((ptx::block_index() >> (cluster.down - 1)) & (cluster.across - 1)),
-        worker(ptx::block_index() >> (cluster.down + cluster.across - 2)) {}
+        across((ptx::block_index() >> logarithm(cluster.down)) & (cluster.across - 1)),
+        worker(ptx::block_index() >> (logarithm(cluster.down) + logarithm(cluster.across))) {}
+
+  static constexpr int logarithm(int side) { return side >> 1; }
 
   int down;
   int across;
@@ -105,48 +102,45 @@ struct Corner {
 };
 
 /// `warp` counts those that multiply.
-template <int Columns>
 __device__ __forceinline__ Corner corner_of(const BlockShape& block, int warp) {
   const Seat seat(block.cluster);
-  return {(seat.down * block.warpgroups * box_lines) + (warp * strip_rows), seat.across * Columns};
+  return {(seat.down * block.warpgroups * box_lines) + (warp * strip_rows),
+          seat.across * block.columns};
 }
 
-__device__ __forceinline__ void sync_worker(const Cluster& cluster) {
-  if (cluster.size() == 1) {
-    ptx::sync_block();
-  } else {
-    ptx::sync_cluster();
-  }
+template <int Count>
+__device__ __forceinline__ void set_up_all(ptx::Barrier (&barriers)[Count], int arrivals) {
+#pragma unroll
+  for (ptx::Barrier& barrier : barriers) ptx::set_up(barrier, arrivals);
 }
 
-/// A lane sets up one of each kind.
-__device__ __forceinline__ void set_up_barriers(const BlockShape& block) {
-  static_assert(most_stages == 2 * group_warps);
-  const int index = fragment::lane();
-  if (index >= most_stages) return;
-  ptx::set_up(control().full[index], 2);
-  ptx::set_up(control().empty[index], block.warpgroups * group_warps * block.cluster.area());
-  ptx::set_up(control().gathered[index], 1);
-  if (index < 2) {
-    ptx::set_up(control().assigned[index], 1);
-    ptx::set_up(control().has_bias[index], fragment::warp_size);
-    ptx::set_up(control().drained[index], block.warpgroups * group_threads);
-  }
-  ptx::publish_barriers();
-}
-
-/// Three warps each do a part, since a small product waits for all of it.
+/// Six warps each do a part, since a small product waits for all of it.
 template <class FindWork>
 __device__ __forceinline__ void set_up(const Job& job, const FindWork& find_first_work) {
+  const BlockShape& block = job.block;
   const int warp = ptx::uniform(fragment::warp());
-  if (warp == 0) set_up_barriers(job.block);
-  if (warp == 1 && ptx::is_elected()) {
-    ptx::prefetch(job.maps[0]);
-    ptx::prefetch(job.maps[1]);
-    if (job.in_registers.is_used) ptx::prefetch(job.maps[2]);
+  if (warp == 0) {
+    if (ptx::is_elected()) find_first_work();
+  } else if (warp == 1) {
+    if (ptx::is_elected()) {
+      ptx::prefetch(job.maps[0]);
+      ptx::prefetch(job.maps[1]);
+      if (job.in_registers.is_used) ptx::prefetch(job.maps[2]);
+    }
+  } else if (warp < 6 && ptx::is_elected()) {
+    if (warp == 2) set_up_all(control().full, 1);
+    if (warp == 3)
+      set_up_all(control().empty, block.warpgroups * group_warps * block.cluster.area());
+    if (warp == 4) set_up_all(control().gathered, 1);
+    if (warp == 5) {
+      set_up_all(control().assigned, 1);
+      set_up_all(control().has_bias, fragment::warp_size);
+      set_up_all(control().drained, (block.warpgroups * group_threads) + block.copiers);
+    }
+    ptx::publish_barriers();
   }
-  if (warp == 2 && ptx::is_elected()) find_first_work();
-  sync_worker(job.block.cluster);
+  ptx::sync_block();
+  if (block.cluster.size() > 1) ptx::sync_cluster();
 }
 
 }  // namespace tilemul::cuda::hopper

@@ -7,15 +7,16 @@
 
 namespace tilemul::cuda::hopper {
 
-/// Two strips of sums, which start at `corner`, go through the general epilogue.
+/// Two strips of sums, which start at `corner`, go through the general epilogue, as far as
+/// `columns`.
 template <class Sum>
 __device__ __noinline__ void finish_strips(const Job& job, const Work& work, int offset,
-                                           Corner corner) {
+                                           Corner corner, int columns) {
   constexpr int runs_in_strip = strip_columns<Sum> / run_length;
   const int run = fragment::lane() % (2 * runs_in_strip);
   const int left = corner.left + (run * run_length);
   const Index column = work.tile.columns.begin + left;
-  if (column >= job.n) return;
+  if (run * run_length >= columns) return;
 #pragma unroll 1
   for (int down = fragment::lane() / (2 * runs_in_strip);
        down < strip_rows && corner.top + down < work.tile.rows.size();
@@ -53,17 +54,10 @@ __device__ __forceinline__ void for_each_pair(const Job& job, const Work& work, 
   }
 }
 
-/// The warp's columns of C, or at most zero if it has no element of C.
-template <int Columns>
-__device__ __forceinline__ int columns_of(const Work& work, Corner corner) {
-  if (corner.top >= work.tile.rows.size()) return 0;
-  return std::min(static_cast<int>(work.tile.columns.size()) - corner.left, int{Columns});
-}
-
 template <class Sum, int Count>
 __device__ __forceinline__ void drain(const Job& job, const Work& work, Corner corner, Turn turn,
                                       Strips& strips, Sum (&sums)[Count]) {
-  const int columns = columns_of<2 * Count>(work, corner);
+  const auto [columns, fits_registers] = Portion(job, work, corner);
   if (columns <= 0) return;
   // The running totals of integers are wider than their sums, so the general epilogue keeps those.
   constexpr bool keeps_total = std::is_floating_point_v<Sum>;
@@ -84,11 +78,11 @@ __device__ __forceinline__ void drain(const Job& job, const Work& work, Corner c
                          });
     return;
   }
-  if (finishes_in_registers(job, columns) && (keeps_total || work.is_all_of_k())) {
+  if (fits_registers && (keeps_total || work.is_all_of_k())) {
     const auto scales = [&]() -> const Scales& {
       return fetch_scales(job, work, corner, in_block<Scales>(strips.take_two()));
     };
-    return finish_in_registers(job, work, corner, columns, turn, strips, scales, sums);
+    return finish_in_registers(job, work, corner, squares_of(columns), turn, strips, scales, sums);
   }
 #pragma unroll
   for (int first = 0; first < 2 * Count; first += 2 * strip_columns<Sum>) {
@@ -97,7 +91,7 @@ __device__ __forceinline__ void drain(const Job& job, const Work& work, Corner c
     fill_strip<Sum>(offset, first, sums);
     fill_strip<Sum>(offset + strip_bytes, first + strip_columns<Sum>, sums);
     ptx::sync_warp();
-    finish_strips<Sum>(job, work, offset, {corner.top, corner.left + first});
+    finish_strips<Sum>(job, work, offset, {corner.top, corner.left + first}, columns - first);
   }
 }
 

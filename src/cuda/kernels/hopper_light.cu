@@ -6,27 +6,28 @@
 namespace tilemul::cuda {
 namespace {
 
+constexpr std::array clusters{
+    Cluster{1, 1, 1}, Cluster{2, 1, 1}, Cluster{1, 2, 1}, Cluster{2, 2, 1},
+    Cluster{4, 1, 1}, Cluster{1, 4, 1}, Cluster{4, 2, 1}, Cluster{2, 4, 1},
+    Cluster{1, 1, 2}, Cluster{2, 1, 2}, Cluster{1, 2, 2}, Cluster{2, 2, 2},
+    Cluster{1, 1, 3}, Cluster{1, 1, 4}, Cluster{1, 2, 4}, Cluster{1, 1, 8}};
+
 template <class Arithmetic, int Columns>
 void add_width(std::vector<Kernel>& kernels, Math math) {
-  for (const Cluster cluster : {Cluster{1, 1, 1},
-                                {2, 1, 1},
-                                {1, 2, 1},
-                                {1, 1, 2},
-                                {2, 1, 2},
-                                {1, 2, 2},
-                                {1, 1, 3},
-                                {1, 1, 4},
-                                {1, 1, 6},
-                                {1, 1, 8}}) {
+  const auto add = [&](int warpgroups, int columns, Cluster cluster, int resident) {
+    const Kernel kernel =
+        hopper::light_kernel_of<Arithmetic, Columns>(math, warpgroups, columns, cluster, resident);
+    if (kernel.stages > 2 && kernel.shared_bytes <= shared_bytes_of_one(resident) &&
+        (resident == 2 || kernel.shared_bytes > shared_bytes_of_one(2)))
+      kernels.push_back(kernel);
+  };
+  for (const Cluster cluster : clusters) {
     for (const int warpgroups : {1, 2}) {
-      for (const int resident : {1, 2}) {
-        const Kernel kernel =
-            hopper::light_kernel_of<Arithmetic, Columns>(math, warpgroups, cluster, resident);
-        const bool has_registers =
-            resident == 1 || warpgroups <= hopper::light_blocks<Arithmetic, Columns>;
-        if (has_registers && kernel.stages > 2 &&
-            kernel.shared_bytes <= shared_bytes_of_one(resident))
-          kernels.push_back(kernel);
+      for (int columns = Columns; columns >= narrowest_for(Columns, math == Math::float8);
+           columns -= column_step) {
+        add(warpgroups, columns, cluster, 1);
+        if (warpgroups <= hopper::light_blocks<Arithmetic, Columns>)
+          add(warpgroups, columns, cluster, 2);
       }
     }
   }

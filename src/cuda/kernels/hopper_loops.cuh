@@ -2,28 +2,28 @@
 #pragma once
 
 #include "cuda/kernels/hopper_block.cuh"
+#include "cuda/kernels/hopper_wgmma.cuh"
 
 namespace tilemul::cuda::hopper {
 
 /// One consumer's view of the stages.
-template <int Columns>
 struct Pipeline {
   __device__ __forceinline__ void wait() const {
     ptx::wait_for_phase(control().full[turn.index], turn.parity);
   }
 
-  /// Starts the stage's products with B's columns from `first`.
-  template <class A, class B, bool TurnsA, bool TurnsB, class Sum, int Count>
+  /// Starts the stage's products with `Width` of B's columns, from `first`.
+  template <int Width, class A, class B, bool TurnsA, bool TurnsB, class Sum, int Count>
   __device__ __forceinline__ void start(ptx::Wgmma<A, B, TurnsA, TurnsB> instruction,
                                         Sum (&sums)[Count], bool adds, int first = 0) const {
-    const Word stage = address_of(offset_of_stage(turn.index, block.warpgroups, Columns));
+    const Word stage = address_of(offset_of_stage(turn.index, block));
     const Word a = stage + (warpgroup * box_bytes);
     const Word b = stage + (block.warpgroups * box_bytes) + (first * box_row_bytes);
     ptx::begin_products(sums);
 #pragma unroll
     for (int step = 0; step < box_steps; ++step) {
-      ptx::wgmma(instruction, sums, descriptor_of(a, TurnsA, step), descriptor_of(b, TurnsB, step),
-                 adds || step > 0);
+      ptx::wgmma<Width>(instruction, sums, descriptor_of(a, TurnsA, step),
+                        descriptor_of(b, TurnsB, step), adds || step > 0);
     }
     ptx::commit_products();
   }
@@ -43,15 +43,24 @@ struct Pipeline {
   Turn turn;
 };
 
+/// Calls `use` with the block's columns as a constant.
+template <int Widest, int Narrowest, class Use>
+__device__ __forceinline__ void with_width(const BlockShape& block, const Use& use) {
+  if constexpr (Widest > Narrowest) {
+    if (block.columns < Widest) return with_width<Widest - column_step, Narrowest>(block, use);
+  }
+  use(std::integral_constant<int, Widest>{});
+}
+
 /// One stage's products are always under way while the one before is given back.
-template <class Instruction, int Columns, class Sum>
-__device__ __forceinline__ void accumulate(Instruction instruction, int stages,
-                                           Pipeline<Columns>& pipeline, Sum (&sums)[Columns / 2]) {
+template <int Width, class Instruction, class Sum, int Count>
+__device__ __forceinline__ void accumulate_width(Instruction instruction, int stages,
+                                                 Pipeline& pipeline, Sum (&sums)[Count]) {
   int before = -1;
 #pragma unroll 1
   do {
     pipeline.wait();
-    pipeline.start(instruction, sums, true);
+    pipeline.start<Width>(instruction, sums, true);
     ptx::wait_for_products<1>(sums);
     if (before >= 0) pipeline.release(before);
     before = pipeline.turn.index;
@@ -61,15 +70,26 @@ __device__ __forceinline__ void accumulate(Instruction instruction, int stages,
   pipeline.release(before);
 }
 
+template <class A, class B, bool TurnsA, bool TurnsB, class Sum, int Count>
+__device__ __forceinline__ void accumulate(ptx::Wgmma<A, B, TurnsA, TurnsB> instruction, int stages,
+                                           Pipeline& pipeline, Sum (&sums)[Count]) {
+  if constexpr (TurnsB) {
+    accumulate_width<2 * Count>(instruction, stages, pipeline, sums);
+  } else {
+    with_width<2 * Count, narrowest_for(2 * Count, false)>(pipeline.block, [&]<class Width>(Width) {
+      accumulate_width<Width::value>(instruction, stages, pipeline, sums);
+    });
+  }
+}
+
 /// f16 and bf16, along K or across it, and tf32.
 struct Floats {
   using Sum = float;
 
-  template <int Columns>
+  template <int Count>
   __device__ __forceinline__ static void run(const Job& job, const Work& work, Corner /*corner*/,
-                                             Pipeline<Columns>& pipeline,
-                                             Sum (&sums)[Columns / 2]) {
-    const int stages = stages_of(job, work);
+                                             Pipeline& pipeline, Sum (&sums)[Count]) {
+    const int stages = stages_of(job, work.depth);
     if (job.a.type == Type::f32) {
       accumulate(ptx::Wgmma<tile::Tf32, tile::Tf32>{}, stages, pipeline, sums);
       return;
@@ -77,8 +97,8 @@ struct Floats {
     using Yes = std::true_type;
     using No = std::false_type;
     choose<Float16, BFloat16>(job.a.type == Type::f16, [&]<class Half>(Half) {
-      choose<Yes, No>(job.a.unit != 0, [&]<class TurnsA>(TurnsA) {
-        choose<Yes, No>(job.b.unit != 0, [&]<class TurnsB>(TurnsB) {
+      choose<Yes, No>(job.block.is_across_k[0], [&]<class TurnsA>(TurnsA) {
+        choose<Yes, No>(job.block.is_across_k[1], [&]<class TurnsB>(TurnsB) {
           accumulate(ptx::Wgmma<Half, Half, TurnsA::value, TurnsB::value>{}, stages, pipeline,
                      sums);
         });
@@ -90,13 +110,12 @@ struct Floats {
 struct Bytes {
   using Sum = std::int32_t;
 
-  template <int Columns>
+  template <int Count>
   __device__ __forceinline__ static void run(const Job& job, const Work& work, Corner /*corner*/,
-                                             Pipeline<Columns>& pipeline,
-                                             Sum (&sums)[Columns / 2]) {
+                                             Pipeline& pipeline, Sum (&sums)[Count]) {
     choose<std::uint8_t, std::int8_t>(job.a.type == Type::u8, [&]<class A>(A) {
       choose<std::uint8_t, std::int8_t>(job.b.type == Type::u8, [&]<class B>(B) {
-        accumulate(ptx::Wgmma<A, B>{}, stages_of(job, work), pipeline, sums);
+        accumulate(ptx::Wgmma<A, B>{}, stages_of(job, work.depth), pipeline, sums);
       });
     });
   }
@@ -141,19 +160,18 @@ struct Float8s {
   using Sum = float;
 
   /// `add(total, sum, index)` is the new total. The widest tile has room for half a stage's sums.
-  template <int Columns, class Instruction, class Prepare, class Add>
+  template <int Columns, int Count, class Instruction, class Prepare, class Add>
   __device__ __forceinline__ static void promote(Instruction instruction, int stages,
-                                                 Pipeline<Columns>& pipeline,
-                                                 Sum (&sums)[Columns / 2], const Prepare& prepare,
-                                                 const Add& add) {
-    constexpr int width = Columns == 256 ? 128 : Columns;
+                                                 Pipeline& pipeline, Sum (&sums)[Count],
+                                                 const Prepare& prepare, const Add& add) {
+    constexpr int width = Columns == widest_block ? Columns / 2 : Columns;
     Sum part[width / 2] = {};
 #pragma unroll 1
     for (; stages > 0; --stages, pipeline.advance()) {
       pipeline.wait();
 #pragma unroll
       for (int first = 0; first < Columns; first += width) {
-        pipeline.start(instruction, part, false, first);
+        pipeline.start<width>(instruction, part, false, first);
         if (first == 0) prepare();
         ptx::wait_for_products<0>(part);
         if (first + width == Columns) pipeline.release(pipeline.turn.index);
@@ -164,11 +182,10 @@ struct Float8s {
     }
   }
 
-  template <int Columns, class Instruction>
+  template <int Count, class Instruction>
   __device__ __forceinline__ static void promote_scaled(Instruction instruction, const Job& job,
                                                         const Work& work, Corner corner,
-                                                        Pipeline<Columns>& pipeline,
-                                                        Sum (&sums)[Columns / 2]) {
+                                                        Pipeline& pipeline, Sum (&sums)[Count]) {
     const Tile& tile = work.tile;
     const auto scales_of_row = [&](int sum) {
       const Index row =
@@ -182,7 +199,7 @@ struct Float8s {
     // They are read a stage ahead, since a trip to L2 takes longer than one.
     float ahead[3]{upper.next(), lower.next(), columns.next()};
     float scales[2]{};
-    int left = stages_of(job, work);
+    int left = stages_of(job, work.depth);
     const auto prepare = [&] {
       scales[0] = ahead[0] * ahead[2];
       scales[1] = ahead[1] * ahead[2];
@@ -191,24 +208,26 @@ struct Float8s {
       ahead[1] = lower.next();
       ahead[2] = columns.next();
     };
-    promote(instruction, left, pipeline, sums, prepare, [&](Sum total, Sum sum, int index) {
-      return std::fma(sum, scales[index / 2 % 2], total);
-    });
+    promote<2 * Count>(
+        instruction, left, pipeline, sums, prepare,
+        [&](Sum total, Sum sum, int index) { return std::fma(sum, scales[index / 2 % 2], total); });
   }
 
-  template <int Columns>
+  template <int Count>
   __device__ __forceinline__ static void run(const Job& job, const Work& work, Corner corner,
-                                             Pipeline<Columns>& pipeline,
-                                             Sum (&sums)[Columns / 2]) {
+                                             Pipeline& pipeline, Sum (&sums)[Count]) {
     choose<tile::E4m3, tile::E5m2>(job.a.type == Type::e4m3, [&]<class A>(A) {
       choose<tile::E4m3, tile::E5m2>(job.b.type == Type::e4m3, [&]<class B>(B) {
-        if constexpr (Columns <= widest_scaled) {
+        if constexpr (2 * Count <= widest_scaled) {
           if (job.a_scale.elements.is_given || job.b_scale.elements.is_given)
             return promote_scaled(ptx::Wgmma<A, B>{}, job, work, corner, pipeline, sums);
         }
-        promote(
-            ptx::Wgmma<A, B>{}, stages_of(job, work), pipeline, sums, [] {},
-            [](Sum total, Sum sum, int /*index*/) { return total + sum; });
+        with_width<2 * Count, narrowest_for(2 * Count, true)>(
+            pipeline.block, [&]<class Width>(Width) {
+              promote<Width::value>(
+                  ptx::Wgmma<A, B>{}, stages_of(job, work.depth), pipeline, sums, [] {},
+                  [](Sum total, Sum sum, int /*index*/) { return total + sum; });
+            });
       });
     });
   }

@@ -48,9 +48,14 @@ __device__ __forceinline__ void publish_barriers() {
                    : "memory");
 }
 
-/// For every thread of the cluster. It orders only the setting up of barriers.
+/// For every thread of the cluster. It is no fence for ordinary writes.
 __device__ __forceinline__ void sync_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed;\n barrier.cluster.wait;" ::: "memory");
+}
+
+/// For the four warps of a warpgroup. No other may use that `number`, and 0 is the whole block's.
+__device__ __forceinline__ void sync_warpgroup(int number) {
+  asm volatile("bar.sync %0, 128;" ::"r"(number) : "memory");
 }
 
 __device__ __forceinline__ void arrive(Barrier& barrier) {
@@ -101,24 +106,35 @@ __device__ __forceinline__ void prefetch(const cuda::TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
-/// TMA: starts to copy the box whose corner is (x, y, z), innermost first. If it `IsShared`, it
-/// goes to the same place, and counts at the same barrier, in each block whose bit is set in
-/// `ranks`.
-template <bool IsShared>
+/// TMA: starts to copy the box whose corner is (x, y, z), innermost first. Unless `ranks` is zero,
+/// it goes to the same place, and counts at the same barrier, in each block whose bit is set there.
 __device__ __forceinline__ void copy_box(Word target, const cuda::TensorMap& map, int x, int y,
                                          int z, Barrier& barrier, std::uint16_t ranks) {
 #define TILEMUL_COPY "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-  if constexpr (IsShared) {
-    asm volatile(TILEMUL_COPY
-                 ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(target),
-                 "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&barrier)), "h"(ranks)
-                 : "memory");
-  } else {
-    asm volatile(TILEMUL_COPY " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(target), "l"(&map), "r"(x),
-                 "r"(y), "r"(z), "r"(shared_address(&barrier))
-                 : "memory");
-  }
+  asm volatile(
+      "{ .reg .pred is_shared;\n setp.ne.b16 is_shared, %6, 0;\n"
+      "@is_shared " TILEMUL_COPY
+      ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;\n"
+      "@!is_shared " TILEMUL_COPY " [%0], [%1, {%2, %3, %4}], [%5]; }" ::"r"(target),
+      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&barrier)), "h"(ranks)
+      : "memory");
 #undef TILEMUL_COPY
+}
+
+/// `stmatrix`: the reverse of `load_matrices`.
+template <bool Transposed>
+__device__ __forceinline__ void store_matrices(Word row, const Word (&words)[4]) {
+#define TILEMUL_STORE(how)                                                \
+  asm volatile("stmatrix.sync.aligned.m8n8.x4" how                        \
+               ".shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),          \
+               "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) \
+               : "memory")
+  if constexpr (Transposed) {
+    TILEMUL_STORE(".trans");
+  } else {
+    TILEMUL_STORE("");
+  }
+#undef TILEMUL_STORE
 }
 
 /// Shows what this thread has written to shared memory to the copy engine.
@@ -134,6 +150,11 @@ __device__ __forceinline__ void store_box(Word source, const cuda::TensorMap& ma
       "cp.async.bulk.commit_group;" ::"r"(source),
       "l"(&map), "r"(x), "r"(y), "r"(z)
       : "memory");
+}
+
+/// Counts as a store.
+__device__ __forceinline__ void store_nothing() {
+  asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 
 /// Waits until all but this thread's `Pending` latest stores have read their boxes.
@@ -152,109 +173,5 @@ template <int Count>
 __device__ __forceinline__ void take_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
 }
-
-/// Keeps the compiler from moving other uses of the sums across this point.
-template <class Sum, int Count>
-__device__ __forceinline__ void pin(Sum (&sums)[Count]) {
-#pragma unroll
-  for (int index = 0; index < Count; ++index) {
-    Sum& sum = sums[index];
-    if constexpr (std::is_integral_v<Sum>) {
-      asm volatile("" : "+r"(sum)::"memory");
-    } else {
-      asm volatile("" : "+f"(sum)::"memory");
-    }
-  }
-}
-
-/// Hands the sums to the `wgmma` that follow.
-template <class Sum, int Count>
-__device__ __forceinline__ void begin_products(Sum (&sums)[Count]) {
-  pin(sums);
-  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-}
-
-/// Makes the `wgmma` since the last call a group.
-__device__ __forceinline__ void commit_products() {
-  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-}
-
-/// Waits for all but the `Pending` latest groups.
-template <int Pending, class Sum, int Count>
-__device__ __forceinline__ void wait_for_products(Sum (&sums)[Count]) {
-  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
-  pin(sums);
-}
-
-/// The operands' types, and whether each lies across K in shared memory.
-template <class A, class B, bool TurnsA = false, bool TurnsB = false>
-struct Wgmma {};
-
-// An instruction's name and its list of registers must be literals.
-// clang-format off
-#define TILEMUL_LIST_32 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13" \
-  ", %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27" \
-  ", %28, %29, %30, %31"
-#define TILEMUL_LIST_64 TILEMUL_LIST_32 \
-  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45" \
-  ", %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59" \
-  ", %60, %61, %62, %63"
-#define TILEMUL_LIST_96 TILEMUL_LIST_64 \
-  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77" \
-  ", %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91" \
-  ", %92, %93, %94, %95"
-#define TILEMUL_LIST_128 TILEMUL_LIST_96 \
-  ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105" \
-  ", %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, %117, %118, %119" \
-  ", %120, %121, %122, %123, %124, %125, %126, %127"
-// clang-format on
-#define TILEMUL_SUMS_4(as, at) as(sums[at]), as(sums[at + 1]), as(sums[at + 2]), as(sums[at + 3])
-#define TILEMUL_SUMS_16(as, at)                                                   \
-  TILEMUL_SUMS_4(as, at), TILEMUL_SUMS_4(as, at + 4), TILEMUL_SUMS_4(as, at + 8), \
-      TILEMUL_SUMS_4(as, at + 12)
-#define TILEMUL_SUMS_32(as, at) TILEMUL_SUMS_16(as, at), TILEMUL_SUMS_16(as, at + 16)
-#define TILEMUL_SUMS_64(as, at) TILEMUL_SUMS_32(as, at), TILEMUL_SUMS_32(as, at + 32)
-#define TILEMUL_SUMS_96(as, at) TILEMUL_SUMS_64(as, at), TILEMUL_SUMS_32(as, at + 64)
-#define TILEMUL_SUMS_128(as, at) TILEMUL_SUMS_64(as, at), TILEMUL_SUMS_64(as, at + 64)
-
-#define TILEMUL_ISSUE(columns, count, descriptors, flag, as, name, rest)                          \
-  asm volatile("{ .reg .pred adds;\n setp.ne.b32 adds, " flag                                     \
-               ", 0;\n wgmma.mma_async.sync.aligned.m64n" #columns name " {" TILEMUL_LIST_##count \
-               "}, " descriptors ", adds" rest "; }"                                              \
-               : TILEMUL_SUMS_##count(as, 0)                                                      \
-               : "l"(a), "l"(b), "r"(int{adds}))
-
-#define TILEMUL_WGMMA(A, B, turns_a, turns_b, as, name, rest)                                    \
-  template <int Count>                                                                           \
-  __device__ __forceinline__ void wgmma(Wgmma<A, B, turns_a, turns_b>, ValueOf<A>(&sums)[Count], \
-                                        std::uint64_t a, std::uint64_t b, bool adds) {           \
-    static_assert(Count == 32 || Count == 64 || Count == 96 || Count == 128);                    \
-    if constexpr (Count == 32) TILEMUL_ISSUE(64, 32, "%32, %33", "%34", as, name, rest);         \
-    if constexpr (Count == 64) TILEMUL_ISSUE(128, 64, "%64, %65", "%66", as, name, rest);        \
-    if constexpr (Count == 96) TILEMUL_ISSUE(192, 96, "%96, %97", "%98", as, name, rest);        \
-    if constexpr (Count == 128) TILEMUL_ISSUE(256, 128, "%128, %129", "%130", as, name, rest);   \
-  }
-
-#define TILEMUL_HALVES(turns_a, turns_b)                                         \
-  TILEMUL_WGMMA(Float16, Float16, turns_a, turns_b, "+f", "k16.f32.f16.f16",     \
-                ", 1, 1, " #turns_a ", " #turns_b)                               \
-  TILEMUL_WGMMA(BFloat16, BFloat16, turns_a, turns_b, "+f", "k16.f32.bf16.bf16", \
-                ", 1, 1, " #turns_a ", " #turns_b)
-
-/// Starts to multiply 64 rows by 2 `Count` columns, over 32 bytes of K. `a` and `b` are
-/// descriptors. Unless it `adds`, the old sums are ignored.
-TILEMUL_HALVES(0, 0)
-TILEMUL_HALVES(0, 1)
-TILEMUL_HALVES(1, 0)
-TILEMUL_HALVES(1, 1)
-TILEMUL_WGMMA(Tf32, Tf32, 0, 0, "+f", "k8.f32.tf32.tf32", ", 1, 1")
-TILEMUL_WGMMA(std::int8_t, std::int8_t, 0, 0, "+r", "k32.s32.s8.s8", "")
-TILEMUL_WGMMA(std::int8_t, std::uint8_t, 0, 0, "+r", "k32.s32.s8.u8", "")
-TILEMUL_WGMMA(std::uint8_t, std::int8_t, 0, 0, "+r", "k32.s32.u8.s8", "")
-TILEMUL_WGMMA(std::uint8_t, std::uint8_t, 0, 0, "+r", "k32.s32.u8.u8", "")
-TILEMUL_WGMMA(E4m3, E4m3, 0, 0, "+f", "k32.f32.e4m3.e4m3", ", 1, 1")
-TILEMUL_WGMMA(E4m3, E5m2, 0, 0, "+f", "k32.f32.e4m3.e5m2", ", 1, 1")
-TILEMUL_WGMMA(E5m2, E4m3, 0, 0, "+f", "k32.f32.e5m2.e4m3", ", 1, 1")
-TILEMUL_WGMMA(E5m2, E5m2, 0, 0, "+f", "k32.f32.e5m2.e5m2", ", 1, 1")
 
 }  // namespace tilemul::tile::ptx

@@ -76,6 +76,7 @@ void land(const IncomingBox& box, const Site& site) {
 void arrive_at(Mbarrier& barrier, int rank, int expected_bytes, const Site& site) {
   Mbarrier& chosen = in_block(barrier, rank, site);
   if (chosen.awaited_arrivals == 0) fault("a barrier has too many arrivals in one phase", site);
+  if (&chosen != &barrier) unseen_arrivals().insert(&chosen);
   chosen.awaited_bytes += expected_bytes;
   --chosen.awaited_arrivals;
   end_phase_if_complete(chosen);
@@ -95,6 +96,7 @@ void wait_at(Mbarrier& barrier, int parity, const Site& site) {
         return is_over();
       },
       site);
+  if (is_over() && barrier.awaited_arrivals == barrier.arrivals) unseen_arrivals().erase(&barrier);
 }
 
 void send_to_block(std::uint32_t address, const std::array<std::uint32_t, 4>& words,

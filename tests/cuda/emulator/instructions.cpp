@@ -151,6 +151,24 @@ void run_load_matrices(std::span<void* const, warp_size> operands) {
   if (banks != ~0U) fault("ldmatrix has a bank conflict");
 }
 
+void run_store_matrices(std::span<void* const, warp_size> operands) {
+  const auto of = [&](int lane) -> const StoreOperands& {
+    return *static_cast<StoreOperands*>(operands[lane]);
+  };
+  std::uint32_t banks = 0;
+  for (int lane = 0; lane < warp_size; ++lane) {
+    banks |= 1U << ((lane / 8 * 8) + ((of(lane).row - identity.shared) / 16 % 8));
+    std::array<std::uint16_t, 8> halves{};
+    std::memcpy(halves.data(), of(lane).words, sizeof halves);
+    for (int index = 0; index < 8; ++index) {
+      const Cell cell = cell_of_loaded(of(lane).transposed, lane, index);
+      std::memcpy(of(cell.row).row + (cell.column * sizeof halves[0]), &halves[index],
+                  sizeof halves[0]);
+    }
+  }
+  if (banks != ~0U) fault("stmatrix has a bank conflict");
+}
+
 void run_exchange(std::span<void* const, warp_size> operands) {
   const auto of = [&](int lane) -> ExchangeOperands& {
     return *static_cast<ExchangeOperands*>(operands[lane]);

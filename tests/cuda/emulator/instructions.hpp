@@ -32,6 +32,15 @@ struct LoadOperands {
 /// It also faults if the rows of one matrix share a bank.
 void run_load_matrices(std::span<void* const, warp_size> operands);
 
+struct StoreOperands {
+  bool transposed;
+  std::byte* row;
+  const std::uint32_t* words;
+};
+
+/// Likewise.
+void run_store_matrices(std::span<void* const, warp_size> operands);
+
 struct ExchangeOperands {
   int mask;
   std::uint64_t given;

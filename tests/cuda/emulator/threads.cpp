@@ -6,6 +6,7 @@
 #include <boost/context/pooled_fixedsize_stack.hpp>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ namespace context = boost::context;
 enum class State : std::uint8_t {
   ready,
   at_collective,
+  at_group_barrier,
   at_barrier,
   at_cluster_barrier,
   polling,
@@ -52,9 +54,13 @@ struct Thread {
   bool is_early = false;
 };
 
+constexpr int group_size = 4 * warp_size;
+
 struct Block {
   GuardedMemory shared;
   std::vector<Thread> threads;
+  /// The warpgroup that has used each numbered barrier.
+  std::map<int, int> barrier_owners = {};
 };
 
 Thread* running = nullptr;
@@ -111,9 +117,23 @@ bool open_barrier(std::span<Block> blocks, State kind) {
   return true;
 }
 
+/// Opens the barrier of each warpgroup whose threads are all at it.
+bool open_group_barriers(Block& block) {
+  bool has_opened = false;
+  for (int first = 0; first + group_size <= identity.threads; first += group_size) {
+    const std::span group = std::span(block.threads).subspan(first, group_size);
+    if (std::ranges::count(group, State::at_group_barrier, &Thread::state) != group_size) continue;
+    for (const Thread& thread : group) require_together(group.front(), thread);
+    for (Thread& thread : group) thread.state = State::ready;
+    has_opened = true;
+  }
+  return has_opened;
+}
+
 void start_block(const std::function<void()>& kernel, Block& block, bool is_early) {
   static context::pooled_fixedsize_stack stacks(std::size_t{128} << 10U);
   std::memset(block.shared.data(), 0xFF, shared_size);
+  block.barrier_owners.clear();
   for (Thread& thread : block.threads) {
     thread.state = State::ready;
     thread.copies.clear();
@@ -148,9 +168,11 @@ void run_cluster(int first_block) {
       Block& block = running_cluster[rank];
       identity.block = first_block + rank;
       identity.shared = block.shared.data();
-      has_moved = open_barrier({&block, 1}, State::at_barrier) || has_moved;
       // A block gets as far ahead of the others as it can.
-      while (run_warps(block, is_forwards)) has_moved = true;
+      while (run_warps(block, is_forwards) || open_group_barriers(block) ||
+             open_barrier({&block, 1}, State::at_barrier)) {
+        has_moved = true;
+      }
     }
   }
   for (const Block& block : running_cluster) {
@@ -159,6 +181,7 @@ void run_cluster(int first_block) {
         fault("threads wait for something that will never come", thread.site);
     }
   }
+  if (!unseen_arrivals().empty()) fault("a block ends while an arrival at it may be under way");
 }
 
 }  // namespace
@@ -196,6 +219,11 @@ void require_caught_up(const Site& site) {
 
 std::vector<std::function<void()>>& own_stores() { return running->stores; }
 
+std::set<const void*>& unseen_arrivals() {
+  static std::set<const void*> barriers;
+  return barriers;
+}
+
 bool is_skipped(const Site& site) {
   static const std::string_view skipped = tilemul::environment("TILEMUL_EMULATOR_SKIP");
   return !skipped.empty() && tilemul::text(site.file_name(), ":", site.line()).ends_with(skipped);
@@ -225,6 +253,15 @@ std::byte* shared_memory_of(int rank, const Site& site) {
 void arrive_at_barrier(const Site& site) {
   running->instruction = nullptr;
   if (!is_skipped(site)) pause(State::at_barrier, site);
+}
+
+void arrive_at_group_barrier(int number, const Site& site) {
+  const int group = identity.thread / group_size;
+  auto& owners = running_cluster[identity.block % identity.cluster].barrier_owners;
+  if (number == 0 || owners.try_emplace(number, group).first->second != group)
+    fault("a warpgroup uses another's barrier", site);
+  running->instruction = nullptr;
+  if (!is_skipped(site)) pause(State::at_group_barrier, site);
 }
 
 void run_collective(Collective instruction, void* operands, const Site& site) {

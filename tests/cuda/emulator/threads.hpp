@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <set>
 #include <source_location>
 #include <span>
 #include <string_view>
@@ -54,9 +55,16 @@ void require_caught_up(const Site& site);
 /// What completes each of this thread's stores by TMA, oldest first. None may be left at its end.
 std::vector<std::function<void()>>& own_stores();
 
+/// The barriers at which another block has arrived since their own block last waited for all. A
+/// real arrival may still be under way then, whatever the cluster's barrier says, so none may be
+/// left.
+std::set<const void*>& unseen_arrivals();
+
 bool is_skipped(const Site& site);
 
 void arrive_at_barrier(const Site& site);
+/// It faults if two warpgroups of a block use one `number`, or one uses the block's.
+void arrive_at_group_barrier(int number, const Site& site);
 void arrive_at_cluster_barrier(const Site& site);
 
 /// Lets the others run until `is_over`. It faults if all of them are waiting in vain.

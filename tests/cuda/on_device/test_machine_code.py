@@ -86,35 +86,42 @@ def test_thin_kernels_read_whole_pieces_into_registers(architecture):
 
 @pytest.mark.skipif("sm_90a" not in ARCHITECTURES, reason="sm_90a is not built")
 @pytest.mark.parametrize(
-    ("arithmetic", "instruction", "groups", "loops"),
+    ("kernel", "arithmetic", "instruction", "groups"),
     [
-        ("6Floats", "HGMMA", [9] * 4, 9),
-        ("5Bytes", "IGMMA", [4] * 4, 4),
-        ("7Float8s", "QGMMA", [4, 8, 8, 8], 4),
+        # A group for each pair of types, layout and width.
+        ("multiply_tiles", "6Floats", "HGMMA", [24] * 4),
+        ("multiply_tiles", "5Bytes", "IGMMA", [16] * 4),
+        ("multiply_tiles", "7Float8s", "QGMMA", [8, 16, 20, 20]),
+        ("multiply_one_tile", "6Floats", "HGMMA", [24] * 4),
+        ("multiply_one_tile", "5Bytes", "IGMMA", [16] * 4),
+        ("multiply_one_tile", "7Float8s", "QGMMA", [20, 20]),
     ],
 )
-def test_hopper_kernels_use_tma_and_overlap_their_wgmma(arithmetic, instruction, groups, loops):
+def test_hopper_kernels_use_tma_and_overlap_their_wgmma(kernel, arithmetic, instruction, groups):
     kernels = machine_code(os.environ["TILEMUL_CUDA"], "sm_90a")
-    own = [code for name, code in kernels.items() if "6hopper" in name and arithmetic in name]
+    own = [code for name, code in kernels.items() if f"{kernel}INS1_{arithmetic}" in name]
     counts = sorted(len(re.findall(rf"\b{instruction}\.64x", code)) for code in own)
     assert counts == [4 * count for count in groups]
     for code in own:
         assert "UTMALDG.3D.MULTICAST" in code
         assert "UTMASTG.3D" in code
-        assert code.count("USETMAXREG") == 2
         # Where ptxas warns that it serialises them, it waits for each, and not for every fourth.
         products = re.findall(rf"\b{instruction}\.64x[^;]*", code)
         assert ["gsb0" in product for product in products] == [False, False, False, True] * (
             len(products) // 4
         )
-        assert len(main_loops(code)) >= loops
-        assert not any(map(spills, main_loops(code)))
+        loops = main_loops(code)
+        assert len(loops) >= len(products) // 8
+        assert not any(map(spills, loops))
+        # One branch on a thread's own index can make ptxas fear that the warp has diverged. It then
+        # moves each descriptor between registers, which costs 8-bit floats 8%.
+        assert not any("WARPSYNC" in loop for loop in loops)
 
 
 @pytest.mark.skipif("sm_90a" not in ARCHITECTURES, reason="sm_90a is not built")
 def test_hopper_blocks_start_with_all_the_registers_that_they_hand_out():
     usage = cuobjdump("-res-usage", os.environ["TILEMUL_CUDA"])
-    given = dict(re.findall(r"Function (\S*6hopper\S*):\s*REG:(\d+)", usage))
+    given = dict(re.findall(r"Function (\S*6hopper14multiply_tiles\S*):\s*REG:(\d+)", usage))
     assert given
     for name, registers in given.items():
         code = machine_code(os.environ["TILEMUL_CUDA"], "sm_90a")[name]

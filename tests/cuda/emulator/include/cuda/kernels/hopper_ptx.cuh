@@ -34,6 +34,9 @@ inline void set_up(Barrier& barrier, int arrivals) {
 }
 inline void publish_barriers() {}
 inline void sync_cluster(const Site& site = Site::current()) { arrive_at_cluster_barrier(site); }
+inline void sync_warpgroup(int number, const Site& site = Site::current()) {
+  arrive_at_group_barrier(number, site);
+}
 
 inline void arrive(Barrier& barrier, const Site& site = Site::current()) {
   arrive_at(barrier, -1, 0, site);
@@ -54,11 +57,17 @@ inline void wait_for_phase(Barrier& barrier, int parity, const Site& site = Site
 
 inline void prefetch(const cuda::TensorMap& /*map*/) {}
 
-template <bool IsShared>
-void copy_box(Word target, const cuda::TensorMap& map, int x, int y, int z, Barrier& barrier,
-              std::uint16_t ranks, const Site& site = Site::current()) {
+inline void copy_box(Word target, const cuda::TensorMap& map, int x, int y, int z, Barrier& barrier,
+                     std::uint16_t ranks, const Site& site = Site::current()) {
   start_box({std::bit_cast<CUtensorMap>(map), target, {x, y, z}}, barrier,
-            IsShared ? ranks : 1U << (identity.block % identity.cluster), site);
+            ranks != 0 ? ranks : 1U << (identity.block % identity.cluster), site);
+}
+
+template <bool Transposed>
+void store_matrices(Word row, const Word (&words)[4], const Site& site = Site::current()) {
+  StoreOperands operands{Transposed, identity.shared + row - first_shared_address, words};
+  require_shared(operands.row, 16, site);
+  run_collective(&run_store_matrices, &operands, site);
 }
 
 inline void publish_writes() {}
@@ -66,6 +75,10 @@ inline void publish_writes() {}
 inline void store_box(Word source, const cuda::TensorMap& map, int x, int y, int z,
                       const Site& site = Site::current()) {
   start_store({std::bit_cast<CUtensorMap>(map), source, {x, y, z}}, site);
+}
+
+inline void store_nothing() {
+  own_stores().emplace_back([] {});
 }
 
 template <int Pending>
@@ -77,27 +90,5 @@ template <int Count>
 void keep_registers() {}
 template <int Count>
 void take_registers() {}
-
-template <class Sum, int Count>
-void begin_products(Sum (& /*sums*/)[Count], const Site& site = Site::current()) {
-  fence_products(site);
-}
-
-inline void commit_products() { commit_product_group(); }
-
-template <int Pending, class Sum, int Count>
-void wait_for_products(Sum (& /*sums*/)[Count], const Site& site = Site::current()) {
-  wait_for_product_groups(Pending, site);
-}
-
-template <class A, class B, bool TurnsA = false, bool TurnsB = false>
-struct Wgmma {};
-
-template <class A, class B, bool TurnsA, bool TurnsB, int Count>
-void wgmma(Wgmma<A, B, TurnsA, TurnsB> /*kind*/, ValueOf<A> (&sums)[Count], std::uint64_t a,
-           std::uint64_t b, bool adds, const Site& site = Site::current()) {
-  start_product({{type_in_mma<A>, type_in_mma<B>}, {TurnsA, TurnsB}, {a, b}, sums, 2 * Count, adds},
-                site);
-}
 
 }  // namespace tilemul::tile::ptx
