@@ -90,16 +90,17 @@ struct Wgmma {};
         : "+l"(a), "+l"(b), "+r"(adds), TILEMUL_SUMS_##columns(as));                  \
   }
 
-#define TILEMUL_ISSUE_ANY(...)                                                                 \
-  TILEMUL_ISSUE(16, __VA_ARGS__)                                                               \
-  TILEMUL_ISSUE(32, __VA_ARGS__)                                                               \
-  TILEMUL_ISSUE(48, __VA_ARGS__)                                                               \
-  TILEMUL_ISSUE(64, __VA_ARGS__) TILEMUL_ISSUE(80, __VA_ARGS__) TILEMUL_ISSUE(96, __VA_ARGS__) \
-      TILEMUL_ISSUE(112, __VA_ARGS__) TILEMUL_ISSUE(128, __VA_ARGS__)                          \
-          TILEMUL_ISSUE(144, __VA_ARGS__) TILEMUL_ISSUE(160, __VA_ARGS__)                      \
-              TILEMUL_ISSUE(176, __VA_ARGS__) TILEMUL_ISSUE(192, __VA_ARGS__)                  \
-                  TILEMUL_ISSUE(208, __VA_ARGS__) TILEMUL_ISSUE(224, __VA_ARGS__)              \
-                      TILEMUL_ISSUE(240, __VA_ARGS__) TILEMUL_ISSUE(256, __VA_ARGS__)
+// clang-format off
+#define TILEMUL_ISSUE_ANY(...) \
+  TILEMUL_ISSUE(16, __VA_ARGS__) TILEMUL_ISSUE(32, __VA_ARGS__) \
+  TILEMUL_ISSUE(48, __VA_ARGS__) TILEMUL_ISSUE(64, __VA_ARGS__) \
+  TILEMUL_ISSUE(80, __VA_ARGS__) TILEMUL_ISSUE(96, __VA_ARGS__) \
+  TILEMUL_ISSUE(112, __VA_ARGS__) TILEMUL_ISSUE(128, __VA_ARGS__) \
+  TILEMUL_ISSUE(144, __VA_ARGS__) TILEMUL_ISSUE(160, __VA_ARGS__) \
+  TILEMUL_ISSUE(176, __VA_ARGS__) TILEMUL_ISSUE(192, __VA_ARGS__) \
+  TILEMUL_ISSUE(208, __VA_ARGS__) TILEMUL_ISSUE(224, __VA_ARGS__) \
+  TILEMUL_ISSUE(240, __VA_ARGS__) TILEMUL_ISSUE(256, __VA_ARGS__)
+// clang-format on
 
 #define TILEMUL_WGMMA(A, B, turns_a, turns_b, as, name, rest)                                    \
   template <int Columns, int Count>                                                              \
