@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "cuda/kernels/hopper.cuh"
+#include "cuda/kernels/hopper_table.cuh"
 
 namespace tilemul::cuda {
 namespace {
@@ -11,13 +12,9 @@ template <class Arithmetic, int Columns>
 void add_widths(std::vector<Kernel>& kernels, Math math) {
   for (const Cluster cluster :
        {Cluster{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}}) {
-    for (const int warpgroups : {1, 2}) {
-      for (int columns = Columns; columns >= narrowest_for(Columns, math == Math::float8);
-           columns -= column_step) {
-        kernels.push_back(
-            hopper::kernel_of<Arithmetic, Columns>(math, warpgroups, columns, cluster));
-      }
-    }
+    hopper::for_each_block<Columns>(math, [&](int warpgroups, int columns) {
+      kernels.push_back(hopper::kernel_of<Arithmetic, Columns>(math, warpgroups, columns, cluster));
+    });
   }
 }
 
@@ -34,14 +31,10 @@ void add_shapes(std::vector<Kernel>& kernels, Math math) {
 }  // namespace
 
 std::span<const Kernel> hopper_kernels() {
-  static const std::vector<Kernel>& kernels = *new std::vector([] {
-    std::vector<Kernel> all;
-    for (const Math math : {Math::f16, Math::bf16, Math::tf32})
-      add_shapes<hopper::Floats>(all, math);
-    add_shapes<hopper::Bytes>(all, Math::bytes);
-    add_shapes<hopper::Float8s>(all, Math::float8);
-    return all;
-  }());
+  static const std::vector<Kernel>& kernels =
+      hopper::table_of([]<class Arithmetic>(Arithmetic, std::vector<Kernel>& all, Math math) {
+        add_shapes<Arithmetic>(all, math);
+      });
   return kernels;
 }
 

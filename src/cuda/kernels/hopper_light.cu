@@ -3,6 +3,8 @@
 
 #include <vector>
 
+#include "cuda/kernels/hopper_table.cuh"
+
 namespace tilemul::cuda {
 namespace {
 
@@ -22,14 +24,11 @@ void add_width(std::vector<Kernel>& kernels, Math math) {
       kernels.push_back(kernel);
   };
   for (const Cluster cluster : clusters) {
-    for (const int warpgroups : {1, 2}) {
-      for (int columns = Columns; columns >= narrowest_for(Columns, math == Math::float8);
-           columns -= column_step) {
-        add(warpgroups, columns, cluster, 1);
-        if (warpgroups <= hopper::light_blocks<Arithmetic, Columns>)
-          add(warpgroups, columns, cluster, 2);
-      }
-    }
+    hopper::for_each_block<Columns>(math, [&](int warpgroups, int columns) {
+      add(warpgroups, columns, cluster, 1);
+      if (warpgroups <= hopper::light_blocks<Arithmetic, Columns>)
+        add(warpgroups, columns, cluster, 2);
+    });
   }
 }
 
@@ -47,14 +46,10 @@ void add_shapes(std::vector<Kernel>& kernels, Math math) {
 }  // namespace
 
 std::span<const Kernel> light_kernels() {
-  static const std::vector<Kernel>& kernels = *new std::vector([] {
-    std::vector<Kernel> all;
-    for (const Math math : {Math::f16, Math::bf16, Math::tf32})
-      add_shapes<hopper::Floats>(all, math);
-    add_shapes<hopper::Bytes>(all, Math::bytes);
-    add_shapes<hopper::Float8s>(all, Math::float8);
-    return all;
-  }());
+  static const std::vector<Kernel>& kernels =
+      hopper::table_of([]<class Arithmetic>(Arithmetic, std::vector<Kernel>& all, Math math) {
+        add_shapes<Arithmetic>(all, math);
+      });
   return kernels;
 }
 
