@@ -148,6 +148,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                APPEND PROPERTY COMPILE_OPTIONS -fno-tree-scev-cprop -fno-tree-pre -fno-gcse
                -fno-tree-slsr)
   set_property(SOURCE cpu/isa/generic.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-thread-jumps)
+  # Only the functions that an exception can pass through need their unwinding tables.
+  set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS
+               $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables$<SEMICOLON>-fno-dwarf2-cfi-asm>)
   # Aligning the loops is enough.
   target_compile_options(tilemul_objects PRIVATE -falign-jumps=1)
   # An address that is spilled to a vector register takes a turn of the FMAs' own ports.

@@ -25,6 +25,8 @@ std::string_view reason_for_words(const cpu::Kernel& kernel) {
 
 std::string_view reason_for(const cpu::Blocking& blocking) {
   if (blocking.kernel->takes_words()) return reason_for_words(*blocking.kernel);
+  if (blocking.kernel->access == Access::quads)
+    return "the output is too narrow to fill a vector, so each one takes four rows of four columns";
   if (blocking.nest == Nest::one_block)
     return "K is one chunk and the matrices fit the cache, so they are one block";
   switch (blocking.kernel->access) {

@@ -80,20 +80,38 @@ struct Common {
     for (int k = 0; k < Depth; ++k)
       out[k] = each<Vector>([&](Index lane) { return runs[lane][k]; });
   }
+  static void transpose(Vector (&square)[Lanes]) {
+    Vector runs[Lanes];
+    std::memcpy(runs, square, sizeof runs);
+    transpose(runs, square);
+  }
 };
 
 template <int Lanes>
 struct F32;
 
+/// What only 512 bits have.
 template <int Lanes>
-struct HalfOf {};
+struct Widest {};
 template <>
-struct HalfOf<16> {
+struct Widest<16> {
   using Half = F32<8>;
+
+  template <int Quarter>
+  static VectorOf<float, 16> with_quad(VectorOf<float, 16> quads, const std::byte* at,
+                                       Index count = 4) {
+    const auto repeated = repeated_quad(at, count);
+    return each<VectorOf<float, 16>>(
+        [&](Index lane) { return lane / 4 == Quarter ? repeated[lane] : quads[lane]; });
+  }
+  static VectorOf<float, 16> repeated_quad(const std::byte* at, Index count) {
+    const auto run = Common<float, 4>::load_first(at, count);
+    return each<VectorOf<float, 16>>([&](Index lane) { return run[lane % 4]; });
+  }
 };
 
 template <int Lanes>
-struct F32 : Common<float, Lanes>, HalfOf<Lanes> {
+struct F32 : Common<float, Lanes>, Widest<Lanes> {
   using Vector = VectorOf<float, Lanes>;
   using Bits = VectorOf<std::uint32_t, Lanes>;
   using Bytes = VectorOf<std::uint8_t, 4 * Lanes>;

@@ -11,9 +11,11 @@ bool has_simple_steps(const Problem& problem);
 /// Whether the micro-kernels can apply the whole epilogue and store to C.
 bool finishes_in_kernel(const Problem& problem);
 
-/// The same for this kernel. One of floats leaves an exact sum in f32, where it is no i32.
+/// The same for this kernel. One of floats leaves an exact sum in f32, where it is no i32, and
+/// one of quads has no epilogue.
 inline bool stores_directly(const Problem& problem, const Kernel& kernel) {
   return finishes_in_kernel(problem) &&
+         (kernel.access != Access::quads || sums_are_final(problem)) &&
          (problem.summation != Summation::exact || kernel.a != AFormat::floats || problem.k == 0);
 }
 

@@ -105,6 +105,9 @@ struct Walk {
   bool b_padded;
   /// Whether A lies along K, and a tile of one vector would wait for its broadcasts from memory.
   bool shuffles_a = false;
+  /// Whether a tile of few sums may take several chunks of its runs along K at once. Memory does
+  /// not keep up with so many streams.
+  bool overlaps_runs = true;
   /// Whether a plain kernel may store a whole vector for a narrower row.
   bool out_padded = false;
   /// If not zero, B is in panels, and the main tile fetches the rows of A this much further on.

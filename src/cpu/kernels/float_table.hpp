@@ -3,6 +3,8 @@
 
 #include "cpu/kernels/packers/b.hpp"
 #include "cpu/kernels/passes/table.hpp"
+#include "cpu/kernels/quads.hpp"
+#include "cpu/kernels/readers/columns.hpp"
 #include "cpu/kernels/readers/dots.hpp"
 #include "cpu/kernels/readers/floats.hpp"
 #include "cpu/kernels/resident.hpp"
@@ -69,6 +71,7 @@ struct FloatKernels : KernelList {
       if constexpr (!EmulatesFma<Simd>) kernels[0].sweeping = &RowSweep<Simd>::run;
       if constexpr (FusesBroadcasts<Simd> && SinglePrecision<Simd>)
         kernels[0].resident = resident_kernels<Simd>;
+      if constexpr (HoldsQuads<Simd>) add(quad_kernel<Simd>());
     }
   }
 

@@ -27,6 +27,8 @@ enum class Access : std::uint8_t {
   chunks,
   /// K is contiguous in A and B and fills the lanes, so the sum is not in the contract's order.
   dot,
+  /// K is contiguous in A, and either K or N in B. A vector holds four rows of four columns.
+  quads,
 };
 
 struct AccessTraits {
@@ -35,13 +37,14 @@ struct AccessTraits {
 };
 
 /// Indexed by `Access`.
-inline constexpr std::array<AccessTraits, 6> access_table{{
+inline constexpr std::array<AccessTraits, 7> access_table{{
     {"rows", false},
     {"pairs", false},
     {"words", false},
     {"columns", true},
     {"chunks", true},
     {"dot", true},
+    {"quads", true},
 }};
 
 constexpr const AccessTraits& traits_of(Access access) {
@@ -56,6 +59,13 @@ inline constexpr Index swept_bytes = 8 * kibibyte;
 
 /// The most k of the separate dot products that a `Kernel::shallow` takes.
 inline constexpr Index most_short_depth = 4096;
+
+/// For a tile of 1, 2, ... sums, which would wait for its FMAs, the most chunks whose chains it
+/// overlaps; zero for one.
+using Chains = std::array<std::uint8_t, max_tile_rows>;
+
+/// The most columns of a block of `Access::quads`.
+inline constexpr Index most_quad_columns = 12;
 
 /// The most rows of a register tile of 1, 2, ... vectors; zero where there is no such tile.
 using Heights = std::array<std::uint8_t, max_tile_vectors>;
@@ -111,8 +121,7 @@ struct Kernel {
   bool reads_tail = true;
   /// Whether its main tile follows `Walk::b_ahead`.
   bool shares_fetching = false;
-  /// A tile of no more sums than this takes two chunks at once.
-  Index paired_sums = 0;
+  Chains chains{};
 
   /// Of a multiply-add, and of an element of B in each pass over it, as multiply-adds of f32.
   double multiply_cost = 1;

@@ -40,26 +40,41 @@ class BlockCursor {
   Index left_;
 };
 
-/// Takes up to `Most` chains of `depth` k side by side, from `first` on. It leaves the last in the
-/// tile, and `addend` plus the others in `spare`, and returns the k of those others.
-template <int Most, class Tile, class Reader, class... Tiles>
-[[gnu::always_inline]] inline Index take_side_by_side(Tile& tile, Reader& reader, Index depth,
-                                                      Rows addend, Rows spare, Tile first,
-                                                      Tiles... middle) {
-  constexpr Index taken = (1 + sizeof...(middle)) * chunk_depth;
-  tile.clear();
-  if constexpr (sizeof...(middle) + 2 < Most) {
-    if (depth > taken + chunk_depth)
-      return take_side_by_side<Most>(tile, reader, depth, addend, spare, first, middle..., tile);
+/// Takes the next few chunks a step of each at a time, so that their chains overlap. It leaves the
+/// last in the clear `tile`, as far as whole steps go, and `addend` plus the others in `spare`, and
+/// returns the k of those others.
+template <class Tile, class Reader, int... Earlier>
+[[gnu::always_inline]] inline Index overlap_chains(Tile& tile, Reader& reader, Index depth,
+                                                   Rows addend, Rows spare,
+                                                   std::integer_sequence<int, Earlier...> /*all*/) {
+  constexpr Index most = sizeof...(Earlier) + 1;
+  constexpr Index step = Reader::overlapped_step;
+  // One chunk is not left to wait alone.
+  const Index chunks = ceil_div(depth, chunk_depth);
+  const Index whole = most == 2 ? 1 : std::min(chunks, chunks == most + 1 ? most - 1 : most) - 1;
+  const Index last = round_down(std::min(depth - (whole * chunk_depth), chunk_depth), step);
+  // A copy of `tile` would keep it out of the registers.
+  Tile earlier[] = {Tile((void(Earlier), tile.width()))...};
+  (earlier[Earlier].clear(), ...);
+  const auto take_later = [&](Index chain, Tile& later) __attribute__((always_inline)) {
+    Reader ahead = reader;
+    ahead.skip(chain * chunk_depth);
+    ahead.take_step(later.sums);
+  };
+  for (Index left = chunk_depth; left > 0; left -= step) {
+    if (left > chunk_depth - last) take_later(whole, tile);
+    TILEMUL_EACH (chain, most - 2) {
+      if (chain + 1 < whole) take_later(chain + 1, earlier[chain + 1]);
+    }
+    reader.take_step(earlier[0].sums);
   }
-  if constexpr (Most > 1) {
-    reader.multiply_side_by_side(std::min(depth - taken, chunk_depth), tile.sums, first.sums,
-                                 middle.sums...);
-    if (addend.data != nullptr) first.add(addend);
-    (first.add(middle), ...);
-    first.store(spare);
+  reader.skip(((whole - 1) * chunk_depth) + last);
+  if (addend.data != nullptr) earlier[0].add(addend);
+  TILEMUL_EACH (chain, most - 1) {
+    if (chain > 0 && chain < whole) earlier[0].add(earlier[chain]);
   }
-  return taken;
+  earlier[0].store(spare);
+  return whole * chunk_depth;
 }
 
 /// Takes `depth` k into a tile, which is clear or holds unfinished chains, and adds each chain to
@@ -69,16 +84,22 @@ template <class Tile, class Reader>
                                                BlockCursor<Reader> cursor, Index depth,
                                                Prefetcher* prefetcher, Rows addend, Rows spare) {
   constexpr Index chain_depth = Reader::reads.chain_depth;
-  constexpr int together = Tile::count <= Reader::reads.paired_sums ? Reader::reads.most_chains : 1;
+  constexpr int chains = Reader::reads.chains[std::min(Tile::count, max_tile_rows) - 1];
   for (;; depth -= chain_depth, addend = spare) {
     if constexpr (requires { reader.take_chain(tile.sums, prefetcher); }) {
       reader.take_chain(tile.sums, prefetcher);
-    } else if (together > 1 && depth > chain_depth && prefetcher == nullptr &&
-               cursor.is_one_block()) {
-      depth -= take_side_by_side<together>(tile, reader, depth, addend, spare, tile);
-      addend = spare;
     } else {
-      in_turns(std::min(depth, chain_depth), prefetcher, [&](Index turn) {
+      Index left = std::min(depth, chain_depth);
+      if constexpr (chains > 1) {
+        if (depth > chain_depth && reader.may_overlap() && prefetcher == nullptr &&
+            cursor.is_one_block()) {
+          depth -= overlap_chains(tile, reader, depth, addend, spare,
+                                  std::make_integer_sequence<int, chains - 1>());
+          addend = spare;
+          left = std::min(depth, chain_depth) & (Reader::overlapped_step - 1);
+        }
+      }
+      in_turns(left, prefetcher, [&](Index turn) {
         turn = cursor.take(reader, turn);
         reader.multiply(tile.sums, turn);
         return turn;
@@ -93,9 +114,12 @@ template <class Tile, class Reader>
 
 /// A `MicroKernel`, if there is nothing `more` to make the reader with.
 template <class Simd, int Height, int Vectors, class Reader, class... More>
-[[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(
-    const Patch& __restrict patch, const Walk& __restrict walk, const std::byte* a,
-    const std::byte* b, std::byte* output, const BlockInputs* __restrict inputs, More... more) {
+[[gnu::flatten, gnu::nonnull(6)]] void multiply_patch(const Patch& __restrict patch,
+                                                      const Walk& __restrict walk,
+                                                      const std::byte* a, const std::byte* b,
+                                                      std::byte* output,
+                                                      const BlockInputs* __restrict inputs,
+                                                      More... more) noexcept {
   using Tile = RegisterTile<typename Simd::Base, Height, Vectors, Reader::reads.reads_words,
                             Reader::reads.is_exact>;
   constexpr Index width = Vectors * Simd::lanes;
@@ -132,7 +156,7 @@ template <class Simd, int Height, int Vectors, bool Exact>
 class CallingReader {
  public:
   using Sums = typename Simd::Vector[Height][Vectors];
-  using Chain = Index (*)(const TileStart& at, Sums& sums);
+  using Chain = Index (*)(const TileStart& at, Sums& sums) noexcept;
   static constexpr ReaderTraits reads{
       .chain_depth = Exact ? span_depth : chunk_depth, .reads_words = true, .is_exact = Exact};
 
@@ -145,7 +169,7 @@ class CallingReader {
   }
 
   template <class Reader>
-  [[gnu::flatten]] static Index chain_of(const TileStart& at, Sums& sums) {
+  [[gnu::flatten]] static Index chain_of(const TileStart& at, Sums& sums) noexcept {
     return Reader(at).take_chain(sums, at.inputs->prefetcher);
   }
 
@@ -161,7 +185,7 @@ void multiply_patch_by_calls(const Patch& patch, const Walk& walk, const std::by
                              const std::byte* b, std::byte* out, const BlockInputs* inputs) {
   using Caller = CallingReader<typename Simd::Base, Height, Vectors, Reader::reads.is_exact>;
   if constexpr (requires { Reader::Quick::reads; }) {
-    const MicroKernel quick = &multiply_patch<Simd, Height, Vectors, typename Reader::Quick>;
+    const auto quick = &multiply_patch<Simd, Height, Vectors, typename Reader::Quick>;
     // NOLINTNEXTLINE(readability-avoid-return-with-void-value): a tail call
     if (inputs->segments->are_regular) return quick(patch, walk, a, b, out, inputs);
   }

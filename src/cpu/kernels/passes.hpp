@@ -114,7 +114,7 @@ struct Extremes {
 using Decoder = void (*)(const Decode& job);
 /// Converts a strip and writes exactly its elements, at any strides, with a byte for a 4-bit code.
 using Encoder = void (*)(const Strip& strip, std::byte* target, Index row_stride,
-                         Index column_stride);
+                         Index column_stride) noexcept;
 /// Packs `words` whole words of a matrix's contiguous rows, and fills the last panel with zeros.
 using WordPacker = void (*)(Rows source, Index words, Index columns, Rows panels);
 /// Writes a few rows of at least one vector, column after column with no gaps.

@@ -108,6 +108,10 @@ concept FusesBroadcasts = requires { &Simd::fma_from; };
 template <class Simd>
 concept ShufflesRuns = requires { &Simd::one_of_four; };
 
+/// Whether a vector is four runs of four: `with_quad<quarter>(quads, at)` and `repeated_quad`.
+template <class Simd>
+concept HoldsQuads = requires { &Simd::repeated_quad; };
+
 /// Whether `load_first` is one instruction.
 template <class Simd>
 concept MasksLanes = Simd::masks_lanes;

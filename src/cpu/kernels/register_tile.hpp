@@ -21,6 +21,8 @@ class RegisterTile {
 
   [[gnu::always_inline]] explicit RegisterTile(Index width) : width_(width) {}
 
+  [[nodiscard, gnu::always_inline]] Index width() const { return width_; }
+
   [[gnu::always_inline]] void clear() {
     update([](Vector, int) { return Vector{}; });
   }

@@ -32,6 +32,7 @@ class ResidentKernel {
   static constexpr Index row_bytes = sizeof(Vector[Vectors]);
   /// The k that are read from one pointer.
   static constexpr int spanned = 4;
+  static constexpr int together = 4;
 
   ResidentKernel(const std::byte* b, Index stride, Index live) {
     TILEMUL_EACH (k, Depth) {
@@ -50,14 +51,9 @@ class ResidentKernel {
     // At a constant distance, an FMA that broadcasts for itself is one micro-op on any core.
     if (Vectors == 1 && Depth > spanned && depth_stride == sizeof(typename Simd::Scalar) &&
         ahead == 0) [[likely]] {
-      do {
-        Vector sum{};
-        TILEMUL_EACH (k, Depth)
-          sum = Simd::fma_from(a + (k * sizeof(typename Simd::Scalar)), b_[k][0], sum);
-        Simd::store_first(out, sum, stored);
-        a += row_stride;
-        out += out_stride;
-      } while (--rows > 0);
+      for (; rows >= together; rows -= together)
+        multiply_dense_rows<together>(a, row_stride, out, out_stride, stored);
+      for (; rows > 0; --rows) multiply_dense_rows<1>(a, row_stride, out, out_stride, stored);
       return;
     }
     do {
@@ -66,6 +62,30 @@ class ResidentKernel {
       a = opaque(a + row_stride);
       out = opaque(out + out_stride);
     } while (--rows > 0);
+  }
+
+  /// Several rows overlap their chains, and the last of them spares the loads by shuffling.
+  template <int Height>
+  void multiply_dense_rows(const std::byte*& a, Index row_stride, std::byte*& out, Index out_stride,
+                           Index stored) const {
+    constexpr Index element = sizeof(typename Simd::Scalar);
+    const std::byte* rows[Height];
+    TILEMUL_EACH (r, Height) rows[r] = std::exchange(a, opaque(a + row_stride));
+    Vector sums[Height] = {};
+    TILEMUL_EACH (k, Depth) {
+      TILEMUL_EACH (r, Height) {
+        if constexpr (ShufflesRuns<Simd>) {
+          if (r == together - 1 && k < Depth / 4 * 4) {
+            const Vector factor = Simd::one_of_four(rows[r] + (k / 4 * 4 * element), k % 4);
+            sums[r] = Simd::fma(factor, b_[k][0], sums[r]);
+            continue;
+          }
+        }
+        sums[r] = Simd::fma_from(rows[r] + (k * element), b_[k][0], sums[r]);
+      }
+    }
+    TILEMUL_EACH (r, Height)
+      Simd::store_first(std::exchange(out, opaque(out + out_stride)), sums[r], stored);
   }
 
   void multiply_row(const std::byte* a, Index stride, std::byte* out, Index stored) const {

@@ -4,6 +4,7 @@
 #include "cpu/kernels/codecs/parts.hpp"
 #include "cpu/kernels/packers/a.hpp"
 #include "cpu/kernels/packers/b.hpp"
+#include "cpu/kernels/readers/columns.hpp"
 #include "cpu/kernels/readers/dots.hpp"
 #include "cpu/kernels/readers/integers.hpp"
 #include "cpu/kernels/readers/zipped.hpp"
@@ -40,17 +41,18 @@ consteval Kernel integer_descriptor(bool is_scaled) {
   return kernel;
 }
 
-template <class Simd>
-struct ZippingReading {
+template <class Simd, Access Walking>
+struct UnpackedBf16Reading {
   template <int Height, int Vectors>
-  using Reader = ZippingReader<Simd, Height, Vectors>;
+  using Reader = std::conditional_t<Walking == Access::rows, ZippingReader<Simd, Height, Vectors>,
+                                    PairColumnReader<Simd, Height, Vectors>>;
 };
 
-template <class Simd, Heights Shapes, Duty For>
-consteval Kernel zipping_kernel() {
-  return with_micro_kernels<Simd, ZippingReading<Simd>, Shapes, For>(
+template <class Simd, Access Walking, Heights Shapes, Duty For = Duty::general>
+consteval Kernel unpacked_bf16_kernel() {
+  return with_micro_kernels<Simd, UnpackedBf16Reading<Simd, Walking>, Shapes, For>(
       {.isa = Simd::name,
-       .access = Access::rows,
+       .access = Walking,
        .a = AFormat::bf16,
        .b = Encoding::bf16,
        .multiply_cost = Bf16Step<Simd>::cost});
@@ -58,7 +60,7 @@ consteval Kernel zipping_kernel() {
 
 template <class Simd, Heights Shapes>
 inline constexpr Kernel plain_zipping =
-    zipping_kernel<Simd, Shapes, Duty::plain>();  // NOLINT(*-cast)
+    unpacked_bf16_kernel<Simd, Access::rows, Shapes, Duty::plain>();  // NOLINT(*-cast)
 
 /// The kinds of kernel that a set has, each for every type that it can serve.
 struct WordShapes {
@@ -68,9 +70,10 @@ struct WordShapes {
   StepShapes halves{};
   StepShapes nibbles{};
   StepShapes dots{};
-  /// bf16 by its dot instruction, from packed words and from rows of B.
+  /// bf16 by its dot instruction, from packed words, and from rows and columns of B.
   Heights bf16{};
   Heights bf16_rows{};
+  Heights bf16_columns{};
   /// Separate dot products of bytes, and of bf16, where both operands lie along K.
   Heights byte_runs{};
   Heights bf16_runs{};
@@ -103,10 +106,12 @@ class WordKernels : public KernelList {
       add(with_micro_kernels<Simd, Bf16Reading, Shapes.bf16>(kernel));
     }
     if constexpr (Shapes.bf16_rows[0] > 0) {
-      Kernel kernel = zipping_kernel<Simd, Shapes.bf16_rows, Duty::general>();
+      Kernel kernel = unpacked_bf16_kernel<Simd, Access::rows, Shapes.bf16_rows>();
       kernel.plain = &plain_zipping<Simd, Heights{Shapes.bf16_rows[0]}>;
       add(kernel);
     }
+    if constexpr (Shapes.bf16_columns[0] > 0)
+      add(unpacked_bf16_kernel<Simd, Access::columns, Shapes.bf16_columns>());
     add_for_stored_bytes<AFormat::i8, Type::i8>();
     add_for_stored_bytes<AFormat::i8, Type::u8>();
     add_for_stored_bytes<AFormat::u8, Type::i8>();

@@ -42,6 +42,8 @@ struct Tuning {
   Range unaided_decoding_rows = {};
   /// The most that do so over a B in L2, rather than over a copy of it.
   Index unaided_rows_in_l2 = 0;
+  /// The most rows of f32 that do so in 256 bits.
+  Index unaided_rows_in_256_bits = 0;
   /// The k that they take at a time, unless B comes from memory.
   Index unaided_depth = 64;
   /// The most columns of B that rows of A stream past with no prefetcher.
@@ -59,6 +61,8 @@ struct Tuning {
   bool scaled_in_l1 = true;
   /// Whether blocks are made so shallow that an A which is read across its rows stays in L1.
   bool crosswise_a_in_l1 = true;
+  /// The largest such A that is read in place, with no prefetcher, though its rows are long.
+  Index crosswise_a_bytes = 0;
   /// Whether large products of floats go by deep blocks, rather than by wide ones.
   bool floats_in_deep_blocks = false;
   /// Up to this K, so do those with few columns.
@@ -77,6 +81,8 @@ struct Tuning {
   bool always_transposes_wide = false;
   /// Whether 512 bits also suit seven or eight rows against such lines, and short rows of C.
   bool prefers_full_width = false;
+  /// Whether shuffles of 512 bits have ports beside the FMAs', so that a narrow C gains from quads.
+  bool takes_quads = false;
   /// The most rows that take long, separate dot products in 512 bits, where the order is free.
   Index dotted_rows = 4;
   /// Whether memory serves a few panels faster side by side than one after another.

@@ -40,8 +40,8 @@ class Blocker : Sizing {
     if (!fits_nest()) return std::nullopt;
     if (made_.nest != Nest::one_block) keep_within_budget();
     if (kernel_.micro == nullptr) made_.prefetch_a = made_.prefetch_b = false;
-    if (can_be_shallow(p_, kernel_) && p_.k <= made_.depth && !made_.prefetch_a &&
-        !made_.prefetch_b)
+    if (can_be_shallow(p_, kernel_) && std::min(p_.k, span_depth) <= made_.depth &&
+        !made_.prefetch_a && !made_.prefetch_b)
       made_.whole = kernel_.shallow;
     if (made_.kernel == kernel_.plain) keep_b_in_registers();
     return made_;
@@ -227,7 +227,9 @@ class Blocker : Sizing {
 
   void choose_prefetch_of_a(bool prefetch, Index width) {
     const bool streams = made_.a == Supply::in_place && p_.a.rows_contiguous();
-    if (streams && width <= tuning_.unaided_columns) return;
+    if (streams ? width <= tuning_.unaided_columns
+                : !is_short(p_.a.column_stride) && reads_a_crosswise(width))
+      return;
     // Against words, rows of A are long or packed together, and the hardware follows them.
     made_.prefetch_a = prefetch && (kernel_.a == AFormat::floats || made_.a == Supply::staged);
     if (streams && kernel_.a != AFormat::floats && p_.k > shallow_depth &&
@@ -279,7 +281,16 @@ class Blocker : Sizing {
       return is_reread || (collides && width > 128) ? Supply::staged : Supply::in_place;
     }
     const bool is_near = a_usable_ && p_.a.columns_contiguous() && is_short(p_.a.column_stride);
-    return is_near ? Supply::in_place : staged_or_shared();
+    return is_near || reads_a_crosswise(width) ? Supply::in_place : staged_or_shared();
+  }
+
+  /// Whether an A that lies along M is read faster, a part of a line at a time, than transposed.
+  [[nodiscard]] bool reads_a_crosswise(Index width) const {
+    const Index most_bytes = tuning_.crosswise_a_bytes / (width < fewest_columns ? 4 : 1);
+    // A chunk of its lines must spread over the sets of L1.
+    return is_main_ && a_usable_ && p_.a.columns_contiguous() && p_.k > shallow_depth &&
+           made_.nest == Nest::wide_blocks && p_.a.column_stride % (4 * cache_line) != 0 &&
+           real(p_.m) * real(p_.k * element_) <= real(most_bytes);
   }
 
   /// A narrow B leaves room for several chunks at once, so that each row is read in longer runs.
@@ -359,6 +370,11 @@ bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning
 }
 
 bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
+  if (kernel.access == Access::quads) {
+    return problem.n <= most_quad_columns && problem.k > 1 && is_readable(problem, Role::a) &&
+           is_readable(problem, Role::b) && problem.a.rows_contiguous() &&
+           (problem.b.rows_contiguous() || problem.b.columns_contiguous());
+  }
   if (kernel.access == Access::dot) {
     // Each lane takes one chain, and only floats take several rows at once.
     const bool is_short =

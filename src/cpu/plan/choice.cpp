@@ -2,6 +2,7 @@
 #include "cpu/plan/choice.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "cpu/plan/cost.hpp"
@@ -37,6 +38,9 @@ bool is_shallow_and_exact(const Problem& problem) {
 
 /// The K that repays adding up the lanes of separate dot products.
 Index least_dotted_depth(Index rows, const KernelSet& set) {
+  // The sets of 512 bits have a kernel for short ones.
+  if (set.half != nullptr && set.accumulator == Type::f32)
+    return rows > max_tile_rows ? 96 : 8 * static_cast<Index>(std::bit_ceil(std::size_t(rows)));
   return std::min<Index>(2 * rows, 8) * std::min<Index>(set.lanes, 8);
 }
 
@@ -53,7 +57,11 @@ class Chooser {
   [[nodiscard]] bool accepts(const Kernel& kernel) const {
     if (kernel.takes_words()) return accepts_words(kernel);
     if (kernel.access == Access::dot && kernel.a != AFormat::floats) return accepts_runs(kernel);
-    if (kernel.a == AFormat::bf16) return takes_dots_ && p_.b.rows_contiguous();
+    if (kernel.access == Access::quads) return can_be_shallow(p_, kernel);
+    if (kernel.a == AFormat::bf16) {
+      return takes_dots_ &&
+             (kernel.access == Access::rows ? p_.b.rows_contiguous() : p_.b.columns_contiguous());
+    }
     if (needs_words_) return &kernel == &set_.main() && is_shallow_and_exact(p_);
     if (&kernel == &set_.main()) return true;
     const Kernel* const direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr;
@@ -72,7 +80,7 @@ class Chooser {
     const Kernel* kernel = &set_.main();
     // With one pass over B, decoding it in the kernel beats a trip through a buffer.
     if (const Kernel* direct = p_.k > 0 ? kernel_in_place(p_, set_) : nullptr) {
-      if (direct->access == Access::columns && m <= most_dotted_rows() && suits_separate_dots()) {
+      if (direct->access == Access::columns && suits_separate_dots()) {
         if (const Kernel* dots = set_.find(Access::dot, direct->b)) direct = dots;
       }
       const bool is_plain = is_readable(p_, Role::b) && p_.b.rows_contiguous();
@@ -88,8 +96,8 @@ class Chooser {
     std::optional<Blocking> found;
     if (const Kernel* runs = kernel_of_runs()) {
       found = blocked(*runs, Nest::stream);
-    } else if (const Kernel* zipping = kernel_of_zipped_rows()) {
-      found = blocked(*zipping, Nest::stream);
+    } else if (const Kernel* unpacked = kernel_of_unpacked_bf16()) {
+      found = blocked(*unpacked, Nest::stream);
     } else if (const Kernel* kernel = cheapest_for_words()) {
       found = blocked(*kernel, nest_for_words(*kernel));
     } else if (suits_later_rows(p_, set_, tuning_)) {
@@ -169,11 +177,15 @@ class Chooser {
     return found != nullptr && is_short && !can_be_shallow(p_, *found) ? nullptr : found;
   }
 
-  /// Null unless that is faster than packing B. Each pass zips it again.
-  [[nodiscard]] const Kernel* kernel_of_zipped_rows() const {
+  /// Null unless that is faster than packing B. Each pass zips or transposes it again.
+  [[nodiscard]] const Kernel* kernel_of_unpacked_bf16() const {
     if (!takes_dots_) return nullptr;
-    const Kernel* const kernel = KernelSet::find(set_.words->kernels, Access::rows, Encoding::bf16);
+    const bool zips = p_.b.rows_contiguous() && (p_.n > 1 || p_.k < 32);
+    const Kernel* const kernel =
+        KernelSet::find(set_.words->kernels, zips ? Access::rows : Access::columns, Encoding::bf16);
     if (kernel == nullptr || !accepts(*kernel)) return nullptr;
+    // It transposes whole cache lines, however few the k.
+    if (!zips) return p_.m <= kernel->height() && (p_.k > 24 || p_.n <= 64) ? kernel : nullptr;
     // Between one vector and a whole tile, it has no tile with enough sums for a second pass.
     const bool is_ragged = p_.n > set_.lanes && p_.n < kernel->vectors * set_.lanes;
     return p_.m <= (is_ragged ? 1 : 2) * kernel->height() ? kernel : nullptr;
@@ -224,7 +236,8 @@ class Chooser {
   }
 
   [[nodiscard]] bool suits_separate_dots() const {
-    return is_repeatable_ && p_.k >= least_dotted_depth(p_.m, set_);
+    return is_repeatable_ && p_.k >= least_dotted_depth(std::min(p_.m, p_.n), set_) &&
+           (p_.m <= most_dotted_rows() || p_.n < set_.lanes);
   }
 
   /// With more rows, transposing costs no more than adding up the lanes does.
@@ -235,14 +248,11 @@ class Chooser {
 
   /// A kernel that computes separate dot products, where that beats transposing B.
   [[nodiscard]] const Kernel* kernel_of_dots(Encoding encoding) const {
-    const bool few_columns = p_.n < set_.lanes;
-    if (suits_separate_dots()) {
-      return p_.m <= most_dotted_rows() || few_columns ? set_.find(Access::dot, encoding) : nullptr;
-    }
+    if (suits_separate_dots()) return set_.find(Access::dot, encoding);
     const Index lanes_filled = std::min(ceil_div(p_.k, chunk_depth), set_.lanes);
     // That kernel transposes A too, for every three columns.
     const Index transposed = p_.m * (p_.n + ceil_div(p_.n, 3));
-    return few_columns && p_.k > 2 * chunk_depth && transposed <= lanes_filled
+    return p_.n < set_.lanes && p_.k > 2 * chunk_depth && transposed <= lanes_filled
                ? set_.find(Access::chunks, encoding)
                : nullptr;
   }
@@ -303,7 +313,44 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
   return few > 1 && lines > set.half->lanes && !aliases(many.column_stride);
 }
 
+/// Whether four rows of four columns to a vector beat every other kernel, this way round.
+bool gains_from_quads(const Problem& problem, bool exchanged) {
+  const auto [m, n] = exchanged ? std::pair(problem.n, problem.m) : std::pair(problem.m, problem.n);
+  const MatrixLayout a = exchanged ? problem.b.transposed() : MatrixLayout(problem.a);
+  const MatrixLayout b = exchanged ? problem.a.transposed() : MatrixLayout(problem.b);
+  if (n > most_quad_columns || n == 1 || m < std::min<Index>(n, 3) || !a.rows_contiguous() ||
+      !(b.rows_contiguous() || b.columns_contiguous()))
+    return false;
+  // With half of the lanes idle, many rows are better transposed.
+  if (n == 2 && m > 16 && problem.k > 32) return false;
+  // The sums then take a pass of their own to C.
+  if (!sums_are_final(problem) || exchanged != runs_down_columns(problem.c)) return problem.k >= 56;
+  // A resident kernel is as fast, unless it has to stage B.
+  if (problem.k > 16) return true;
+  if (!b.rows_contiguous()) return problem.k > 1 && (n <= 8 || m <= 32);
+  return m > 4 && n <= 8 && problem.k >= (n <= 4 ? 8 : 12);
+}
+
 }  // namespace
+
+std::optional<Choice> choice_of_quads(const Problem& problem, const Request& request) {
+  const Index few = std::min(problem.m, problem.n);
+  if (!request.tuning.takes_quads || few > most_quad_columns) return std::nullopt;
+  const KernelSet& set = request.isa->kernels(problem.accumulator);
+  const Kernel* const kernel = set.find(Access::quads, Encoding::f32);
+  if (kernel == nullptr || !is_readable(problem, Role::a) || !is_readable(problem, Role::b))
+    return std::nullopt;
+  const bool takes_dots = request.determinism == Determinism::repeatable &&
+                          problem.a.rows_contiguous() && problem.b.columns_contiguous() &&
+                          problem.k >= least_dotted_depth(few, set) &&
+                          (few <= max_tile_rows || std::max(problem.m, problem.n) <= 64);
+  const bool runs_down = runs_down_columns(problem.c);
+  for (const bool exchanged : {runs_down, !runs_down}) {
+    if (!takes_dots && gains_from_quads(problem, exchanged))
+      return Choice{exchanged, kernel, Nest::stream};
+  }
+  return std::nullopt;
+}
 
 bool can_sum_as_floats(const Problem& problem, const Request& request) {
   if (problem.summation != Summation::floats) return is_shallow_and_exact(problem);
@@ -316,7 +363,7 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
   const KernelSet& set = request.isa->kernels(problem.accumulator);
   if (set.half == nullptr || std::min(problem.m, problem.n) > max_tile_rows ||
       !is_wide_float(problem.a.type) || !is_wide_float(problem.b.type) ||
-      takes_bf16_dots(problem, set, request.determinism))
+      takes_bf16_dots(problem, set, request.determinism) || choice_of_quads(problem, request))
     return set;
   if (request.tuning.prefers_full_width && problem.k <= std::ssize(set.main().resident) &&
       std::max(problem.m, problem.n) <= set.lanes &&

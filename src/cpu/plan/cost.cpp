@@ -117,6 +117,12 @@ void add_costs_of_staging_b(Rates& rates, const Problem& problem, const KernelSe
   rates.b += staging_cycles(problem.b, set);
 }
 
+Index overlapped_chains(const Kernel& kernel, Index sums, Index depth) {
+  const Index most =
+      kernel.chains[static_cast<std::size_t>(std::min<Index>(sums, max_tile_rows) - 1)];
+  return std::max<Index>(std::min(most, depth / chunk_depth), 1);
+}
+
 /// A multiply-add of floats takes more than its `cycles` in a narrow or a short register tile,
 /// which is given `depth` k at a time.
 double multiply_cycles_in_tiles(double cycles, const Problem& problem, const KernelSet& set,
@@ -134,10 +140,17 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
   const Index rows = ceil_div(problem.m, ceil_div(problem.m, sums_in_flight));
   // A short chain overlaps that of the next tile.
   Index in_flight = (problem.k > 16 ? rows : std::min(problem.m, sums_in_flight)) * vectors;
-  if (in_flight <= kernel.paired_sums && depth >= 2 * chunk_depth)
-    in_flight *= in_flight <= 2 && depth >= 4 * chunk_depth && kernel.paired_sums > 1 ? 4 : 2;
+  in_flight *= overlapped_chains(kernel, in_flight, depth);
   if (in_flight >= sums_in_flight || kernel.takes_words()) return cycles;
   return std::max(cycles, multiply_cycles(set, tuning) * real(sums_in_flight) / real(in_flight));
+}
+
+/// The same for quads, whose shuffles take about as long as their FMAs.
+double multiply_cycles_in_quads(double cycles, const Problem& problem, const Kernel& kernel,
+                                Index depth) {
+  const Index sums = std::min<Index>(ceil_div(problem.m, 4), 4) * ceil_div(problem.n, 4);
+  const Index in_flight = sums * overlapped_chains(kernel, sums, depth);
+  return cycles * std::max(real(sums_in_flight) / real(in_flight), problem.n > 4 ? 1.25 : 1.75);
 }
 
 }  // namespace
@@ -206,6 +219,11 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     // Several rows take their columns four at a time.
     lanes = problem.m > 1 && kernel.access == Access::dot ? 4 : 1;
     c += dot_cost;
+  } else if (kernel.access == Access::quads) {
+    lanes = 4;
+    const double alone = multiply_cycles_in_quads(multiply, problem, kernel, chunk_depth);
+    multiply = multiply_cycles_in_quads(multiply, problem, kernel, problem.k);
+    lone_chunk = (alone - multiply) * real(chunk_depth);
   } else if (kernel.a != AFormat::floats && kernel.takes_words()) {
     lanes = panel_width;
     // An odd vector has a tile of its own, with a broadcast for every instruction.

@@ -7,6 +7,7 @@
 #include "cpu/finish/in_kernel.hpp"
 #include "cpu/plan/choice.hpp"
 #include "cpu/plan/slabs.hpp"
+#include "cpu/plan/streams.hpp"
 #include "cpu/stage/dequantize.hpp"
 
 namespace tilemul::cpu {
@@ -66,6 +67,9 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
   if (access == Access::dot && tuning.fetches_dots_into_l1) {
     walk.b_near_ahead = depth * element >= kibibyte ? 4 * cache_line : 8 * b.column_stride;
     walk.b_misalignment = b.column_stride;
+  } else if (access == Access::rows && set.half == nullptr) {
+    walk.b_near_ahead = is_swept_unaided(problem, set, tuning) ? 2 * cache_line : 0;
+    walk.b_misalignment = 1;
   } else if (access == Access::rows && std::abs(b.row_stride) > 4 * cache_line) {
     walk.b_near_ahead = depth <= (b_is_far(problem, tuning) ? tuning.short_far_walk : 16)
                             ? blocking.vectors * set.lanes * element
@@ -154,7 +158,9 @@ Plan::Plan(const Problem& problem, const KernelSet& kernels, const Tuning& tunin
 
 void Plan::choose(Problem& problem, const Request& request) {
   std::optional<Blocking> small;
-  if (const std::optional<Choice>& forced = request.forced) {
+  const std::optional<Choice> forced =
+      request.forced ? request.forced : choice_of_quads(problem, request);
+  if (forced) {
     if (forced->exchanged) problem.transpose();
     const auto made = blocking_for(problem, *set, request.tuning, *forced->kernel, forced->nest);
     if (!made) fail("that kernel and loop nest cannot run this product; force one of choices_for");
@@ -169,7 +175,7 @@ void Plan::choose(Problem& problem, const Request& request) {
     tiling = *even;
     return;
   }
-  if (!request.forced) {
+  if (!forced) {
     blocking = choose_blocking(problem, *set, request);
     const double given = serial_cycles(problem, *set, request, blocking);
     problem.transpose();
@@ -228,6 +234,9 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
       walk.a_depth_stride * set->lanes == cache_line)
     walk.a_ahead = rows * walk.a_row_stride;
   walk.shuffles_a = tuning.broadcasts < 2 && walk.a_depth_stride == set->element();
+  walk.overlaps_runs = real(problem.batch) * real(problem.k) *
+                           real((problem.m + problem.n) * size_of(problem.b.type)) <=
+                       real(2 * tuning.caches.l2);
   aim_near_fetches(walk, problem, *set, tuning, blocking);
   walk.out_ahead = output_lead(problem, *set, tuning, blocking);
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;

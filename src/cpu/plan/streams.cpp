@@ -21,6 +21,7 @@ class Streamer : Sizing {
 
  private:
   bool stream() {
+    if (kernel_.access == Access::quads) return stream_a();
     const Index most_rows =
         std::max(most_streamed_rows(p_, set_, tuning_), tuning_.streamed_passes * kernel_.height());
     if (kernel_.widens() || p_.m > most_rows) return false;
@@ -52,6 +53,14 @@ class Streamer : Sizing {
       return false;
     }
     supply_few_rows_of_a();
+    return true;
+  }
+
+  /// A few columns of B wait in the cache, and it is A that streams.
+  bool stream_a() {
+    made_.depth = span_depth;
+    made_.tile_rows = std::min<Index>(p_.m, 4096);
+    if (!stores_directly(p_, kernel_)) made_.rows = std::min<Index>(p_.m, 256);
     return true;
   }
 
@@ -134,7 +143,7 @@ class Streamer : Sizing {
     made_.depth_first = false;
     made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
     if (is_unaided) {
-      made_.depth = is_far ? chunk_depth / 4 : tuning_.unaided_depth;
+      made_.depth = is_far || set_.half == nullptr ? chunk_depth / 4 : tuning_.unaided_depth;
     } else {
       sweep_in_short_turns(is_far);
     }
@@ -159,7 +168,11 @@ class Streamer : Sizing {
     }
     const bool long_runs = is_far && p_.m <= max_tile_rows;
     made_.depth = long_runs ? 16 : chunk_depth / 4;
-    if (long_runs) made_.columns *= 4;
+    // A short last block would leave too little time to fetch the one after it.
+    if (long_runs) {
+      const Index blocks = std::max<Index>(p_.n / (4 * made_.columns), 1);
+      made_.columns = round_up(ceil_div(p_.n, blocks), made_.vectors * set_.lanes);
+    }
     made_.prefetch_b = true;
     // Several passes over rows that share cache sets, or straddle lines, cost more than a copy.
     const bool awkward = aliases(p_.b.row_stride) || p_.b.row_stride % (cache_line / 2) != 0;
@@ -189,8 +202,13 @@ class Streamer : Sizing {
 std::optional<Blocking> sized_as_stream(const Sizing& start) { return Streamer(start).run(); }
 
 bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
-  if (set.half == nullptr || !problem.b.rows_contiguous()) return false;
+  if (!problem.b.rows_contiguous()) return false;
   const bool decodes = !is_readable(problem, Role::b);
+  // A narrower tile takes one line of each row, and those must spread over the sets of L1.
+  if (set.half == nullptr) {
+    return problem.m <= tuning.unaided_rows_in_256_bits && problem.b.type == Type::f32 &&
+           !decodes && !aliases(4 * problem.b.row_stride) && !fits_two_caches(problem, set, tuning);
+  }
   // With few k, the output dominates, and is best written in longer runs.
   if (fits_two_caches(problem, set, tuning))
     return !decodes && problem.m <= std::min(tuning.unaided_rows_in_l2, 2 * problem.k);

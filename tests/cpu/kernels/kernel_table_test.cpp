@@ -104,7 +104,7 @@ TEST_P(KernelTable, EveryKernelEqualsTheReference) {
   int shapes = 0;
   for (const cpu::KernelSet* set : {&isa().f32, &isa().f64}) {
     for (const cpu::Kernel& kernel : set->floats) {
-      if (kernel.widens()) continue;
+      if (kernel.widens() || kernel.micro == nullptr) continue;
       SCOPED_TRACE(cpu::kernel_name(*set, kernel));
       for (Index vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors) {
         for (Index rows = 1; rows <= kernel.height(vectors); ++rows, ++shapes) {

@@ -206,7 +206,7 @@ TEST_P(NarrowShapes, ShortColumnsOfADenseOutputEndWhereTheyShould) {
 TEST_P(NarrowShapes, AKernelThatIsOnlyShallowEqualsTheReference) {
   Random random(11);
   isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
-    if (kernel.micro != nullptr) return;
+    if (kernel.micro != nullptr || !kernel.takes_words()) return;
     const Types types{traits_of(kernel.a).type.value_or(Type::f32), kernel.b_type()};
     for (Index k = 1; k <= 64; ++k) {
       const Case given(random, types, between(random, 4, 13), between(random, 1, 50), k,
@@ -247,6 +247,31 @@ TEST_P(NarrowBf16, RowsOfBGiveTheBitsOfPackedPanels) {
       const std::string plan = multiply_by_choice(isa(), tuning, given.a, given.b, given.c, options,
                                                   first_with(*zipping));
       EXPECT_THAT(plan, HasSubstr("bf16 rows bf16")) << given.name;
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    }
+  }
+}
+
+TEST_P(NarrowBf16, ColumnsOfBGiveTheBitsOfPackedPanels) {
+  const cpu::Kernel* const transposing =
+      cpu::KernelSet::find(isa().f32.words->kernels, cpu::Access::columns, cpu::Encoding::bf16);
+  if (transposing == nullptr) GTEST_SKIP() << "this set always packs B";
+  Random random(15);
+  for (const Index k : {1, 2, 31, 32, 33, 256, 257, 288, 511, 700, 1025, 16'999}) {
+    for (Index m = 1; m <= 9; ++m) {
+      cpu::Tuning tuning = cpu::machine().tuning;
+      // Chains then no longer overlap.
+      if (one_in(random, 3)) tuning.caches.l2 = kibibyte;
+      const Case given(random, {Type::bf16, Type::bf16}, m, one_of(random, {1, 2, 15, 16, 37}), k,
+                       one_of(random, {2U, 3U, 6U}));
+      const Options options{.alpha = one_of(random, {1.0, 0.5}),
+                            .determinism = Determinism::invariant,
+                            .threads = one_of(random, {1, 3})};
+      const Tensor expected = expected_product(given.a, given.b, given.c);
+      multiply(given.a.randomize(random), pack(given.b.randomize(random)), expected, options);
+      const std::string plan = multiply_by_choice(isa(), tuning, given.a, given.b, given.c, options,
+                                                  first_with(*transposing));
+      EXPECT_THAT(plan, HasSubstr("bf16 columns bf16")) << given.name;
       EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
     }
   }

@@ -1,4 +1,5 @@
-// The kernels that take a block in their own way: with B in registers, or as short dot products.
+// The kernels that take a block in their own way: with B in registers, by quads, or as short dot
+// products.
 #include <gmock/gmock.h>
 
 #include "api/plan_summary.hpp"
@@ -79,6 +80,80 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
       }
     }
   });
+}
+
+TEST_P(WholeBlocks, QuadsKeepTheOrderInEveryShape) {
+  const cpu::Kernel* const quads = isa().f32.find(cpu::Access::quads, cpu::Encoding::f32);
+  if (quads == nullptr) GTEST_SKIP() << "this set's vectors are too short";
+  Random random(5);
+  for (const Index m : {1, 2, 3, 4, 5, 8, 11, 13, 16, 17, 31, 49}) {
+    for (Index n = 1; n <= cpu::most_quad_columns; ++n) {
+      for (const auto& [layout, overlaps] :
+           {std::pair(0U, true), {2U, true}, {one_of(random, {0U, 2U}), false}}) {
+        // Every tail of a step, and every number of chains that can overlap.
+        const Index k =
+            one_of(random, {0, 256, 512, 768, 1024, 1280, 2048}) + between(random, 2, 9);
+        const Case given(random, {Type::f32, Type::f32}, m, n, k, layout);
+        const Tensor expected =
+            expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
+        const auto [a, b, c] = std::array{given.a.view(), given.b.view(), given.c.view()};
+        const cpu::Walk walk{.depth = k,
+                             .a_row_stride = a.byte_strides()[0],
+                             .a_depth_stride = a.byte_strides()[1],
+                             .b_depth_stride = b.byte_strides()[0],
+                             .b_column_stride = b.byte_strides()[1],
+                             .b_panel_stride = 0,
+                             .out_stride = c.byte_strides()[0],
+                             .out_element = c.byte_strides()[1],
+                             .a_padded = false,
+                             .b_padded = false,
+                             .overlaps_runs = overlaps};
+        cpu::Cover cover;
+        cover.plan(quads->shallow, m, n);
+        cover.run(walk, static_cast<const std::byte*>(a.data()),
+                  static_cast<const std::byte*>(b.data()), static_cast<std::byte*>(c.data()),
+                  nullptr);
+        EXPECT_EQ(given.c.difference_from(expected), "") << given.name;
+      }
+    }
+  }
+}
+
+TEST_P(WholeBlocks, QuadsTakeEpiloguesSpansAndSharedTiles) {
+  if (isa().f32.find(cpu::Access::quads, cpu::Encoding::f32) == nullptr)
+    GTEST_SKIP() << "this set's vectors are too short";
+  Random random(6);
+  for (unsigned turn = 0; turn < 48; ++turn) {
+    const Index k = one_of(random, {64, 300, 1500, 33'001});
+    const Index m = k > 2000 ? between(random, 4, 20) : between(random, 4, 600);
+    const Index n = between(random, 3, 12);
+    const Case given(random, {Type::f32, Type::f32}, m, n, k, 2 * (turn % 4));
+    const Tensor bias = Tensor(Type::f32, {n}).randomize(random);
+    Options options{.schedule = one_of(random, {Schedule::automatic, Schedule::stream_k}),
+                    .threads = one_of(random, {1, 3, 5})};
+    if (turn % 3 == 0) options.bias = bias.view();
+    if (turn % 5 == 0) options.beta = 0.5;
+    const Tensor expected = expected_product(given.a.randomize(random), given.b.randomize(random),
+                                             given.c.randomize(random), options);
+    const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, options);
+    EXPECT_THAT(plan, HasSubstr(" quads ")) << given.name;
+    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+}
+
+TEST_P(WholeBlocks, ACrosswiseAAndAFewRowsInPlaceKeepTheOrder) {
+  Random random(7);
+  cpu::Tuning tuning = zen5_row();
+  tuning.caches = {2 * kibibyte, 16 * kibibyte, 256 * kibibyte};
+  for (unsigned turn = 0; turn < 12; ++turn) {
+    const Index m = turn % 2 == 0 ? between(random, 2, 9) : between(random, 260, 300);
+    const Case given(random, {Type::f32, Type::f32}, m, between(random, 70, 200),
+                     between(random, 65, 600), turn % 2);
+    const Tensor expected =
+        expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
+    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, {});
+    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
 }
 
 TEST_P(WholeBlocks, FetchingLaterRowsChangesNoBit) {

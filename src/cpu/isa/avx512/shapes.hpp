@@ -27,7 +27,9 @@ inline constexpr Heights dotting{6, 8, 6, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}
 inline constexpr WordShapes vnni_shapes{.dots = {dotting, {3, 3, 0, 3}, usual.decoding},
                                         .byte_runs = {2}};
 // bf16's takes six cycles, so a tile of one vector needs all the rows that it can have.
-inline constexpr WordShapes bf16_shapes{
-    .bf16 = {12, 8, 8, 6}, .bf16_rows = {6, 0, 0, 6, 0, 0, 0, 2}, .bf16_runs = {2}};
+inline constexpr WordShapes bf16_shapes{.bf16 = {12, 8, 8, 6},
+                                        .bf16_rows = {6, 0, 0, 6, 0, 0, 0, 2},
+                                        .bf16_columns = {4},
+                                        .bf16_runs = {2}};
 
 }  // namespace tilemul::cpu::avx512

@@ -15,7 +15,15 @@ TILEMUL_BEGIN_TARGET(TILEMUL_AVX512)
 namespace tilemul::cpu::avx512 {
 
 // Templates over AVX2's own structs would have the same symbols here, with wider instructions.
-struct F32x4 : avx2::F32x4 {};
+struct F32x4 : avx2::F32x4 {
+  static __mmask8 first(Index count) { return static_cast<__mmask8>((1U << count) - 1); }
+  static Vector load_first(const std::byte* at, Index count) {
+    return _mm_maskz_loadu_ps(first(count), at);
+  }
+  static void store_first(std::byte* at, Vector values, Index count) {
+    _mm_mask_storeu_ps(at, first(count), values);
+  }
+};
 struct F32x8 : avx2::F32x8 {};
 struct F64x4 : avx2::F64x4 {
   using Narrow = F32x4;
@@ -134,6 +142,31 @@ struct F32x16 : Lanes<float>, Integers {
     _mm_storeu_si128(as<__m128i_u>(at), _mm512_cvtepi32_epi8(__m512i(bits)));
   }
 
+  /// From memory an insertion is a blend, and leaves the ports of the shuffles free.
+  template <int Quarter>
+  static Vector with_quad(Vector quads, const std::byte* at) {
+    if constexpr (Quarter == 0) return _mm512_castps128_ps512(Quad::load(at));
+    asm("vinsertf32x4 %2, %1, %0, %0"
+        : "+v"(quads)
+        : "m"(*as<std::byte[sizeof(Quad::Vector)]>(at)), "n"(Quarter));
+    return quads;
+  }
+  template <int Quarter>
+  static Vector with_quad(Vector quads, const std::byte* at, Index count) {
+    return _mm512_insertf32x4(quads, Quad::load_first(at, count), Quarter);
+  }
+  /// The first `count` of four elements, and zeros, in every quarter. It reads nothing else.
+  [[gnu::always_inline]] static Vector repeated_quad(const std::byte* at, Index count) {
+    if (__builtin_constant_p(count) != 0 && count == 4)
+      return _mm512_broadcast_f32x4(Quad::load(at));
+    Vector quads;
+    asm("vbroadcastf32x4 %1, %0%{%2%}%{z%}"
+        : "=v"(quads)
+        : "m"(*as<std::byte[sizeof(Quad::Vector)]>(at)),
+          "Yk"(static_cast<__mmask16>(0x1111U * Quad::first(count))));
+    return quads;
+  }
+
   // Every fourth run shares a register, so that no shuffle crosses its quarters.
   static void transpose(const Quad::Vector (&runs)[16], Vector (&out)[4]) {
     Vector joined[4];
@@ -155,6 +188,21 @@ struct F32x16 : Lanes<float>, Integers {
     }
     transpose_quarters(joined[0], out);
     transpose_quarters(joined[1], out + 4);
+  }
+
+  static void transpose(Vector (&square)[16]) {
+    Vector joined[4][4];
+    TILEMUL_EACH (i, 4) {
+      const Vector low01 = _mm512_shuffle_f32x4(square[i], square[i + 4], 0x44);
+      const Vector high01 = _mm512_shuffle_f32x4(square[i], square[i + 4], 0xEE);
+      const Vector low23 = _mm512_shuffle_f32x4(square[i + 8], square[i + 12], 0x44);
+      const Vector high23 = _mm512_shuffle_f32x4(square[i + 8], square[i + 12], 0xEE);
+      joined[0][i] = _mm512_shuffle_f32x4(low01, low23, 0x88);
+      joined[1][i] = _mm512_shuffle_f32x4(low01, low23, 0xDD);
+      joined[2][i] = _mm512_shuffle_f32x4(high01, high23, 0x88);
+      joined[3][i] = _mm512_shuffle_f32x4(high01, high23, 0xDD);
+    }
+    TILEMUL_EACH (quarter, 4) transpose_quarters(joined[quarter], square + (4 * quarter));
   }
 
   static void transpose_quarters(const Vector (&joined)[4], Vector* out) {

@@ -184,7 +184,7 @@ typename Simd::Vector limited(typename Simd::Vector values, bool saturates) {
 /// An `Encoder`.
 template <class Simd, Encoding To>
 [[gnu::flatten]] void encode_strip(const Strip& given, std::byte* target, Index row_stride,
-                                   Index column_stride) {
+                                   Index column_stride) noexcept {
   constexpr Index bytes = encoded_bytes(To);
   constexpr Index element = sizeof(typename Simd::Scalar);
   const Strip strip = given;

@@ -1,4 +1,4 @@
-// The readers of wide floats that have the columns of B in their lanes.
+// The reader of wide floats for a B that lies along N.
 #pragma once
 
 #include "cpu/kernels/codecs/wide.hpp"
@@ -14,13 +14,15 @@ class InterleavedReader {
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
   static constexpr bool reads_as_stored = !Copies && ((Members == native_encoding<Simd>) && ...);
+  static constexpr Chains few_chains =
+      SinglePrecision<Simd> && Vectors == 1 ? Chains{4, 4, 2, 2} : Chains{2, 2, 2, 2};
   static constexpr ReaderTraits reads{
       .has_own_epilogue = reads_as_stored,
       .shares_fetching = Simd::lanes == panel_width &&
                          ((Members != Encoding::tf32 && Members != native_encoding<Simd>) && ...) &&
                          Height > 2 && Vectors == Simd::main_vectors && !Copies,
-      .paired_sums = reads_as_stored && !EmulatesFma<Simd> ? 4 : 0,
-      .most_chains = SinglePrecision<Simd> && Height <= 2 && Vectors == 1 ? 4 : 2};
+      .chains = reads_as_stored && !EmulatesFma<Simd> ? few_chains : Chains{}};
+  static constexpr Index overlapped_step = Height * Vectors <= 2 ? 2 : 1;
 
   [[gnu::always_inline]] explicit InterleavedReader(const TileStart& at)
       : a_{at.a, at.walk.a_row_stride, at.walk.a_depth_stride},
@@ -54,11 +56,15 @@ class InterleavedReader {
     masks ? take_in<true>(sums, depth) : take_in<false>(sums, depth);
   }
 
-  /// Takes a chunk into each of the `whole` chains, and the `depth` k after those into the `last`.
-  [[gnu::always_inline]] void multiply_side_by_side(Index depth, Sums& last, auto&... whole) {
+  [[nodiscard]] static bool may_overlap() { return true; }
+
+  [[gnu::always_inline]] void take_step(Sums& sums) {
     const bool masks = Vectors == 1 && (MasksLanes<Simd> || readable_ < Simd::lanes);
-    masks ? take_in_chains<true>(depth, last, whole...)
-          : take_in_chains<false>(depth, last, whole...);
+    TILEMUL_EACH (k, overlapped_step) masks ? take_in_step<true>(sums) : take_in_step<false>(sums);
+  }
+
+  [[gnu::always_inline]] void skip(Index depth) {
+    aim(a_.at + (depth * a_.depth_stride), b_ + (depth * depth_stride_));
   }
 
  private:
@@ -70,6 +76,12 @@ class InterleavedReader {
   static constexpr Index unrolled = 4;
   static constexpr Index row_bytes = sizeof(Vector[Vectors]);
   static constexpr bool is_tallest = Height > 4 && (Vectors == Simd::main_vectors) && !Copies;
+
+  /// The narrower sets only have the code for the commonest type.
+  static constexpr bool fetches_near = PrefetchesB<Simd> ? Vectors > 2 && step == 1 && !Copies
+                                                         : MasksLanes<Simd> &&
+                                                               SinglePrecision<Simd> &&
+                                                               reads_as_stored && Vectors > 1;
 
   template <bool Masked>
   [[gnu::always_inline]] void take_in(Sums& sums, Index depth) {
@@ -83,8 +95,7 @@ class InterleavedReader {
       take_in_fetching_later(sums, depth);
     if constexpr (is_tallest && PrefetchesB<Simd> && members[0] == native_encoding<Simd>)
       take_in_dense(sums, depth);
-    if constexpr (PrefetchesB<Simd> && Vectors > 2 && step == 1 && !Copies)
-      take_in_fetching(sums, depth);
+    if constexpr (fetches_near) take_in_fetching(sums, depth);
     for (; !Masked && !EmulatesFma<Simd> && depth >= unrolled; depth -= unrolled) {
       if (reads.shares_fetching && next_ != 0) {
         TILEMUL_EACH (v, Vectors) prefetch<Into::l2>(next_, offset(v));
@@ -94,28 +105,6 @@ class InterleavedReader {
     }
     for (; depth >= step; depth -= step) take_in_step<Masked>(sums);
     if (step == 2 && depth == 1) take_in_one<0, Masked>(sums);
-  }
-
-  template <bool Masked>
-  [[gnu::always_inline]] void take_in_chains(Index depth, Sums& last, auto&... whole) {
-    readable_ = std::min<Index>(readable_, Simd::lanes);
-    for (Index left = depth; left > 0; --left) take_in_each<Masked>(whole..., last);
-    for (Index left = chunk_depth - depth; left > 0; --left) take_in_each<Masked>(whole...);
-    skip(((sizeof...(whole) - 1) * chunk_depth) + depth);
-  }
-
-  /// One k of each of several chunks.
-  template <bool Masked>
-  [[gnu::always_inline]] void take_in_each(Sums& first, auto&... later) {
-    if constexpr (sizeof...(later) > 0) {
-      InterleavedReader ahead = *this;
-      ((ahead.skip(chunk_depth), ahead.template take_in_one<0, Masked>(later)), ...);
-    }
-    take_in_step<Masked>(first);
-  }
-
-  [[gnu::always_inline]] void skip(Index depth) {
-    aim(a_.at + (depth * a_.depth_stride), b_ + (depth * depth_stride_));
   }
 
   [[gnu::always_inline]] void take_in_fetching(Sums& sums, Index& depth) {
@@ -258,116 +247,6 @@ class InterleavedReader {
   const LaterRows* later_ = nullptr;
   /// What it fetches next: an address in a packed block, or an offset in the later rows.
   std::intptr_t next_ = 0;
-};
-
-/// Reads B along K, a few k of one column per lane, and transposes them.
-template <class Simd, int Height, int Vectors, Encoding From>
-class ColumnReader {
- public:
-  using Vector = typename Simd::Vector;
-  using Sums = Vector[Height][Vectors];
-  /// With more sums or lanes, transposing takes as long as the chain does.
-  static constexpr ReaderTraits reads{
-      .paired_sums =
-          Simd::lanes <= 8 && From == native_encoding<Simd> && !EmulatesFma<Simd> ? 1 : 0};
-
-  [[gnu::always_inline]] explicit ColumnReader(const TileStart& at)
-      : a_{at.a, at.walk.a_row_stride, at.walk.a_depth_stride},
-        b_(at.b),
-        column_stride_(at.walk.b_column_stride),
-        last_offset_(at.patch.b_last_offset),
-        live_(std::min<Index>(at.patch.width, Simd::lanes)),
-        can_transpose_(at.walk.depth >= transpose_depth) {
-    place_runs<Simd>(columns_, column_stride_, Vectors == 1 ? live_ : Simd::lanes);
-  }
-
-  [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    for (; depth >= step; depth -= step) {
-      TILEMUL_EACH (v, Vectors) take_in_step(sums, v);
-      advance(step);
-    }
-    take_in_rest(sums, depth);
-  }
-
-  /// Takes a whole chunk into `first`, and side by side with it `depth` k of the next.
-  [[gnu::always_inline]] void multiply_side_by_side(Index depth, Sums& second, Sums& first) {
-    for (Index left = chunk_depth; left > 0; left -= step) {
-      take_in_step(first, 0);
-      advance(chunk_depth);
-      if (chunk_depth - left + step <= depth) take_in_step(second, 0);
-      advance(step - chunk_depth);
-    }
-    advance(round_down(depth, step));
-    take_in_rest(second, depth % step);
-  }
-
- private:
-  static_assert(Vectors <= 2);
-  static constexpr int step =
-      2 * (From == Encoding::bf16 ? deepest_transpose<Simd> : transpose_depth);
-  static constexpr Index bytes = encoded_bytes(From);
-
-  [[nodiscard, gnu::always_inline]] const std::byte* start_of(int vector) const {
-    return vector == 0 ? b_ : b_ + last_offset_;
-  }
-
-  [[gnu::always_inline]] void advance(Index depth) {
-    a_.at = opaque(a_.at + (depth * a_.depth_stride));
-    b_ = opaque(b_ + (depth * bytes));
-  }
-
-  [[gnu::always_inline]] void take_in(Sums& sums, int vector, int k, Vector b) const {
-    TILEMUL_EACH (r, Height) sums[r][vector] = Simd::fma(a_.get(r, k), b, sums[r][vector]);
-  }
-
-  [[gnu::always_inline]] void take_in_rest(Sums& sums, Index depth) {
-    while (depth > 0) {
-      const Index taken = std::min<Index>(depth, can_transpose_ ? transpose_depth : 1);
-      TILEMUL_EACH (v, Vectors) take_in_few(sums, v, taken);
-      advance(taken);
-      depth -= taken;
-    }
-  }
-
-  /// A block that would overhang moves back over k that have been taken in.
-  [[gnu::always_inline]] void take_in_few(Sums& sums, int vector, Index count) const {
-    Vector block[transpose_depth];
-    const Index skipped = transpose_depth - count;
-    if (can_transpose_) {
-      decode_transposed<Simd, From>(start_of(vector) - (skipped * bytes), columns_, block);
-    } else {
-      block[skipped] = decode_lanes<Simd, From>(start_of(vector), column_stride_, live_);
-    }
-    for (int k = 0; k < count; ++k) take_in(sums, vector, k, block[skipped + k]);
-  }
-
-  [[gnu::always_inline]] void take_in_step(Sums& sums, int vector) const {
-    constexpr int depth = deepest_transpose<Simd>;
-    Vector block[depth];
-    if constexpr (From == Encoding::bf16) {
-      // Pairs move as 32-bit words, which halves the shuffles.
-      decode_transposed<Simd, Encoding::f32>(start_of(vector), columns_, block);
-      TILEMUL_EACH (pair, depth) {
-        take_in(sums, vector, 2 * pair, member_of_pairs<Simd, Encoding::bf16_even>(block[pair]));
-        take_in(sums, vector, (2 * pair) + 1,
-                member_of_pairs<Simd, Encoding::bf16_odd>(block[pair]));
-      }
-    } else {
-      TILEMUL_UNROLL
-      for (int first = 0; first < step; first += depth) {
-        decode_transposed<Simd, From>(opaque(start_of(vector) + (first * bytes)), columns_, block);
-        TILEMUL_EACH (k, depth) take_in(sums, vector, first + k, block[k]);
-      }
-    }
-  }
-
-  Broadcasts<Simd, Height> a_;
-  const std::byte* b_;
-  Index column_stride_;
-  Index last_offset_;
-  Index live_;
-  bool can_transpose_;
-  Index columns_[Simd::lanes];
 };
 
 }  // namespace tilemul::cpu

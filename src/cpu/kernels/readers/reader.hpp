@@ -43,10 +43,8 @@ struct ReaderTraits {
   bool has_own_epilogue = true;
   /// Whether it follows `Walk::b_ahead`.
   bool shares_fetching = false;
-  /// A tile of no more sums than this cannot hide the FMA's latency, and calls
-  /// `multiply_side_by_side` for up to so many chains.
-  int paired_sums = 0;
-  int most_chains = 2;
+  /// For more than one, it has `may_overlap`, `skip`, and `take_step` of its `overlapped_step`.
+  Chains chains = {};
 };
 
 /// A register tile at its first k, where its reader is made.
