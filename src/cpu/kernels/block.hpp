@@ -108,6 +108,8 @@ struct Walk {
   /// Whether a tile of few sums may take several chunks of its runs along K at once. Memory does
   /// not keep up with so many streams.
   bool overlaps_runs = true;
+  /// Whether those runs follow each other, and a tile of sixteen of them fetches the next sixteen.
+  bool fetches_next_runs = false;
   /// Whether a plain kernel may store a whole vector for a narrower row.
   bool out_padded = false;
   /// If not zero, B is in panels, and the main tile fetches the rows of A this much further on.

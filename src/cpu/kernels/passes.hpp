@@ -68,6 +68,8 @@ struct Decode {
   bool clips = false;
   /// The rows of the first word that come before these.
   Index skipped = 0;
+  /// Whether the target's panels are those of packed words. It then only transposes.
+  bool packs = false;
 };
 
 /// Values whose rows have room for a whole number of vectors.

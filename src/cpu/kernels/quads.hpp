@@ -73,10 +73,14 @@ class QuadReader {
         a_(a),
         b_(b),
         depth_stride_(ByColumns ? element : walk.b_depth_stride),
-        may_overlap_(walk.overlaps_runs) {}
+        may_overlap_(walk.overlaps_runs),
+        next_(walk, a, walk.a_row_stride) {}
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    for (; depth >= quad; depth -= quad) take_step(sums);
+    for (; depth >= quad; depth -= quad) {
+      if (Down == quad) next_.fetch<quad * element>();
+      take_step(sums);
+    }
     if (depth > 0) take_in(sums, depth);
   }
 
@@ -130,6 +134,7 @@ class QuadReader {
   const std::byte* b_;
   Index depth_stride_;
   bool may_overlap_;
+  NextRuns next_;
 };
 
 template <class Simd>

@@ -50,6 +50,7 @@ constexpr Tuning zen5{.name = "Zen 5",
                       .prefers_full_width = true,
                       .takes_quads = true,
                       .dotted_rows = 8,
+                      .fetches_next_runs = true,
                       .fetches_b_into_l1 = true,
                       .fetched_bits = 0};
 constexpr Tuning skylake{.name = "Skylake", .caches = {32 * kibibyte, mebibyte, 32 * mebibyte}};

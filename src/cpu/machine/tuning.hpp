@@ -85,6 +85,8 @@ struct Tuning {
   bool takes_quads = false;
   /// The most rows that take long, separate dot products in 512 bits, where the order is free.
   Index dotted_rows = 4;
+  /// Whether sixteen runs along K from beyond L2 gain from fetching the next sixteen in order.
+  bool fetches_next_runs = false;
   /// Whether memory serves a few panels faster side by side than one after another.
   bool fetches_side_by_side = false;
   /// Whether a B that is read in place from beyond L1 gains from being prefetched into it; and

@@ -377,8 +377,9 @@ bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
   }
   if (kernel.access == Access::dot) {
     // Each lane takes one chain, and only floats take several rows at once.
+    const Index most_columns = kernel.a == AFormat::floats ? 32 : max_tile_rows - 1;
     const bool is_short =
-        problem.k <= chunk_depth || (problem.k <= most_short_depth && problem.n < max_tile_rows);
+        problem.k <= chunk_depth || (problem.k <= most_short_depth && problem.n <= most_columns);
     return kernel.shallow != nullptr && is_short &&
            (problem.m == 1 || kernel.a == AFormat::floats) && needs_no_finish(problem, kernel);
   }

@@ -166,8 +166,10 @@ class Chooser {
   /// Null unless that is faster than packing B. Each row costs each column a sum of its lanes.
   [[nodiscard]] const Kernel* kernel_of_runs() const {
     const Index bytes = p_.k * size_of(p_.b.type);
+    // Without a dot instruction, each pass widens B again.
+    const Index bytes_per_row = set_.words->base != nullptr ? 64 : 128;
     const Index most_rows =
-        p_.n < panel_width ? 2 + (bytes / 32) : (bytes / 64) + Index{bytes >= 32};
+        p_.n < panel_width ? 2 + (bytes / 32) : (bytes / bytes_per_row) + Index{bytes >= 32};
     const bool is_short = p_.m == 1 && most_rows == 0 && bytes >= 8;
     if (!needs_words_ || (p_.m > std::min<Index>(most_rows, 6) && !is_short)) return nullptr;
     const Kernel* found = nullptr;
@@ -340,10 +342,14 @@ std::optional<Choice> choice_of_quads(const Problem& problem, const Request& req
   const Kernel* const kernel = set.find(Access::quads, Encoding::f32);
   if (kernel == nullptr || !is_readable(problem, Role::a) || !is_readable(problem, Role::b))
     return std::nullopt;
+  // Dot products take only four of the many lines at a time, too few to keep memory busy.
+  const Index many = std::max(problem.m, problem.n);
+  const bool is_far =
+      real(many) * real(problem.k * set.element()) > real(request.tuning.far_bytes());
   const bool takes_dots = request.determinism == Determinism::repeatable &&
                           problem.a.rows_contiguous() && problem.b.columns_contiguous() &&
                           problem.k >= least_dotted_depth(few, set) &&
-                          (few <= max_tile_rows || std::max(problem.m, problem.n) <= 64);
+                          (few <= (is_far ? 3 : max_tile_rows) || many <= 64);
   const bool runs_down = runs_down_columns(problem.c);
   for (const bool exchanged : {runs_down, !runs_down}) {
     if (!takes_dots && gains_from_quads(problem, exchanged))

@@ -79,6 +79,19 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
   }
 }
 
+/// For the kernels that take sixteen runs along K at once: the rows of A for quads, and otherwise
+/// the columns of B.
+void pace_runs(Walk& walk, const Problem& problem, const Tuning& tuning, const Kernel& kernel) {
+  const bool of_a = kernel.access == Access::quads;
+  const double run = real(problem.k) * real(size_of(problem.b.type));
+  const double all = real(problem.batch) * real(of_a ? problem.m : problem.n) * run;
+  const double stride = real(of_a ? problem.a.row_stride : problem.b.column_stride);
+  walk.overlaps_runs = all <= real(2 * tuning.caches.l2);
+  // Transposing leaves no room for the fetches that long runs hardly need.
+  walk.fetches_next_runs = tuning.fetches_next_runs && !walk.overlaps_runs && stride >= run &&
+                           stride <= 1.125 * run && (of_a || run <= real(8 * kibibyte));
+}
+
 /// How far ahead the output is fetched, where so few FMAs do not hide the wait for its lines.
 Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tuning,
                   const Blocking& blocking) {
@@ -234,9 +247,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
       walk.a_depth_stride * set->lanes == cache_line)
     walk.a_ahead = rows * walk.a_row_stride;
   walk.shuffles_a = tuning.broadcasts < 2 && walk.a_depth_stride == set->element();
-  walk.overlaps_runs = real(problem.batch) * real(problem.k) *
-                           real((problem.m + problem.n) * size_of(problem.b.type)) <=
-                       real(2 * tuning.caches.l2);
+  pace_runs(walk, problem, tuning, kernel);
   aim_near_fetches(walk, problem, *set, tuning, blocking);
   walk.out_ahead = output_lead(problem, *set, tuning, blocking);
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;

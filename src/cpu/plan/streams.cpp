@@ -43,6 +43,7 @@ class Streamer : Sizing {
       // In 512 bits they are also more streams than most memories keep up with.
       if (set_.half != nullptr && b_is_far(p_, tuning_) && !tuning_.fetches_side_by_side)
         made_.vectors = 1;
+      if (kernel_.access == Access::dot) keep_rows_in_l1();
     } else if (in_panels) {
       made_.columns = made_.vectors * set_.lanes;
       // One or two rows read several panels at once, and the hardware keeps up with those unaided.
@@ -62,6 +63,16 @@ class Streamer : Sizing {
     made_.tile_rows = std::min<Index>(p_.m, 4096);
     if (!stores_directly(p_, kernel_)) made_.rows = std::min<Index>(p_.m, 256);
     return true;
+  }
+
+  /// Dot products read all of A for every few columns.
+  void keep_rows_in_l1() {
+    const Index depth = fitting(caches_.l1 * 2 / 3, p_.m * element_, 4 * chunk_depth);
+    if (kernel_.a != AFormat::floats || set_.half == nullptr || p_.m < 3 ||
+        p_.n <= fewest_columns || 3 * depth > 2 * p_.k || aliases(p_.b.column_stride))
+      return;
+    made_.depth = std::min(depth, made_.depth);
+    made_.columns = fewest_columns;
   }
 
   /// A stream asks for as much as it reads, which in long turns would stall it.

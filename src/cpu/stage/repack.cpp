@@ -35,11 +35,13 @@ void pack_words(const Passes& passes, const Source& source, Range rows, Range co
   const std::byte* const first = source.at(rows.begin, columns.begin);
   if (layout.columns_contiguous() && words >= 4) {
     const Index whole = columns.size() / panel_width;
-    for (Index panel = 0; panel < whole; ++panel) {
-      passes.decoder(Encoding::f32)(
-          {first + (panel * panel_width * layout.column_stride), word_bytes, layout.column_stride,
-           words, panel_width, passes.contiguous({panels.at(panel, 0).data, word_row_bytes})});
-    }
+    passes.decoder(Encoding::f32)({.source = first,
+                                   .row_stride = word_bytes,
+                                   .column_stride = layout.column_stride,
+                                   .rows = words,
+                                   .columns = whole * panel_width,
+                                   .target = {{panels.data, word_row_bytes}, panels.stride},
+                                   .packs = true});
     if (tail_bytes > 0)
       pack_tails(first + (rows.size() * size), layout.column_stride, tail_bytes, whole, tails);
     columns.begin += whole * panel_width;

@@ -107,7 +107,8 @@ TEST_P(WholeBlocks, QuadsKeepTheOrderInEveryShape) {
                              .out_element = c.byte_strides()[1],
                              .a_padded = false,
                              .b_padded = false,
-                             .overlaps_runs = overlaps};
+                             .overlaps_runs = overlaps,
+                             .fetches_next_runs = !overlaps};
         cpu::Cover cover;
         cover.plan(quads->shallow, m, n);
         cover.run(walk, static_cast<const std::byte*>(a.data()),
@@ -152,6 +153,22 @@ TEST_P(WholeBlocks, ACrosswiseAAndAFewRowsInPlaceKeepTheOrder) {
     const Tensor expected =
         expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
     const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, {});
+    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+}
+
+TEST_P(WholeBlocks, AFewRowsAgainstLongColumnsEqualTheReference) {
+  Random random(8);
+  cpu::Tuning tuning = zen5_row();
+  // A then passes through L1 in parts, and B's next columns are fetched ahead.
+  tuning.caches = {8 * kibibyte, 64 * kibibyte, 64 * mebibyte};
+  for (unsigned turn = 0; turn < 24; ++turn) {
+    const Case given(random, {Type::f32, one_of(random, {Type::f32, Type::f32, Type::f16})},
+                     1 + (turn / 3), between(random, 20, 150), between(random, 1500, 4200), 2);
+    const Options options{.determinism =
+                              turn % 3 == 0 ? Determinism::invariant : Determinism::repeatable};
+    const Tensor expected = expected_product(given.a, given.b, given.c, options);
+    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);
     EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
   }
 }

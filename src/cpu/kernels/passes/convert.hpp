@@ -87,7 +87,10 @@ class BlockDecoder {
       if (column == 0 || column + lanes > columns)
         place_runs<Simd>(runs, job.column_stride, columns - column);
       const std::byte* source = job.source + (column * job.column_stride);
-      const Rows target = job.target.rows.at(0, target_offset(job, column));
+      const Index packed =
+          (column / panel_width * job.target.panel_stride) + (column % panel_width * element);
+      const bool packs = From == Encoding::f32 && job.packs;
+      const Rows target = job.target.rows.at(0, packs ? packed : target_offset(job, column));
       for (Index next = 0; next < job.rows; next += Depth) {
         // The last block overlaps the one before instead of reading past the end.
         const Index row = std::min(next, last_block);

@@ -27,12 +27,16 @@ class ColumnReader {
         last_offset_(at.patch.b_last_offset),
         live_(std::min<Index>(at.patch.width, Simd::lanes)),
         can_transpose_(at.walk.depth >= transpose_depth),
-        may_overlap_(at.walk.overlaps_runs) {
+        may_overlap_(at.walk.overlaps_runs),
+        next_(at.walk, at.b, at.walk.b_column_stride) {
     place_runs<Simd>(columns_, column_stride_, Vectors == 1 ? live_ : Simd::lanes);
   }
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    for (; depth >= step; depth -= step) take_step(sums);
+    for (; depth >= step; depth -= step) {
+      if constexpr (Simd::lanes == 16 && Vectors == 1) next_.fetch<step * bytes>();
+      take_step(sums);
+    }
     take_in_rest(sums, depth);
   }
 
@@ -109,6 +113,7 @@ class ColumnReader {
   Index live_;
   bool can_transpose_;
   bool may_overlap_;
+  NextRuns next_;
   Index columns_[Simd::lanes];
 };
 
@@ -126,12 +131,16 @@ class PairColumnReader {
       : a_(at.a),
         a_row_stride_(at.walk.a_row_stride),
         b_(at.b),
-        may_overlap_(at.walk.overlaps_runs) {
+        may_overlap_(at.walk.overlaps_runs),
+        next_(at.walk, at.b, at.walk.b_column_stride) {
     place_runs<Simd>(columns_, at.walk.b_column_stride, at.patch.width);
   }
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
-    for (; depth >= overlapped_step; depth -= overlapped_step) take_step(sums);
+    for (; depth >= overlapped_step; depth -= overlapped_step) {
+      next_.fetch<overlapped_step * bytes>();
+      take_step(sums);
+    }
     if (depth > 0) take_in_rest(sums, depth);
   }
 
@@ -190,6 +199,7 @@ class PairColumnReader {
   Index a_row_stride_;
   const std::byte* b_;
   bool may_overlap_;
+  NextRuns next_;
   Index columns_[Simd::lanes];
 };
 

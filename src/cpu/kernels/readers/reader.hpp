@@ -28,6 +28,31 @@ template <Index Bytes>
     prefetch<Into::l1>(first, std::min(line * cache_line, Bytes - 1));
 }
 
+/// Fetches the sixteen runs along K that follow a tile's own. It goes through them in four long
+/// streams, which memory serves faster than sixteen short ones.
+class NextRuns {
+ public:
+  [[gnu::always_inline]] NextRuns(const Walk& walk, const std::byte* first, Index stride)
+      : at_(walk.fetches_next_runs ? std::bit_cast<std::intptr_t>(first) + (16 * stride) : 0),
+        quarter_(4 * stride) {}
+
+  /// For a step that takes these `Bytes` of each run.
+  template <Index Bytes>
+  [[gnu::always_inline]] void fetch() {
+    if (at_ == 0) return;
+    std::intptr_t stream = at_;
+    TILEMUL_EACH (quarter, 4) {
+      TILEMUL_EACH (line, 4 * Bytes / cache_line) prefetch<Into::l2>(stream, line * cache_line);
+      stream = opaque(stream + quarter_);
+    }
+    at_ += 4 * Bytes;
+  }
+
+ private:
+  std::intptr_t at_;
+  Index quarter_;
+};
+
 struct ReaderTraits {
   /// The k that it sums from zero before they join the earlier ones.
   Index chain_depth = chunk_depth;
