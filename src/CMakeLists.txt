@@ -55,6 +55,7 @@ add_library(tilemul_objects OBJECT
   cpu/plan/grouped_plan.cpp
   cpu/plan/key.cpp
   cpu/plan/plan.cpp
+  cpu/plan/quads.cpp
   cpu/plan/slabs.cpp
   cpu/plan/streams.cpp
   cpu/plan/tiling.cpp
@@ -123,8 +124,9 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/conv
 # The same goes for what these do at -O3 beyond -O2.
 set_property(SOURCE api/c/arguments.cpp api/c/brgemm.cpp api/c/status.cpp api/grouped_matmul.cpp
                     cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/cover.cpp
-                    cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp cpu/plan/streams.cpp
-                    cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp cpu/ops/convert.cpp
+                    cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp cpu/plan/quads.cpp
+                    cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
+                    cpu/ops/convert.cpp
                     format/packed_format.cpp problem/post_ops.cpp problem/quantization.cpp
                     problem/overlap.cpp verify/bound.cpp verify/check.cpp verify/exact.cpp
                     verify/exact_number.cpp verify/interval.cpp

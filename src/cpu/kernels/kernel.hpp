@@ -94,8 +94,8 @@ struct Kernel {
   /// Null if there is only a `shallow` one.
   const MicroKernel* micro = nullptr;
   std::array<std::uint8_t, max_tile_vectors> first_micro{};
-  /// Takes any block of a few words, or of short dot products, if its sums need no terms and no
-  /// steps; or null.
+  /// Takes a whole block with no terms and no steps: a few words, short dot products, or a span of
+  /// quads; or null.
   MicroKernel shallow = nullptr;
   /// This kernel again, or its tiles of one vector, for one chunk and none of the inputs; or null.
   const Kernel* plain = nullptr;
@@ -121,6 +121,7 @@ struct Kernel {
   bool reads_tail = true;
   /// Whether its main tile follows `Walk::b_ahead`.
   bool shares_fetching = false;
+  /// Those of its tiles of one vector.
   Chains chains{};
 
   /// Of a multiply-add, and of an element of B in each pass over it, as multiply-adds of f32.

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "cpu/plan/quads.hpp"
 #include "cpu/plan/sizing.hpp"
 #include "cpu/plan/streams.hpp"
 #include "cpu/stage/buffers.hpp"
@@ -370,11 +371,7 @@ bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning
 }
 
 bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
-  if (kernel.access == Access::quads) {
-    return problem.n <= most_quad_columns && problem.k > 1 && is_readable(problem, Role::a) &&
-           is_readable(problem, Role::b) && problem.a.rows_contiguous() &&
-           (problem.b.rows_contiguous() || problem.b.columns_contiguous());
-  }
+  if (kernel.access == Access::quads) return can_take_quads(problem);
   if (kernel.access == Access::dot) {
     // Each lane takes one chain, and only floats take several rows at once.
     const Index most_columns = kernel.a == AFormat::floats ? 32 : max_tile_rows - 1;

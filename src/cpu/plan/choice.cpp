@@ -36,14 +36,6 @@ bool is_shallow_and_exact(const Problem& problem) {
   return problem.summation == Summation::exact && problem.k <= 24;
 }
 
-/// The K that repays adding up the lanes of separate dot products.
-Index least_dotted_depth(Index rows, const KernelSet& set) {
-  // The sets of 512 bits have a kernel for short ones.
-  if (set.half != nullptr && set.accumulator == Type::f32)
-    return rows > max_tile_rows ? 96 : 8 * static_cast<Index>(std::bit_ceil(std::size_t(rows)));
-  return std::min<Index>(2 * rows, 8) * std::min<Index>(set.lanes, 8);
-}
-
 class Chooser {
  public:
   Chooser(const Problem& problem, const KernelSet& set, const Request& request)
@@ -165,13 +157,14 @@ class Chooser {
 
   /// Null unless that is faster than packing B. Each row costs each column a sum of its lanes.
   [[nodiscard]] const Kernel* kernel_of_runs() const {
+    if (!needs_words_) return nullptr;
     const Index bytes = p_.k * size_of(p_.b.type);
     // Without a dot instruction, each pass widens B again.
     const Index bytes_per_row = set_.words->base != nullptr ? 64 : 128;
     const Index most_rows =
         p_.n < panel_width ? 2 + (bytes / 32) : (bytes / bytes_per_row) + Index{bytes >= 32};
     const bool is_short = p_.m == 1 && most_rows == 0 && bytes >= 8;
-    if (!needs_words_ || (p_.m > std::min<Index>(most_rows, 6) && !is_short)) return nullptr;
+    if (p_.m > std::min<Index>(most_rows, 6) && !is_short) return nullptr;
     const Kernel* found = nullptr;
     set_.for_each_kernel([&](const Kernel& kernel) {
       if (found == nullptr && kernel.access == Access::dot && accepts(kernel)) found = &kernel;
@@ -182,7 +175,7 @@ class Chooser {
   /// Null unless that is faster than packing B. Each pass zips or transposes it again.
   [[nodiscard]] const Kernel* kernel_of_unpacked_bf16() const {
     if (!takes_dots_) return nullptr;
-    const bool zips = p_.b.rows_contiguous() && (p_.n > 1 || p_.k < 32);
+    const bool zips = !p_.b.columns_contiguous() || (p_.b.rows_contiguous() && p_.k < 32);
     const Kernel* const kernel =
         KernelSet::find(set_.words->kernels, zips ? Access::rows : Access::columns, Encoding::bf16);
     if (kernel == nullptr || !accepts(*kernel)) return nullptr;
@@ -315,47 +308,13 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
   return few > 1 && lines > set.half->lanes && !aliases(many.column_stride);
 }
 
-/// Whether four rows of four columns to a vector beat every other kernel, this way round.
-bool gains_from_quads(const Problem& problem, bool exchanged) {
-  const auto [m, n] = exchanged ? std::pair(problem.n, problem.m) : std::pair(problem.m, problem.n);
-  const MatrixLayout a = exchanged ? problem.b.transposed() : MatrixLayout(problem.a);
-  const MatrixLayout b = exchanged ? problem.a.transposed() : MatrixLayout(problem.b);
-  if (n > most_quad_columns || n == 1 || m < std::min<Index>(n, 3) || !a.rows_contiguous() ||
-      !(b.rows_contiguous() || b.columns_contiguous()))
-    return false;
-  // With half of the lanes idle, many rows are better transposed.
-  if (n == 2 && m > 16 && problem.k > 32) return false;
-  // The sums then take a pass of their own to C.
-  if (!sums_are_final(problem) || exchanged != runs_down_columns(problem.c)) return problem.k >= 56;
-  // A resident kernel is as fast, unless it has to stage B.
-  if (problem.k > 16) return true;
-  if (!b.rows_contiguous()) return problem.k > 1 && (n <= 8 || m <= 32);
-  return m > 4 && n <= 8 && problem.k >= (n <= 4 ? 8 : 12);
-}
-
 }  // namespace
 
-std::optional<Choice> choice_of_quads(const Problem& problem, const Request& request) {
-  const Index few = std::min(problem.m, problem.n);
-  if (!request.tuning.takes_quads || few > most_quad_columns) return std::nullopt;
-  const KernelSet& set = request.isa->kernels(problem.accumulator);
-  const Kernel* const kernel = set.find(Access::quads, Encoding::f32);
-  if (kernel == nullptr || !is_readable(problem, Role::a) || !is_readable(problem, Role::b))
-    return std::nullopt;
-  // Dot products take only four of the many lines at a time, too few to keep memory busy.
-  const Index many = std::max(problem.m, problem.n);
-  const bool is_far =
-      real(many) * real(problem.k * set.element()) > real(request.tuning.far_bytes());
-  const bool takes_dots = request.determinism == Determinism::repeatable &&
-                          problem.a.rows_contiguous() && problem.b.columns_contiguous() &&
-                          problem.k >= least_dotted_depth(few, set) &&
-                          (few <= (is_far ? 3 : max_tile_rows) || many <= 64);
-  const bool runs_down = runs_down_columns(problem.c);
-  for (const bool exchanged : {runs_down, !runs_down}) {
-    if (!takes_dots && gains_from_quads(problem, exchanged))
-      return Choice{exchanged, kernel, Nest::stream};
-  }
-  return std::nullopt;
+Index least_dotted_depth(Index rows, const KernelSet& set) {
+  // The sets of 512 bits have a kernel for short ones.
+  if (set.half != nullptr && set.accumulator == Type::f32)
+    return rows > max_tile_rows ? 96 : 8 * static_cast<Index>(std::bit_ceil(std::size_t(rows)));
+  return std::min<Index>(2 * rows, 8) * std::min<Index>(set.lanes, 8);
 }
 
 bool can_sum_as_floats(const Problem& problem, const Request& request) {
@@ -369,7 +328,7 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
   const KernelSet& set = request.isa->kernels(problem.accumulator);
   if (set.half == nullptr || std::min(problem.m, problem.n) > max_tile_rows ||
       !is_wide_float(problem.a.type) || !is_wide_float(problem.b.type) ||
-      takes_bf16_dots(problem, set, request.determinism) || choice_of_quads(problem, request))
+      takes_bf16_dots(problem, set, request.determinism))
     return set;
   if (request.tuning.prefers_full_width && problem.k <= std::ssize(set.main().resident) &&
       std::max(problem.m, problem.n) <= set.lanes &&

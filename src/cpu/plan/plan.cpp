@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "cpu/finish/in_kernel.hpp"
 #include "cpu/plan/choice.hpp"
+#include "cpu/plan/quads.hpp"
 #include "cpu/plan/slabs.hpp"
 #include "cpu/plan/streams.hpp"
 #include "cpu/stage/dequantize.hpp"
@@ -84,9 +85,10 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
 void pace_runs(Walk& walk, const Problem& problem, const Tuning& tuning, const Kernel& kernel) {
   const bool of_a = kernel.access == Access::quads;
   const double run = real(problem.k) * real(size_of(problem.b.type));
-  const double all = real(problem.batch) * real(of_a ? problem.m : problem.n) * run;
+  const Index runs = of_a ? problem.m : problem.n;
   const double stride = real(of_a ? problem.a.row_stride : problem.b.column_stride);
-  walk.overlaps_runs = all <= real(2 * tuning.caches.l2);
+  walk.overlaps_runs =
+      runs <= max_tile_rows || real(problem.batch) * real(runs) * run <= real(2 * tuning.caches.l2);
   // Transposing leaves no room for the fetches that long runs hardly need.
   walk.fetches_next_runs = tuning.fetches_next_runs && !walk.overlaps_runs && stride >= run &&
                            stride <= 1.125 * run && (of_a || run <= real(8 * kibibyte));
@@ -171,11 +173,12 @@ Plan::Plan(const Problem& problem, const KernelSet& kernels, const Tuning& tunin
 
 void Plan::choose(Problem& problem, const Request& request) {
   std::optional<Blocking> small;
-  const std::optional<Choice> forced =
+  const std::optional<Choice> settled =
       request.forced ? request.forced : choice_of_quads(problem, request);
-  if (forced) {
-    if (forced->exchanged) problem.transpose();
-    const auto made = blocking_for(problem, *set, request.tuning, *forced->kernel, forced->nest);
+  if (settled) {
+    if (!request.forced) set = &request.isa->kernels(problem.accumulator);
+    if (settled->exchanged) problem.transpose();
+    const auto made = blocking_for(problem, *set, request.tuning, *settled->kernel, settled->nest);
     if (!made) fail("that kernel and loop nest cannot run this product; force one of choices_for");
     blocking = *made;
     if (blocking.nest == Nest::one_block) small = made;
@@ -188,7 +191,7 @@ void Plan::choose(Problem& problem, const Request& request) {
     tiling = *even;
     return;
   }
-  if (!forced) {
+  if (!settled) {
     blocking = choose_blocking(problem, *set, request);
     const double given = serial_cycles(problem, *set, request, blocking);
     problem.transpose();

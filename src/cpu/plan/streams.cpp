@@ -217,8 +217,9 @@ bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning
   const bool decodes = !is_readable(problem, Role::b);
   // A narrower tile takes one line of each row, and those must spread over the sets of L1.
   if (set.half == nullptr) {
-    return problem.m <= tuning.unaided_rows_in_256_bits && problem.b.type == Type::f32 &&
-           !decodes && !aliases(4 * problem.b.row_stride) && !fits_two_caches(problem, set, tuning);
+    return set.lanes == 8 && problem.m <= tuning.unaided_rows_in_256_bits &&
+           problem.b.type == Type::f32 && !decodes && !aliases(4 * problem.b.row_stride) &&
+           !fits_two_caches(problem, set, tuning);
   }
   // With few k, the output dominates, and is best written in longer runs.
   if (fits_two_caches(problem, set, tuning))

@@ -220,7 +220,36 @@ TEST_P(NarrowShapes, AKernelThatIsOnlyShallowEqualsTheReference) {
   });
 }
 
+/// As a sliding window gives them: the lines of both operands start a few elements apart.
+void check_overlapping_lines(const cpu::Isa& isa, Types types) {
+  Random random(16);
+  for (const Index hop : {1, 2, 4, 8}) {
+    for (const auto& sizes : {std::array<Index, 3>{64, 64, 64}, {3, 40, 70}, {20, 7, 33}}) {
+      const auto [m, n, k] = sizes;
+      const Case given(random, types, m, n, k, 2);
+      const auto windows = [hop, depth = k](const Tensor& tensor, Index lines) {
+        const Type type = tensor.view().type();
+        return ConstView(tensor.view().data(), type, {lines, depth}, {hop, 1});
+      };
+      const ConstView a = windows(given.a, m);
+      const ConstView b = windows(given.b, n).transposed();
+      const Tensor expected = expected_product(a, b, given.c);
+      const std::string plan = multiply_on(isa, cpu::machine().tuning, a, b, given.c,
+                                           {.determinism = Determinism::invariant});
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << ", " << hop << "; " << plan;
+    }
+  }
+}
+
+TEST_P(NarrowShapes, LinesMayOverlap) {
+  for (const Types& types :
+       {byte_types[0], Types{Type::f32, Type::f32}, Types{Type::f16, Type::f16}})
+    check_overlapping_lines(isa(), types);
+}
+
 class NarrowBf16 : public NarrowShapes {};
+
+TEST_P(NarrowBf16, LinesMayOverlap) { check_overlapping_lines(isa(), {Type::bf16, Type::bf16}); }
 
 TEST_P(NarrowBf16, EqualsTheReference) {
   check_short_sides({Type::bf16, Type::bf16});

@@ -69,7 +69,8 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
     const Options options{.determinism = Determinism::repeatable};
     for (Index m = 1; m <= (kernel.a == cpu::AFormat::floats ? 8 : 1); ++m) {
       for (const Index n : {2, 3, 4, 7, 16, 23, 37}) {
-        for (const Index k : {64, 65, 127, 256, n < 8 ? 4096 : 200}) {
+        for (const Index k :
+             {64, 65, 127, 256, n <= (kernel.a == cpu::AFormat::floats ? 32 : 7) ? 4096 : 200}) {
           const Case given(random, types, m, n, k, one_of(random, {2U, 2U, 6U}));
           const Tensor expected = expected_product(given.a, given.b, given.c, options);
           const std::string plan = multiply_by_choice(isa(), zen5_row(), given.a, given.b, given.c,
@@ -91,8 +92,8 @@ TEST_P(WholeBlocks, QuadsKeepTheOrderInEveryShape) {
       for (const auto& [layout, overlaps] :
            {std::pair(0U, true), {2U, true}, {one_of(random, {0U, 2U}), false}}) {
         // Every tail of a step, and every number of chains that can overlap.
-        const Index k =
-            one_of(random, {0, 256, 512, 768, 1024, 1280, 2048}) + between(random, 2, 9);
+        const Index k = std::max<Index>(
+            one_of(random, {0, 256, 512, 768, 1024, 1280, 2048}) + between(random, 0, 9), 2);
         const Case given(random, {Type::f32, Type::f32}, m, n, k, layout);
         const Tensor expected =
             expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
@@ -142,31 +143,41 @@ TEST_P(WholeBlocks, QuadsTakeEpiloguesSpansAndSharedTiles) {
   }
 }
 
-TEST_P(WholeBlocks, ACrosswiseAAndAFewRowsInPlaceKeepTheOrder) {
+TEST_P(WholeBlocks, ACrosswiseAIsReadInPlaceInTheFixedOrder) {
   Random random(7);
   cpu::Tuning tuning = zen5_row();
-  tuning.caches = {2 * kibibyte, 16 * kibibyte, 256 * kibibyte};
-  for (unsigned turn = 0; turn < 12; ++turn) {
-    const Index m = turn % 2 == 0 ? between(random, 2, 9) : between(random, 260, 300);
-    const Case given(random, {Type::f32, Type::f32}, m, between(random, 70, 200),
-                     between(random, 65, 600), turn % 2);
+  tuning.floats_in_deep_blocks = false;
+  for (unsigned turn = 0; turn < 6; ++turn) {
+    const Case given(random, {Type::f32, Type::f32}, between(random, 257, 300),
+                     between(random, 70, 100), between(random, 257, 600), 1);
     const Tensor expected =
         expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
-    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, {});
+    const std::string plan = multiply_by_choice(
+        isa(), tuning, given.a, given.b, given.c, {}, [](std::span<const cpu::Choice> choices) {
+          return std::optional(
+              *std::ranges::find(choices, cpu::Nest::wide_blocks, &cpu::Choice::nest));
+        });
+    EXPECT_THAT(plan, HasSubstr("wide blocks, A in place")) << given.name;
     EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
   }
 }
 
-TEST_P(WholeBlocks, AFewRowsAgainstLongColumnsEqualTheReference) {
+TEST_P(WholeBlocks, AFewRowsAgainstABBeyondL2EqualTheReference) {
   Random random(8);
   cpu::Tuning tuning = zen5_row();
-  // A then passes through L1 in parts, and B's next columns are fetched ahead.
+  // A then passes through L1 in parts, and B is fetched ahead.
   tuning.caches = {8 * kibibyte, 64 * kibibyte, 64 * mebibyte};
-  for (unsigned turn = 0; turn < 24; ++turn) {
+  for (unsigned turn = 0; turn < 32; ++turn) {
     const Case given(random, {Type::f32, one_of(random, {Type::f32, Type::f32, Type::f16})},
-                     1 + (turn / 3), between(random, 20, 150), between(random, 1500, 4200), 2);
+                     1 + (turn / 4), between(random, 70, 150), between(random, 1500, 4200),
+                     turn % 4 == 0 ? 0 : 2);
+    const bool is_ordered = turn % 4 < 2;
+    if (is_ordered) {
+      given.a.randomize(random);
+      given.b.randomize(random);
+    }
     const Options options{.determinism =
-                              turn % 3 == 0 ? Determinism::invariant : Determinism::repeatable};
+                              is_ordered ? Determinism::invariant : Determinism::repeatable};
     const Tensor expected = expected_product(given.a, given.b, given.c, options);
     const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);
     EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;

@@ -14,7 +14,7 @@ class BlockDecoder {
     // A copy, which the stores below cannot be taken to change.
     const Decode job = given;
     Index done = 0;
-    if (job.column_stride == bytes) {
+    if (job.column_stride == bytes && !job.packs) {
       done = round_down(job.columns, panel_columns);
       copy_rows(job, done);
     } else if (job.row_stride == bytes && !job.clips) {
