@@ -104,6 +104,13 @@ struct Widest<16> {
     return each<VectorOf<float, 16>>(
         [&](Index lane) { return lane / 4 == Quarter ? repeated[lane] : quads[lane]; });
   }
+  static void exchange_quarters(VectorOf<float, 16> (&four)[4]) {
+    const std::array given{four[0], four[1], four[2], four[3]};
+    for (int i = 0; i < 4; ++i) {
+      four[i] = each<VectorOf<float, 16>>(
+          [&](Index lane) { return given[lane / 4][(4 * i) + (lane % 4)]; });
+    }
+  }
   static VectorOf<float, 16> repeated_quad(const std::byte* at, Index count) {
     const auto run = Common<float, 4>::load_first(at, count);
     return each<VectorOf<float, 16>>([&](Index lane) { return run[lane % 4]; });

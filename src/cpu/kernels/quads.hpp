@@ -40,6 +40,15 @@ class QuadLines {
     return Simd::template with_quad<3>(runs, first + within_[2], depth...);
   }
 
+  /// The same for each four of sixteen k.
+  [[gnu::always_inline]] void load_lines(const std::byte* start, int group,
+                                         Vector (&runs)[quad]) const {
+    const std::byte* const first = opaque(start + offset_of(group));
+    TILEMUL_EACH (line, quad)
+      runs[line] = pinned<Simd>(Simd::load(first + (line == 0 ? 0 : within_[line - 1])));
+    Simd::exchange_quarters(runs);
+  }
+
   /// Writes the first `count` of each quarter to one of the group's lines.
   template <int Line = 0>
   [[gnu::always_inline]] void store(std::byte* start, int group, Vector runs, Index count) const {
@@ -63,7 +72,7 @@ class QuadReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Down][Across];
-  static constexpr ReaderTraits reads{.chains = {4, 4, 2, 2}};
+  static constexpr ReaderTraits reads{.chains = Down < quad ? Chains{4, 4, 2, 2} : Chains{}};
   static constexpr Index overlapped_step = quad;
 
   [[gnu::always_inline]] QuadReader(const Walk& walk, const std::byte* a, const std::byte* b,
@@ -77,8 +86,10 @@ class QuadReader {
         next_(walk, a, walk.a_row_stride) {}
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
+    if constexpr (reads_lines)
+      for (; depth >= Simd::lanes; depth -= Simd::lanes) take_in_lines(sums);
     for (; depth >= quad; depth -= quad) {
-      if (Down == quad) next_.fetch<quad * element>();
+      if (Down == quad && !reads_lines) next_.fetch<quad * element>();
       take_step(sums);
     }
     if (depth > 0) take_in(sums, depth);
@@ -97,6 +108,22 @@ class QuadReader {
 
  private:
   static constexpr Index element = sizeof(float);
+
+  /// Sixteen rows may share a set of L1, so each cache line is read at once if the registers allow.
+  static constexpr bool reads_lines = Down == quad && Across <= (ByColumns ? 1 : 2);
+
+  [[gnu::always_inline]] void take_in_lines(Sums& sums) {
+    Vector of_a[Down][quad];
+    Vector of_b[quad] = {};
+    TILEMUL_EACH (r, Down) rows.load_lines(a_, r, of_a[r]);
+    if constexpr (ByColumns) columns.load_lines(b_, 0, of_b);
+    a_ += cache_line;
+    TILEMUL_EACH (step, quad) {
+      next_.fetch<quad * element>();
+      take_in_from<0>(sums, {of_a[0][step], of_a[1][step], of_a[2][step], of_a[3][step]},
+                      {of_b[step]}, quad, std::make_integer_sequence<int, Simd::lanes>());
+    }
+  }
 
   /// Four k, or else the `depth` that is given.
   [[gnu::always_inline]] void take_in(Sums& sums, auto... depth) {

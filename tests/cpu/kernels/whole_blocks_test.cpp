@@ -93,7 +93,7 @@ TEST_P(WholeBlocks, QuadsKeepTheOrderInEveryShape) {
            {std::pair(0U, true), {2U, true}, {one_of(random, {0U, 2U}), false}}) {
         // Every tail of a step, and every number of chains that can overlap.
         const Index k = std::max<Index>(
-            one_of(random, {0, 256, 512, 768, 1024, 1280, 2048}) + between(random, 0, 9), 2);
+            one_of(random, {0, 256, 512, 768, 1024, 1280, 2048}) + between(random, 0, 40), 2);
         const Case given(random, {Type::f32, Type::f32}, m, n, k, layout);
         const Tensor expected =
             expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
@@ -125,6 +125,7 @@ TEST_P(WholeBlocks, QuadsTakeEpiloguesSpansAndSharedTiles) {
   if (isa().f32.find(cpu::Access::quads, cpu::Encoding::f32) == nullptr)
     GTEST_SKIP() << "this set's vectors are too short";
   Random random(6);
+  int staged = 0;
   for (unsigned turn = 0; turn < 48; ++turn) {
     const Index k = one_of(random, {64, 300, 1500, 33'001});
     const Index m = k > 2000 ? between(random, 4, 20) : between(random, 4, 600);
@@ -139,8 +140,10 @@ TEST_P(WholeBlocks, QuadsTakeEpiloguesSpansAndSharedTiles) {
                                              given.c.randomize(random), options);
     const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, options);
     EXPECT_THAT(plan, HasSubstr(" quads ")) << given.name;
+    staged += int{plan.find("B staged") != std::string::npos};
     EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
   }
+  EXPECT_GT(staged, 0);
 }
 
 TEST_P(WholeBlocks, ACrosswiseAIsReadInPlaceInTheFixedOrder) {

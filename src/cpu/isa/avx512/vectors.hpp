@@ -193,16 +193,23 @@ struct F32x16 : Lanes<float>, Integers {
   static void transpose(Vector (&square)[16]) {
     Vector joined[4][4];
     TILEMUL_EACH (i, 4) {
-      const Vector low01 = _mm512_shuffle_f32x4(square[i], square[i + 4], 0x44);
-      const Vector high01 = _mm512_shuffle_f32x4(square[i], square[i + 4], 0xEE);
-      const Vector low23 = _mm512_shuffle_f32x4(square[i + 8], square[i + 12], 0x44);
-      const Vector high23 = _mm512_shuffle_f32x4(square[i + 8], square[i + 12], 0xEE);
-      joined[0][i] = _mm512_shuffle_f32x4(low01, low23, 0x88);
-      joined[1][i] = _mm512_shuffle_f32x4(low01, low23, 0xDD);
-      joined[2][i] = _mm512_shuffle_f32x4(high01, high23, 0x88);
-      joined[3][i] = _mm512_shuffle_f32x4(high01, high23, 0xDD);
+      Vector runs[]{square[i], square[i + 4], square[i + 8], square[i + 12]};
+      exchange_quarters(runs);
+      TILEMUL_EACH (quarter, 4) joined[quarter][i] = runs[quarter];
     }
     TILEMUL_EACH (quarter, 4) transpose_quarters(joined[quarter], square + (4 * quarter));
+  }
+
+  /// Quarter j of vector i becomes quarter i of vector j.
+  static void exchange_quarters(Vector (&four)[4]) {
+    const Vector low01 = _mm512_shuffle_f32x4(four[0], four[1], 0x44);
+    const Vector high01 = _mm512_shuffle_f32x4(four[0], four[1], 0xEE);
+    const Vector low23 = _mm512_shuffle_f32x4(four[2], four[3], 0x44);
+    const Vector high23 = _mm512_shuffle_f32x4(four[2], four[3], 0xEE);
+    four[0] = _mm512_shuffle_f32x4(low01, low23, 0x88);
+    four[1] = _mm512_shuffle_f32x4(low01, low23, 0xDD);
+    four[2] = _mm512_shuffle_f32x4(high01, high23, 0x88);
+    four[3] = _mm512_shuffle_f32x4(high01, high23, 0xDD);
   }
 
   static void transpose_quarters(const Vector (&joined)[4], Vector* out) {
