@@ -46,6 +46,8 @@ struct Tuning {
   Index unaided_rows_in_256_bits = 0;
   /// The k that they take at a time, unless B comes from memory.
   Index unaided_depth = 64;
+  /// The counts of rows of f32 that take a B from memory faster with the prefetcher after all.
+  Range prefetched_rows = {};
   /// The most columns of B that rows of A stream past with no prefetcher.
   Index unaided_columns = 0;
   /// The longest rows of A that the hardware does not follow from beyond L2, against words.

@@ -364,9 +364,9 @@ std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& se
 bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
   const Range rows =
       b_is_far(problem, tuning) ? tuning.later_rows_from_memory : tuning.later_rows_from_l3;
-  return rows.contains(problem.m) && !set.copying.empty() && problem.k > chunk_depth &&
-         problem.n >= narrow_block && is_readable(problem, Role::b) &&
-         problem.b.rows_contiguous() &&
+  return rows.contains(problem.m) && !is_swept_behind_prefetcher(problem, set, tuning) &&
+         !set.copying.empty() && problem.k > chunk_depth && problem.n >= narrow_block &&
+         is_readable(problem, Role::b) && problem.b.rows_contiguous() &&
          real(problem.k) * real(problem.n * set.element()) > real(tuning.caches.l2);
 }
 

@@ -60,7 +60,8 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
   const Index element = size_of(b.type);
   const double bytes = real(problem.k) * real(problem.n * element);
   if (!tuning.fetches_b_into_l1 || blocking.b != Supply::in_place || b.layout != Layout::strided ||
-      bytes <= real(tuning.caches.l1))
+      bytes <= real(tuning.caches.l1) ||
+      (blocking.prefetch_b && is_swept_behind_prefetcher(problem, set, tuning)))
     return;
   // A short walk along K ends before its fetches would pay, so it fetches for the next one.
   const Index depth = std::min(problem.k, blocking.depth);
@@ -68,6 +69,11 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
   if (access == Access::dot && tuning.fetches_dots_into_l1) {
     walk.b_near_ahead = depth * element >= kibibyte ? 4 * cache_line : 8 * b.column_stride;
     walk.b_misalignment = b.column_stride;
+  } else if (access == Access::dot && problem.m > 2 && element >= word_bytes &&
+             b_is_far(problem, tuning)) {
+    // So many FMAs leave too few loads on their way.
+    walk.b_near_ahead = 8 * cache_line;
+    walk.b_misalignment = 1;
   } else if (access == Access::rows && set.half == nullptr) {
     walk.b_near_ahead = is_swept_unaided(problem, set, tuning) ? 2 * cache_line : 0;
     walk.b_misalignment = 1;

@@ -136,12 +136,12 @@ class Streamer : Sizing {
       made_.columns = made_.tile_columns = swept_bytes / element_;
       return true;
     }
+    if (is_main_ && is_swept_behind_prefetcher(p_, set_, tuning_)) return sweep_behind_prefetcher();
     const bool is_far = b_is_far(p_, tuning_);
     const bool is_unaided = is_swept_unaided(p_, set_, tuning_);
-    // So deep a block does not stay in L1, and a narrower tile passes over it less often.
-    if (is_unaided && !is_far && tuning_.unaided_depth == chunk_depth &&
-        p_.m > 2 * set_.main_rows && p_.k >= 16 &&
-        kernel_.height(made_.vectors - 1) > set_.main_rows)
+    // The block does not stay in L1, and a narrower tile passes over it less often.
+    if (is_unaided && tuning_.unaided_depth == chunk_depth && p_.m > 2 * set_.main_rows &&
+        p_.k >= 16 && kernel_.height(made_.vectors - 1) > set_.main_rows)
       --made_.vectors;
     if (fits_two_caches(p_, set_, tuning_)) {
       // With few k, setting up each block and tile would take a good part of the time.
@@ -161,6 +161,20 @@ class Streamer : Sizing {
     } else {
       sweep_in_short_turns(is_far);
     }
+    return true;
+  }
+
+  /// Every pass over a small block fetches its share of the next, so memory is never idle.
+  bool sweep_behind_prefetcher() {
+    made_.vectors = set_.main_vectors - 1;
+    const bool is_few = p_.m < 16;
+    made_.columns = (is_few ? 4 : 2) * made_.vectors * set_.lanes;
+    made_.depth = chunk_depth / (is_few ? 4 : 1);
+    made_.depth_first = false;
+    made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, made_.columns);
+    made_.prefetch_b = true;
+    made_.prefetch_period = is_few ? 4 : 8;
+    if (aliases(p_.a.row_stride) && !is_few) made_.a = Supply::staged;
     return true;
   }
 
@@ -214,6 +228,16 @@ class Streamer : Sizing {
 }  // namespace
 
 std::optional<Blocking> sized_as_stream(const Sizing& start) { return Streamer(start).run(); }
+
+bool is_swept_behind_prefetcher(const Problem& problem, const KernelSet& set,
+                                const Tuning& tuning) {
+  const double bytes = real(problem.k) * real(problem.n * set.element());
+  return tuning.prefetched_rows.contains(problem.m) && set.half != nullptr &&
+         problem.b.type == Type::f32 && is_readable(problem, Role::b) &&
+         problem.b.rows_contiguous() && problem.k >= chunk_depth / 2 &&
+         2 * bytes > real(tuning.caches.l2) &&
+         real(problem.batch) * bytes > real(2 * tuning.far_bytes());
+}
 
 bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
   if (!problem.b.rows_contiguous()) return false;

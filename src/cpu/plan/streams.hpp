@@ -8,6 +8,9 @@ namespace tilemul::cpu {
 /// Empty if this kernel cannot stream the problem.
 std::optional<Blocking> sized_as_stream(const Sizing& start);
 
+/// Whether rows of A pass over B's own rows as the prefetcher brings those from memory.
+bool is_swept_behind_prefetcher(const Problem& problem, const KernelSet& set, const Tuning& tuning);
+
 /// Whether a few rows sweep the rows of B where they lie, with no prefetcher.
 bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning);
 

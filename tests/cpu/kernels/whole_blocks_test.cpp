@@ -191,9 +191,9 @@ TEST_P(WholeBlocks, FetchingLaterRowsChangesNoBit) {
   Random random(4);
   cpu::Tuning tuning = zen5_row();
   tuning.caches = {2 * kibibyte, 64 * kibibyte, 256 * kibibyte};
-  for (unsigned turn = 0; turn < 12; ++turn) {
+  for (unsigned turn = 0; turn < 24; ++turn) {
     const Type type = one_of(random, {Type::f32, Type::f64});
-    const Case given(random, {type, type}, between(random, 30, 70), between(random, 128, 420),
+    const Case given(random, {type, type}, between(random, 10, 70), between(random, 128, 420),
                      between(random, 257, 801), turn % 2);
     const Options options{.alpha = one_of(random, {1.0, 0.5}), .threads = one_of(random, {1, 3})};
     const Tensor expected =
