@@ -70,8 +70,8 @@ template <class Tile, class Reader, int... Earlier>
   }
   reader.skip(((whole - 1) * chunk_depth) + last);
   if (addend.data != nullptr) earlier[0].add(addend);
-  TILEMUL_EACH (chain, most - 1) {
-    if (chain > 0 && chain < whole) earlier[0].add(earlier[chain]);
+  TILEMUL_EACH (chain, most - 2) {
+    if (chain + 1 < whole) earlier[0].add(earlier[chain + 1]);
   }
   earlier[0].store(spare);
   return whole * chunk_depth;
@@ -89,7 +89,7 @@ template <class Tile, class Reader>
     if constexpr (requires { reader.take_chain(tile.sums, prefetcher); }) {
       reader.take_chain(tile.sums, prefetcher);
     } else {
-      Index left = std::min(depth, chain_depth);
+      Index left = std::min(depth, chain_depth);  // NOLINT(misc-const-correctness)
       if constexpr (chains > 1) {
         if (depth > chain_depth && reader.may_overlap() && prefetcher == nullptr &&
             cursor.is_one_block()) {

@@ -23,7 +23,7 @@ class QuadLines {
   }
 
   [[nodiscard, gnu::always_inline]] Index first_of(int group) const {
-    return group > 0 && group == Count - 1 ? lines_ - quad : group * quad;
+    return group == std::max(Count - 1, 1) ? lines_ - quad : group * quad;
   }
   [[nodiscard, gnu::always_inline]] Index live() const { return Count == 1 ? lines_ : quad; }
   [[nodiscard, gnu::always_inline]] Index offset_of(int group) const {
@@ -114,7 +114,7 @@ class QuadReader {
 
   [[gnu::always_inline]] void take_in_lines(Sums& sums) {
     Vector of_a[Down][quad];
-    Vector of_b[quad] = {};
+    Vector of_b[quad] = {};  // NOLINT(misc-const-correctness)
     TILEMUL_EACH (r, Down) rows.load_lines(a_, r, of_a[r]);
     if constexpr (ByColumns) columns.load_lines(b_, 0, of_b);
     a_ += cache_line;

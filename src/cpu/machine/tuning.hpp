@@ -63,12 +63,12 @@ struct Tuning {
   bool scaled_in_l1 = true;
   /// Whether blocks are made so shallow that an A which is read across its rows stays in L1.
   bool crosswise_a_in_l1 = true;
-  /// The largest such A that is read in place, with no prefetcher, though its rows are long.
-  Index crosswise_a_bytes = 0;
   /// Whether large products of floats go by deep blocks, rather than by wide ones.
   bool floats_in_deep_blocks = false;
   /// Up to this K, so do those with few columns.
   Index narrow_deep_depth = 0;
+  /// The largest A that is read across its rows in place, with no prefetcher, though they are long.
+  Index crosswise_a_bytes = 0;
   /// The counts of rows that go against B's own rows by small blocks, whose tiles fetch the next.
   Range later_rows_from_memory = {};
   Range later_rows_from_l3 = {};

@@ -123,11 +123,21 @@ Index overlapped_chains(const Kernel& kernel, Index sums, Index depth) {
   return std::max<Index>(std::min(most, depth / chunk_depth), 1);
 }
 
+/// A multiply-add in quads, whose shuffles take about as long as their FMAs.
+double multiply_cycles_in_quads(double cycles, const Problem& problem, const Kernel& kernel,
+                                Index depth) {
+  const Index sums = std::min<Index>(ceil_div(problem.m, 4), 4) * ceil_div(problem.n, 4);
+  const Index in_flight = sums * overlapped_chains(kernel, sums, depth);
+  return cycles * std::max(real(sums_in_flight) / real(in_flight), problem.n > 4 ? 1.25 : 1.75);
+}
+
 /// A multiply-add of floats takes more than its `cycles` in a narrow or a short register tile,
 /// which is given `depth` k at a time.
 double multiply_cycles_in_tiles(double cycles, const Problem& problem, const KernelSet& set,
                                 const Tuning& tuning, const Blocking& blocking, Index depth) {
   const Kernel& kernel = *blocking.kernel;
+  if (kernel.access == Access::quads)
+    return multiply_cycles_in_quads(cycles, problem, kernel, depth);
   if (problem.n < set.lanes) cycles *= masking_cost;
   const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
   if (kernel.access == Access::rows && set.lanes * set.element() == cache_line) {
@@ -145,12 +155,8 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
   return std::max(cycles, multiply_cycles(set, tuning) * real(sums_in_flight) / real(in_flight));
 }
 
-/// The same for quads, whose shuffles take about as long as their FMAs.
-double multiply_cycles_in_quads(double cycles, const Problem& problem, const Kernel& kernel,
-                                Index depth) {
-  const Index sums = std::min<Index>(ceil_div(problem.m, 4), 4) * ceil_div(problem.n, 4);
-  const Index in_flight = sums * overlapped_chains(kernel, sums, depth);
-  return cycles * std::max(real(sums_in_flight) / real(in_flight), problem.n > 4 ? 1.25 : 1.75);
+Index lanes_across(const Kernel& kernel, const KernelSet& set) {
+  return kernel.access == Access::quads ? 4 : set.lanes;
 }
 
 }  // namespace
@@ -219,11 +225,6 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     // Several rows take their columns four at a time.
     lanes = problem.m > 1 && kernel.access == Access::dot ? 4 : 1;
     c += dot_cost;
-  } else if (kernel.access == Access::quads) {
-    lanes = 4;
-    const double alone = multiply_cycles_in_quads(multiply, problem, kernel, chunk_depth);
-    multiply = multiply_cycles_in_quads(multiply, problem, kernel, problem.k);
-    lone_chunk = (alone - multiply) * real(chunk_depth);
   } else if (kernel.a != AFormat::floats && kernel.takes_words()) {
     lanes = panel_width;
     // An odd vector has a tile of its own, with a broadcast for every instruction.
@@ -231,6 +232,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     if (vectors % 2 == 1 && blocking.whole == nullptr) multiply *= 1 + (0.5 / real(vectors));
   } else {
     if (!kernel.takes_words()) multiply *= kernel.multiply_cost;
+    lanes = lanes_across(kernel, set);
     const double alone =
         multiply_cycles_in_tiles(multiply, problem, set, row, blocking, chunk_depth);
     multiply = multiply_cycles_in_tiles(multiply, problem, set, row, blocking, problem.k);

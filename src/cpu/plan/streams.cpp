@@ -36,14 +36,7 @@ class Streamer : Sizing {
     if (kernel_.takes_words()) {
       stream_words();
     } else if (traits_of(kernel_.access).runs_along_k) {
-      // Two vectors of columns at once are more than L1 has ways, if they share its sets.
-      if (aliases(2 * p_.b.column_stride)) made_.vectors = 1;
-      // More rows have enough sums in one vector, but for the last few columns.
-      if (p_.m > 2 && p_.n > 4 * set_.lanes) made_.vectors = 1;
-      // In 512 bits they are also more streams than most memories keep up with.
-      if (set_.half != nullptr && b_is_far(p_, tuning_) && !tuning_.fetches_side_by_side)
-        made_.vectors = 1;
-      if (kernel_.access == Access::dot) keep_rows_in_l1();
+      stream_columns();
     } else if (in_panels) {
       made_.columns = made_.vectors * set_.lanes;
       // One or two rows read several panels at once, and the hardware keeps up with those unaided.
@@ -55,6 +48,17 @@ class Streamer : Sizing {
     }
     supply_few_rows_of_a();
     return true;
+  }
+
+  void stream_columns() {
+    // Two vectors of columns at once are more than L1 has ways, if they share its sets.
+    if (aliases(2 * p_.b.column_stride)) made_.vectors = 1;
+    // More rows have enough sums in one vector, but for the last few columns.
+    if (p_.m > 2 && p_.n > 4 * set_.lanes) made_.vectors = 1;
+    // In 512 bits they are also more streams than most memories keep up with.
+    if (set_.half != nullptr && b_is_far(p_, tuning_) && !tuning_.fetches_side_by_side)
+      made_.vectors = 1;
+    if (kernel_.access == Access::dot) keep_rows_in_l1();
   }
 
   /// A few columns of B wait in the cache, and it is A that streams.

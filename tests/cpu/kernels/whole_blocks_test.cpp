@@ -67,10 +67,11 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
     if (kernel.access != cpu::Access::dot || kernel.shallow == nullptr) return;
     const Types types{traits_of(kernel.a).type.value_or(Type::f32), kernel.b_type()};
     const Options options{.determinism = Determinism::repeatable};
-    for (Index m = 1; m <= (kernel.a == cpu::AFormat::floats ? 8 : 1); ++m) {
+    const auto [most_rows, most_long_columns] =
+        kernel.a == cpu::AFormat::floats ? std::pair(8, 32) : std::pair(1, 7);
+    for (Index m = 1; m <= most_rows; ++m) {
       for (const Index n : {2, 3, 4, 7, 16, 23, 37}) {
-        for (const Index k :
-             {64, 65, 127, 256, n <= (kernel.a == cpu::AFormat::floats ? 32 : 7) ? 4096 : 200}) {
+        for (const Index k : {64, 65, 127, 256, n <= most_long_columns ? 4096 : 200}) {
           const Case given(random, types, m, n, k, one_of(random, {2U, 2U, 6U}));
           const Tensor expected = expected_product(given.a, given.b, given.c, options);
           const std::string plan = multiply_by_choice(isa(), zen5_row(), given.a, given.b, given.c,
