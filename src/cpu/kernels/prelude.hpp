@@ -22,6 +22,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/branches.hpp"
 #include "base/bytes.hpp"
 #include "base/few_bytes.hpp"
 #include "base/vector.hpp"

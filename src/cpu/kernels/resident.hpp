@@ -13,22 +13,21 @@ class ResidentKernel {
   [[gnu::flatten]] static void run(const Patch& __restrict patch, const Walk& __restrict walk,
                                    const std::byte* a, const std::byte* b, std::byte* out,
                                    const BlockInputs* /*inputs*/) {
-    b += patch.b_offset;
-    out += patch.b_offset;
-    const Index live = patch.width - (last * Simd::lanes);
-    // A masked store would stall the load that soon follows it.
-    const Index stored = walk.out_padded ? Simd::lanes : live;
-    for (Index left = patch.column_tiles;; b += row_bytes, out += row_bytes) {
-      const ResidentKernel strip(b, walk.b_depth_stride, live);
-      strip.multiply(walk, a, patch.height, out, stored);
-      if (--left == 0) [[likely]]
-        return;
+    // At a constant distance, an FMA that broadcasts for itself is one micro-op on any core.
+    if (Vectors == 1 && usually(walk.a_depth_stride == element) && usually(walk.out_ahead == 0) &&
+        usually(patch.column_tiles == 1)) {
+      const ResidentKernel strip(b + patch.b_offset, walk.b_depth_stride, patch.width);
+      strip.multiply_dense(walk, a, patch.height, out + patch.b_offset,
+                           stored_of(walk, patch.width));
+    } else {
+      Vectors == 1 ? run_apart(patch, walk, a, b, out) : run_strips(patch, walk, a, b, out);
     }
   }
 
  private:
   using Vector = typename Simd::Vector;
   static constexpr int last = Vectors - 1;
+  static constexpr Index element = sizeof(typename Simd::Scalar);
   static constexpr Index row_bytes = sizeof(Vector[Vectors]);
   /// The k that are read from one pointer.
   static constexpr int spanned = 4;
@@ -42,20 +41,48 @@ class ResidentKernel {
     }
   }
 
+  /// A masked store would stall the load that soon follows it.
+  static Index stored_of(const Walk& walk, Index live) {
+    return walk.out_padded ? Simd::lanes : live;
+  }
+
+  static void run_strips(const Patch& patch, const Walk& walk, const std::byte* a,
+                         const std::byte* b, std::byte* out) {
+    b += patch.b_offset;
+    out += patch.b_offset;
+    const Index live = patch.width - (last * Simd::lanes);
+    const Index stored = stored_of(walk, live);
+    for (Index left = patch.column_tiles;; b += row_bytes, out += row_bytes) {
+      const ResidentKernel strip(b, walk.b_depth_stride, live);
+      strip.multiply(walk, a, patch.height, out, stored);
+      if (--left == 0) [[likely]]
+        return;
+    }
+  }
+
+  /// Saving its registers would cost the smallest products a tenth of their time.
+  [[gnu::noinline, gnu::flatten]] static void run_apart(const Patch& __restrict patch,
+                                                        const Walk& __restrict walk,
+                                                        const std::byte* a, const std::byte* b,
+                                                        std::byte* out) {
+    run_strips(patch, walk, a, b, out);
+  }
+
+  void multiply_dense(const Walk& walk, const std::byte* a, Index rows, std::byte* out,
+                      Index stored) const {
+    const Index row_stride = walk.a_row_stride;
+    const Index out_stride = walk.out_stride;
+    for (; rows >= together; rows -= together)
+      multiply_dense_rows<together>(a, row_stride, out, out_stride, stored);
+    for (; rows > 0; --rows) multiply_dense_rows<1>(a, row_stride, out, out_stride, stored);
+  }
+
   void multiply(const Walk& walk, const std::byte* a, Index rows, std::byte* out,
                 Index stored) const {
     const Index depth_stride = walk.a_depth_stride;
     const Index row_stride = walk.a_row_stride;
     const Index out_stride = walk.out_stride;
     const Index ahead = walk.out_ahead;
-    // At a constant distance, an FMA that broadcasts for itself is one micro-op on any core.
-    if (Vectors == 1 && Depth > spanned && depth_stride == sizeof(typename Simd::Scalar) &&
-        ahead == 0) [[likely]] {
-      for (; rows >= together; rows -= together)
-        multiply_dense_rows<together>(a, row_stride, out, out_stride, stored);
-      for (; rows > 0; --rows) multiply_dense_rows<1>(a, row_stride, out, out_stride, stored);
-      return;
-    }
     do {
       if (Vectors == 1) prefetch<Into::l1>(out, ahead);
       multiply_row(a, depth_stride, out, stored);
@@ -68,7 +95,6 @@ class ResidentKernel {
   template <int Height>
   void multiply_dense_rows(const std::byte*& a, Index row_stride, std::byte*& out, Index out_stride,
                            Index stored) const {
-    constexpr Index element = sizeof(typename Simd::Scalar);
     const std::byte* rows[Height];
     TILEMUL_EACH (r, Height) rows[r] = std::exchange(a, opaque(a + row_stride));
     Vector sums[Height] = {};
@@ -92,11 +118,11 @@ class ResidentKernel {
     Vector sums[Vectors] = {};
     TILEMUL_EACH (k, Depth) {
       if (k > 0 && k % spanned == 0) a = opaque(a + (spanned * stride));
-      const std::byte* const element = a + (k % spanned * stride);
+      const std::byte* const factor_at = a + (k % spanned * stride);
       if constexpr (Vectors == 1) {
-        sums[0] = Simd::fma_from(element, b_[k][0], sums[0]);
+        sums[0] = Simd::fma_from(factor_at, b_[k][0], sums[0]);
       } else {
-        const Vector factor = Simd::broadcast(element);
+        const Vector factor = Simd::broadcast(factor_at);
         TILEMUL_EACH (v, Vectors) sums[v] = Simd::fma(factor, b_[k][v], sums[v]);
       }
     }

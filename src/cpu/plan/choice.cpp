@@ -312,10 +312,11 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
 
 Index least_dotted_depth(Index rows, const KernelSet& set) {
   // The sets of 512 bits have a kernel for short ones.
-  if (set.half != nullptr && set.accumulator == Type::f32)
+  if (set.half != nullptr && set.accumulator == Type::f32) {
     return rows > max_tile_rows
                ? 96
                : 8 * static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(rows)));
+  }
   return std::min<Index>(2 * rows, 8) * std::min<Index>(set.lanes, 8);
 }
 
