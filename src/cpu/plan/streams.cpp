@@ -66,7 +66,8 @@ class Streamer : Sizing {
     made_.depth = span_depth;
     made_.tile_rows = std::min<Index>(p_.m, 4096);
     // Many rows repay a copy that spares the kernel its shuffles of B.
-    if (!p_.b.rows_contiguous() && p_.n > 4 && p_.m >= 192 && p_.k <= caches_.l2 / 4 / cache_line)
+    if (!p_.b.rows_contiguous() && p_.n > 4 && p_.m >= (p_.n > 8 ? 40 : 192) &&
+        p_.k <= caches_.l2 / 4 / cache_line)
       made_.b = Supply::staged;
     if (!stores_directly(p_, kernel_)) made_.rows = std::min<Index>(p_.m, 256);
     return true;
