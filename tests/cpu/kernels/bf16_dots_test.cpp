@@ -18,7 +18,8 @@ constexpr Options invariant{.determinism = Determinism::invariant};
 
 bool takes_dot_instructions(const std::string& plan) {
   return plan.find("bf16 words bf16") != std::string::npos ||
-         plan.find("bf16 rows bf16") != std::string::npos;
+         plan.find("bf16 rows bf16") != std::string::npos ||
+         plan.find("bf16 columns bf16") != std::string::npos;
 }
 
 Tensor any_bf16(Random& random, const Dims& shape) { return any_tensor(random, Type::bf16, shape); }
