@@ -192,6 +192,9 @@ class Chooser {
     double least = std::numeric_limits<double>::infinity();
     set_.for_each_kernel([&](const Kernel& kernel) {
       if (!kernel.takes_words() || !accepts_words(kernel)) return;
+      // That one widens both operands in every tile, which over many tiles costs more than packing.
+      if (kernel.micro == nullptr && p_.k > 32 && p_.m > 16 && real(p_.m) * real(p_.n) > 65536)
+        return;
       const KernelCosts costs(p_, kernel);
       const double setup = kernel.unit == nullptr ? tile_setup / real(p_.k) : 0;
       const double multiply =

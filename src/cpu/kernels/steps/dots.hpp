@@ -53,8 +53,7 @@ struct HalfStep : WordByWord<HalfStep<Simd>, Simd, 4> {
 template <class Simd, Type A, Type B>
 struct SplitStep : WordByWord<SplitStep<Simd, A, B>, Simd, 2> {
   using Bits = typename Simd::Bits;
-  /// Widening them beforehand then wins from about 28 k on, as it does when timed.
-  static constexpr double cost = 1;
+  static constexpr double cost = 0.72;
 
   static Bits add(Bits sums, Bits a, Bits b, bool /*first*/) {
     return HalfRuns<Simd, A, B>::add(sums, a, b);
