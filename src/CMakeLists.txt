@@ -155,10 +155,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables$<SEMICOLON>-fno-dwarf2-cfi-asm>)
   # Aligning the loops is enough.
   target_compile_options(tilemul_objects PRIVATE -falign-jumps=1)
-  # An address that is spilled to a vector register takes a turn of the FMAs' own ports.
+  # An address that is spilled to a vector or mask register waits its turn behind the FMAs.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     set_property(SOURCE cpu/isa/avx512/floats.cpp APPEND PROPERTY COMPILE_OPTIONS
-                 -mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec)
+                 -mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec
+                 -ffixed-k0 -ffixed-k2 -ffixed-k3 -ffixed-k4 -ffixed-k5 -ffixed-k6 -ffixed-k7)
   endif()
   # Otherwise the tiles that need nearly every register move or spill sums within their loops.
   set_property(SOURCE cpu/isa/avx512/floats.cpp cpu/isa/avx512/words.cpp

@@ -42,6 +42,38 @@ cpu::Request serial_request(const Options& options, const cpu::Isa& isa,
   return request;
 }
 
+/// Returns an operand's first block, and notes in `offsets` how far the others are from it.
+[[gnu::always_inline]] inline const std::byte* locate(const BlockPlaces& places, Index count,
+                                                      const char* name,
+                                                      cpu::BlockOffsets& offsets) {
+  const auto require_listed = [&](Index listed) {
+    if (listed < count)
+      fail(name, " lists ", listed, " blocks but count is ", count, "; list them all");
+  };
+  if (count == 0) return nullptr;
+  if (!places.addresses.empty()) {
+    require_listed(std::ssize(places.addresses));
+    for (Index block = 0; block < count; ++block) {
+      if (places.addresses[block] == nullptr)
+        fail("block ", block, " of ", name, " is a null pointer; pass its data");
+    }
+    static_assert(sizeof(void*) == sizeof(Index));
+    offsets.listed = std::as_bytes(places.addresses).data();
+    offsets.origin = reinterpret_cast<Index>(places.addresses[0]);
+    return static_cast<const std::byte*>(places.addresses[0]);
+  }
+  if (places.base == nullptr)
+    fail(name, " has no blocks but count is ", count, "; say where they are");
+  if (places.offsets.empty()) {
+    offsets.stride = places.stride;
+  } else {
+    require_listed(std::ssize(places.offsets));
+    offsets.listed = std::as_bytes(places.offsets).data();
+    offsets.origin = places.offsets[0];
+  }
+  return static_cast<const std::byte*>(places.base) + offsets.origin;
+}
+
 }  // namespace
 
 /// Some blocks joined along K, and the plan for their product.
@@ -108,50 +140,41 @@ Index BlockProduct::workspace_bytes(Index most_blocks) const {
   return most;
 }
 
-[[gnu::always_inline]] inline BlockProduct::Located BlockProduct::locate(const BlockPlaces& places,
-                                                                         Index count,
-                                                                         const char* name) {
-  const auto require_listed = [&](Index listed) {
-    if (listed < count)
-      fail(name, " lists ", listed, " blocks but count is ", count, "; list them all");
-  };
-  if (count == 0) return {};
-  if (!places.addresses.empty()) {
-    require_listed(std::ssize(places.addresses));
-    for (Index block = 0; block < count; ++block) {
-      if (places.addresses[block] == nullptr)
-        fail("block ", block, " of ", name, " is a null pointer; pass its data");
-    }
-    static_assert(sizeof(void*) == sizeof(Index));
-    return {
-        static_cast<const std::byte*>(places.addresses[0]),
-        {std::as_bytes(places.addresses).data(), reinterpret_cast<Index>(places.addresses[0]), 0}};
-  }
-  if (places.base == nullptr)
-    fail(name, " has no blocks but count is ", count, "; say where they are");
-  const auto* const base = static_cast<const std::byte*>(places.base);
-  if (places.offsets.empty()) return {base, {nullptr, 0, places.stride}};
-  require_listed(std::ssize(places.offsets));
-  return {base + places.offsets[0], {std::as_bytes(places.offsets).data(), places.offsets[0], 0}};
-}
-
 void BlockProduct::run(Index count, const BlockPlaces& a, const BlockPlaces& b, void* c,
                        std::span<std::byte> workspace) const {
+  const auto is_strided = [](const BlockPlaces& places) {
+    return usually(places.base != nullptr) &&
+           usually((places.offsets.size() | places.addresses.size()) == 0);
+  };
+  // The checks of any other call cost a single small block a tenth of its time.
+  if (usually(cpu::DefaultFloatModes::are_set()) && is_strided(a) && is_strided(b) &&
+      usually(c != nullptr) && usually(count > 0) && usually(in_place_.takes(count)) &&
+      usually(!has_device_ranges())) {
+    in_place_.run({count, {nullptr, 0, a.stride}, {nullptr, 0, b.stride}},
+                  static_cast<const std::byte*>(a.base), static_cast<const std::byte*>(b.base),
+                  static_cast<std::byte*>(c));
+  } else {
+    check_and_run(count, a, b, c, workspace.data(), workspace.size());
+  }
+}
+
+[[gnu::noinline]] void BlockProduct::check_and_run(Index count, const BlockPlaces& a,
+                                                   const BlockPlaces& b, void* c, std::byte* workspace, std::size_t bytes) const {
+  const cpu::DefaultFloatModes modes;
   if (count < 0) fail("count is ", count, "; use 0 or more");
-  const Located left = locate(a, count, "a");
-  const Located right = locate(b, count, "b");
+  cpu::BlockList blocks{count, {}, {}};
+  const std::byte* const left = locate(a, count, "a", blocks.a);
+  const std::byte* const right = locate(b, count, "b", blocks.b);
   if (c == nullptr && c_.shape()[0] > 0 && c_.shape()[1] > 0)
     fail("c is a null pointer; pass its data");
   if (has_device_ranges()) [[unlikely]]
-    require_all_on_host(left.first, right.first, c, nullptr);
-  const cpu::BlockList blocks{count, left.offsets, right.offsets};
-  const cpu::DefaultFloatModes modes;
+    require_all_on_host(left, right, c, nullptr);
   if (in_place_.takes(count)) [[likely]] {
     auto* const sums = static_cast<std::byte*>(c);
     // With no blocks the kernels only apply beta, and any address will do.
-    in_place_.run(blocks, count > 0 ? left.first : sums, count > 0 ? right.first : sums, sums);
+    in_place_.run(blocks, count > 0 ? left : sums, count > 0 ? right : sums, sums);
   } else {
-    join_and_multiply(blocks, left.first, right.first, c, workspace);
+    join_and_multiply(blocks, left, right, c, {workspace, bytes});
   }
 }
 

@@ -18,15 +18,10 @@ class BlockProduct {
   void finish(const void* c, const Tensors& tensors) const;
 
  private:
-  /// An operand's first block, and how far the others are from it.
-  struct Located {
-    const std::byte* first;
-    cpu::BlockOffsets offsets;
-  };
-
   struct Joined;
 
-  static Located locate(const BlockPlaces& places, Index count, const char* name);
+  void check_and_run(Index count, const BlockPlaces& a, const BlockPlaces& b, void* c,
+                     std::byte* workspace, std::size_t bytes) const;
   void join_and_multiply(const cpu::BlockList& blocks, const std::byte* a, const std::byte* b,
                          void* c, std::span<std::byte> workspace) const;
 

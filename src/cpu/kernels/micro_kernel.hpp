@@ -206,8 +206,13 @@ template <class Tile, class Reader>
     reader.aim(a + inputs.blocks->a[block], b + inputs.blocks->b[block]);
   }
   if (inputs.finish == nullptr) return;
-  tile.add_scaled(static_cast<typename Tile::Scalar>(inputs.finish->beta),
-                  {target, walk.out_stride});
+  const Rows old{target, walk.out_stride};
+  // Some cores have pipes for additions beside those of the FMAs.
+  if (std::bit_cast<std::uint64_t>(inputs.finish->beta) == std::bit_cast<std::uint64_t>(1.0)) {
+    tile.add(old);
+  } else {
+    tile.add_scaled(static_cast<typename Tile::Scalar>(inputs.finish->beta), old);
+  }
 }
 
 /// A `MicroKernel` for at most one chunk, with no inputs but blocks and beta if it `Reduces`. It is

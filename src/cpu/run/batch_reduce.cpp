@@ -7,7 +7,7 @@
 namespace tilemul::cpu {
 
 BatchReduce::BatchReduce(const Problem& block, const Request& request)
-    : finish_{.beta = block.beta} {
+    : finish_{.beta = block.beta}, inputs_{.finish = block.beta != 0 ? &finish_ : nullptr} {
   if (block.empty() || block.k == 0 || !is_readable(block, Role::a) ||
       block.summation != Summation::floats || !block.c.rows_contiguous())
     return;

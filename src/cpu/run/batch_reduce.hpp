@@ -9,13 +9,15 @@ class BatchReduce {
  public:
   /// `block` is the product of one pair of blocks.
   BatchReduce(const Problem& block, const Request& request);
+  BatchReduce(BatchReduce&&) = delete;
 
   [[nodiscard]] bool takes(Index count) const { return count <= most_blocks_; }
 
   /// `a` and `b` are the first blocks. It runs under the default float modes.
   [[gnu::always_inline]] void run(const BlockList& blocks, const std::byte* a, const std::byte* b,
                                   std::byte* c) const {
-    const BlockInputs inputs{.finish = finish_.beta != 0 ? &finish_ : nullptr, .blocks = &blocks};
+    BlockInputs inputs = inputs_;
+    inputs.blocks = &blocks;
     const bool is_short = blocks.count > 0 && blocks.count <= most_short_blocks_;
     (is_short ? short_cover_ : cover_).run(walk_, a, b, c, &inputs);
   }
@@ -25,6 +27,8 @@ class BatchReduce {
   /// As many as make one chunk, if there are kernels for that.
   Index most_short_blocks_ = 0;
   Finish finish_;
+  /// Copying these is faster than clearing them.
+  BlockInputs inputs_;
   Walk walk_{};
   Cover cover_{};
   Cover short_cover_{};
