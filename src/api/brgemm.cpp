@@ -159,7 +159,8 @@ void BlockProduct::run(Index count, const BlockPlaces& a, const BlockPlaces& b, 
 }
 
 [[gnu::noinline]] void BlockProduct::check_and_run(Index count, const BlockPlaces& a,
-                                                   const BlockPlaces& b, void* c, std::byte* workspace, std::size_t bytes) const {
+                                                   const BlockPlaces& b, void* c,
+                                                   std::byte* workspace, std::size_t bytes) const {
   const cpu::DefaultFloatModes modes;
   if (count < 0) fail("count is ", count, "; use 0 or more");
   cpu::BlockList blocks{count, {}, {}};

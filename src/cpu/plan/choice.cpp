@@ -15,6 +15,8 @@ namespace {
 constexpr Index largest_extent = 65536;
 /// What a shallow kernel saves for each sum, as multiply-adds of f32.
 constexpr double tile_setup = 8;
+/// The same for a row of A whose terms it does not need.
+constexpr double row_packing = 600;
 
 /// bf16's dot instructions round in their own way, so the choice depends on the types alone, except
 /// that `repeatable` spares a row or two the packing of the other operand.
@@ -192,13 +194,11 @@ class Chooser {
     double least = std::numeric_limits<double>::infinity();
     set_.for_each_kernel([&](const Kernel& kernel) {
       if (!kernel.takes_words() || !accepts_words(kernel)) return;
-      // That one widens both operands in every tile, which over many tiles costs more than packing.
-      if (kernel.micro == nullptr && p_.k > 32 && p_.m > 16 && real(p_.m) * real(p_.n) > 65536)
-        return;
       const KernelCosts costs(p_, kernel);
       const double setup = kernel.unit == nullptr ? tile_setup / real(p_.k) : 0;
+      const double packing = kernel.always_has_terms ? row_packing / real(p_.k) / real(p_.n) : 0;
       const double multiply =
-          can_be_shallow(p_, kernel) ? kernel.multiply_cost : costs.multiply + setup;
+          can_be_shallow(p_, kernel) ? kernel.multiply_cost : costs.multiply + setup + packing;
       if (const double cost = (real(p_.m) * multiply) + costs.b; cost < least) {
         least = cost;
         cheapest = &kernel;

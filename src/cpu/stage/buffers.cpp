@@ -1,6 +1,8 @@
 // Sizing the staging buffers.
 #include "cpu/stage/buffers.hpp"
 
+#include <utility>
+
 #include "cpu/stage/dequantize.hpp"
 
 namespace tilemul::cpu {
@@ -39,7 +41,13 @@ StagingBuffers::StagingBuffers(const Problem& problem, const KernelSet& set, con
   };
   const auto parameters = [](Index values) { return spread_stride(values * word_bytes); };
   const Index rows = std::min(problem.m, decoded_rows);
-  if (kernel.a != AFormat::floats) a_codes = reserve(rows, parameters(depth));
+  if (kernel.a != AFormat::floats) {
+    a_bytes = reserve(std::min(problem.m, transposed_rows), round_up(depth, cache_line));
+    // No A needs both.
+    const Index end = std::exchange(bytes, a_bytes.offset);
+    a_codes = reserve(rows, parameters(depth));
+    bytes = std::max(bytes, end);
+  }
   if (!kernel.takes_words()) {
     if (!stages_b) return;
     b_row_stride = in_panels ? set.main_columns() * set.element()

@@ -29,6 +29,8 @@ struct PackedA {
 /// A is made ready for its packer this many rows at a time, so that a transposed one is read in
 /// whole cache lines.
 inline constexpr Index decoded_rows = 16;
+/// Bytes of A that lie along M are transposed a cache line at a time.
+inline constexpr Index transposed_rows = cache_line;
 
 /// The buffers for one block of B, and for what the packers work with.
 struct StagingBuffers {
@@ -41,6 +43,7 @@ struct StagingBuffers {
   Buffer column_terms;
   Buffer b_scales;
   Buffer b_zero_points;
+  Buffer a_bytes{};
   Buffer a_codes;
   Buffer a_scales;
   Buffer a_zero_points;

@@ -97,6 +97,16 @@ void Stager::copy_codes(Type type, const Source& a, Range rows, Rows target) con
   }
 }
 
+Rows Stager::bytes_of_a(Type type, const Source& a, Range rows, Index first) const {
+  if (a.layout.type == type && a.layout.rows_contiguous()) return in_place(a, first, depth_.begin);
+  const bool transposes = a.layout.type == type && a.layout.columns_contiguous();
+  const Index height = transposes ? transposed_rows : decoded_rows;
+  const Rows buffer = (transposes ? buffers_.a_bytes : buffers_.a_codes).in(scratch_);
+  const Index done = (first - rows.begin) & (height - 1);
+  if (done == 0) copy_codes(type, a, rows.slice(first, height), buffer);
+  return buffer.at(done, 0);
+}
+
 void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Rows target) const {
   const Type bytes = a.layout.type == Type::u8 ? Type::u8 : Type::i8;
   const Scaling& scaling = problem_.attributes.a;
@@ -120,11 +130,8 @@ void Stager::pack_integers(const Pointers& item, const Source& a, Range rows, Ro
       blocks.columns = 1;
       return stage_elements(passes_, blocks, some, groups, buffer.in(scratch_));
     };
-    const bool is_ready = a.layout.type == bytes && a.layout.rows_contiguous();
-    const Rows codes = is_ready ? in_place(a, first, depth_.begin) : buffers_.a_codes.in(scratch_);
-    if (!is_ready) copy_codes(bytes, a, some, codes);
-    kernel_.pack_a({codes, some.size(), bytes == Type::u8, kernel_.step, segments,
-                    by_group(scales, buffers_.a_scales),
+    kernel_.pack_a({bytes_of_a(bytes, a, rows, first), some.size(), bytes == Type::u8, kernel_.step,
+                    segments, by_group(scales, buffers_.a_scales),
                     by_group(blocks_of(problem_, scaling.zero_point, item), buffers_.a_zero_points),
                     static_cast<std::int32_t>(b_zero_point) + kernel_.b_offset,
                     target.at(first - rows.begin, 0)});

@@ -46,6 +46,8 @@ class Stager {
   void cut(Range depth);
   void pack_a(const Pointers& item, Range rows, Rows target) const;
   const std::byte* stage_words(const Pointers& item, Range columns);
+  /// The `decoded_rows` of `rows` from `first` on, which must be asked for in order.
+  [[nodiscard]] Rows bytes_of_a(Type type, const Source& a, Range rows, Index first) const;
   void pack_integers(const Pointers& item, const Source& a, Range rows, Rows target) const;
   void copy_codes(Type type, const Source& a, Range rows, Rows target) const;
   void pack_b(const std::byte* b, Range columns, Rows words) const;

@@ -12,6 +12,14 @@ namespace tilemul::cpu {
 
 using ByteTable = std::array<std::uint8_t, 16>;
 
+/// The sixteen entries from n on move bytes down by n places, and fill the rest with zeros.
+inline constexpr auto shifts_down = [] {
+  std::array<std::byte, 48> places{};
+  for (unsigned place = 0; place < places.size(); ++place)
+    places[place] = static_cast<std::byte>(place < 16 ? place : 0x80);
+  return places;
+}();
+
 template <class Entry>
 consteval ByteTable byte_table(const Entry& entry) {
   ByteTable table{};

@@ -89,30 +89,44 @@ typename Simd::Vector decode_lanes(const std::byte* source, Index stride, Index 
   return decoded(gathered);
 }
 
-/// `count` bytes, then zeros. Nothing beyond them is read.
+/// Calls `use` with a function that loads `count` bytes, then zeros. It reads nothing beyond them,
+/// or further back than `before`.
 template <class Simd, int Width>
-VectorOf<std::uint8_t, Width> load_codes(const std::byte* from, Index count) {
-  VectorOf<std::uint8_t, Width> codes;
+[[gnu::always_inline]] inline auto with_loader_of_codes(Index count, Index before,
+                                                        const auto& use) {
+  const auto first_of = [](const auto& loaded) __attribute__((always_inline)) {
+    return read<VectorOf<std::uint8_t, Width>>(reinterpret_cast<const std::byte*>(&loaded));
+  };
   if constexpr (MasksBytes<Simd>) {
-    const auto loaded = Simd::load_bytes(from, count);
-    std::memcpy(&codes, &loaded, Width);
-  } else if (MasksLanes<Simd> && count >= word_bytes) {
-    // Whole words are masked, and the last few bytes are read from further back.
-    using Bits = typename Simd::Bits;
-    Bits lanes;
-    TILEMUL_EACH (lane, Simd::lanes) lanes[lane] = lane;
-    const auto words = static_cast<std::uint32_t>(count >> 2);
-    const auto last = static_cast<std::uint32_t>(
-        std::uint64_t{read<std::uint32_t>(from + count - word_bytes)} >> (32 - (8 * (count & 3))));
-    const Bits loaded = lanes == words ? Bits{} + last : Bits(Simd::load_first(from, words));
-    std::memcpy(&codes, &loaded, Width);
+    return use([&](const std::byte* from) { return first_of(Simd::load_bytes(from, count)); });
   } else {
-    const std::array loaded{load_few(from, std::min<Index>(count, 16)),
-                            load_few(from + 16, count - 16)};
-    const auto joined = __builtin_shufflevector(loaded[0], loaded[1], 0, 1, 2, 3);
-    std::memcpy(&codes, &joined, Width);
+    using Half = VectorOf<std::uint64_t, 2>;
+    const auto joined = [](Half low, Half high) __attribute__((always_inline)) {
+      return __builtin_bit_cast(VectorOf<std::uint8_t, 32>,
+                                __builtin_shufflevector(low, high, 0, 1, 2, 3));
+    };
+    if constexpr (sizeof(typename Simd::Vector) == 32) {
+      // Each half is read from further back, and shifted down.
+      const Index back = std::max<Index>(16 - count, 0);
+      const auto shifts =
+          joined(read<Half>(&shifts_down[back]), read<Half>(&shifts_down[32 - count]));
+      if (usually(before >= back)) {
+        return use([&](const std::byte* from) {
+          const auto halves = joined(read<Half>(from - back), read<Half>(from + count - 16));
+          return first_of(Simd::lookup(halves, shifts));
+        });
+      }
+    }
+    return use([&](const std::byte* from) {
+      return first_of(joined(load_few(from, std::min<Index>(count, 16)), Half{}));
+    });
   }
-  return codes;
+}
+
+template <class Simd, int Width>
+VectorOf<std::uint8_t, Width> load_codes(const std::byte* from, Index count, Index before = 0) {
+  return with_loader_of_codes<Simd, Width>(count, before,
+                                           [&](const auto& load) { return load(from); });
 }
 
 /// f64 to f32, rounding towards zero and setting the last bit if anything was lost. A second

@@ -67,20 +67,17 @@ class APack {
       const unsigned place = byte / bytes;
       return (((place & 8U) + traits_of(Format).order[place % 8]) * bytes) + (byte % bytes);
     });
-    Sums sums{};
-    for (int k = 0; k < segment.depth; k += width) {
-      const int first = k == 0 ? segment.skipped : 0;
-      const int end = std::min(segment.depth - k, width);
-      Elements values = widened(load(from + k, end) ^ flip, zero_point);
-      if (first > 0 || end < width) values = only(values, first, end);
+    Bits codes{};
+    Bits neighbours{};
+    const auto take = [&](int k, int end, Elements values) {
       if constexpr (bytes == 2) {
-        sums.codes += Simd::add_half_products(Bits{}, Bits(values), Bits{} + 0x0001'0001U);
+        codes = Simd::add_half_products(codes, Bits(values), Bits{} + 0x0001'0001U);
         if (Crossed)
-          sums.neighbours += Simd::add_half_products(Bits{}, Bits(values), Bits(values) >> 16U);
+          neighbours = Simd::add_half_products(neighbours, Bits(values), Bits(values) >> 16U);
       } else {
         const Bytes ones = Bytes{} + 1;
-        sums.codes += Simd::add_halves(Format == AFormat::u8 ? Simd::multiply_pairs(values, ones)
-                                                             : Simd::multiply_pairs(ones, values));
+        codes += Simd::add_halves(Format == AFormat::u8 ? Simd::multiply_pairs(values, ones)
+                                                        : Simd::multiply_pairs(ones, values));
       }
       const bool is_in_order = traits_of(Format).type.has_value();
       const Bytes ordered =
@@ -90,26 +87,30 @@ class APack {
       } else {
         Simd::store(to + (k * bytes), Vector(ordered));
       }
+    };
+    for (int k = 0, first = segment.skipped; k < segment.depth; k += width, first = 0) {
+      for (; first == 0 && k + width <= segment.depth; k += width)
+        take(k, width, values_of(read<Codes>(from + k), flip, zero_point));
+      const int end = std::min(segment.depth - k, width);
+      if (end == 0) break;
+      const Codes some = load_codes<Simd, width>(from + k, end, segment.first + k);
+      take(k, end, only(values_of(some, flip, zero_point), first, end));
     }
-    return sums;
+    return {codes, neighbours};
   }
 
-  static Elements widened(Codes codes, int zero_point) {
+  static Elements values_of(Codes codes, std::uint8_t flip, int zero_point) {
     if constexpr (bytes == 1) {
-      return codes;
+      return codes ^ flip;
     } else {
-      return Elements(__builtin_convertvector(VectorOf<std::int8_t, width>(codes),
-                                              VectorOf<std::int16_t, width>)) -
-             static_cast<Element>(zero_point);
+      // Unlike a conversion, this is one instruction with g++.
+      const Codes moved = codes ^ static_cast<std::uint8_t>(flip ^ 0x80U);
+      return [&]<int... Byte>(std::integer_sequence<int, Byte...>) {
+        return Elements(
+            __builtin_shufflevector(moved, Codes{}, (Byte % 2 * width) + (Byte / 2)...));
+      }(std::make_integer_sequence<int, 2 * width>()) -
+             static_cast<Element>(zero_point + 128);
     }
-  }
-
-  static Codes load(const std::byte* from, int count) {
-    if (count < width) [[unlikely]]
-      return load_codes<Simd, width>(from, count);
-    Codes codes;
-    std::memcpy(&codes, from, width);
-    return codes;
   }
 
   static Elements only(Elements values, int first, int end) {

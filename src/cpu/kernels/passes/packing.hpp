@@ -25,19 +25,25 @@ template <class Simd, class Code, bool Tail>
   constexpr int depth = word_bytes / sizeof(Code);
   using Codes = VectorOf<Code, depth * Simd::lanes>;
   using Halves = VectorOf<std::uint16_t, 2 * Simd::lanes>;
+  constexpr Index size = sizeof(Code);
   Codes rows[depth];
-  TILEMUL_EACH (k, depth) {
-    const std::byte* const codes = source.at(k, column * sizeof(Code)).data;
-    // The runs are too short for the hardware to see the next ones coming.
-    prefetch<Into::l2>(codes, 8 * source.stride);
-    rows[k] = Codes(
-        dealt<Simd, depth>(Tail ? Bits(load_codes<Simd, sizeof(Bits)>(codes, count * sizeof(Code)))
-                                : Bits(Simd::load(codes))));
+  const auto load_rows = [&](const auto& load) __attribute__((always_inline)) {
+    TILEMUL_EACH (k, depth) {
+      const std::byte* const codes = source.at(k, column * size).data;
+      // The runs are too short for the hardware to see the next ones coming.
+      prefetch<Into::l2>(codes, 8 * source.stride);
+      rows[k] = Codes(dealt<Simd, depth>(Bits(load(codes))));
+    }
+  };
+  if constexpr (Tail) {
+    with_loader_of_codes<Simd, sizeof(Bits)>(count * size, column * size, load_rows);
+  } else {
+    load_rows([](const std::byte* codes) { return Simd::load(codes); });
   }
   const Rows target = panels.at(column / panel_width, (column & (panel_width - 1)) * word_bytes);
   const auto store = [&](int vector, Halves values) {
     const int first = vector * Simd::lanes;
-    if (Tail && first >= std::max(round_up(count, panel_width), Index{panel_width})) return;
+    if (Tail && first >= panel_width && round_down(first, panel_width) >= count) return;
     Simd::store(target.at(first / panel_width, first % panel_width * word_bytes).data,
                 typename Simd::Vector(values));
   };
@@ -58,14 +64,24 @@ template <class Simd, class Code>
 [[gnu::flatten]] void pack_rows(Rows source, Index words, Index columns, Rows panels) {
   constexpr Index depth = word_bytes / sizeof(Code);
   constexpr Index width = depth * Simd::lanes;
-  const Index padded = round_up(columns, panel_width);
-  for (; words > 0; --words, source = source.at(depth, 0), panels.data += word_row_bytes) {
-    Index column = 0;
-    for (; column + width <= columns; column += width)
-      pack_word_row<Simd, Code, false>(source, column, width, panels);
-    // Vectors that are narrower than a panel may take several turns to fill it with zeros.
-    for (; column < padded; column += width)
-      pack_word_row<Simd, Code, true>(source, column, std::max<Index>(columns - column, 0), panels);
+  const Index whole = round_down(columns, width);
+  const auto each_word = [&](const auto& pack) {
+    Rows from = source;
+    Rows to = panels;
+    for (Index left = words; left > 0; --left, from = from.at(depth, 0), to.data += word_row_bytes)
+      pack(from, to);
+  };
+  if (whole > 0) {
+    each_word([&](Rows from, Rows to) {
+      for (Index column = 0; column < whole; column += width)
+        pack_word_row<Simd, Code, false>(from, column, width, to);
+    });
+  }
+  // Vectors that are narrower than a panel may take several turns to fill it with zeros.
+  for (Index column = whole; column < round_up(columns, panel_width); column += width) {
+    const Index count = std::max<Index>(columns - column, 0);
+    each_word(
+        [&](Rows from, Rows to) { pack_word_row<Simd, Code, true>(from, column, count, to); });
   }
 }
 

@@ -116,13 +116,13 @@ class DotReader {
     }
     const auto take = [&]<bool Tail>(Index k) __attribute__((always_inline)) {
       const auto row = [&](int r) {
-        return Runs::template a<Tail>(a_ + (r * a_row_stride_) + (k * Runs::a_bytes), depth - k);
+        return Runs::template a<Tail>(a_ + (r * a_row_stride_) + (k * Runs::a_bytes), depth - k, k);
       };
       outer_product<Height, Count + int{Runs::moves_b}>(
           row,
           [&](int c) {
             return c < Count ? shared_by<Simd, Height>(Runs::template b<Tail>(
-                                   columns[c % Count] + (k * Runs::b_bytes), depth - k))
+                                   columns[c % Count] + (k * Runs::b_bytes), depth - k, k))
                              : decltype(row(0)){};
           },
           [&](int r, int c, auto a, auto b) {

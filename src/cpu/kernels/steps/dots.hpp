@@ -53,7 +53,7 @@ struct HalfStep : WordByWord<HalfStep<Simd>, Simd, 4> {
 template <class Simd, Type A, Type B>
 struct SplitStep : WordByWord<SplitStep<Simd, A, B>, Simd, 2> {
   using Bits = typename Simd::Bits;
-  static constexpr double cost = 0.72;
+  static constexpr double cost = 0.87;
 
   static Bits add(Bits sums, Bits a, Bits b, bool /*first*/) {
     return HalfRuns<Simd, A, B>::add(sums, a, b);

@@ -1,5 +1,5 @@
 // The products of a run of k of one row and one column, which fills a vector. With `Tail`, a run
-// has only `count` k.
+// has only `count` k, after the `before` that were taken earlier.
 #pragma once
 
 #include "cpu/kernels/codecs/wide.hpp"
@@ -14,13 +14,13 @@ struct FloatRuns {
   static constexpr bool moves_b = false;
 
   template <bool Tail, Encoding Of = native_encoding<Simd>>
-  [[gnu::always_inline]] static Sum a(const std::byte* run, Index count) {
+  [[gnu::always_inline]] static Sum a(const std::byte* run, Index count, Index /*before*/ = 0) {
     if constexpr (Tail) return decode_lanes<Simd, Of>(run, encoded_bytes(Of), count);
     return decode_vector<Simd, Of>(run);
   }
   template <bool Tail>
-  [[gnu::always_inline]] static Sum b(const std::byte* run, Index count) {
-    return a<Tail, From>(run, count);
+  [[gnu::always_inline]] static Sum b(const std::byte* run, Index count, Index before = 0) {
+    return a<Tail, From>(run, count, before);
   }
   static Sum add(Sum sum, Sum row, Sum column) { return Simd::fma(row, column, sum); }
 };
@@ -34,13 +34,14 @@ struct StoredRuns {
   static constexpr bool moves_b = false;
 
   template <bool Tail>
-  [[gnu::always_inline]] static Bits a(const std::byte* run, Index count) {
-    if constexpr (Tail) return Bits(load_codes<Simd, sizeof(Bits)>(run, count * Bytes));
+  [[gnu::always_inline]] static Bits a(const std::byte* run, Index count, Index before = 0) {
+    if constexpr (Tail)
+      return Bits(load_codes<Simd, sizeof(Bits)>(run, count * Bytes, before * Bytes));
     return Bits(Simd::load(run));
   }
   template <bool Tail>
-  [[gnu::always_inline]] static Bits b(const std::byte* run, Index count) {
-    return a<Tail>(run, count);
+  [[gnu::always_inline]] static Bits b(const std::byte* run, Index count, Index before = 0) {
+    return a<Tail>(run, count, before);
   }
 };
 
