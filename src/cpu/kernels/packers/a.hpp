@@ -17,9 +17,9 @@ class APack {
     // Flipping its top bit moves a code by 128, from one sign to the other.
     const bool flips = job.is_unsigned != (Format == AFormat::u8);
     const int moved = 128 * (int{Format == AFormat::u8} - int{job.is_unsigned});
-    for (Index row = 0; row < job.rows; ++row) {
-      std::byte* terms = job.target.at(row, terms_offset).data;
-      for (const Segment segment : segments) {
+    Index term = terms_offset;
+    for (const Segment segment : segments) {
+      for (Index row = 0; row < job.rows; ++row) {
         const auto parameter = [&](Rows groups) {
           if (groups.data == nullptr) return 0.0F;
           return read<float>(groups.at(row, segment.a_group * word_bytes).data);
@@ -37,10 +37,11 @@ class APack {
             static_cast<std::int32_t>((static_cast<std::uint32_t>(job.b_zero_point) * minus_sum) -
                                       crossed),
             static_cast<float>(minus_sum), -lacking};
+        std::byte* const terms = job.target.at(row, term).data;
         std::memcpy(terms, &made, sizeof made / 2);
         if (term_bytes == sizeof made) std::memcpy(terms, &made, sizeof made);
-        terms += term_bytes;
       }
+      term += term_bytes;
     }
   }
 
