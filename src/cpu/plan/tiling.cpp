@@ -201,7 +201,12 @@ std::optional<Tiling> share_evenly(const Problem& problem, const KernelSet& set,
       blocking.kernel->access == Access::dot)
     product = Rates(problem, set, request.tuning, blocking).tile(problem.m, problem.n, problem.k);
   const double job = product * real(problem.batch);
-  const int workers = request.workers_for(job);
+  // The hardware's prefetches follow each strip on into the next worker's rows.
+  const Index strips = problem.batch > 1 || blocking.resident.empty()
+                           ? 1
+                           : ceil_div(problem.n, std::ssize(blocking.resident) * set.lanes);
+  const int workers = request.workers_for(
+      strips > 1 ? (job / 2) - (2 * real(strips) * request.tuning.border_cost) : job);
   const bool by_items =
       workers == 1 || problem.batch % workers == 0 || problem.batch >= 8 * Index{workers};
   const Index least_rows = blocking.b == Supply::staged ? rows_per_staging : set.main_rows;
