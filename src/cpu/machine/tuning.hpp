@@ -50,6 +50,8 @@ struct Tuning {
   Range prefetched_rows = {};
   /// The most columns of B that rows of A stream past with no prefetcher.
   Index unaided_columns = 0;
+  /// The most rows and columns of C together whose dense operands of floats come from L3 with none.
+  Index unaided_lines = 0;
   /// The longest rows of A that the hardware does not follow from beyond L2, against words.
   Index unfollowed_row_bytes = 0;
   /// A tile that takes no more k than this from memory fetches the next tile's columns into L1,

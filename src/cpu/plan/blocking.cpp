@@ -147,6 +147,7 @@ class Blocker : Sizing {
     // The plain kernel takes K in one piece.
     if (!is_main_ || p_.k <= chunk_depth) return true;
     if (2 * width <= made_.columns) deepen(width);
+    if (is_followed_unaided()) made_.prefetch_a = made_.prefetch_b = false;
     // Panels that are read across lose nothing by a shallow block, which then fits L1.
     if (p_.m <= max_tile_rows && p_.b.layout == Layout::row_panels) {
       made_.depth = chunk_depth / 4;
@@ -292,6 +293,18 @@ class Blocker : Sizing {
     return is_main_ && a_usable_ && p_.a.columns_contiguous() && p_.k > shallow_depth &&
            made_.nest == Nest::wide_blocks && p_.a.column_stride % (4 * cache_line) != 0 &&
            real(p_.m) * real(p_.k * element_) <= real(most_bytes);
+  }
+
+  /// Whether a small C has operands that come from L3 in a few long runs.
+  [[nodiscard]] bool is_followed_unaided() const {
+    const auto is_dense = [](const MatrixLayout& operand, Index lines) {
+      return operand.rows_contiguous() || (operand.columns_contiguous() &&
+                                           operand.column_stride <= 2 * lines * operand.row_stride);
+    };
+    const Index lines = p_.m + p_.n;
+    return lines <= tuning_.unaided_lines && is_dense(p_.a, p_.m) &&
+           is_dense(p_.b.transposed(), p_.n) &&
+           real(p_.batch) * real(p_.k) * real(lines * element_) <= real(2 * tuning_.far_bytes());
   }
 
   /// A narrow B leaves room for several chunks at once, so that each row is read in longer runs.

@@ -144,10 +144,7 @@ class Streamer : Sizing {
     if (is_main_ && is_swept_behind_prefetcher(p_, set_, tuning_)) return sweep_behind_prefetcher();
     const bool is_far = b_is_far(p_, tuning_);
     const bool is_unaided = is_swept_unaided(p_, set_, tuning_);
-    // The block does not stay in L1, and a narrower tile passes over it less often.
-    if (is_unaided && tuning_.unaided_depth == chunk_depth && p_.m > 2 * set_.main_rows &&
-        p_.k >= 16 && kernel_.height(made_.vectors - 1) > set_.main_rows)
-      --made_.vectors;
+    if (is_unaided) made_.vectors = unaided_vectors();
     if (fits_two_caches(p_, set_, tuning_)) {
       // With few k, setting up each block and tile would take a good part of the time.
       if (is_main_ && p_.k <= chunk_depth / 2 && stores_directly(p_, kernel_) &&
@@ -162,11 +159,21 @@ class Streamer : Sizing {
     made_.depth_first = false;
     made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
     if (is_unaided) {
-      made_.depth = is_far || set_.half == nullptr ? chunk_depth / 4 : tuning_.unaided_depth;
+      made_.depth = is_far ? chunk_depth / 4 : tuning_.unaided_depth;
+      if (set_.half == nullptr) made_.depth = chunk_depth / (p_.m > 9 && !is_far ? 2 : 4);
     } else {
       sweep_in_short_turns(is_far);
     }
     return true;
+  }
+
+  [[nodiscard]] Index unaided_vectors() const {
+    // In 256 bits, a wider tile has more lines on their way.
+    if (set_.half == nullptr) return p_.m > 9 && p_.m <= 20 ? 3 : made_.vectors;
+    // The block does not stay in L1, and a narrower tile passes over it less often.
+    const bool narrows = tuning_.unaided_depth == chunk_depth && p_.m > 2 * set_.main_rows &&
+                         p_.k >= 16 && kernel_.height(made_.vectors - 1) > set_.main_rows;
+    return made_.vectors - Index{narrows};
   }
 
   /// Every pass over a small block fetches its share of the next, so memory is never idle.
@@ -219,8 +226,9 @@ class Streamer : Sizing {
 
   void supply_few_rows_of_a() {
     if ((a_usable_ && p_.a.rows_contiguous()) || broadcasts_across_rows()) return;
-    // Words are not taken depth first, so each tile packs A only once anyway.
-    const bool is_reused = !kernel_.takes_words() && p_.n > made_.columns;
+    // Otherwise each tile stages A only once, or in less time than a phase of its own would take.
+    const bool is_reused = made_.depth_first && p_.n > made_.columns &&
+                           real(p_.m) * real(p_.k * element_) > real(caches_.l1 / 4);
     made_.a = is_reused && a_can_be_shared() ? Supply::shared : Supply::staged;
     if (made_.a == Supply::shared) return;
     made_.depth_first = false;
