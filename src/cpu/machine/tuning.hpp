@@ -52,6 +52,10 @@ struct Tuning {
   Index unaided_columns = 0;
   /// The most rows and columns of C together whose dense operands of floats come from L3 with none.
   Index unaided_lines = 0;
+  /// Up to this K, blocks of floats lose more to the prefetcher's turns than they gain.
+  Index unfetched_depth = 64;
+  /// Whether a block of B that is about to be packed gains from the prefetcher, if L3 has it.
+  bool fetches_codes_from_l3 = true;
   /// The longest rows of A that the hardware does not follow from beyond L2, against words.
   Index unfollowed_row_bytes = 0;
   /// A tile that takes no more k than this from memory fetches the next tile's columns into L1,

@@ -194,7 +194,8 @@ class Blocker : Sizing {
         (kernel_.takes_words() && b_stays_in_place() ? 6 : 8) * tuning_.block_bytes();
     made_.columns = std::min(fitting(bits, depth * b_bits(), 64), most_columns(depth));
     const Index width = block_width();
-    const bool prefetch = !is_in_cache() && p_.k > shallow_depth;
+    const bool prefetch =
+        !is_in_cache() && p_.k > (is_main_ ? tuning_.unfetched_depth : shallow_depth);
     const bool is_direct = stores_directly(p_, kernel_);
     const bool is_plain =
         is_main_ && !prefetch && !has_epilogue_steps(p_) && suits_plain_kernel(p_, kernel_);
@@ -205,7 +206,8 @@ class Blocker : Sizing {
     const Index vectors = std::min(width / set_.lanes, kernel_.vectors);
     made_.rows = std::max(kernel_.height(), kernel_.height(vectors)) *
                  std::clamp<Index>(static_cast<Index>(work_per_call / work), 1, 64);
-    made_.prefetch_b = prefetch;
+    made_.prefetch_b = prefetch && (tuning_.fetches_codes_from_l3 || !kernel_.takes_words() ||
+                                    p_.b.layout != Layout::strided || b_is_far(p_, tuning_));
     choose_prefetch_of_a(prefetch, width);
     // The narrower tiles of a ragged block are taller, and a strip should hold whole ones of each.
     if (is_main_ && !is_plain && made_.nest == Nest::wide_blocks && vectors == kernel_.vectors &&
