@@ -30,6 +30,8 @@ constexpr double packing_overhead = 50;
 
 /// Reading a row of B that is shorter than a panel.
 constexpr double ragged_row_cost = 6;
+/// Transposing one k of fewer columns than a vector has lanes.
+constexpr double ragged_transpose_cost = 3;
 /// A column of a square of four by four.
 constexpr double square_column_cost = 2.5;
 /// Starting on a column, however short.
@@ -233,6 +235,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   } else {
     if (!kernel.takes_words()) multiply *= kernel.multiply_cost;
     lanes = lanes_across(kernel, set);
+    if (kernel.access == Access::columns && problem.n < lanes) b_run = ragged_transpose_cost;
     const double alone =
         multiply_cycles_in_tiles(multiply, problem, set, row, blocking, chunk_depth);
     multiply = multiply_cycles_in_tiles(multiply, problem, set, row, blocking, problem.k);
