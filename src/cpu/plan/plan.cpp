@@ -105,9 +105,9 @@ Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tu
                   const Blocking& blocking) {
   const double bytes = real(problem.m) * real(problem.n * set.element());
   if (!blocking.resident.empty()) return bytes > real(tuning.caches.l2) ? kibibyte : 0;
-  const bool waits =
-      problem.k < 16 && problem.n >= 4 * set.main_columns() && bytes > real(tuning.caches.l1);
-  return waits ? 4 * cache_line : 0;
+  if (problem.n < 4 * set.main_columns() || bytes <= real(tuning.caches.l1)) return 0;
+  if (problem.k < 16) return 4 * cache_line;
+  return problem.k <= 48 && bytes > real(tuning.far_bytes()) ? 6 * cache_line : 0;
 }
 
 /// Whether a tile lasts long enough for its rows of sums to arrive, or they have far to come.
