@@ -122,7 +122,8 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/conv
                     verify/diagnose.cpp verify/job.cpp verify/report.cpp verify/tensor_core_loss.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # The same goes for what these do at -O3 beyond -O2.
-set_property(SOURCE api/c/arguments.cpp api/c/brgemm.cpp api/c/status.cpp api/grouped_matmul.cpp
+set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp api/c/status.cpp
+                    api/grouped_matmul.cpp
                     cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/cover.cpp
                     cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp
                     cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
@@ -149,7 +150,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_property(SOURCE cpu/isa/avx2/floats.cpp cpu/isa/avx512/floats.cpp cpu/isa/generic.cpp
                APPEND PROPERTY COMPILE_OPTIONS -fno-tree-scev-cprop -fno-tree-pre -fno-gcse
                -fno-tree-slsr)
-  set_property(SOURCE cpu/isa/generic.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-thread-jumps)
+  set_property(SOURCE cpu/isa/avx2/words.cpp cpu/isa/avx512/words.cpp cpu/isa/generic.cpp
+               APPEND PROPERTY COMPILE_OPTIONS -fno-thread-jumps)
   # Only the functions that an exception can pass through need their unwinding tables.
   set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS
                $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables$<SEMICOLON>-fno-dwarf2-cfi-asm>)

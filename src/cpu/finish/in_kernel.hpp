@@ -15,7 +15,7 @@ bool finishes_in_kernel(const Problem& problem);
 /// one of quads has no epilogue.
 inline bool stores_directly(const Problem& problem, const Kernel& kernel) {
   return finishes_in_kernel(problem) &&
-         (kernel.access != Access::quads || sums_are_final(problem)) &&
+         (traits_of(kernel.access).finishes || sums_are_final(problem)) &&
          (problem.summation != Summation::exact || kernel.a != AFormat::floats || problem.k == 0);
 }
 

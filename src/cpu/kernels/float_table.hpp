@@ -104,6 +104,8 @@ struct FloatKernels : KernelList {
   consteval void add_others() {
     if constexpr (Shapes.transposing[0] > 0)
       add_one<Access::rows, Encoding::tf32, Shapes.decoding>();
+    if constexpr (!leaves_rare_to_half)
+      add_one<Access::columns, Encoding::tf32, Shapes.decoding_and_transposing>();
     for_each_narrow_type([&]<Type Of>() consteval {
       for (const bool is_scaled : {false, true}) {
         Kernel kernel = kernels[0];

@@ -34,6 +34,12 @@ enum class Access : std::uint8_t {
 struct AccessTraits {
   std::string_view name;
   bool runs_along_k;
+  /// Whether many rows of A pass over a few columns of B, rather than the other way round.
+  bool streams_a = false;
+  /// Whether its kernels apply a `Finish`.
+  bool finishes = true;
+  /// The columns in a vector; zero for one in each lane.
+  Index columns = 0;
 };
 
 /// Indexed by `Access`.
@@ -44,7 +50,7 @@ inline constexpr std::array<AccessTraits, 7> access_table{{
     {"columns", true},
     {"chunks", true},
     {"dot", true},
-    {"quads", true},
+    {.name = "quads", .runs_along_k = true, .streams_a = true, .finishes = false, .columns = 4},
 }};
 
 constexpr const AccessTraits& traits_of(Access access) {

@@ -158,7 +158,8 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
 }
 
 Index lanes_across(const Kernel& kernel, const KernelSet& set) {
-  return kernel.access == Access::quads ? 4 : set.lanes;
+  const Index columns = traits_of(kernel.access).columns;
+  return columns != 0 ? columns : set.lanes;
 }
 
 }  // namespace

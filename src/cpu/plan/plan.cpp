@@ -86,10 +86,9 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
   }
 }
 
-/// For the kernels that take sixteen runs along K at once: the rows of A for quads, and otherwise
-/// the columns of B.
+/// For the kernels that take sixteen runs along K at once, of the operand that streams.
 void pace_runs(Walk& walk, const Problem& problem, const Tuning& tuning, const Kernel& kernel) {
-  const bool of_a = kernel.access == Access::quads;
+  const bool of_a = traits_of(kernel.access).streams_a;
   const double run = real(problem.k) * real(size_of(problem.b.type));
   const Index runs = of_a ? problem.m : problem.n;
   const double stride = real(of_a ? problem.a.row_stride : problem.b.column_stride);

@@ -37,7 +37,8 @@ bool prefers_dots(const Problem& problem, const KernelSet& set, const Request& r
   const bool is_far =
       real(many) * real(problem.k * set.element()) > real(request.tuning.far_bytes());
   // Sixteen that share a set of L1 do no better.
-  const Index far_lines = aliases(problem.b.column_stride) ? 4 : 3;
+  const Index stride = problem.m > problem.n ? problem.a.row_stride : problem.b.column_stride;
+  const Index far_lines = aliases(stride) ? 4 : 3;
   return request.determinism == Determinism::repeatable && problem.a.rows_contiguous() &&
          problem.b.columns_contiguous() && problem.k >= least_dotted_depth(few, set) &&
          (few <= (is_far ? far_lines : max_tile_rows) || many <= 64);

@@ -21,7 +21,7 @@ class Streamer : Sizing {
 
  private:
   bool stream() {
-    if (kernel_.access == Access::quads) return stream_a();
+    if (traits_of(kernel_.access).streams_a) return stream_a();
     const Index most_rows =
         std::max(most_streamed_rows(p_, set_, tuning_), tuning_.streamed_passes * kernel_.height());
     if (kernel_.widens() || p_.m > most_rows) return false;
