@@ -157,7 +157,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables$<SEMICOLON>-fno-dwarf2-cfi-asm>)
   # Aligning the loops is enough.
   target_compile_options(tilemul_objects PRIVATE -falign-jumps=1)
-  # An address that is spilled to a vector or mask register waits its turn behind the FMAs.
+  # An address that is spilled to a vector or mask register waits its turn behind the FMAs. One
+  # mask is enough for the tails.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     set_property(SOURCE cpu/isa/avx512/floats.cpp APPEND PROPERTY COMPILE_OPTIONS
                  -mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec

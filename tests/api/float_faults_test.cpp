@@ -214,13 +214,18 @@ TEST(FloatModes, AKeptTinyProductIgnoresTheCallersRoundingToo) {
   const Tensor a = Tensor(Type::f32, {8, 8}).randomize(random);
   const Tensor kept = a.clone();
   const Tensor planned = a.clone();
+  const Tensor reduced = a.clone();
   const Tensor expected = expected_product(a, a, kept);
   const Plan plan(a, a, planned);
+  const Brgemm kernel(a, a, reduced);
+  const BlockPlaces block = at_stride(a.view().data(), 0);
   matmul(a, a, kept);
   std::fesetround(FE_UPWARD);
   matmul(a, a, kept);
   plan.run({a.view().data(), a.view().data(), planned.view().data()});
+  kernel.run(1, block, block, reduced.view().data());
   std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(reduced.difference_from(expected), "");
   EXPECT_EQ(kept.difference_from(expected), "");
   EXPECT_EQ(planned.difference_from(expected), "");
 }

@@ -300,8 +300,9 @@ class Blocker : Sizing {
   /// Whether a small C has operands that come from L3 in a few long runs.
   [[nodiscard]] bool is_followed_unaided() const {
     const auto is_dense = [](const MatrixLayout& operand, Index lines) {
-      return operand.rows_contiguous() || (operand.columns_contiguous() &&
-                                           operand.column_stride <= 2 * lines * operand.row_stride);
+      return operand.rows_contiguous() ||
+             (operand.columns_contiguous() &&
+              std::abs(operand.column_stride) <= 2 * lines * operand.row_stride);
     };
     const Index lines = p_.m + p_.n;
     return lines <= tuning_.unaided_lines && is_dense(p_.a, p_.m) &&

@@ -15,7 +15,7 @@ namespace {
 constexpr Index largest_extent = 65536;
 /// What a shallow kernel saves for each sum, as multiply-adds of f32.
 constexpr double tile_setup = 8;
-/// The same for a row of A whose terms it does not need.
+/// Adding up the terms of a row of A, for a kernel that always has them.
 constexpr double row_packing = 600;
 
 /// bf16's dot instructions round in their own way, so the choice depends on the types alone, except
@@ -255,7 +255,8 @@ class Chooser {
                : nullptr;
   }
 
-  /// Whether rows of B that come from beyond L2 are best copied by the first tile that uses them.
+  /// Whether rows of B that come from beyond L2 are best copied in deep blocks. Where those are
+  /// prefetched, the first tile that uses them does it.
   [[nodiscard]] bool copies_on_the_way() const {
     return p_.m > tuning_.rows_for_copying && !is_swept_unaided(p_, set_, tuning_) && p_.m <= 256 &&
            p_.k > chunk_depth / 4 && p_.b.rows_contiguous() &&

@@ -112,9 +112,11 @@ Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tu
 /// Whether a tile lasts long enough for its rows of sums to arrive, or they have far to come.
 bool gains_from_fetching_sums(const Problem& problem, const KernelSet& set, const Tuning& tuning,
                               const Blocking& blocking) {
-  const bool is_far = real(problem.m) * real(problem.n * set.element()) > real(tuning.far_bytes());
+  const Index depth = std::min(problem.k, blocking.depth);
+  const double bytes = real(problem.m) * real(problem.n * set.element());
+  if (3 * bytes > 2 * real(tuning.far_bytes())) return depth >= chunk_depth / 8;
   return (blocking.prefetch_a || blocking.prefetch_b || blocking.fetches_later_rows) &&
-         std::min(problem.k, blocking.depth) >= chunk_depth / (is_far ? 4 : 2);
+         depth >= chunk_depth / 2;
 }
 
 /// Whether it is one product of strided floats, whose sums are C's elements.

@@ -23,8 +23,13 @@ bool gains_from_quads(const Problem& problem, bool exchanged) {
   if (m < std::min<Index>(n, 3)) return false;
   // With half of the lanes idle, many rows are better transposed.
   if (n == 2 && m > 16 && problem.k > 32) return false;
+  const bool is_across_c = exchanged != runs_down_columns(problem.c);
+  // So are rows in the cache with a quarter idle, if that spares C a transposition.
+  if (is_across_c && n <= 6 && n != 4 && m >= 40 && real(m) * real(problem.k) <= 0x1p18 &&
+      right_operand(problem, exchanged).columns_contiguous())
+    return false;
   // The sums then take a pass of their own to C.
-  if (!sums_are_final(problem) || exchanged != runs_down_columns(problem.c)) return problem.k >= 56;
+  if (is_across_c || !sums_are_final(problem)) return problem.k >= 56;
   // A resident kernel is as fast, unless it has to stage B.
   if (problem.k > 16) return true;
   if (!right_operand(problem, exchanged).rows_contiguous()) return n <= 8 || m <= 32;

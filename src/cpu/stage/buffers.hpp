@@ -26,8 +26,7 @@ struct PackedA {
           Index depth);
 };
 
-/// A is made ready for its packer this many rows at a time, so that a transposed one is read in
-/// whole cache lines.
+/// A is made ready for its packer this many rows at a time: a cache line of transposed f32.
 inline constexpr Index decoded_rows = 16;
 /// Bytes of A that lie along M are transposed a cache line at a time.
 inline constexpr Index transposed_rows = cache_line;

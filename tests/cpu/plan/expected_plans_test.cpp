@@ -90,6 +90,8 @@ constexpr auto expected_plans = std::to_array<Expected>({
      "f32 quads f32, stream, A in place, B in place", 0, 0},
     {"avx2", zen5, f32, f32, 8, 2000, 3000, false, "f32 rows f32, stream, A in place, B in place",
      0, 0},
+    {"avx2", zen5, f32, f32, 36, 1300, 1500, false, "f32 rows f32, stream, A in place, B in place",
+     0, 0},
     {"avx512_bf16", zen5, bf16, bf16, 1, 4096, 4096, false,
      "bf16 rows bf16, stream, A in place, B in place", 0, 0},
     {"avx2", zen3, u8, i8, 300, 300, 16, false, "u8 words i8, deep blocks, A in place, B staged", 0,
@@ -140,6 +142,32 @@ TEST(Planner, MakesTheExpectedPlans) {
     ++planned;
   }
   if (planned == 0) GTEST_SKIP() << "this build has none of those instruction sets";
+}
+
+/// For row-major f32 on a Zen 5, with two workers on offer.
+cpu::Plan plan_on_zen5(const cpu::Isa& isa, Index m, Index n, Index k) {
+  const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), zen5, &cpu::Tuning::name);
+  cpu::Request request = request_on(isa, tuning, {.threads = 2});
+  request.exact_workers = false;
+  return Product(ConstView(nullptr, f32, {m, k}), ConstView(nullptr, f32, {k, n}),
+                 View(nullptr, f32, {m, n}), {}, request, false)
+      .plan();
+}
+
+TEST(Planner, LeavesToZen5WhatItFetchesBestItself) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  EXPECT_FALSE(plan_on_zen5(*isa, 7, 31, 20'000).walk.is_prefetched);
+  EXPECT_TRUE(plan_on_zen5(*isa, 7, 31, 2'000'000).walk.is_prefetched);
+  EXPECT_FALSE(plan_on_zen5(*isa, 3000, 700, 200).walk.is_prefetched);
+  EXPECT_TRUE(plan_on_zen5(*isa, 3000, 700, 400).walk.is_prefetched);
+}
+
+TEST(Planner, SharesResidentStripsOnlyIfTheirBordersAreWorthIt) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  EXPECT_EQ(plan_on_zen5(*isa, 24, 2062, 3).workers(), 1);
+  EXPECT_EQ(plan_on_zen5(*isa, 1000, 200, 3).workers(), 2);
 }
 
 }  // namespace

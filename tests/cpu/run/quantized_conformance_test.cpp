@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "format/matrix.hpp"
+#include "support/dense_case.hpp"
 #include "support/draw.hpp"
 
 namespace tilemul::test {
@@ -115,6 +116,18 @@ TEST_P(QuantizedConformance, EveryChoiceTakesEveryTailOfK) {
       const Tensor a = Tensor(k % 2 == 0 ? Type::i8 : Type::u8, {7, k}).randomize(random);
       const Tensor b = Tensor(type, {k, 70}).randomize(random);
       expect_exact_by_every_choice(isa(), a, b);
+    }
+  }
+}
+
+TEST_P(QuantizedConformance, EveryChoiceTakesRaggedRowsOfBothOperands) {
+  Random random(5);
+  // A's rows are transposed 64 at a time, and the ends of rows are read from further back.
+  for (const Index m : {15, 17, 33, 65, 130}) {
+    for (const unsigned layout : {0U, 1U}) {
+      const Case given(random, {Type::i8, Type::i8}, m, between(random, 1, 50),
+                       between(random, 65, 100), layout);
+      expect_exact_by_every_choice(isa(), given.a, given.b);
     }
   }
 }

@@ -95,7 +95,9 @@ template <class Simd, int Width>
 [[gnu::always_inline]] inline auto with_loader_of_codes(Index count, Index before,
                                                         const auto& use) {
   const auto first_of = [](const auto& loaded) __attribute__((always_inline)) {
-    return read<VectorOf<std::uint8_t, Width>>(reinterpret_cast<const std::byte*>(&loaded));
+    VectorOf<std::uint8_t, Width> codes;
+    std::memcpy(&codes, &loaded, Width);
+    return codes;
   };
   if constexpr (MasksBytes<Simd>) {
     return use([&](const std::byte* from) { return first_of(Simd::load_bytes(from, count)); });

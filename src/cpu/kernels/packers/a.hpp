@@ -90,8 +90,11 @@ class APack {
       }
     };
     for (int k = 0, first = segment.skipped; k < segment.depth; k += width, first = 0) {
-      for (; first == 0 && k + width <= segment.depth; k += width)
-        take(k, width, values_of(read<Codes>(from + k), flip, zero_point));
+      for (; first == 0 && k + width <= segment.depth; k += width) {
+        Codes all;
+        std::memcpy(&all, from + k, width);
+        take(k, width, values_of(all, flip, zero_point));
+      }
       const int end = std::min(segment.depth - k, width);
       if (end == 0) break;
       const Codes some = load_codes<Simd, width>(from + k, end, segment.first + k);

@@ -191,7 +191,8 @@ class NarrowReader {
 
   [[gnu::always_inline]] Index take_chain(Vector (&tile)[Height][Vectors], Prefetcher* prefetcher) {
     const Segment* const first = segment_;
-    Vector sums[Height][Vectors] = {};
+    Vector sums[Height][Vectors];
+    for_each_sum<Height, Vectors>([&](int r, int v) { sums[r][v] = Vector{}; });
     do {
       const NarrowValues<Simd, Of, Vectors, Scaled> b(*segments_, *segment_, column_);
       in_turns(segment_->depth, prefetcher, [&](Index turn) {
