@@ -143,6 +143,10 @@ class Blocker : Sizing {
     }
     if (is_main_ && suits_later_rows(p_, set_, tuning_)) return narrow_blocks();
     keep_block_in_l2();
+    if (gains_from_wider_stores()) {
+      made_.b = Supply::in_place;
+      made_.vectors = 2 * kernel_.vectors;
+    }
     const Index width = block_width();
     // The plain kernel takes K in one piece.
     if (!is_main_ || p_.k <= chunk_depth) return true;
@@ -155,6 +159,13 @@ class Blocker : Sizing {
       made_.prefetch_b = made_.prefetch_b && b_is_far(p_, tuning_);
     }
     return true;
+  }
+
+  /// With so few k, C takes the time, and a main tile of 256 bits writes only one line of each row.
+  [[nodiscard]] bool gains_from_wider_stores() const {
+    return made_.kernel == kernel_.plain && 2 * set_.lanes * element_ == cache_line && p_.k > 0 &&
+           p_.k <= 6 && p_.n >= 256 && is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
+           real(p_.m) * real(p_.n * element_) <= real(tuning_.far_bytes());
   }
 
   /// Copying B is a good part of the work, so each block is small, and has arrived by its turn.

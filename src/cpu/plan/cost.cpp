@@ -218,6 +218,9 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     add_costs_of_staging_b(*this, problem, set);
   } else if (blocking.depth < chunk_depth / 4) {
     b_restart = row.memory_latency / (b_is_far(problem, row) ? 1 : 4);
+  } else if (blocking.whole != nullptr && blocking.whole == kernel.sweeping) {
+    // It starts four rows at once.
+    b_restart = b_is_far(problem, row) ? row.memory_latency / 4 : 0;
   }
   if (kernel.access == Access::chunks) {
     multiply += per_element(transpose_cost, set);

@@ -90,6 +90,8 @@ constexpr auto expected_plans = std::to_array<Expected>({
      "f32 quads f32, stream, A in place, B in place", 0, 0},
     {"avx2", zen5, f32, f32, 8, 2000, 3000, false, "f32 rows f32, stream, A in place, B in place",
      0, 0},
+    {"avx2", zen5, f32, f32, 900, 1100, 3, false,
+     "f32 rows f32, wide blocks, A in place, B in place", 0, 0},
     {"avx2", zen5, f32, f32, 36, 1300, 1500, false, "f32 rows f32, stream, A in place, B in place",
      0, 0},
     {"avx512_bf16", zen5, bf16, bf16, 1, 4096, 4096, false,
