@@ -1,6 +1,7 @@
 // Builds an instruction set's kernels for floats from its vector struct and its tile shapes.
 #pragma once
 
+#include "cpu/kernels/interleaving.hpp"
 #include "cpu/kernels/packers/b.hpp"
 #include "cpu/kernels/passes/table.hpp"
 #include "cpu/kernels/quads.hpp"
@@ -69,8 +70,10 @@ struct FloatKernels : KernelList {
       constexpr Duty plain = EmulatesFma<Simd> ? Duty::general : Duty::plain;
       kernels[0].plain = &variant<Simd, Shapes.undecoded, plain>;
       if constexpr (!EmulatesFma<Simd>) kernels[0].sweeping = &RowSweep<Simd>::run;
-      if constexpr (FusesBroadcasts<Simd> && SinglePrecision<Simd>)
+      if constexpr (FusesBroadcasts<Simd> && SinglePrecision<Simd>) {
         kernels[0].resident = resident_kernels<Simd>;
+        kernels[0].interleaving = interleaving_kernels<Simd>;
+      }
       if constexpr (HoldsQuads<Simd>) add(quad_kernel<Simd>());
     }
   }

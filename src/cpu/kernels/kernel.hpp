@@ -107,6 +107,8 @@ struct Kernel {
   const Kernel* plain = nullptr;
   /// For each depth from 1, and then each width, those that keep B in registers. They are plain.
   std::span<const std::span<const MicroKernel>> resident = {};
+  /// For 2, 3... rows, those that write a dense C by columns. They are plain too.
+  std::span<const MicroKernel> interleaving = {};
   /// Takes a chunk of one row, along the rows of B; or null.
   MicroKernel sweeping = nullptr;
   /// The k in which segments are laid out, and from one turn of the prefetcher to the next.

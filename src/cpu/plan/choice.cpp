@@ -286,6 +286,18 @@ class Chooser {
   bool needs_words_;
 };
 
+/// Whether a tiny product has a resident or an interleaving kernel, which the half width lacks.
+bool suits_a_whole_vector(const Problem& problem, const KernelSet& set) {
+  const Tensor& a = problem.a;
+  const Tensor& b = problem.b;
+  if (std::max(problem.m, problem.n) > set.lanes || set.main().resident.empty()) return false;
+  if (problem.k <= std::ssize(set.main().resident))
+    return b.rows_contiguous() || a.columns_contiguous();
+  return problem.k <= chunk_depth / 2 && std::min(problem.m, problem.n) > 1 &&
+         (runs_down_columns(problem.c) ? a.rows_contiguous() && b.rows_contiguous()
+                                       : a.columns_contiguous() && b.columns_contiguous());
+}
+
 /// For a few lines against many that run along K. Where those are transposed in registers, a lone
 /// line has enough chains in two vectors of half the width, and sixteen lines in one set of L1
 /// would be more than it has ways.
@@ -337,10 +349,7 @@ const KernelSet& set_for(const Problem& problem, const Request& request) {
       !is_wide_float(problem.a.type) || !is_wide_float(problem.b.type) ||
       takes_bf16_dots(problem, set, request.determinism))
     return set;
-  if (request.tuning.prefers_full_width && problem.k <= std::ssize(set.main().resident) &&
-      std::max(problem.m, problem.n) <= set.lanes &&
-      (problem.b.rows_contiguous() || problem.a.columns_contiguous()))
-    return set;
+  if (request.tuning.prefers_full_width && suits_a_whole_vector(problem, set)) return set;
   const Index row_of_c = runs_down_columns(problem.c) ? problem.m : problem.n;
   const Index longest =
       problem.k <= 32 && row_of_c <= set.half->lanes && !request.tuning.prefers_full_width ? 3 : 1;

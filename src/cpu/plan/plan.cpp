@@ -129,18 +129,41 @@ bool is_plain(const Problem& problem) {
          is_strided(problem.b) && is_strided(problem.c) && sums_are_final(problem);
 }
 
+/// The kernel that spares a plain product of one block its pass to C; or null. Its tiles are one
+/// vector wide, so it suits only a few of them, whose chains are short enough to overlap.
+MicroKernel interleaving_kernel(const Problem& problem, const KernelSet& set,
+                                const Blocking& blocking) {
+  const std::span kernels = set.main().interleaving;
+  const bool suits =
+      blocking.kernel == set.main().plain && blocking.a == Supply::in_place &&
+      blocking.b == Supply::in_place && problem.k > 0 && problem.m > 1 &&
+      problem.m - 2 < std::ssize(kernels) && problem.c.type == problem.accumulator &&
+      problem.c.columns_contiguous() && problem.c.column_stride == problem.m * set.element() &&
+      problem.n <= (problem.k <= 2 * problem.m ? 3 : 1) * set.lanes && is_plain(problem);
+  return suits ? kernels[static_cast<std::size_t>(problem.m - 2)] : nullptr;
+}
+
+double one_block_cycles(const Problem& problem, const KernelSet& set, const Request& request,
+                        const Blocking& blocking) {
+  if (interleaving_kernel(problem, set, blocking) == nullptr)
+    return serial_cycles(problem, set, request, blocking);
+  return Rates(problem, set, request.tuning, blocking).sums(problem.m, problem.n, problem.k);
+}
+
 /// May transpose `problem`, whose C is contiguous along N if it is at all.
 std::optional<Blocking> one_block_either_way(Problem& problem, const KernelSet& set,
                                              const Request& request) {
   const std::optional<Blocking> given = choose_one_block(problem, set, request);
   const bool is_narrow = problem.n < set.lanes && problem.m > problem.n;
-  const bool stages = given && (given->a != Supply::in_place || given->b != Supply::in_place);
+  const bool stages =
+      given && (given->a != Supply::in_place || given->b != Supply::in_place ||
+                (given->kernel->access == Access::columns && problem.a.columns_contiguous()));
   // Integers that are better packed this way round are so the other way too.
   if ((!is_narrow && !stages) || (!given && problem.summation != Summation::floats)) return given;
-  const double cycles = given ? serial_cycles(problem, set, request, *given) : HUGE_VAL;
+  const double cycles = given ? one_block_cycles(problem, set, request, *given) : HUGE_VAL;
   problem.transpose();
   const std::optional<Blocking> other = choose_one_block(problem, set, request);
-  if (other && least_gain * serial_cycles(problem, set, request, *other) < cycles) return other;
+  if (other && least_gain * one_block_cycles(problem, set, request, *other) < cycles) return other;
   problem.transpose();
   // The other way round may still be faster in several blocks.
   return !other && is_narrow && cycles > real(planning_cycles) ? std::nullopt : given;
@@ -276,6 +299,14 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
             blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m;
   runs_alone = is_all && !is_bare && workers() == 1 && kernel.unit == nullptr;
   only_moves = runs_alone && rows == problem.m && kernel.a == AFormat::floats && is_plain(problem);
+  if (const MicroKernel whole =
+          only_moves && !is_direct ? interleaving_kernel(problem, *set, blocking) : nullptr) {
+    blocking.whole = whole;
+    blocking.resident = {};
+    cover.plan(whole, rows, columns);
+    is_bare = true;
+    runs_alone = only_moves = false;
+  }
   walk.out_padded = only_moves && !is_direct;
   if (walk.out_padded) walk.out_stride = workspace.block_sums_stride;
 }

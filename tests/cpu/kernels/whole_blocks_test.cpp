@@ -44,6 +44,24 @@ TEST_P(WholeBlocks, EveryResidentKernelKeepsTheOrder) {
   }
 }
 
+TEST_P(WholeBlocks, EveryInterleavingKernelKeepsTheOrder) {
+  if (isa().f32.main().interleaving.empty()) GTEST_SKIP() << "this set has none";
+  Random random(9);
+  for (Index m = 2; m <= cpu::max_tile_rows; ++m) {
+    int interleaved = 0;
+    for (Index n = 2; n <= 49; ++n) {
+      const Index k = between(random, 1, n <= 16 ? 130 : 2 * m);
+      const Case given(random, {Type::f32, Type::f32}, m, n, k, one_of(random, {4U, 4U, 5U}));
+      const Tensor expected =
+          expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
+      const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, {});
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+      interleaved += int{plan.find("rows interleaved") != std::string::npos};
+    }
+    EXPECT_GT(interleaved, 10) << m << " rows";
+  }
+}
+
 TEST_P(WholeBlocks, AShallowProductOfManyTilesKeepsTheOrder) {
   Random random(2);
   cpu::Tuning tuning = zen5_row();
@@ -130,7 +148,8 @@ TEST_P(WholeBlocks, QuadsTakeEpiloguesSpansAndSharedTiles) {
   for (unsigned turn = 0; turn < 48; ++turn) {
     const Index k = one_of(random, {64, 300, 1500, 33'001});
     const Index m = k > 2000 ? between(random, 4, 20) : between(random, 4, 600);
-    const Index n = between(random, 3, 12);
+    // In the last layout, fewer columns are transposed instead.
+    const Index n = between(random, turn % 4 == 3 ? 7 : 3, 12);
     const Case given(random, {Type::f32, Type::f32}, m, n, k, 2 * (turn % 4));
     const Tensor bias = Tensor(Type::f32, {n}).randomize(random);
     Options options{.schedule = one_of(random, {Schedule::automatic, Schedule::stream_k}),
