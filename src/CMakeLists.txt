@@ -112,23 +112,23 @@ target_compile_options(tilemul_objects PRIVATE -ffunction-sections)
 set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/run/driver.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These mostly check arguments, put text together or wait for the system, where -O3 buys only size.
-set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/threads.cpp api/convert.cpp
-                    api/device.cpp api/device_product.cpp api/info.cpp api/memory.cpp api/packed.cpp
-                    api/packed_file.cpp api/packed_product.cpp api/plan_summary.cpp api/quantize.cpp
+set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/status.cpp api/c/threads.cpp
+                    api/convert.cpp api/device.cpp api/device_product.cpp api/info.cpp
+                    api/memory.cpp api/packed.cpp api/packed_file.cpp api/packed_product.cpp
+                    api/plan_summary.cpp api/quantize.cpp
                     backend/device_names.cpp backend/loader.cpp base/files.cpp
                     cpu/machine/features.cpp cpu/machine/machine.cpp cpu/plan/quads.cpp
                     cpu/plan/slabs.cpp cpu/runtime/cpu_count.cpp
-                    explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp problem/option_names.cpp
+                    explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp format/packed_format.cpp
+                    problem/option_names.cpp
                     verify/diagnose.cpp verify/job.cpp verify/report.cpp verify/tensor_core_loss.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # The same goes for what these do at -O3 beyond -O2.
-set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp api/c/status.cpp
-                    api/grouped_matmul.cpp
+set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp api/grouped_matmul.cpp
                     cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/cover.cpp
                     cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp
                     cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
-                    cpu/ops/convert.cpp
-                    format/packed_format.cpp problem/post_ops.cpp problem/quantization.cpp
+                    cpu/ops/convert.cpp problem/post_ops.cpp problem/quantization.cpp
                     problem/overlap.cpp verify/bound.cpp verify/check.cpp verify/exact.cpp
                     verify/exact_number.cpp verify/interval.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -100,9 +100,9 @@ struct BlockProduct::Joined {
   Product product;
 };
 
-BlockProduct::BlockProduct(const ConstView& a, const ConstView& b, const View& c,
-                           const BrgemmOptions& options, const cpu::Isa& isa,
-                           const cpu::Tuning& tuning)
+[[gnu::cold]] BlockProduct::BlockProduct(const ConstView& a, const ConstView& b, const View& c,
+                                         const BrgemmOptions& options, const cpu::Isa& isa,
+                                         const cpu::Tuning& tuning)
     : a_transposed_(one_block(a, "a").transposed()),
       b_(one_block(b, "b")),
       c_(sums_for(a, b, c, options.beta)),
@@ -129,7 +129,7 @@ BlockProduct::BlockProduct(const ConstView& a, const ConstView& b, const View& c
                        ConstView(nullptr, b.type(), {0, c.shape()[1]}), *options.output, steps);
 }
 
-Index BlockProduct::workspace_bytes(Index most_blocks) const {
+[[gnu::cold]] Index BlockProduct::workspace_bytes(Index most_blocks) const {
   if (most_blocks < 0) fail("most_blocks is ", most_blocks, "; use 0 or more");
   const cpu::DefaultFloatModes modes;
   Index most = 0;

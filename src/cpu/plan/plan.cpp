@@ -129,18 +129,21 @@ bool is_plain(const Problem& problem) {
          is_strided(problem.b) && is_strided(problem.c) && sums_are_final(problem);
 }
 
-/// The kernel that spares a plain product of one block its pass to C; or null. Its tiles are one
-/// vector wide, so it suits only a few of them, whose chains are short enough to overlap.
+/// The kernel that spares a plain product of one block its pass to C; or null.
 MicroKernel interleaving_kernel(const Problem& problem, const KernelSet& set,
                                 const Blocking& blocking) {
   const std::span kernels = set.main().interleaving;
-  const bool suits =
-      blocking.kernel == set.main().plain && blocking.a == Supply::in_place &&
-      blocking.b == Supply::in_place && problem.k > 0 && problem.m > 1 &&
-      problem.m - 2 < std::ssize(kernels) && problem.c.type == problem.accumulator &&
-      problem.c.columns_contiguous() && problem.c.column_stride == problem.m * set.element() &&
-      problem.n <= (problem.k <= 2 * problem.m ? 3 : 1) * set.lanes && is_plain(problem);
-  return suits ? kernels[static_cast<std::size_t>(problem.m - 2)] : nullptr;
+  const Index m = problem.m;
+  if (m < 2 || m - 2 >= std::ssize(kernels) || problem.k == 0 ||
+      blocking.kernel != set.main().plain || blocking.a != Supply::in_place ||
+      blocking.b != Supply::in_place)
+    return nullptr;
+  const bool is_dense = problem.c.type == problem.accumulator && problem.c.columns_contiguous() &&
+                        problem.c.column_stride == m * set.element();
+  // All but the tallest are one vector wide, and their chains overlap only if they are short.
+  const bool gains = m == max_tile_rows || problem.n <= (problem.k <= 2 * m ? 3 : 1) * set.lanes;
+  return is_dense && gains && is_plain(problem) ? kernels[static_cast<std::size_t>(m - 2)]
+                                                : nullptr;
 }
 
 double one_block_cycles(const Problem& problem, const KernelSet& set, const Request& request,

@@ -49,7 +49,7 @@ TEST_P(WholeBlocks, EveryInterleavingKernelKeepsTheOrder) {
   Random random(9);
   for (Index m = 2; m <= cpu::max_tile_rows; ++m) {
     int interleaved = 0;
-    for (Index n = 2; n <= 49; ++n) {
+    for (Index n = 2; n <= (m == cpu::max_tile_rows ? 130 : 49); ++n) {
       const Index k = between(random, 1, n <= 16 ? 130 : 2 * m);
       const Case given(random, {Type::f32, Type::f32}, m, n, k, one_of(random, {4U, 4U, 5U}));
       const Tensor expected =
