@@ -45,24 +45,29 @@ std::string_view reason_for(const cpu::Blocking& blocking) {
   if (blocking.b == cpu::Supply::staged) {
     return "enough rows of A use each block of B to pay for decoding it once into L2";
   }
-  return blocking.nest == Nest::stream
-             ? "A has few rows, so B is streamed once, as it lies"
+  if (blocking.nest == Nest::stream) return "A has few rows, so B is streamed once, as it lies";
+  return blocking.vectors > blocking.kernel->vectors
+             ? "K is so short that writing C takes the time, so B is not copied and tiles are wide"
              : "B's rows are short and already in the sums' type, so they need no copy";
 }
 
 std::string blocking_of(const cpu::Plan& plan, const Problem& problem) {
   const cpu::Blocking& blocking = plan.blocking;
   const TileGrid& grid = plan.tiling.grid;
-  return text("tiles of ", grid.rows.largest(), "x", grid.columns.largest(), "; register tile ",
-              std::min(blocking.kernel->height(blocking.vectors), problem.m), "x",
-              blocking.vectors * plan.set->lanes, "; ", std::min(blocking.rows, problem.m),
-              " rows of A at a time (", cpu::supply_name(blocking.a),
-              ") pass over a block of B of ", std::min(blocking.depth, problem.k), " k by ",
-              std::min(blocking.columns, problem.n), " columns (", cpu::supply_name(blocking.b),
-              "); ", ceil_div(cpu::copied_bytes(plan, problem), kibibyte), " KiB are copied",
-              plan.slab_products == 0 ? ""
-                                      : text(", besides decoding and finishing slabs of ",
-                                             plan.slab_products, " products"));
+  const std::string registers =
+      plan.interleaves()
+          ? text("all ", problem.m, " rows are interleaved in registers")
+          : text("register tile ", std::min(blocking.kernel->height(blocking.vectors), problem.m),
+                 "x", blocking.vectors * plan.set->lanes);
+  return text(
+      "tiles of ", grid.rows.largest(), "x", grid.columns.largest(), "; ", registers, "; ",
+      std::min(blocking.rows, problem.m), " rows of A at a time (", cpu::supply_name(blocking.a),
+      ") pass over a block of B of ", std::min(blocking.depth, problem.k), " k by ",
+      std::min(blocking.columns, problem.n), " columns (", cpu::supply_name(blocking.b), "); ",
+      ceil_div(cpu::copied_bytes(plan, problem), kibibyte), " KiB are copied",
+      plan.slab_products == 0
+          ? ""
+          : text(", besides decoding and finishing slabs of ", plan.slab_products, " products"));
 }
 
 std::string reason_for_schedule(const cpu::Plan& plan, const Problem& problem,

@@ -163,8 +163,9 @@ class Blocker : Sizing {
 
   /// With so few k, C takes the time, and a main tile of 256 bits writes only one line of each row.
   [[nodiscard]] bool gains_from_wider_stores() const {
-    return made_.kernel == kernel_.plain && 2 * set_.lanes * element_ == cache_line && p_.k > 0 &&
-           p_.k <= 6 && p_.n >= 256 && is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
+    return made_.kernel == kernel_.plain && 2 * set_.lanes * element_ == cache_line &&
+           kernel_.height(2 * kernel_.vectors) > 0 && p_.k > 0 && p_.k <= 6 && p_.n >= 256 &&
+           is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
            real(p_.m) * real(p_.n * element_) <= real(tuning_.far_bytes());
   }
 

@@ -286,14 +286,16 @@ class Chooser {
   bool needs_words_;
 };
 
-/// Whether a tiny product has a resident or an interleaving kernel, which the half width lacks.
+/// Whether a tiny product may have a resident or an interleaving kernel, which the half width
+/// lacks.
 bool suits_a_whole_vector(const Problem& problem, const KernelSet& set) {
   const Tensor& a = problem.a;
   const Tensor& b = problem.b;
   if (std::max(problem.m, problem.n) > set.lanes || set.main().resident.empty()) return false;
   if (problem.k <= std::ssize(set.main().resident))
     return b.rows_contiguous() || a.columns_contiguous();
-  return problem.k <= chunk_depth / 2 && std::min(problem.m, problem.n) > 1 &&
+  return problem.k <= chunk_depth / 2 && problem.batch == 1 && is_readable(problem, Role::a) &&
+         is_readable(problem, Role::b) && std::min(problem.m, problem.n) > 1 &&
          (runs_down_columns(problem.c) ? a.rows_contiguous() && b.rows_contiguous()
                                        : a.columns_contiguous() && b.columns_contiguous());
 }

@@ -157,9 +157,28 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
   return std::max(cycles, multiply_cycles(set, tuning) * real(sums_in_flight) / real(in_flight));
 }
 
-Index lanes_across(const Kernel& kernel, const KernelSet& set) {
-  const Index columns = traits_of(kernel.access).columns;
-  return columns != 0 ? columns : set.lanes;
+void add_costs_of_tiles(Rates& rates, const Problem& problem, const KernelSet& set,
+                        const Blocking& blocking) {
+  const Kernel& kernel = *blocking.kernel;
+  const double cycles = rates.multiply * (kernel.takes_words() ? 1 : kernel.multiply_cost);
+  if (const Index columns = traits_of(kernel.access).columns; columns != 0) rates.lanes = columns;
+  if (kernel.access == Access::columns && problem.n < rates.lanes)
+    rates.b_run = ragged_transpose_cost;
+  const double alone =
+      multiply_cycles_in_tiles(cycles, problem, set, rates.tuning, blocking, chunk_depth);
+  rates.multiply =
+      multiply_cycles_in_tiles(cycles, problem, set, rates.tuning, blocking, problem.k);
+  rates.lone_chunk = (alone - rates.multiply) *
+                     real(chunk_depth * round_up(problem.n, rates.lanes)) / real(problem.n);
+}
+
+/// Starting on a part of a row of B that is read in place.
+double restarting_cycles(const Problem& problem, const Tuning& tuning, const Blocking& blocking) {
+  const bool is_far = b_is_far(problem, tuning);
+  if (blocking.depth < chunk_depth / 4) return tuning.memory_latency / (is_far ? 1 : 4);
+  // A lone row's sweep starts four rows at once.
+  const bool sweeps = blocking.whole != nullptr && blocking.whole == blocking.kernel->sweeping;
+  return sweeps && is_far ? tuning.memory_latency / 4 : 0;
 }
 
 }  // namespace
@@ -216,11 +235,8 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     add_costs_of_words(*this, problem, set);
   } else if (blocking.b == Supply::staged) {
     add_costs_of_staging_b(*this, problem, set);
-  } else if (blocking.depth < chunk_depth / 4) {
-    b_restart = row.memory_latency / (b_is_far(problem, row) ? 1 : 4);
-  } else if (blocking.whole != nullptr && blocking.whole == kernel.sweeping) {
-    // It starts four rows at once.
-    b_restart = b_is_far(problem, row) ? row.memory_latency / 4 : 0;
+  } else {
+    b_restart = restarting_cycles(problem, row, blocking);
   }
   if (kernel.access == Access::chunks) {
     multiply += per_element(transpose_cost, set);
@@ -237,14 +253,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
     const Index vectors = round_up(problem.n, lanes) / set.lanes;
     if (vectors % 2 == 1 && blocking.whole == nullptr) multiply *= 1 + (0.5 / real(vectors));
   } else {
-    if (!kernel.takes_words()) multiply *= kernel.multiply_cost;
-    lanes = lanes_across(kernel, set);
-    if (kernel.access == Access::columns && problem.n < lanes) b_run = ragged_transpose_cost;
-    const double alone =
-        multiply_cycles_in_tiles(multiply, problem, set, row, blocking, chunk_depth);
-    multiply = multiply_cycles_in_tiles(multiply, problem, set, row, blocking, problem.k);
-    lone_chunk =
-        (alone - multiply) * real(chunk_depth * round_up(problem.n, lanes)) / real(problem.n);
+    add_costs_of_tiles(*this, problem, set, blocking);
   }
 }
 

@@ -302,16 +302,22 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
             blocking.a == Supply::in_place && blocking.b == Supply::in_place && rows == problem.m;
   runs_alone = is_all && !is_bare && workers() == 1 && kernel.unit == nullptr;
   only_moves = runs_alone && rows == problem.m && kernel.a == AFormat::floats && is_plain(problem);
-  if (const MicroKernel whole =
-          only_moves && !is_direct ? interleaving_kernel(problem, *set, blocking) : nullptr) {
-    blocking.whole = whole;
-    blocking.resident = {};
-    cover.plan(whole, rows, columns);
-    is_bare = true;
-    runs_alone = only_moves = false;
+  if (only_moves && !is_direct) aim_sums_at_c(problem);
+}
+
+void Plan::aim_sums_at_c(const Problem& problem) {
+  const MicroKernel interleaving = interleaving_kernel(problem, *set, blocking);
+  if (interleaving == nullptr) {
+    walk.out_padded = true;
+    walk.out_stride = workspace.block_sums_stride;
+    return;
   }
-  walk.out_padded = only_moves && !is_direct;
-  if (walk.out_padded) walk.out_stride = workspace.block_sums_stride;
+  blocking.whole = interleaving;
+  blocking.resident = {};
+  cover.plan(interleaving, problem.m, problem.n);
+  workspace = {};
+  is_bare = true;
+  runs_alone = only_moves = false;
 }
 
 }  // namespace tilemul::cpu

@@ -22,6 +22,9 @@ struct Plan {
     return workers_worth_starting(real(problem.m * problem.k) * each, workers());
   }
 
+  /// Whether its kernel writes a C that is stored by columns.
+  [[nodiscard]] bool interleaves() const { return is_bare && !is_direct; }
+
   const KernelSet* set;
   /// Whether the problem was transposed for it.
   bool exchanged = false;
@@ -58,6 +61,8 @@ struct Plan {
   bool take_slabs(Problem& problem, const Request& request, Index products);
   void choose(Problem& problem, const Request& request);
   void complete(const Problem& problem, const Tuning& tuning);
+  /// For a plan that `only_moves` its sums: by way of a buffer, or of an interleaving kernel.
+  void aim_sums_at_c(const Problem& problem);
 };
 
 }  // namespace tilemul::cpu

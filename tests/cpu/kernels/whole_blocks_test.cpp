@@ -79,6 +79,22 @@ TEST_P(WholeBlocks, AShallowProductOfManyTilesKeepsTheOrder) {
   }
 }
 
+TEST_P(WholeBlocks, AWideProductOfAFewKKeepsTheOrder) {
+  Random random(10);
+  cpu::Tuning tuning = zen5_row();
+  tuning.caches = {2 * kibibyte, 16 * kibibyte, 64 * mebibyte};
+  for (Index k = 1; k <= 7; ++k) {
+    for (const Type type : {Type::f32, Type::f64}) {
+      const Case given(random, {type, type}, between(random, 60, 90), between(random, 256, 330), k,
+                       k % 2);
+      const Tensor expected =
+          expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
+      const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, {});
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    }
+  }
+}
+
 TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
   Random random(3);
   isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
