@@ -86,7 +86,7 @@ TEST_P(WholeBlocks, AWideProductOfAFewKKeepsTheOrder) {
   for (Index k = 1; k <= 7; ++k) {
     for (const Type type : {Type::f32, Type::f64}) {
       const Case given(random, {type, type}, between(random, 60, 90), between(random, 256, 330), k,
-                       k % 2);
+                       static_cast<unsigned>(k % 2));
       const Tensor expected =
           expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
       const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, {});
