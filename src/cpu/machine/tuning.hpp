@@ -54,8 +54,6 @@ struct Tuning {
   Index unaided_lines = 0;
   /// Up to this K, blocks of floats lose more to the prefetcher's turns than they gain.
   Index unfetched_depth = 64;
-  /// Whether a block of B that is about to be packed gains from the prefetcher, if L3 has it.
-  bool fetches_codes_from_l3 = true;
   /// The longest rows of A that the hardware does not follow from beyond L2, against words.
   Index unfollowed_row_bytes = 0;
   /// A tile that takes no more k than this from memory fetches the next tile's columns into L1,
@@ -95,6 +93,8 @@ struct Tuning {
   Index dotted_rows = 4;
   /// Whether sixteen runs along K from beyond L2 gain from fetching the next sixteen in order.
   bool fetches_next_runs = false;
+  /// Whether a block of B that is about to be packed gains from the prefetcher, if L3 has it.
+  bool fetches_codes_from_l3 = true;
   /// Whether memory serves a few panels faster side by side than one after another.
   bool fetches_side_by_side = false;
   /// Whether a B that is read in place from beyond L1 gains from being prefetched into it; and

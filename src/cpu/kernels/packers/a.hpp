@@ -69,7 +69,7 @@ class APack {
       return (((place & 8U) + traits_of(Format).order[place % 8]) * bytes) + (byte % bytes);
     });
     Bits codes{};
-    Bits neighbours{};
+    Bits neighbours{};  // NOLINT(misc-const-correctness)
     const auto take = [&](int k, int end, Elements values) {
       if constexpr (bytes == 2) {
         codes = Simd::add_half_products(codes, Bits(values), Bits{} + 0x0001'0001U);
