@@ -10,6 +10,7 @@
 #include "cpu/kernels/readers/floats.hpp"
 #include "cpu/kernels/resident.hpp"
 #include "cpu/kernels/row_sweep.hpp"
+#include "cpu/kernels/scalar_dots.hpp"
 #include "cpu/kernels/short_dots.hpp"
 #include "cpu/kernels/table.hpp"
 
@@ -94,6 +95,9 @@ struct FloatKernels : KernelList {
   consteval void add_encoding() {
     add_one<Access::rows, From, AlongN>();
     add_one<Access::columns, From, AlongK>();
+    if constexpr (For == Duty::general && AlongK[0] > 0 && From == native_encoding<Simd> &&
+                  !EmulatesFma<Simd>)
+      kernels[count - 1].shallow = &ScalarDots<Simd>::run;
     if constexpr (!leaves_rare_to_half && Shapes.dotting[0] > 0)
       add_one<Access::chunks, From, one_row>();
     if constexpr (!leaves_rare_to_half || From == native_encoding<Simd>)

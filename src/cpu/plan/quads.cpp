@@ -15,12 +15,8 @@ MatrixLayout right_operand(const Problem& problem, bool exchanged) {
 
 bool gains_from_quads(const Problem& problem, bool exchanged) {
   const auto [m, n] = exchanged ? std::pair(problem.n, problem.m) : std::pair(problem.m, problem.n);
-  // A lone column leaves most lanes idle, but so few k cannot be transposed either.
-  if (n == 1) {
-    return problem.k < 4 && m <= 32 && sums_are_final(problem) && problem.c.rows_contiguous() &&
-           problem.c.columns_contiguous();
-  }
-  if (m < std::min<Index>(n, 3)) return false;
+  // A lone column would leave most lanes idle.
+  if (n == 1 || m < std::min<Index>(n, 3)) return false;
   // With half of the lanes idle, many rows are better transposed.
   if (n == 2 && m > 16 && problem.k > 32) return false;
   const bool is_across_c = exchanged != runs_down_columns(problem.c);
