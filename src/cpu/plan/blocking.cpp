@@ -402,7 +402,7 @@ bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
   if (kernel.access == Access::quads) return can_take_quads(problem);
   if (kernel.access == Access::columns) {
     // Short of a whole step, transposing is slow, and only several rows make up for it.
-    const bool is_few = problem.m == 1 || real(problem.m) * real(problem.n) <= 28;
+    const bool is_few = problem.m == 1 || real(problem.m) * real(problem.n) <= 16;
     return kernel.shallow != nullptr && problem.k < 8 && is_few && needs_no_finish(problem, kernel);
   }
   if (kernel.access == Access::dot) {

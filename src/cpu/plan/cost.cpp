@@ -13,6 +13,8 @@ namespace {
 constexpr Index sums_in_flight = 8;
 /// How much slower a tile of one masked vector is than its FMAs alone.
 constexpr double masking_cost = 1.3;
+/// The same for one of up to 256 bits that transposes B, with a broadcast for every FMA.
+constexpr double transposing_cost = 1.4;
 /// So few rows or columns take less time over a block than fetching the next one does.
 constexpr Index few_users = 48;
 /// Starting the passes of one block.
@@ -141,6 +143,7 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
   if (kernel.access == Access::quads)
     return multiply_cycles_in_quads(cycles, problem, kernel, depth);
   if (problem.n < set.lanes) cycles *= masking_cost;
+  if (kernel.access == Access::columns && set.half == nullptr) cycles *= transposing_cost;
   const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
   if (kernel.access == Access::rows && set.lanes * set.element() == cache_line) {
     // Shuffles can stand in for some broadcasts of an A that lies along K.
@@ -153,6 +156,7 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
   // A short chain overlaps that of the next tile.
   Index in_flight = (problem.k > 16 ? rows : std::min(problem.m, sums_in_flight)) * vectors;
   in_flight *= overlapped_chains(kernel, in_flight, depth);
+  if (kernel.access == Access::rows && problem.k <= 32) in_flight *= 2;
   if (in_flight >= sums_in_flight || kernel.takes_words()) return cycles;
   return std::max(cycles, multiply_cycles(set, tuning) * real(sums_in_flight) / real(in_flight));
 }

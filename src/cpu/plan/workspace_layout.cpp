@@ -6,6 +6,21 @@
 #include "cpu/finish/in_kernel.hpp"
 
 namespace tilemul::cpu {
+namespace {
+
+/// A narrow or small block of B stays in plain rows, where tiles of any width can read it.
+bool is_staged_in_panels(const Problem& problem, const KernelSet& set, const Blocking& blocking,
+                         Index depth, Index columns) {
+  if (blocking.copying != nullptr || blocking.nest == Nest::deep_blocks) return true;
+  if (blocking.vectors != set.main_vectors || !blocking.resident.empty()) return false;
+  // A transposition would store a vector in each of many rows, and is faster if they lie together.
+  if (runs_down_columns(problem.b) && columns > std::max<Index>(2 * set.main_columns(), 64))
+    return true;
+  return columns > std::min<Index>(3 * set.main_columns(), 96) &&
+         columns * depth * set.element() > 64 * kibibyte;
+}
+
+}  // namespace
 
 WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
                                   const Blocking& blocking, const Tiling& tiling, Index tile_rows) {
@@ -24,13 +39,7 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
   layout.totals_stride = widening * layout.sums_stride;
   layout.block_sums_stride = sums_stride(set, block_columns);
   layout.block_sums_bytes = tile_rows * layout.block_sums_stride;
-  // A narrow or small block stays in plain rows, where tiles of any width can read it. Resident
-  // kernels can read nothing else.
-  const bool is_large = block_columns > std::min<Index>(3 * set.main_columns(), 96) &&
-                        blocking.vectors == set.main_vectors && blocking.resident.empty() &&
-                        block_columns * block_depth * set.element() > 64 * kibibyte;
-  const bool in_panels =
-      is_large || blocking.copying != nullptr || blocking.nest == Nest::deep_blocks;
+  const bool in_panels = is_staged_in_panels(problem, set, blocking, block_depth, block_columns);
   const bool stages_b = blocking.b == Supply::staged;
   layout.staging = {problem, set, kernel, block_depth, block_columns, stages_b, in_panels};
   layout.keeps_a = blocking.a == Supply::staged && tile_columns > block_columns;
