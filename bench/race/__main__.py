@@ -69,6 +69,7 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
     cores = len(os.sched_getaffinity(0))
     chosen = matching(cases.load(arguments.cases))
     small = [case for case in chosen if case.group == "small"]
+    targets = cases.TARGETS_WITHOUT_VNNI if arguments.isa else cases.TARGETS
 
     def sweep_of(title: str, listed: list[cases.Case], rivals: list[Entry]) -> Race:
         return Race(
@@ -77,7 +78,7 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
             matching(listed),
             ours,
             rivals,
-            sweep.TARGETS,
+            sweep.TARGETS_WITHOUT_VNNI if arguments.isa else sweep.TARGETS,
             in_free_order=repeatable[0],
             is_sweep=True,
         )
@@ -91,10 +92,8 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
         "models": sweep_of(
             "Models' shapes", sweep.model_cases(arguments.benchdnn), peers + batched
         ),
-        "all-cores": Race(
-            f"{cores} threads", cores, chosen, ours, peers, cases.TARGETS, repeatable
-        ),
-        "one-thread": Race("One thread", 1, chosen, ours, peers, cases.TARGETS, repeatable),
+        "all-cores": Race(f"{cores} threads", cores, chosen, ours, peers, targets, repeatable),
+        "one-thread": Race("One thread", 1, chosen, ours, peers, targets, repeatable),
         "blas": Race(
             "Through cblas_sgemm, one thread",
             1,

@@ -69,6 +69,8 @@ TARGETS = {
     "decode": Target(1.15, 1.0),
     "int8": Target(1.1, 0.95),
 }
+# Without VNNI the peers saturate, which takes fewer instructions than an exact sum.
+TARGETS_WITHOUT_VNNI = TARGETS | {"int8": Target(0.9, 0.75)}
 PLAN_TARGETS = {"small": Target(0.95)}
 SCHEDULE_TARGETS = dict.fromkeys([*TARGETS, "fp8", "int4"], Target(0.95, 0.95))
 

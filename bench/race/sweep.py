@@ -11,6 +11,7 @@ from race.cases import Case, Target
 
 TYPES = ["f32", "bf16", "int8"]
 TARGETS = {"f32": Target(1.1, 0.85), "bf16": Target(1.2, 0.85), "int8": Target(1.05, 0.85)}
+TARGETS_WITHOUT_VNNI = TARGETS | {"int8": Target(0.9, 0.7)}
 LARGEST_SIZE = 8192
 # A model's shape is scaled down to about a tenth of a second, and to 400 MB of f32.
 MOST_PRODUCTS = 4e9

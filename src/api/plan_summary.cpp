@@ -44,6 +44,7 @@ std::string summary_of(const Plan& plan, const Problem& problem) {
               supply_name(blocking.a), ", B ",
               blocking.copying != nullptr ? "copied by its first rows" : supply_name(blocking.b),
               blocking.resident.empty() ? "" : ", strips of B in registers",
+              blocking.is_scalar() ? ", scalar dot products" : "",
               plan.interleaves() ? ", rows interleaved in registers, " : ", ",
               count_of(split.tiles, "tile"), " of ", grid.rows.largest(), "x",
               grid.columns.largest(), " (", split.shared_tiles(), " shared",

@@ -27,6 +27,7 @@ std::string_view reason_for(const cpu::Blocking& blocking) {
   if (blocking.kernel->takes_words()) return reason_for_words(*blocking.kernel);
   if (blocking.kernel->access == Access::quads)
     return "the output is too narrow to fill a vector, so each one takes four rows of four columns";
+  if (blocking.is_scalar()) return "K is too short to repay transposing B, so each sum is a scalar";
   if (blocking.nest == Nest::one_block)
     return "K is one chunk and the matrices fit the cache, so they are one block";
   switch (blocking.kernel->access) {
@@ -51,16 +52,19 @@ std::string_view reason_for(const cpu::Blocking& blocking) {
              : "B's rows are short and already in the sums' type, so they need no copy";
 }
 
+std::string registers_of(const cpu::Plan& plan, const Problem& problem) {
+  const cpu::Blocking& blocking = plan.blocking;
+  if (plan.interleaves()) return text("all ", problem.m, " rows are interleaved in registers");
+  if (blocking.is_scalar()) return "up to four sums at a time";
+  return text("register tile ", std::min(blocking.kernel->height(blocking.vectors), problem.m), "x",
+              blocking.vectors * plan.set->lanes);
+}
+
 std::string blocking_of(const cpu::Plan& plan, const Problem& problem) {
   const cpu::Blocking& blocking = plan.blocking;
   const TileGrid& grid = plan.tiling.grid;
-  const std::string registers =
-      plan.interleaves()
-          ? text("all ", problem.m, " rows are interleaved in registers")
-          : text("register tile ", std::min(blocking.kernel->height(blocking.vectors), problem.m),
-                 "x", blocking.vectors * plan.set->lanes);
   return text(
-      "tiles of ", grid.rows.largest(), "x", grid.columns.largest(), "; ", registers, "; ",
+      "tiles of ", grid.rows.largest(), "x", grid.columns.largest(), "; ", registers_of(plan, problem), "; ",
       std::min(blocking.rows, problem.m), " rows of A at a time (", cpu::supply_name(blocking.a),
       ") pass over a block of B of ", std::min(blocking.depth, problem.k), " k by ",
       std::min(blocking.columns, problem.n), " columns (", cpu::supply_name(blocking.b), "); ",

@@ -100,8 +100,8 @@ struct Kernel {
   /// Null if there is only a `shallow` one.
   const MicroKernel* micro = nullptr;
   std::array<std::uint8_t, max_tile_vectors> first_micro{};
-  /// Takes a whole block with no terms and no steps: a few words, short dot products, or a span of
-  /// quads; or null.
+  /// Takes a whole block with no terms and no steps: a few words, short or scalar dot products, or
+  /// a span of quads; or null.
   MicroKernel shallow = nullptr;
   /// This kernel again, or its tiles of one vector, for one chunk and none of the inputs; or null.
   const Kernel* plain = nullptr;

@@ -53,6 +53,10 @@ struct Blocking {
   /// If there are any, these do so, in strips of 1, 2... vectors.
   std::span<const MicroKernel> resident = {};
 
+  [[nodiscard]] bool is_scalar() const {
+    return whole != nullptr && kernel->access == Access::columns;
+  }
+
   void cover(Cover& patches, Index lanes, Index height, Index width,
              const ColumnLayout& layout) const {
     if (whole != nullptr) {

@@ -118,6 +118,43 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
   });
 }
 
+TEST_P(WholeBlocks, ScalarDotProductsKeepTheOrder) {
+  Random random(11);
+  for (const Type type : {Type::f32, Type::f64}) {
+    const cpu::Kernel* const kernel =
+        isa().kernels(type).find(cpu::Access::columns, cpu::encoding_of(type));
+    if (kernel == nullptr || kernel->shallow == nullptr) GTEST_SKIP() << "this set has none";
+    int scalar = 0;
+    for (unsigned turn = 0; turn < 200; ++turn) {
+      const Index m = one_of(random, {1, 1, 2, 3, 4});
+      const Index n = m == 1 ? between(random, 2, 70) : between(random, 2, 16 / m);
+      const Case given(random, {type, type}, m, n, between(random, 2, 7), 2U | (turn % 8));
+      const Tensor c = one_in(random, 4) ? Tensor(Type::f16, {m, n}) : given.c;
+      const Options options{.alpha = one_of(random, {1.0, 1.0, 1.0, 0.5})};
+      const Tensor expected =
+          expected_product(given.a.randomize(random), given.b.randomize(random), c, options);
+      const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, c, options);
+      EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
+      scalar += int{plan.find("scalar") != std::string::npos};
+    }
+    EXPECT_GT(scalar, 50) << name_of(type);
+  }
+}
+
+TEST_P(WholeBlocks, ABAlongKIsTransposedIntoPanelsWithAnyLastColumns) {
+  Random random(12);
+  for (Index n = 60; n <= 200; ++n) {
+    const Types types = one_of(random, {Types{Type::f32, Type::f32}, Types{Type::f32, Type::f16},
+                                        Types{Type::f64, Type::f64}});
+    const Case given(random, types, between(random, 17, 40), n,
+                     one_of(random, {2, 3, 17, 21, 64, 300}), one_of(random, {2U, 3U}));
+    const Tensor expected =
+        expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
+    const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, {});
+    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+}
+
 TEST_P(WholeBlocks, QuadsKeepTheOrderInEveryShape) {
   const cpu::Kernel* const quads = isa().f32.find(cpu::Access::quads, cpu::Encoding::f32);
   if (quads == nullptr) GTEST_SKIP() << "this set's vectors are too short";
