@@ -61,7 +61,8 @@ class TILEMUL_API ConstView {
       : ConstView(Dims::Unset{shape.rank()}, data, type) {
     const std::int64_t size = whole_bytes_of(type);
     if (size == 0 || shape.rank() != 2 || strides.rank() != 2 ||
-        static_cast<std::uint64_t>(shape[0] | shape[1] | strides[0] | strides[1]) >= (1U << 26U)) [[unlikely]] {
+        static_cast<std::uint64_t>(shape[0] | shape[1] | strides[0] | strides[1]) >= (1U << 26U))
+        [[unlikely]] {
       set_strided(shape.used(), strides.used());
       return;
     }

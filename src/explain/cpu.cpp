@@ -63,15 +63,15 @@ std::string registers_of(const cpu::Plan& plan, const Problem& problem) {
 std::string blocking_of(const cpu::Plan& plan, const Problem& problem) {
   const cpu::Blocking& blocking = plan.blocking;
   const TileGrid& grid = plan.tiling.grid;
-  return text(
-      "tiles of ", grid.rows.largest(), "x", grid.columns.largest(), "; ", registers_of(plan, problem), "; ",
-      std::min(blocking.rows, problem.m), " rows of A at a time (", cpu::supply_name(blocking.a),
-      ") pass over a block of B of ", std::min(blocking.depth, problem.k), " k by ",
-      std::min(blocking.columns, problem.n), " columns (", cpu::supply_name(blocking.b), "); ",
-      ceil_div(cpu::copied_bytes(plan, problem), kibibyte), " KiB are copied",
-      plan.slab_products == 0
-          ? ""
-          : text(", besides decoding and finishing slabs of ", plan.slab_products, " products"));
+  return text("tiles of ", grid.rows.largest(), "x", grid.columns.largest(), "; ",
+              registers_of(plan, problem), "; ", std::min(blocking.rows, problem.m),
+              " rows of A at a time (", cpu::supply_name(blocking.a),
+              ") pass over a block of B of ", std::min(blocking.depth, problem.k), " k by ",
+              std::min(blocking.columns, problem.n), " columns (", cpu::supply_name(blocking.b),
+              "); ", ceil_div(cpu::copied_bytes(plan, problem), kibibyte), " KiB are copied",
+              plan.slab_products == 0 ? ""
+                                      : text(", besides decoding and finishing slabs of ",
+                                             plan.slab_products, " products"));
 }
 
 std::string reason_for_schedule(const cpu::Plan& plan, const Problem& problem,

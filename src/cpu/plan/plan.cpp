@@ -75,7 +75,8 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
     walk.b_near_ahead = 8 * cache_line;
     walk.b_misalignment = 1;
   } else if (access == Access::rows && set.half == nullptr) {
-    walk.b_near_ahead = is_swept_unaided(problem, set, tuning) ? 2 * cache_line : 0;
+    if (is_swept_unaided(problem, set, tuning) && !fits_two_caches(problem, set, tuning))
+      walk.b_near_ahead = 2 * cache_line;
     walk.b_misalignment = 1;
   } else if (access == Access::rows && std::abs(b.row_stride) > 4 * cache_line) {
     walk.b_near_ahead = depth <= (b_is_far(problem, tuning) ? tuning.short_far_walk : 16)
@@ -153,9 +154,18 @@ double one_block_cycles(const Problem& problem, const KernelSet& set, const Requ
   return Rates(problem, set, request.tuning, blocking).sums(problem.m, problem.n, problem.k);
 }
 
+/// Whether an A that lies along M would be read across its rows from beyond L1, for tiles that
+/// leave a quarter of their lanes idle.
+bool is_better_read_as_b(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
+  return problem.a.columns_contiguous() && problem.k >= 48 && problem.n < 3 * set.lanes &&
+         4 * problem.n <= 3 * round_up(problem.n, set.lanes) &&
+         real(problem.m) * real(problem.k) * real(set.element()) > real(2 * tuning.caches.l1);
+}
+
 /// May transpose `problem`, whose C is contiguous along N if it is at all.
 std::optional<Blocking> one_block_either_way(Problem& problem, const KernelSet& set,
                                              const Request& request) {
+  if (is_better_read_as_b(problem, set, request.tuning)) return std::nullopt;
   const std::optional<Blocking> given = choose_one_block(problem, set, request);
   const bool is_narrow = problem.n < set.lanes && problem.m > problem.n;
   const bool stages =

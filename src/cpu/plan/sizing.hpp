@@ -58,10 +58,10 @@ class Sizing {
       return is_readable(p_, Role::a) &&
              (kernel_.access != Access::words || p_.a.rows_contiguous());
     }
-    // A tail is read from a word that starts further back.
+    // Among words, a tail is read from one that starts further back.
+    const bool has_room = kernel_.access == Access::dot || p_.k * a_bytes_ >= word_bytes;
     return traits_of(kernel_.a).type == p_.a.type && p_.a.rows_contiguous() &&
-           !has_row_terms(p_, kernel_) &&
-           (kernel_.reads_tail ? p_.k * a_bytes_ >= word_bytes : p_.k % step_depth == 0);
+           !has_row_terms(p_, kernel_) && (kernel_.reads_tail ? has_room : p_.k % step_depth == 0);
   }
 
   /// Whether a kernel that transposes B reads a few dense lines of A faster than it stages them.

@@ -6,11 +6,6 @@
 namespace tilemul::cpu {
 namespace {
 
-/// Whether two workers would each find their half of the operands in L2.
-bool fits_two_caches(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
-  return problem.k <= 2 * tuning.caches.l2 / set.element() / (problem.m + problem.n);
-}
-
 class Streamer : Sizing {
  public:
   explicit Streamer(const Sizing& start) : Sizing(start) {}
@@ -257,9 +252,11 @@ bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning
   const bool decodes = !is_readable(problem, Role::b);
   // A narrower tile takes one line of each row, and those must spread over the sets of L1.
   if (set.half == nullptr) {
-    return set.lanes == 8 && problem.m <= tuning.unaided_rows_in_256_bits &&
-           problem.b.type == Type::f32 && !decodes && !aliases(4 * problem.b.row_stride) &&
-           !fits_two_caches(problem, set, tuning);
+    // Fewer rows against a B in L2 are streamed anyway, in main tiles.
+    const bool gains = problem.m > 20 || !fits_two_caches(problem, set, tuning) ||
+                       real(problem.k) * real(problem.n * set.element()) > real(tuning.caches.l2);
+    return gains && set.lanes == 8 && problem.m <= tuning.unaided_rows_in_256_bits &&
+           problem.b.type == Type::f32 && !decodes && !aliases(4 * problem.b.row_stride);
   }
   // With few k, the output dominates, and is best written in longer runs.
   if (fits_two_caches(problem, set, tuning))

@@ -8,6 +8,11 @@ namespace tilemul::cpu {
 /// Empty if this kernel cannot stream the problem.
 std::optional<Blocking> sized_as_stream(const Sizing& start);
 
+/// Whether two workers would each find their half of the operands in L2.
+inline bool fits_two_caches(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
+  return problem.k <= 2 * tuning.caches.l2 / set.element() / (problem.m + problem.n);
+}
+
 /// Whether rows of A pass over B's own rows as the prefetcher brings those from memory.
 bool is_swept_behind_prefetcher(const Problem& problem, const KernelSet& set, const Tuning& tuning);
 
