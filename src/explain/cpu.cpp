@@ -49,7 +49,7 @@ std::string_view reason_for(const cpu::Blocking& blocking) {
   if (blocking.nest == Nest::stream) return "A has few rows, so B is streamed once, as it lies";
   return blocking.vectors > blocking.kernel->vectors
              ? "K is so short that writing C takes the time, so B is not copied and tiles are wide"
-             : "B's rows are short and already in the sums' type, so they need no copy";
+             : "B's rows are close together and already in the sums' type, so they need no copy";
 }
 
 std::string registers_of(const cpu::Plan& plan, const Problem& problem) {

@@ -21,6 +21,8 @@ struct FloatShapes {
   /// Along N: the accumulator's own type, and the others.
   Heights undecoded{};
   Heights decoding{};
+  /// The first again, for at most one chunk.
+  Heights one_chunk = undecoded;
   /// The same along K.
   Heights transposing{};
   Heights decoding_and_transposing{};
@@ -69,7 +71,7 @@ struct FloatKernels : KernelList {
     }
     if constexpr (For == Duty::general) {
       constexpr Duty plain = EmulatesFma<Simd> ? Duty::general : Duty::plain;
-      kernels[0].plain = &variant<Simd, Shapes.undecoded, plain>;
+      kernels[0].plain = &variant<Simd, Shapes.one_chunk, plain>;
       if constexpr (!EmulatesFma<Simd>) kernels[0].sweeping = &RowSweep<Simd>::run;
       if constexpr (FusesBroadcasts<Simd> && SinglePrecision<Simd>) {
         kernels[0].resident = resident_kernels<Simd>;
@@ -141,7 +143,7 @@ consteval KernelSet kernel_set(const Passes& passes, const KernelTable* words,
           // Roughly what emulation costs; it only decides how soon more threads pay.
           .fma_slowness = EmulatesFma<Simd> ? 20.0 : 1.0,
           .floats = listed<FloatKernels<Simd, Shapes, Duty::general>>,
-          .reducing = &variant<Simd, Shapes.undecoded, reduces>,
+          .reducing = &variant<Simd, Shapes.one_chunk, reduces>,
           .copying = listed<FloatKernels<Simd, Shapes, Duty::copying>>,
           .passes = &passes,
           .words = words,

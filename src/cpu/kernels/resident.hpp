@@ -72,6 +72,9 @@ class ResidentKernel {
                       Index stored) const {
     const Index row_stride = walk.a_row_stride;
     const Index out_stride = walk.out_stride;
+    // Chains this long leave a core no room to start on the next rows by itself.
+    for (; Depth > 12 && rows >= 2 * together; rows -= 2 * together)
+      multiply_dense_rows<2 * together>(a, row_stride, out, out_stride, stored);
     for (; rows >= together; rows -= together)
       multiply_dense_rows<together>(a, row_stride, out, out_stride, stored);
     for (; rows > 0; --rows) multiply_dense_rows<1>(a, row_stride, out, out_stride, stored);
@@ -91,7 +94,7 @@ class ResidentKernel {
     } while (--rows > 0);
   }
 
-  /// Several rows overlap their chains, and the last of them spares the loads by shuffling.
+  /// Several rows overlap their chains, and every fourth spares the loads by shuffling.
   template <int Height>
   void multiply_dense_rows(const std::byte*& a, Index row_stride, std::byte*& out, Index out_stride,
                            Index stored) const {
@@ -101,7 +104,7 @@ class ResidentKernel {
     TILEMUL_EACH (k, Depth) {
       TILEMUL_EACH (r, Height) {
         if constexpr (ShufflesRuns<Simd>) {
-          if (r == together - 1 && k < Depth / 4 * 4) {
+          if (r % together == together - 1 && k < Depth / 4 * 4) {
             const Vector factor = Simd::one_of_four(rows[r] + (k / 4 * 4 * element), k % 4);
             sums[r] = Simd::fma(factor, b_[k][0], sums[r]);
             continue;
@@ -109,6 +112,8 @@ class ResidentKernel {
         }
         sums[r] = Simd::fma_from(rows[r] + (k * element), b_[k][0], sums[r]);
       }
+      // Otherwise g++ runs one chain far ahead of the others.
+      TILEMUL_EACH (r, Height) asm volatile("" : "+v"(sums[r]));
     }
     TILEMUL_EACH (r, Height)
       Simd::store_first(std::exchange(out, opaque(out + out_stride)), sums[r], stored);

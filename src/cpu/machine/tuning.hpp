@@ -42,6 +42,8 @@ struct Tuning {
   Range unaided_decoding_rows = {};
   /// The most that do so over a B in L2, rather than over a copy of it.
   Index unaided_rows_in_l2 = 0;
+  /// For up to 512 rows, they do so too if B's own are whole lines, and at most this long.
+  Index uncopied_row_bytes = 0;
   /// The most rows of f32 that do so in 256 bits.
   Index unaided_rows_in_256_bits = 0;
   /// The k that they take at a time, unless B comes from memory.

@@ -280,9 +280,13 @@ class Blocker : Sizing {
 
   [[nodiscard]] bool b_stays_in_place() const {
     if (kernel_.takes_words()) return !kernel_.widens() && p_.b.layout == Layout::column_panels;
-    return p_.k == 0 ||
-           (is_readable(p_, Role::b) && p_.b.rows_contiguous() && is_short(p_.b.row_stride) &&
-            (p_.m < rows_for_aligning || p_.b.row_stride % cache_line == 0));
+    if (p_.k == 0) return true;
+    if (!is_readable(p_, Role::b) || !p_.b.rows_contiguous()) return false;
+    const Index stride = std::abs(p_.b.row_stride);
+    if (stride % cache_line != 0) return is_short(stride) && p_.m < rows_for_aligning;
+    return is_short(stride) ||
+           (stride <= tuning_.uncopied_row_bytes && set_.half != nullptr && is_in_cache() &&
+            made_.nest == Nest::wide_blocks && p_.m <= tall_tile / 2);
   }
 
   [[nodiscard]] Supply supply_of_a(Index width) const {

@@ -6,9 +6,11 @@
 
 namespace tilemul::cpu::avx512 {
 
-// 24 sums leave eight registers for operands and decoding.
+// 24 sums leave eight registers for operands and decoding. Over a short K, a tile of two vectors is
+// faster with fewer.
 inline constexpr FloatShapes float_shapes{.undecoded = {8, 12, 8, 6, 0, 0, 0, 2},
                                           .decoding = {6, 0, 0, 6, 0, 0, 0, 1},
+                                          .one_chunk = {8, 10, 8, 6, 0, 0, 0, 2},
                                           .transposing = {6, 3},
                                           .decoding_and_transposing = {4},
                                           .dotting = {4}};
