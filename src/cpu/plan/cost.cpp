@@ -153,7 +153,7 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
         std::max(cycles, (shuffles ? 0.8 : 1) / (tuning.broadcasts * real(vectors * set.lanes)));
   }
   const Index rows = ceil_div(problem.m, ceil_div(problem.m, sums_in_flight));
-  // A short chain overlaps that of the next tile.
+  // A short chain overlaps those of the next tiles.
   Index in_flight = (problem.k > 16 ? rows : std::min(problem.m, sums_in_flight)) * vectors;
   in_flight *= overlapped_chains(kernel, in_flight, depth);
   if (kernel.access == Access::rows && problem.k <= 32) in_flight *= 2;

@@ -168,11 +168,12 @@ std::optional<Blocking> one_block_either_way(Problem& problem, const KernelSet& 
   if (is_better_read_as_b(problem, set, request.tuning)) return std::nullopt;
   const std::optional<Blocking> given = choose_one_block(problem, set, request);
   const bool is_narrow = problem.n < set.lanes && problem.m > problem.n;
-  const bool stages =
+  const bool moves_an_operand =
       given && (given->a != Supply::in_place || given->b != Supply::in_place ||
                 (given->kernel->access == Access::columns && problem.a.columns_contiguous()));
   // Integers that are better packed this way round are so the other way too.
-  if ((!is_narrow && !stages) || (!given && problem.summation != Summation::floats)) return given;
+  if ((!is_narrow && !moves_an_operand) || (!given && problem.summation != Summation::floats))
+    return given;
   const double cycles = given ? one_block_cycles(problem, set, request, *given) : HUGE_VAL;
   problem.transpose();
   const std::optional<Blocking> other = choose_one_block(problem, set, request);

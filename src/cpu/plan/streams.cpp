@@ -154,12 +154,15 @@ class Streamer : Sizing {
     made_.depth_first = false;
     made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
     if (is_unaided) {
-      made_.depth = is_far ? chunk_depth / 4 : tuning_.unaided_depth;
-      if (set_.half == nullptr) made_.depth = chunk_depth / (p_.m > 9 && !is_far ? 2 : 4);
+      made_.depth = is_far ? chunk_depth / 4 : unaided_depth_in_l3();
     } else {
       sweep_in_short_turns(is_far);
     }
     return true;
+  }
+
+  [[nodiscard]] Index unaided_depth_in_l3() const {
+    return set_.half != nullptr ? tuning_.unaided_depth : chunk_depth / (p_.m > 9 ? 2 : 4);
   }
 
   [[nodiscard]] Index unaided_vectors() const {
