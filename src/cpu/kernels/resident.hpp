@@ -113,7 +113,8 @@ class ResidentKernel {
         sums[r] = Simd::fma_from(rows[r] + (k * element), b_[k][0], sums[r]);
       }
       // Otherwise g++ runs one chain far ahead of the others.
-      TILEMUL_EACH (r, Height) asm volatile("" : "+v"(sums[r]));
+      if constexpr (requires { Simd::keep_in_order(sums[0]); })
+        TILEMUL_EACH (r, Height) Simd::keep_in_order(sums[r]);
     }
     TILEMUL_EACH (r, Height)
       Simd::store_first(std::exchange(out, opaque(out + out_stride)), sums[r], stored);

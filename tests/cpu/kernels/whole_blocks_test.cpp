@@ -123,7 +123,10 @@ TEST_P(WholeBlocks, ScalarDotProductsKeepTheOrder) {
   for (const Type type : {Type::f32, Type::f64}) {
     const cpu::Kernel* const kernel =
         isa().kernels(type).find(cpu::Access::columns, cpu::encoding_of(type));
-    if (kernel == nullptr || kernel->shallow == nullptr) GTEST_SKIP() << "this set has none";
+    if (kernel == nullptr || kernel->shallow == nullptr) {
+      if (type == Type::f32) GTEST_SKIP() << "this set has none";
+      continue;
+    }
     int scalar = 0;
     for (unsigned turn = 0; turn < 200; ++turn) {
       const Index m = one_of(random, {1, 1, 2, 3, 4});

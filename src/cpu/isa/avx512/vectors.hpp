@@ -45,6 +45,8 @@ struct Lanes {
     asm("" : "+v"(vector));
     return vector;
   }
+  /// Keeps its place in the program among other such calls.
+  static void keep_in_order(Vector& vector) { asm volatile("" : "+v"(vector)); }
   static __mmask64 first(Index count) { return _bzhi_u64(~0ULL, static_cast<unsigned>(count)); }
   static Vector load(const std::byte* at) { return Vector(_mm512_loadu_ps(at)); }
   static void store(std::byte* at, Vector values) { _mm512_storeu_ps(at, __m512(values)); }
