@@ -195,6 +195,7 @@ Plan::Plan(Problem& problem, const Request& request) : set(&set_for(problem, req
     complete(problem, request.tuning);
   }
   exchanged = problem.transposed != was_transposed;
+  if (!request.exact_workers) spared_cycles = tiling.cycles * (workers() - 1);
 }
 
 [[gnu::noinline]] bool Plan::take_slabs(Problem& problem, const Request& request, Index products) {

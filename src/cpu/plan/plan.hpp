@@ -1,6 +1,8 @@
 // Everything that is decided about a product on the CPU before any data is read.
 #pragma once
 
+#include <cmath>
+
 #include "cpu/plan/workspace_layout.hpp"
 
 namespace tilemul::cpu {
@@ -32,6 +34,8 @@ struct Plan {
   Blocking blocking{};
   Tiling tiling{};
   Index most_rows = 0;
+  /// What its other workers spare the caller; infinite if they were asked for.
+  double spared_cycles = HUGE_VAL;
   WorkspaceLayout workspace;
   /// Whether a shared tile is folded by its last worker rather than in a phase of its own.
   bool fold_at_once = true;

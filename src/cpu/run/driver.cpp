@@ -16,7 +16,9 @@ namespace {
 
 /// What every worker is given.
 struct Job {
-  std::span<const Plan* const> variants;
+  const Plan& first;
+  /// The variants for more rows.
+  std::span<const Plan* const> others;
   const Problem& problem;
   Pointers data;
   std::byte* workspace;
@@ -32,7 +34,7 @@ class Worker {
   }
 
   void whole_tiles(Range numbers) {
-    const Plan& first = *job_.variants.front();
+    const Plan& first = job_.first;
     if (first.slab_products != 0) {
       multiply_slabs(first, job_.problem, job_.data, numbers,
                      job_.workspace + first.workspace.start_of(number_));
@@ -50,16 +52,16 @@ class Worker {
   }
 
   void publish(const Piece& piece) {
-    const Tile tile = job_.variants.front()->tiling.grid.tile(piece.tile);
+    const Tile tile = job_.first.tiling.grid.tile(piece.tile);
     loop_for(tile).publish(tile, piece);
   }
 
  private:
   BlockLoop& loop_for(const Tile& tile) {
-    const Plan* const* plan = job_.variants.data();
-    while (tile.rows.size() > (*plan)->most_rows) ++plan;
-    if (*plan == plan_) return *std::launder(reinterpret_cast<BlockLoop*>(storage_.data()));
-    plan_ = *plan;
+    const Plan* plan = &job_.first;
+    for (auto other = job_.others.begin(); tile.rows.size() > plan->most_rows;) plan = *other++;
+    if (plan == plan_) return *std::launder(reinterpret_cast<BlockLoop*>(storage_.data()));
+    plan_ = plan;
     if (const MatrixUnit* const unit = plan_->blocking.kernel->unit;
         unit_ == nullptr && unit != nullptr) {
       unit_ = unit;
@@ -81,10 +83,13 @@ class Worker {
 
 class Driver {
  public:
-  explicit Driver(const Job& job)
-      : job_(job), plan_(*job.variants.back()), tiling_(plan_.tiling), split_(tiling_.split) {}
+  Driver(const Job& job, const Plan& last)
+      : job_(job), plan_(last), tiling_(plan_.tiling), split_(tiling_.split) {}
 
   void run(Executor* executor) {
+    if (split_.workers > 1 && &executor_or_default(executor) == &pool_executor() &&
+        !repays_pool(plan_.spared_cycles))
+      executor = &serial_executor();
     if (plan_.blocking.a == Supply::shared) stage_shared_a(executor);
     for (int worker = 0; worker < split_.workers && split_.is_stolen_from(); ++worker) {
       counter(0, worker).store(split_.whole_tiles_of(worker).begin, std::memory_order_relaxed);
@@ -94,7 +99,7 @@ class Driver {
       for (Index tile = split_.whole_tiles; tile < split_.tiles && plan_.fold_at_once; ++tile) {
         chunks_left(tile).store(split_.chunks_in(round).size(), std::memory_order_relaxed);
       }
-      run_phase(executor, split_.workers, [this, round](int worker) { multiply(worker, round); });
+      run_phase(executor, split_.workers, [*this, round](int worker) { multiply(worker, round); });
       if (split_.sharers == 0 || plan_.fold_at_once) continue;
       run_phase(executor, split_.workers, [&](int worker) {
         for_each_fold_strip(
@@ -194,8 +199,10 @@ void with_workspace(const Plan& plan, std::byte* given, const auto& use) {
 
 void run(std::span<const Plan* const> variants, const Problem& problem, const Pointers& data,
          Executor* executor, std::byte* workspace) {
-  with_workspace(*variants.back(), workspace,
-                 [&](std::byte* start) { Driver({variants, problem, data, start}).run(executor); });
+  with_workspace(*variants.back(), workspace, [&](std::byte* start) {
+    const Job job{*variants.front(), variants.subspan(1), problem, data, start};
+    Driver(job, *variants.back()).run(executor);
+  });
 }
 
 [[gnu::flatten]] void run_with_moves(const Plan& plan, const Problem& problem, const std::byte* a,

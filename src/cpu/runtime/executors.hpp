@@ -16,6 +16,9 @@ ThreadCount pool_size();
 /// It never waits for a helper to become free, so concurrent and nested callers cannot deadlock.
 void run_on_pool(int threads, int count, Task task);
 
+/// Whether sparing this thread so many `cycles` repays the way to the pool's first helper and back.
+bool repays_pool(double cycles);
+
 /// In a forked child, where the helpers no longer exist: lets them start afresh.
 void forget_pool_threads();
 

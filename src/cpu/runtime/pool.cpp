@@ -11,7 +11,10 @@
 #include <csignal>
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <thread>
+
+#include "cpu/runtime/hand_over.hpp"
 
 namespace tilemul::cpu {
 namespace {
@@ -50,7 +53,8 @@ bool spin_until(const Ready& ready) {
 
 /// Seats [first, end) of a call. Seat s runs tasks s, s + seats, s + 2 * seats...
 struct Share {
-  const Task* task;
+  /// A copy, since each line of the caller's stack that a helper follows is a wait.
+  Task task;
   int count;
   int seats;
   int helpers;
@@ -103,6 +107,17 @@ class alignas(128) Helper {
       state_.wait(with(offer, awaited));
   }
 
+  /// The nanoseconds that it takes to get its mailbox from its core; empty unless it is spinning.
+  std::optional<double> distance() {
+    State found = state_.load(std::memory_order_relaxed);
+    if (phase(found) != idle) return std::nullopt;
+    const auto before = std::chrono::steady_clock::now();
+    const auto start = std::chrono::steady_clock::now();
+    state_.compare_exchange_strong(found, found);
+    // The first interval is the clock's own cost.
+    return ((std::chrono::steady_clock::now() - start) - (start - before)) / 1.0ns;
+  }
+
   void forget() {
     if (state_.load(std::memory_order_relaxed) != absent) state_.store(absent);
   }
@@ -148,14 +163,14 @@ class alignas(128) Helper {
         if (phase(state) == idle && state_.compare_exchange_strong(state, sleeping))
           state_.wait(sleeping);
       } else if (state_.compare_exchange_strong(state, with(state, running))) {
-        run_share(share_);
+        run_share(*share_);  // NOLINT(bugprone-unchecked-optional-access): it was offered
         if (phase(state_.exchange(finished(state))) == awaited) state_.notify_all();
       }
     }
   }
 
   std::atomic<State> state_{absent};
-  Share share_{};
+  std::optional<Share> share_;
 };
 
 constinit std::array<Helper, max_threads - 1> helpers;
@@ -183,7 +198,7 @@ void run_share(const Share& share) {
     }
     return;
   }
-  const Task task = *share.task;
+  const Task task = share.task;
   for (int seat = share.first; seat < share.end; ++seat) {
     for (int index = seat; index < share.count; index += share.seats) task(index);
   }
@@ -193,7 +208,12 @@ void run_share(const Share& share) {
 
 void run_on_pool(int threads, int count, Task task) {
   const int seats = std::min(threads, count);
-  run_share({&task, count, seats, threads - 1, 0, seats});
+  run_share({task, count, seats, threads - 1, 0, seats});
+}
+
+bool repays_pool(double cycles) {
+  constinit thread_local HandOver hand_over;
+  return hand_over.is_repaid_by(cycles, [] { return helpers[0].distance(); });
 }
 
 void forget_pool_threads() {
