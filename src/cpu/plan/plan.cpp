@@ -53,6 +53,14 @@ double shared_cycles(const Problem& problem, const KernelSet& set, const Request
   return tiling.cycles > long_tile ? alone : 2 * (alone - tiling.cycles);
 }
 
+/// The model reads the operands from further away, but small ones are likely to be in L2.
+double cycles_saved_in_l2(const Problem& problem, const Tuning& tuning) {
+  const double bits = (real(problem.m) * real(traits(problem.a.type).bits)) +
+                      (real(problem.n) * real(traits(problem.b.type).bits));
+  const double bytes = real(problem.batch) * real(problem.k) * bits / 8;
+  return bytes > real(tuning.caches.l2) ? 0 : 0.4 * bytes / tuning.far_bandwidth;
+}
+
 /// Has the kernel fetch a B that it reads in place into L1, where that pays.
 void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
                       const Tuning& tuning, const Blocking& blocking) {
@@ -195,7 +203,7 @@ Plan::Plan(Problem& problem, const Request& request) : set(&set_for(problem, req
     complete(problem, request.tuning);
   }
   exchanged = problem.transposed != was_transposed;
-  if (!request.exact_workers) spared_cycles = tiling.cycles * (workers() - 1);
+  if (request.exact_workers) spared_cycles = HUGE_VAL;
 }
 
 [[gnu::noinline]] bool Plan::take_slabs(Problem& problem, const Request& request, Index products) {
@@ -234,6 +242,7 @@ void Plan::choose(Problem& problem, const Request& request) {
   if (const auto even = small ? share_evenly(problem, *set, *small, request) : std::nullopt) {
     blocking = *small;
     tiling = *even;
+    spared_cycles = tiling.cycles * (workers() - 1);
     return;
   }
   if (!settled) {
@@ -250,10 +259,13 @@ void Plan::choose(Problem& problem, const Request& request) {
   const double cycles = serial_cycles(problem, *set, request, blocking);
   int workers = request.workers_for(cycles);
   tiling = choose_tiling(problem, *set, blocking, request, workers);
-  if (workers > 1 &&
-      request.workers_for(shared_cycles(problem, *set, request, blocking, tiling, cycles)) == 1) {
-    workers = 1;
-    tiling = choose_tiling(problem, *set, blocking, request, workers);
+  if (workers > 1) {
+    const double shared = shared_cycles(problem, *set, request, blocking, tiling, cycles);
+    spared_cycles = shared / 2 * (1 - (cycles_saved_in_l2(problem, request.tuning) / cycles));
+    if (request.workers_for(shared) == 1) {
+      workers = 1;
+      tiling = choose_tiling(problem, *set, blocking, request, workers);
+    }
   }
   if (blocking.a != Supply::shared || can_share_a(problem, blocking, tiling.split)) return;
   blocking.a = Supply::staged;
