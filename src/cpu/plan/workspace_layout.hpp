@@ -1,6 +1,8 @@
 // Where each buffer of a product lies in its workspace.
 #pragma once
 
+#include <algorithm>
+
 #include "cpu/plan/tiling.hpp"
 #include "cpu/stage/buffers.hpp"
 
@@ -46,8 +48,10 @@ struct WorkspaceLayout {
 
   /// Gives each worker `bytes`, from `first_worker` on.
   void place_workers(int workers, Index bytes) {
-    // Within a page, the hardware would prefetch the lines that the next worker is writing.
-    worker_stride = bytes + (workers > 1 ? 4 * kibibyte : 0);
+    // The hardware would prefetch the lines that the next worker is writing: within a page, and
+    // many panels on from where a packer has stepped through them.
+    const Index gap = std::clamp(2 * bytes, 4 * kibibyte, 256 * kibibyte);
+    worker_stride = bytes + (workers > 1 ? gap : 0);
     total = first_worker + (workers * worker_stride) + cache_line;
   }
 };
