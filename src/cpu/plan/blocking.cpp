@@ -236,7 +236,9 @@ class Blocker : Sizing {
     if (made_.a == Supply::staged &&
         (across || !a_usable_ || a_is_far() || kernel_.unit != nullptr))
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
-    // Two workers would fight over the lines where their tiles meet in each row.
+    // Two workers would fight over the lines where their tiles meet in each row, and no sums wait
+    // between blocks.
+    if (p_.k <= made_.depth) made_.tile_columns = std::max<Index>(made_.tile_columns, 4096);
     if (can_be_shallow(p_, kernel_)) made_.tile_columns = 8 * most_columns(depth);
     if (made_.b == Supply::staged && is_main_) stage_floats_of_b(prefetch, depth);
   }
