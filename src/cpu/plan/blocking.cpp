@@ -16,6 +16,8 @@ namespace {
 constexpr Index own_budget = 4 * mebibyte;
 /// Tiles of this many rows make the staging of B cost under 1%.
 constexpr Index tall_tile = 1024;
+/// Where no sums wait between blocks, only the epilogue's rows of parameters grow with a tile.
+constexpr Index widest_tile = 32768;
 /// This many rows repay a copy of a B whose loads would straddle cache lines.
 constexpr Index rows_for_aligning = 128;
 /// Multiply-adds of f32 per row of A in one kernel call, enough to dwarf the cost of the call.
@@ -236,10 +238,8 @@ class Blocker : Sizing {
     if (made_.a == Supply::staged &&
         (across || !a_usable_ || a_is_far() || kernel_.unit != nullptr))
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
-    // Two workers would fight over the lines where their tiles meet in each row, and no sums wait
-    // between blocks.
-    if (p_.k <= made_.depth) made_.tile_columns = std::max<Index>(made_.tile_columns, 4096);
-    if (can_be_shallow(p_, kernel_)) made_.tile_columns = 8 * most_columns(depth);
+    // Two workers would fight over the lines where their tiles meet in each row.
+    if (p_.k <= made_.depth) made_.tile_columns = widest_tile;
     if (made_.b == Supply::staged && is_main_) stage_floats_of_b(prefetch, depth);
   }
 

@@ -242,7 +242,8 @@ void Plan::choose(Problem& problem, const Request& request) {
   if (const auto even = small ? share_evenly(problem, *set, *small, request) : std::nullopt) {
     blocking = *small;
     tiling = *even;
-    spared_cycles = tiling.cycles * (workers() - 1);
+    // Stores gain little, since each core's prefetches run on into the next one's rows.
+    spared_cycles = tiling.cycles * (workers() - 1) * real(problem.k) / real(problem.k + 8);
     return;
   }
   if (!settled) {
@@ -262,7 +263,7 @@ void Plan::choose(Problem& problem, const Request& request) {
   if (workers > 1) {
     const double shared = shared_cycles(problem, *set, request, blocking, tiling, cycles);
     spared_cycles = shared / 2 * (1 - (cycles_saved_in_l2(problem, request.tuning) / cycles));
-    if (request.workers_for(shared) == 1) {
+    if (request.workers_for(tiling.split.sharers > 0 ? 2 * spared_cycles : shared) == 1) {
       workers = 1;
       tiling = choose_tiling(problem, *set, blocking, request, workers);
     }
