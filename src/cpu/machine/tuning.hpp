@@ -91,8 +91,10 @@ struct Tuning {
   bool prefers_full_width = false;
   /// Whether shuffles of 512 bits have ports beside the FMAs', so that a narrow C gains from quads.
   bool takes_quads = false;
-  /// The most rows that take long, separate dot products in 512 bits, where the order is free.
+  /// The most rows that take long, separate dot products where the order is free: in 512 bits, and
+  /// in fewer.
   Index dotted_rows = 4;
+  Index dotted_rows_in_256_bits = 2;
   /// Whether sixteen runs along K from beyond L2 gain from fetching the next sixteen in order.
   bool fetches_next_runs = false;
   /// Whether a block of B that is about to be packed gains from the prefetcher, if L3 has it.

@@ -420,7 +420,9 @@ bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
            (problem.m == 1 || kernel.a == AFormat::floats) && needs_no_finish(problem, kernel);
   }
   // With fewer rows, most of its tile is idle.
-  const Index most_bytes = problem.m > 3 ? cache_line : cache_line / 4;
+  Index most_bytes = problem.m > 3 ? cache_line : cache_line / 4;
+  // Without a dot instruction, a large C soon repays widening both operands.
+  if (kernel.micro == nullptr && std::min(problem.m, problem.n) >= 256) most_bytes = 20;
   return kernel.shallow != nullptr && problem.k * traits_of(kernel.a).bytes <= most_bytes &&
          !has_row_terms(problem, kernel) && suits_plain_kernel(problem, kernel);
 }

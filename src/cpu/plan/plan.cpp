@@ -29,10 +29,18 @@ bool has_few_partials(const WorkSplit& split) {
   return partials <= few_partials * split.shared_tiles();
 }
 
-/// A block's segments and terms are made for all of its depth, so a worker that takes only a part
-/// of a block cannot use those of a shared A.
-bool can_share_a(const Problem& problem, const Blocking& blocking, const WorkSplit& split) {
-  return blocking.kernel->a == AFormat::floats || blocking.depth <= chunk_depth ||
+/// Whether an A that could be staged once for all still is, with these tiles.
+bool shares_a(const Problem& problem, const KernelSet& set, const Tuning& tuning,
+              const Blocking& blocking, const Tiling& tiling) {
+  const WorkSplit& split = tiling.split;
+  if (blocking.kernel->a == AFormat::floats) {
+    // For one wide tile, a worker stages a small A sooner than it gets it from the other cores.
+    return tiling.grid.columns.parts > split.workers || tiling.grid.columns.largest() < 128 ||
+           problem.m * problem.k * set.element() > tuning.caches.l2 / 2;
+  }
+  // A block's segments and terms are made for all of its depth, so a worker that takes only a part
+  // of a block cannot use those of a shared A.
+  return blocking.depth <= chunk_depth ||
          (split.sharers == 0 && problem.k <= span_depth_of(problem));
 }
 
@@ -268,7 +276,8 @@ void Plan::choose(Problem& problem, const Request& request) {
       tiling = choose_tiling(problem, *set, blocking, request, workers);
     }
   }
-  if (blocking.a != Supply::shared || can_share_a(problem, blocking, tiling.split)) return;
+  if (blocking.a != Supply::shared || shares_a(problem, *set, request.tuning, blocking, tiling))
+    return;
   blocking.a = Supply::staged;
   blocking.tile_columns = std::max(blocking.tile_columns, wide_tile_bytes / set->element());
   tiling = choose_tiling(problem, *set, blocking, request, workers);
