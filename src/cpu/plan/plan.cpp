@@ -69,6 +69,12 @@ double cycles_saved_in_l2(const Problem& problem, const Tuning& tuning) {
   return bytes > real(tuning.caches.l2) ? 0 : 0.4 * bytes / tuning.far_bandwidth;
 }
 
+/// Stores gain less from distant cores, whose prefetches run on into each other's lines of C.
+double gaining_share(const Problem& problem) {
+  const double bits = real(problem.k) * real(traits(problem.b.type).bits);
+  return std::max(bits / (bits + 256), 1.0 / 3);
+}
+
 /// Has the kernel fetch a B that it reads in place into L1, where that pays.
 void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
                       const Tuning& tuning, const Blocking& blocking) {
@@ -250,8 +256,7 @@ void Plan::choose(Problem& problem, const Request& request) {
   if (const auto even = small ? share_evenly(problem, *set, *small, request) : std::nullopt) {
     blocking = *small;
     tiling = *even;
-    // Stores gain little, since each core's prefetches run on into the next one's rows.
-    spared_cycles = tiling.cycles * (workers() - 1) * real(problem.k) / real(problem.k + 8);
+    spared_cycles = tiling.cycles * (workers() - 1) * gaining_share(problem);
     return;
   }
   if (!settled) {
@@ -270,7 +275,8 @@ void Plan::choose(Problem& problem, const Request& request) {
   tiling = choose_tiling(problem, *set, blocking, request, workers);
   if (workers > 1) {
     const double shared = shared_cycles(problem, *set, request, blocking, tiling, cycles);
-    spared_cycles = shared / 2 * (1 - (cycles_saved_in_l2(problem, request.tuning) / cycles));
+    spared_cycles = shared / 2 * gaining_share(problem) *
+                    (1 - (cycles_saved_in_l2(problem, request.tuning) / cycles));
     if (request.workers_for(tiling.split.sharers > 0 ? 2 * spared_cycles : shared) == 1) {
       workers = 1;
       tiling = choose_tiling(problem, *set, blocking, request, workers);
