@@ -44,6 +44,7 @@ add_executable(tilemul_tests
   cpu/run/slabs_test.cpp
   cpu/runtime/cpu_count_test.cpp
   cpu/runtime/executors_test.cpp
+  cpu/runtime/hand_over_test.cpp
   cpu/stage/pack_test.cpp
   cpu/stage/segments_test.cpp
   explain/target_test.cpp

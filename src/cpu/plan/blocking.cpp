@@ -42,6 +42,8 @@ class Blocker : Sizing {
       return std::nullopt;
     if (!fits_nest()) return std::nullopt;
     if (made_.nest != Nest::one_block) keep_within_budget();
+    // Two workers would fight over the lines where their tiles meet in each row.
+    if (is_one_block_deep()) made_.tile_columns = widest_tile;
     if (kernel_.micro == nullptr) made_.prefetch_a = made_.prefetch_b = false;
     if (can_be_shallow(p_, kernel_) && std::min(p_.k, span_depth) <= made_.depth &&
         !made_.prefetch_a && !made_.prefetch_b)
@@ -51,6 +53,11 @@ class Blocker : Sizing {
   }
 
  private:
+  [[nodiscard]] bool is_one_block_deep() const {
+    return (made_.nest == Nest::wide_blocks || made_.nest == Nest::deep_blocks) &&
+           !made_.fetches_later_rows && p_.k <= std::min(made_.depth, span_depth_of(p_));
+  }
+
   void keep_b_in_registers() {
     // Those kernels read B in plain rows.
     if (p_.k == 0 || p_.k > std::ssize(kernel_.resident) || made_.copying != nullptr ||
@@ -238,8 +245,6 @@ class Blocker : Sizing {
     if (made_.a == Supply::staged &&
         (across || !a_usable_ || a_is_far() || kernel_.unit != nullptr))
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
-    // Two workers would fight over the lines where their tiles meet in each row.
-    if (p_.k <= made_.depth) made_.tile_columns = widest_tile;
     if (made_.b == Supply::staged && is_main_) stage_floats_of_b(prefetch, depth);
   }
 

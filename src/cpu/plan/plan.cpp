@@ -35,7 +35,8 @@ bool shares_a(const Problem& problem, const KernelSet& set, const Tuning& tuning
   const WorkSplit& split = tiling.split;
   if (blocking.kernel->a == AFormat::floats) {
     // For one wide tile, a worker stages a small A sooner than it gets it from the other cores.
-    return tiling.grid.columns.parts > split.workers || tiling.grid.columns.largest() < 128 ||
+    return split.workers == 1 || tiling.grid.columns.parts > split.workers ||
+           tiling.grid.columns.largest() < 128 ||
            problem.m * problem.k * set.element() > tuning.caches.l2 / 2;
   }
   // A block's segments and terms are made for all of its depth, so a worker that takes only a part

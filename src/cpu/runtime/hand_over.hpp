@@ -17,9 +17,11 @@ class HandOver {
   bool is_repaid_by(double cycles, const auto& probe) {
     if (cycles > longest) return true;
     // One slow probe may only have been interrupted.
-    if (++jobs_ % jobs_per_probe != 0) return cycles > cycles_per_ns * std::min(latest_, earlier_);
-    if (const std::optional<double> found = probe()) earlier_ = std::exchange(latest_, *found);
-    // This job keeps the other core awake for the next probe.
+    if (--jobs_left_ > 0) return cycles > cycles_per_ns * std::min(latest_, earlier_);
+    const std::optional<double> found = probe();
+    if (found) earlier_ = std::exchange(latest_, *found);
+    jobs_left_ = found ? jobs_per_probe : 1;
+    // This job wakes the other core, or keeps it awake, for the next probe.
     return true;
   }
 
@@ -28,7 +30,7 @@ class HandOver {
   static constexpr double cycles_per_ns = 32;
   static constexpr double longest = 16000;
 
-  unsigned jobs_ = 0;
+  unsigned jobs_left_ = jobs_per_probe;
   double latest_ = 0;
   double earlier_ = 0;
 };

@@ -71,6 +71,21 @@ TEST(Planner, WorkspaceOfIntegersStaysWithinItsBudget) {
   }
 }
 
+// Two zero points halve a span, and a large L2 then takes a block that is deeper than one.
+TEST(Planner, ABlockOfTwoSpansStaysWithinTheBudget) {
+  const auto codes = [](Index rows, Index columns, bool transposed) {
+    return Quantized(unbacked(Type::u8, rows, columns, transposed), {.zero_point = 3});
+  };
+  for (const cpu::Isa* isa : isas_with(Kernels::floats_and_integers)) {
+    const Options options{.threads = 1};
+    cpu::Request request = request_on(*isa, cpu::tuning_rows().front(), options);
+    request.tuning.caches.l2 = 2 * mebibyte;
+    const Product product(codes(32768, 12288, false), codes(12288, 32768, true),
+                          unbacked(Type::i32, 32768, 32768), options, request, false);
+    EXPECT_LE(product.workspace_bytes(), 80'000'000) << product.summary();
+  }
+}
+
 TEST(Planner, RefusesAPlanThatCannotRun) {
   const cpu::Machine& machine = cpu::machine();
   cpu::Request request = request_on(*machine.isa, machine.tuning, {});

@@ -41,10 +41,11 @@ TEST(HandOver, OneSlowProbeChangesNothing) {
   EXPECT_EQ(handed_over(hand_over, brief_cycles, near_ns), HandOver::jobs_per_probe);
 }
 
-TEST(HandOver, AFailedProbeKeepsWhatWasFound) {
+TEST(HandOver, AfterAFailedProbeEachJobTriesAgain) {
   HandOver hand_over = after_two_probes(far_ns);
-  for (int probe = 0; probe < 3; ++probe)
-    EXPECT_EQ(handed_over(hand_over, brief_cycles, std::nullopt), 1U);
+  EXPECT_EQ(handed_over(hand_over, brief_cycles, std::nullopt), 1U);
+  EXPECT_EQ(handed_over(hand_over, brief_cycles, std::nullopt), HandOver::jobs_per_probe);
+  EXPECT_EQ(handed_over(hand_over, brief_cycles, far_ns), 1U);
 }
 
 TEST(HandOver, ALongJobAlwaysGoes) {
