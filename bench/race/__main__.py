@@ -13,6 +13,7 @@ from race.method import Race
 
 BENCH = Path(__file__).resolve().parent.parent
 RACES = ["all-cores", "one-thread", "blas", "plan", "numkong", "schedules", "self"]
+SETS_WITHOUT_VNNI = {"avx2", "avx512"}
 SWEEPS = ["sweep", "models"]
 PROGRAMS = ["plans", "formats", "cliffs", "libxsmm_brgemm", "tile_kernel", "scaling_model"]
 
@@ -69,7 +70,8 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
     cores = len(os.sched_getaffinity(0))
     chosen = matching(cases.load(arguments.cases))
     small = [case for case in chosen if case.group == "small"]
-    targets = cases.TARGETS_WITHOUT_VNNI if arguments.isa else cases.TARGETS
+    lacks_vnni = fact_of_machine(build, "isa").split()[0] in SETS_WITHOUT_VNNI
+    targets = cases.TARGETS_WITHOUT_VNNI if lacks_vnni else cases.TARGETS
 
     def sweep_of(title: str, listed: list[cases.Case], rivals: list[Entry]) -> Race:
         return Race(
@@ -78,7 +80,7 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
             matching(listed),
             ours,
             rivals,
-            sweep.TARGETS_WITHOUT_VNNI if arguments.isa else sweep.TARGETS,
+            sweep.TARGETS_WITHOUT_VNNI if lacks_vnni else sweep.TARGETS,
             in_free_order=repeatable[0],
             is_sweep=True,
         )
@@ -143,16 +145,19 @@ def output_of(*command: Path | str, threads: int) -> str:
     ).stdout
 
 
+def fact_of_machine(build: Path, label: str) -> str:
+    """One line of `tilemul info`."""
+    lines = output_of(build / "tilemul", "info", threads=1).splitlines()
+    return next(line.partition(":")[2].strip() for line in lines if line.startswith(f"{label}:"))
+
+
 def describe_machine(build: Path) -> tuple[str, str]:
     """Returns the CPU's name, and a table of its ceilings."""
     rows = []
     for threads in dict.fromkeys([len(os.sched_getaffinity(0)), 1]):
         gflops, bandwidth = output_of(build / "bench/ceilings", threads=threads).split()
         rows.append([str(threads), f"{float(gflops):.0f}", f"{float(bandwidth):.1f}"])
-    found = re.search(
-        r"^cpu: +(.*)$", output_of(build / "tilemul", "info", threads=1), re.MULTILINE
-    )
-    name = found[1] if found else "unknown CPU"
+    name = fact_of_machine(build, "cpu")
     return name, report.table(["Threads", "f32 FMA ceiling, GFLOP/s", "Reads, GB/s"], rows)
 
 

@@ -1,6 +1,7 @@
 """One library in a process of its own, which is stopped whenever it is not being timed."""
 
 import os
+import select
 import signal
 import subprocess
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ class Entry:
 
 
 class ContenderError(RuntimeError):
-    """The process ended, or answered with something other than what was asked for."""
+    """The process ended, took too long, or answered with something other than was asked for."""
 
 
 def environment(threads: int) -> dict[str, str]:
@@ -45,11 +46,11 @@ class Contender:
         )
         self.version = self._ask(None)
 
-    def prepare(self, case: Case) -> float | None:
+    def prepare(self, case: Case, patience: float | None = None) -> float | None:
         """Returns the error of its output, or None if it cannot run the case."""
         fields = (case.type, case.m, case.n, case.k, case.layout, case.b, self._threads)
         request = " ".join(map(str, ("case", *fields, case.batch)))
-        word, _, rest = self._ask(request).partition(" ")
+        word, _, rest = self._ask(request, patience).partition(" ")
         return float(rest) if word == "ready" else None
 
     def time(self, duration: float) -> float:
@@ -59,13 +60,15 @@ class Contender:
         self._process.kill()
         self._process.communicate()
 
-    def _ask(self, request: str | None) -> str:
+    def _ask(self, request: str | None, patience: float | None = None) -> str:
         process = self._process
         assert process.stdin is not None
         assert process.stdout is not None
         process.send_signal(signal.SIGCONT)
         if request is not None:
             print(request, file=process.stdin, flush=True)
+        if not select.select([process.stdout], [], [], patience)[0]:
+            raise ContenderError(f"{self.name} took over {patience:.0f} s on {request!r}")
         answer: str = process.stdout.readline()
         if not answer:
             raise ContenderError(f"{self.name} ended with status {process.wait()} on {request!r}")

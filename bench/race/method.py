@@ -3,6 +3,7 @@
 import random
 import statistics
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,8 @@ from race.contender import Contender, ContenderError, Entry
 ROUND_SECONDS = 0.02
 # In a sweep, a rival drops out if after so many rounds it has taken so many times the best's time.
 HOPELESS = {1: 4.0, 2: 1.6}
+# Or if setting up a case takes it these seconds, plus this many times as long as it takes us.
+PATIENCE = (5.0, 10.0)
 FRESH_TRIALS = 3
 # Far above any rounding error, even of a bf16 output; a wrong product is near 1 / sqrt(K).
 WRONG_ANSWER = {"f64": 1e-12, "f32": 1e-4, "f16": 1e-3, "bf16": 2e-3}
@@ -81,10 +84,10 @@ def still_in(outcome: Outcome, hopeless: float) -> list[str]:
     ]
 
 
-def prepare_rival(rival: Contender, case: Case) -> float | None:
-    """One that crashes misses only this case."""
+def prepare_rival(rival: Contender, case: Case, patience: float | None) -> float | None:
+    """One that crashes or stalls misses only this case."""
     try:
-        return rival.prepare(case)
+        return rival.prepare(case, patience)
     except ContenderError as reason:
         print(reason, file=sys.stderr)
         rival.close()
@@ -101,11 +104,16 @@ def run_case(
     # No peer is held back by a transposed output.
     theirs = case.with_row_major_output() if race.rivals_are_peers else case
     errors = {}
+    patience = None
     for contender in contenders:
         if contender.name not in entered:
             continue
-        is_rival = contender.name in rivals
-        error = prepare_rival(contender, theirs) if is_rival else contender.prepare(case)
+        if contender.name in rivals:
+            error = prepare_rival(contender, theirs, patience if race.is_sweep else None)
+        else:
+            start = time.perf_counter()
+            error = contender.prepare(case)
+            patience = PATIENCE[0] + PATIENCE[1] * (time.perf_counter() - start)
         if error is not None:
             errors[contender.name] = error
     outcome = Outcome(case, ours.name, rivals, {name: [] for name in errors}, errors)
