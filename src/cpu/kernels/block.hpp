@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 
 #include "base/bytes.hpp"
 #include "cpu/kernels/packing.hpp"
@@ -121,6 +122,8 @@ struct Walk {
   /// address and `b_misalignment` are both whole lines.
   Index b_near_ahead = 0;
   Index b_misalignment = 0;
+  /// In up to 256 bits, only tiles that start within these rows do so.
+  Index near_fetching_rows = std::numeric_limits<Index>::max();
   /// If not zero, a plain main tile or resident vector fetches the output this far beyond its own.
   Index out_ahead = 0;
   /// Whether a tile fetches its rows of sums as it starts, and one of few rows the words ahead.

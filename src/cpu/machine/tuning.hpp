@@ -46,7 +46,10 @@ struct Tuning {
   Index uncopied_row_bytes = 0;
   /// The most rows of f32 that do so in 256 bits.
   Index unaided_rows_in_256_bits = 0;
-  /// The k that they take at a time, unless B comes from memory.
+  /// The counts that instead go down a few of its columns at a time.
+  Range descending_rows_from_l3 = {};
+  Range descending_rows_from_memory = {};
+  /// The k that unaided rows take at a time, unless B comes from memory.
   Index unaided_depth = 64;
   /// The counts of rows of f32 that take a B from memory faster with the prefetcher after all.
   Range prefetched_rows = {};

@@ -48,6 +48,8 @@ struct Blocking {
   const Kernel* copying = nullptr;
   /// Whether the last strips then fetch the next block's rows themselves.
   bool fetches_later_rows = false;
+  /// If not zero, the first rows to pass over a B in place fetch this far beyond their reads.
+  Index first_pass_lead = 0;
   /// If not null, this takes each block in place of the register tiles.
   MicroKernel whole = nullptr;
   /// If there are any, these do so, in strips of 1, 2... vectors.

@@ -79,6 +79,11 @@ double gaining_share(const Problem& problem) {
 /// Has the kernel fetch a B that it reads in place into L1, where that pays.
 void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
                       const Tuning& tuning, const Blocking& blocking) {
+  if (blocking.first_pass_lead != 0) {
+    walk.b_near_ahead = blocking.first_pass_lead;
+    walk.b_misalignment = walk.near_fetching_rows = 1;
+    return;
+  }
   const Tensor& b = problem.b;
   const Index element = size_of(b.type);
   const double bytes = real(problem.k) * real(problem.n * element);

@@ -138,6 +138,7 @@ class Streamer : Sizing {
     }
     if (is_main_ && is_swept_behind_prefetcher(p_, set_, tuning_)) return sweep_behind_prefetcher();
     const bool is_far = b_is_far(p_, tuning_);
+    if (is_swept_down_columns(p_, set_, tuning_)) return sweep_down_columns(is_far);
     const bool is_unaided = is_swept_unaided(p_, set_, tuning_);
     if (is_unaided) made_.vectors = unaided_vectors();
     if (fits_two_caches(p_, set_, tuning_)) {
@@ -185,6 +186,20 @@ class Streamer : Sizing {
     made_.prefetch_b = true;
     made_.prefetch_period = is_few ? 4 : 8;
     if (aliases(p_.a.row_stride) && !is_few) made_.a = Supply::staged;
+    return true;
+  }
+
+  /// All rows pass over a chunk of a line or two while it is in L1. The first pass fetches later
+  /// rows of it from L3. Memory is too slow for that, so from there it fetches the next columns.
+  bool sweep_down_columns(bool is_far) {
+    // Two tiles of up to four rows need a third vector to hide the FMAs' latency.
+    const bool widens = !is_far && p_.m > set_.main_rows && p_.m <= 2 * kernel_.height(3);
+    made_.vectors = widens ? 3 : set_.main_vectors;
+    made_.columns = (is_far ? 1 : 2) * made_.vectors * set_.lanes;
+    made_.depth = chunk_depth;
+    made_.depth_first = false;
+    made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, made_.columns);
+    made_.first_pass_lead = is_far ? cache_line : 14 * p_.b.row_stride;
     return true;
   }
 
@@ -248,6 +263,17 @@ bool is_swept_behind_prefetcher(const Problem& problem, const KernelSet& set,
          problem.b.rows_contiguous() && problem.k >= chunk_depth / 2 &&
          2 * bytes > real(tuning.caches.l2) &&
          real(problem.batch) * bytes > real(2 * tuning.far_bytes());
+}
+
+bool is_swept_down_columns(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
+  const Range rows = b_is_far(problem, tuning) ? tuning.descending_rows_from_memory
+                                               : tuning.descending_rows_from_l3;
+  // A chunk's lines must spread over the sets of L1.
+  return rows.contains(problem.m) && set.lanes == 8 && problem.b.type == Type::f32 &&
+         is_readable(problem, Role::b) && problem.b.rows_contiguous() &&
+         problem.n * set.element() > narrow_stride && !aliases(2 * problem.b.row_stride) &&
+         problem.k >= chunk_depth / 2 &&
+         real(problem.k) * real(problem.n * set.element()) > real(tuning.caches.l2);
 }
 
 bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning& tuning) {

@@ -279,6 +279,22 @@ TEST_P(WholeBlocks, FetchingLaterRowsChangesNoBit) {
   }
 }
 
+TEST_P(WholeBlocks, GoingDownColumnsChangesNoBit) {
+  Random random(13);
+  cpu::Tuning tuning = *std::ranges::find(cpu::tuning_rows(), "Zen 2/3", &cpu::Tuning::name);
+  for (unsigned turn = 0; turn < 48; ++turn) {
+    // B comes from L3 and from memory in turn.
+    tuning.caches = {2 * kibibyte, 16 * kibibyte, turn % 2 == 0 ? 64 * mebibyte : 32 * kibibyte};
+    const Case given(random, {Type::f32, Type::f32}, turn < 20 ? 2 + (turn / 2) : turn * 2,
+                     between(random, 65, 200), between(random, 128, 801), one_of(random, {0U, 1U}));
+    const Options options{.alpha = one_of(random, {1.0, 0.5}), .threads = one_of(random, {1, 3})};
+    const Tensor expected =
+        expected_product(given.a.randomize(random), given.b.randomize(random), given.c, options);
+    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);
+    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+}
+
 TILEMUL_ON_EACH_ISA(WholeBlocks, floats_and_integers);
 
 }  // namespace

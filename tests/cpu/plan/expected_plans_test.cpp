@@ -146,9 +146,9 @@ TEST(Planner, MakesTheExpectedPlans) {
   if (planned == 0) GTEST_SKIP() << "this build has none of those instruction sets";
 }
 
-/// For row-major f32 on a Zen 5, with two workers on offer.
-cpu::Plan plan_on_zen5(const cpu::Isa& isa, Index m, Index n, Index k) {
-  const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), zen5, &cpu::Tuning::name);
+/// For row-major f32, with two workers on offer.
+cpu::Plan plan_on(std::string_view row, const cpu::Isa& isa, Index m, Index n, Index k) {
+  const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), row, &cpu::Tuning::name);
   cpu::Request request = request_on(isa, tuning, {.threads = 2});
   request.exact_workers = false;
   return Product(ConstView(nullptr, f32, {m, k}), ConstView(nullptr, f32, {k, n}),
@@ -159,17 +159,30 @@ cpu::Plan plan_on_zen5(const cpu::Isa& isa, Index m, Index n, Index k) {
 TEST(Planner, LeavesToZen5WhatItFetchesBestItself) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
-  EXPECT_FALSE(plan_on_zen5(*isa, 7, 31, 20'000).walk.is_prefetched);
-  EXPECT_TRUE(plan_on_zen5(*isa, 7, 31, 2'000'000).walk.is_prefetched);
-  EXPECT_FALSE(plan_on_zen5(*isa, 3000, 700, 200).walk.is_prefetched);
-  EXPECT_TRUE(plan_on_zen5(*isa, 3000, 700, 400).walk.is_prefetched);
+  EXPECT_FALSE(plan_on(zen5, *isa, 7, 31, 20'000).walk.is_prefetched);
+  EXPECT_TRUE(plan_on(zen5, *isa, 7, 31, 2'000'000).walk.is_prefetched);
+  EXPECT_FALSE(plan_on(zen5, *isa, 3000, 700, 200).walk.is_prefetched);
+  EXPECT_TRUE(plan_on(zen5, *isa, 3000, 700, 400).walk.is_prefetched);
+}
+
+TEST(Planner, GoesDownColumnsOnZen3UnlessTheirLinesCollide) {
+  const cpu::Isa* const isa = find_isa("avx2");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX2";
+  const auto lead = [&](Index m, Index n, Index k) {
+    return plan_on(zen3, *isa, m, n, k).blocking.first_pass_lead;
+  };
+  EXPECT_EQ(lead(12, 700, 700), 14 * 700 * 4);
+  EXPECT_EQ(lead(12, 5000, 5000), cache_line);
+  EXPECT_EQ(lead(12, 1024, 700), 0);
+  EXPECT_EQ(lead(12, 200, 200), 0);
+  EXPECT_EQ(lead(300, 700, 700), 0);
 }
 
 TEST(Planner, SharesResidentStripsOnlyIfTheirBordersAreWorthIt) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
-  EXPECT_EQ(plan_on_zen5(*isa, 24, 2062, 3).workers(), 1);
-  EXPECT_EQ(plan_on_zen5(*isa, 1000, 200, 3).workers(), 2);
+  EXPECT_EQ(plan_on(zen5, *isa, 24, 2062, 3).workers(), 1);
+  EXPECT_EQ(plan_on(zen5, *isa, 1000, 200, 3).workers(), 2);
 }
 
 }  // namespace

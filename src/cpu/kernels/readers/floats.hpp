@@ -32,7 +32,7 @@ class InterleavedReader {
         last_offset_(at.patch.b_last_offset),
         readable_(at.walk.b_padded ? Simd::lanes : at.patch.width),
         a_ahead_(at.walk.a_ahead),
-        near_ahead_(at.near_ahead()),
+        near_ahead_(PrefetchesB<Simd> || at.row < at.walk.near_fetching_rows ? at.near_ahead() : 0),
         shuffles_a_(at.walk.shuffles_a),
         out_(at.out),
         column_(at.column) {
@@ -110,7 +110,13 @@ class InterleavedReader {
   [[gnu::always_inline]] void take_in_fetching(Sums& sums, Index& depth) {
     if (near_ahead_ == 0) return;
     for (; depth > 0; --depth) {
-      prefetch_run<Vectors * Simd::lanes * bytes>(b_, near_ahead_);
+      if constexpr (PrefetchesB<Simd>) {
+        prefetch_run<Vectors * Simd::lanes * bytes>(b_, near_ahead_);
+      } else {
+        // The tile on the left has fetched the line that it shares.
+        TILEMUL_EACH (line, (Vectors + 1) / 2)
+          prefetch<Into::l1>(b_, near_ahead_ + row_bytes - 1 - (line * cache_line));
+      }
       take_in_step<false>(sums);
     }
   }
