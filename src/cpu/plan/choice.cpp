@@ -235,7 +235,13 @@ class Chooser {
 
   [[nodiscard]] bool suits_separate_dots() const {
     return is_repeatable_ && p_.k >= least_dotted_depth(std::min(p_.m, p_.n), set_) &&
-           (p_.m <= most_dotted_rows() || p_.n < set_.lanes);
+           (p_.m <= most_dotted_rows() || p_.n < set_.lanes || barely_starts_a_second_vector());
+  }
+
+  /// With the operands exchanged, most of that vector's lanes would be idle.
+  [[nodiscard]] bool barely_starts_a_second_vector() const {
+    return set_.half == nullptr && p_.m > set_.lanes && 2 * p_.m < 3 * set_.lanes &&
+           p_.k >= chunk_depth && most_dotted_rows() > 4;
   }
 
   /// With more rows, transposing costs no more than adding up the lanes does.

@@ -56,8 +56,8 @@ namespace {
 /// Packed weights that are read across: their parameters suit whole vectors only before the turn.
 [[gnu::noinline]] void decode_and_turn(const Passes& passes, const Operand& operand, Range rows,
                                        Range columns, const Destination& target) {
-  constexpr Index width = 2 * panel_width;
-  StackBuffer<8 * kibibyte> buffer;
+  constexpr Index width = 4 * panel_width;
+  StackBuffer<16 * kibibyte> buffer;
   const Rows values = buffer.rows(decltype(buffer)::size / width);
   const Index element = passes.element();
   const Operand stored{operand.transposed(), operand.zero_point.transposed(),

@@ -14,6 +14,11 @@ class Steps {
     const Strip strip = given;
     const Rows operand = inputs.operand;
     const Rows condition = inputs.condition;
+    // Every weight that is dequantized takes these two, mostly with one operand for its column.
+    if constexpr (SinglePrecision<Simd> && (Of == Op::sub || Of == Op::mul)) {
+      if (operand.data != nullptr && operand.stride == 0 && strip.rows % 4 == 0)
+        return go_down_columns<Of>(strip, operand.data);
+    }
     const Vector number = Elementary<Simd>::constant(inputs.number);
     const Vector alpha = Elementary<Simd>::constant(inputs.alpha);
     const Vector beta = Elementary<Simd>::constant(inputs.beta);
@@ -80,6 +85,21 @@ class Steps {
   using Vector = typename Simd::Vector;
   static constexpr Index element = sizeof(Scalar);
   static constexpr Index vector_bytes = sizeof(Vector);
+
+  template <Op Of>
+  static void go_down_columns(const Strip& strip, const std::byte* operands) {
+    for (Index at = 0; at < strip.columns * element; at += vector_bytes) {
+      const Vector operand = Simd::load(operands + at);
+      std::byte* values = strip.values.data + at;
+      for (Index left = strip.rows; left > 0; left -= 4) {
+        TILEMUL_EACH (row, 4) {
+          Simd::store(values,
+                      PostOpMath<Simd>::template apply<Of>(Simd::load(values), operand, Vector{}, Vector{}));
+          values = opaque(values + strip.values.stride);
+        }
+      }
+    }
+  }
 
   template <class Function>
   static void update(const Strip& strip, Index row, const Function& function) {
