@@ -121,8 +121,8 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/status.cpp api/c/thr
                     cpu/plan/slabs.cpp cpu/runtime/cpu_count.cpp
                     explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp format/packed_format.cpp
                     problem/option_names.cpp
-                    verify/diagnose.cpp verify/interval.cpp verify/job.cpp verify/report.cpp
-                    verify/tensor_core_loss.cpp
+                    verify/check.cpp verify/diagnose.cpp verify/exact.cpp verify/interval.cpp
+                    verify/job.cpp verify/report.cpp verify/tensor_core_loss.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # The same goes for what these do at -O3 beyond -O2.
 set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp api/grouped_matmul.cpp
@@ -130,8 +130,7 @@ set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp api/grou
                     cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp
                     cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
                     cpu/ops/convert.cpp problem/post_ops.cpp problem/quantization.cpp
-                    problem/overlap.cpp verify/bound.cpp verify/check.cpp verify/exact.cpp
-                    verify/exact_number.cpp
+                    problem/overlap.cpp verify/bound.cpp verify/exact_number.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.

@@ -115,6 +115,7 @@ class Chooser {
   /// A few k of many columns are transposed faster into a buffer than in the kernel.
   [[nodiscard]] bool is_better_staged(const Kernel& kernel) const {
     if (kernel.access != Access::columns || p_.n <= set_.lanes) return false;
+    if (p_.m > max_tile_rows) return p_.k < chunk_depth / 4;
     if (p_.m == 1) return p_.n >= 64 && p_.k <= 4;
     return p_.k < (p_.n >= 64 ? 32 : 8);
   }
@@ -229,19 +230,21 @@ class Chooser {
     if (const Kernel* dots = kernel_of_dots(direct->b)) return dots;
     // With a broadcast for each FMA, more rows than that gain only where memory is the limit.
     const bool too_many =
-        p_.m > direct->height(1) || (p_.m > 6 && p_.n > 2 * set_.lanes && !b_is_far(p_, tuning_));
+        p_.m > direct->height(1) || (p_.m > 6 && p_.n > 2 * set_.lanes && !b_is_far(p_, tuning_) &&
+                                     !barely_starts_a_second_vector());
     return too_many || is_better_staged(*direct) ? nullptr : direct;
   }
 
   [[nodiscard]] bool suits_separate_dots() const {
     return is_repeatable_ && p_.k >= least_dotted_depth(std::min(p_.m, p_.n), set_) &&
-           (p_.m <= most_dotted_rows() || p_.n < set_.lanes || barely_starts_a_second_vector());
+           (p_.m <= most_dotted_rows() || p_.n < set_.lanes ||
+            (barely_starts_a_second_vector() && most_dotted_rows() > 4));
   }
 
   /// With the operands exchanged, most of that vector's lanes would be idle.
   [[nodiscard]] bool barely_starts_a_second_vector() const {
     return set_.half == nullptr && p_.m > set_.lanes && 2 * p_.m < 3 * set_.lanes &&
-           p_.k >= chunk_depth && most_dotted_rows() > 4;
+           p_.k >= chunk_depth / 2;
   }
 
   /// With more rows, transposing costs no more than adding up the lanes does.

@@ -152,7 +152,9 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
     cycles =
         std::max(cycles, (shuffles ? 0.8 : 1) / (tuning.broadcasts * real(vectors * set.lanes)));
   }
-  const Index rows = ceil_div(problem.m, ceil_div(problem.m, sums_in_flight));
+  const Index tallest =
+      std::max(sums_in_flight, kernel.access == Access::columns ? kernel.height(1) : 0);
+  const Index rows = ceil_div(problem.m, ceil_div(problem.m, tallest));
   // A short chain overlaps those of the next tiles.
   Index in_flight = (problem.k > 16 ? rows : std::min(problem.m, sums_in_flight)) * vectors;
   in_flight *= overlapped_chains(kernel, in_flight, depth);

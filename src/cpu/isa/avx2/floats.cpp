@@ -15,7 +15,14 @@ constexpr FloatShapes shapes{.undecoded = {8, 6, 4, 3, 0, 0, 0, 1},
                              .decoding_and_transposing = {4, 1},
                              .dotting = {4}};
 
-constexpr Isa avx2_isa = isa_of<avx2::F32x8, avx2::F64x4, shapes>(avx2::words);
+// Nine or ten lines of f32 would otherwise leave most of a second vector idle.
+constexpr FloatShapes f32_shapes = [] {
+  FloatShapes taller = shapes;
+  taller.transposing[0] = 10;
+  return taller;
+}();
+
+constexpr Isa avx2_isa = isa_of<avx2::F32x8, avx2::F64x4, f32_shapes, shapes>(avx2::words);
 
 }  // namespace tilemul::cpu
 

@@ -106,7 +106,7 @@ class ColumnReader {
     }
   }
 
-  Broadcasts<Simd, Height> a_;
+  Broadcasts<Simd, Height, (Height > 8)> a_;
   const std::byte* b_;
   Index column_stride_;
   Index last_offset_;
