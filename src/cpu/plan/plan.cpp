@@ -76,6 +76,56 @@ double gaining_share(const Problem& problem) {
   return std::max(bits / (bits + 256), 1.0 / 3);
 }
 
+/// Leaves the problem the way round that is faster for one worker.
+Blocking blocking_either_way(Problem& problem, const KernelSet& set, const Request& request) {
+  const Blocking given = choose_blocking(problem, set, request);
+  const double cycles = serial_cycles(problem, set, request, given);
+  problem.transpose();
+  const Blocking other = choose_blocking(problem, set, request);
+  if (least_gain * serial_cycles(problem, set, request, other) < cycles) return other;
+  problem.transpose();
+  return given;
+}
+
+struct Sharing {
+  double serial_cycles;
+  int workers;
+  Tiling tiling;
+  double spared_cycles = 0;
+  /// Whether the job is long enough for more workers, but its tiles do not gain from them.
+  bool is_given_up = false;
+};
+
+Sharing sharing_for(const Problem& problem, const KernelSet& set, const Request& request,
+                    const Blocking& blocking) {
+  const double cycles = serial_cycles(problem, set, request, blocking);
+  const int workers = request.workers_for(cycles);
+  Sharing made{cycles, workers, choose_tiling(problem, set, blocking, request, workers)};
+  if (workers == 1) return made;
+  const double shared = shared_cycles(problem, set, request, blocking, made.tiling, cycles);
+  made.spared_cycles = shared / 2 * gaining_share(problem) *
+                       (1 - (cycles_saved_in_l2(problem, request.tuning) / cycles));
+  if (request.workers_for(made.tiling.split.sharers > 0 ? 2 * made.spared_cycles : shared) > 1)
+    return made;
+  return {cycles, 1, choose_tiling(problem, set, blocking, request, 1), made.spared_cycles, true};
+}
+
+/// The other way round, the workers' tiles may not meet in every line of C.
+void exchange_for_sharing(Problem& problem, const KernelSet& set, const Request& request,
+                          Blocking& blocking, Sharing& sharing) {
+  if (!sharing.is_given_up) return;
+  problem.transpose();
+  const Blocking other = choose_blocking(problem, set, request);
+  Sharing theirs = sharing_for(problem, set, request, other);
+  theirs.spared_cycles -= std::max(theirs.serial_cycles - sharing.serial_cycles, 0.0);
+  if (theirs.workers > 1 && theirs.spared_cycles > 2 * phase_cycles(theirs.workers)) {
+    blocking = other;
+    sharing = theirs;
+  } else {
+    problem.transpose();
+  }
+}
+
 /// Has the kernel fetch a B that it reads in place into L1, where that pays.
 void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
                       const Tuning& tuning, const Blocking& blocking) {
@@ -265,34 +315,16 @@ void Plan::choose(Problem& problem, const Request& request) {
     spared_cycles = tiling.cycles * (workers() - 1) * gaining_share(problem);
     return;
   }
-  if (!settled) {
-    blocking = choose_blocking(problem, *set, request);
-    const double given = serial_cycles(problem, *set, request, blocking);
-    problem.transpose();
-    const Blocking other = choose_blocking(problem, *set, request);
-    if (least_gain * serial_cycles(problem, *set, request, other) < given) {
-      blocking = other;
-    } else {
-      problem.transpose();
-    }
-  }
-  const double cycles = serial_cycles(problem, *set, request, blocking);
-  int workers = request.workers_for(cycles);
-  tiling = choose_tiling(problem, *set, blocking, request, workers);
-  if (workers > 1) {
-    const double shared = shared_cycles(problem, *set, request, blocking, tiling, cycles);
-    spared_cycles = shared / 2 * gaining_share(problem) *
-                    (1 - (cycles_saved_in_l2(problem, request.tuning) / cycles));
-    if (request.workers_for(tiling.split.sharers > 0 ? 2 * spared_cycles : shared) == 1) {
-      workers = 1;
-      tiling = choose_tiling(problem, *set, blocking, request, workers);
-    }
-  }
+  if (!settled) blocking = blocking_either_way(problem, *set, request);
+  Sharing sharing = sharing_for(problem, *set, request, blocking);
+  if (!settled) exchange_for_sharing(problem, *set, request, blocking, sharing);
+  tiling = sharing.tiling;
+  spared_cycles = sharing.spared_cycles;
   if (blocking.a != Supply::shared || shares_a(problem, *set, request.tuning, blocking, tiling))
     return;
   blocking.a = Supply::staged;
   blocking.tile_columns = std::max(blocking.tile_columns, wide_tile_bytes / set->element());
-  tiling = choose_tiling(problem, *set, blocking, request, workers);
+  tiling = choose_tiling(problem, *set, blocking, request, sharing.workers);
 }
 
 void Plan::complete(const Problem& problem, const Tuning& tuning) {

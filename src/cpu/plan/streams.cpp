@@ -189,7 +189,7 @@ class Streamer : Sizing {
     return true;
   }
 
-  /// All rows pass over a chunk of a line or two while it is in L1. The first pass fetches later
+  /// All rows pass over a narrow chunk, about the size of L1. The first pass fetches later
   /// rows of it from L3. Memory is too slow for that, so from there it fetches the next columns.
   bool sweep_down_columns(bool is_far) {
     // Two tiles of up to four rows need a third vector to hide the FMAs' latency.

@@ -20,6 +20,16 @@ bool is_staged_in_panels(const Problem& problem, const KernelSet& set, const Blo
          columns * depth * set.element() > 64 * kibibyte;
 }
 
+/// Whether A's few words are transposed into rows that touch, which takes far fewer shuffles. Only
+/// the shallow kernel reads nothing past a row.
+bool is_staged_densely(const Problem& problem, const KernelSet& set, const Blocking& blocking,
+                       Index words) {
+  const Kernel& kernel = *blocking.kernel;
+  return kernel.access == Access::words && blocking.whole != nullptr && kernel.reads_tail &&
+         traits_of(kernel.a).type == problem.a.type && !problem.a.rows_contiguous() &&
+         problem.a.columns_contiguous() && set.passes->interleaver(words) != nullptr;
+}
+
 }  // namespace
 
 WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
@@ -49,6 +59,11 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
     a_blocks = ceil_div(problem.k, blocking.depth);
   } else if (blocking.a == Supply::staged) {
     layout.a = {problem, set, kernel, layout.keeps_a ? tile_rows : block_rows, block_depth};
+    if (const Index words = ceil_div(problem.k * set.a_bytes(kernel), word_bytes);
+        !layout.keeps_a && is_staged_densely(problem, set, blocking, words)) {
+      layout.a.stride = words * word_bytes;
+      layout.a.bytes = round_up(block_rows, panel_width) * layout.a.stride;
+    }
     // A span's first block may be a short one.
     if (layout.keeps_a && blocking.depth_first)
       a_blocks = ceil_div(std::min(problem.k, span_depth + blocking.depth), blocking.depth);

@@ -63,7 +63,11 @@ void transpose_codes(const Passes& passes, const Source& source, Range rows, Ran
   const Rows panels = buffer.rows(words * word_row_bytes);
   const Index size = size_of(source.layout.type);
   const Index depth = words * word_bytes >> (size - 1);
-  if (rows.size() <= most_short_rows && source.layout.column_stride == rows.size() * size) {
+  // Any other stride is whole cache lines.
+  const Interleaver interleave =
+      target.stride < cache_line ? passes.interleaver(target.stride / word_bytes) : nullptr;
+  if (interleave == nullptr && rows.size() <= most_short_rows &&
+      source.layout.column_stride == rows.size() * size) {
     // The rest must start at a whole vector, or its last one could pass the end of a row.
     const Index done =
         round_down(transpose_short_columns(source.at(rows.begin, columns.begin), source.layout.type,
@@ -76,10 +80,15 @@ void transpose_codes(const Passes& passes, const Source& source, Range rows, Ran
   for_each_part(columns, depth, rows, height, [&](Range across, Range down) {
     pack_words(passes, source.transposed(), across, down, panels);
     for (Index row = down.begin; row < down.end; row += panel_width) {
+      std::byte* const panel = panels.at((row - down.begin) / panel_width, 0).data;
+      const Rows own = target.at(row - rows.begin, (across.begin - columns.begin) * size);
+      if (interleave != nullptr) {
+        interleave({panel, word_row_bytes}, panel_width, own.data);
+        continue;
+      }
       passes.decoder(Encoding::f32)(
-          {panels.at((row - down.begin) / panel_width, 0).data, word_bytes, word_row_bytes,
-           std::min(panel_width, down.end - row), ceil_div(across.size() * size, word_bytes),
-           passes.contiguous(target.at(row - rows.begin, (across.begin - columns.begin) * size))});
+          {panel, word_bytes, word_row_bytes, std::min(panel_width, down.end - row),
+           ceil_div(across.size() * size, word_bytes), passes.contiguous(own)});
     }
   });
 }

@@ -220,6 +220,26 @@ TEST_P(NarrowShapes, AKernelThatIsOnlyShallowEqualsTheReference) {
   });
 }
 
+TEST_P(NarrowShapes, AFewWordsOfATransposedAEqualTheReference) {
+  Random random(17);
+  int checked = 0;
+  isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
+    if (kernel.shallow == nullptr || kernel.access != cpu::Access::words) return;
+    const Types types{traits_of(kernel.a).type.value_or(Type::f32), kernel.b_type()};
+    for (Index k = 1; k * size_of(types.first) <= 36; ++k, ++checked) {
+      // Whole panels of rows and a part of one, in one strip or several.
+      const Index m = one_of(random, {4, 7, 16, 31, 50, 700});
+      const Case given(random, types, m, between(random, 1, 50), k, one_of(random, {1U, 3U, 5U}));
+      const Tensor expected = expected_product(given.a, given.b, given.c);
+      const std::string plan =
+          multiply_by_choice(isa(), cpu::machine().tuning, given.a, given.b, given.c,
+                             {.threads = one_of(random, {1, 3})}, first_with(kernel));
+      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    }
+  });
+  if (checked == 0) GTEST_SKIP() << "this set has no shallow kernel";
+}
+
 /// As a sliding window gives them: the lines of both operands start a few elements apart.
 void check_overlapping_lines(const cpu::Isa& isa, Types types) {
   Random random(16);

@@ -263,6 +263,25 @@ TEST_P(WholeBlocks, AFewRowsAgainstABBeyondL2EqualTheReference) {
   }
 }
 
+TEST_P(WholeBlocks, ALittleMoreThanAVectorOfRowsAlongKEqualsTheReference) {
+  Random random(14);
+  for (unsigned turn = 0; turn < 24; ++turn) {
+    const Case given(random, {Type::f32, Type::f32}, 9 + (turn % 3), between(random, 5, 90),
+                     between(random, 60, 900), one_of(random, {2U, 6U}));
+    const bool is_ordered = turn % 4 != 0;
+    if (is_ordered) {
+      given.a.randomize(random);
+      given.b.randomize(random);
+    }
+    const Options options{
+        .alpha = one_of(random, {1.0, 0.5}),
+        .determinism = is_ordered ? Determinism::invariant : Determinism::repeatable};
+    const Tensor expected = expected_product(given.a, given.b, given.c, options);
+    const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, options);
+    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+}
+
 TEST_P(WholeBlocks, FetchingLaterRowsChangesNoBit) {
   Random random(4);
   cpu::Tuning tuning = zen5_row();

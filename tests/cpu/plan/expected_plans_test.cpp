@@ -147,11 +147,14 @@ TEST(Planner, MakesTheExpectedPlans) {
 }
 
 /// For row-major f32, with two workers on offer.
-cpu::Plan plan_on(std::string_view row, const cpu::Isa& isa, Index m, Index n, Index k) {
+cpu::Plan plan_on(std::string_view row, const cpu::Isa& isa, Index m, Index n, Index k,
+                  bool b_is_along_k = false) {
   const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), row, &cpu::Tuning::name);
   cpu::Request request = request_on(isa, tuning, {.threads = 2});
   request.exact_workers = false;
-  return Product(ConstView(nullptr, f32, {m, k}), ConstView(nullptr, f32, {k, n}),
+  return Product(ConstView(nullptr, f32, {m, k}),
+                 b_is_along_k ? ConstView(nullptr, f32, {n, k}).transposed()
+                              : ConstView(nullptr, f32, {k, n}),
                  View(nullptr, f32, {m, n}), {}, request, false)
       .plan();
 }
@@ -172,10 +175,22 @@ TEST(Planner, GoesDownColumnsOnZen3UnlessTheirLinesCollide) {
     return plan_on(zen3, *isa, m, n, k).blocking.first_pass_lead;
   };
   EXPECT_EQ(lead(12, 700, 700), 14 * 700 * 4);
-  EXPECT_EQ(lead(12, 5000, 5000), cache_line);
+  EXPECT_EQ(lead(12, 5000, 5000), cpu::cache_line);
   EXPECT_EQ(lead(12, 1024, 700), 0);
   EXPECT_EQ(lead(12, 200, 200), 0);
   EXPECT_EQ(lead(300, 700, 700), 0);
+}
+
+TEST(Planner, TransposesInRegistersForTenLinesIn256Bits) {
+  const cpu::Isa* const isa = find_isa("avx2");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX2";
+  const auto access = [&](Index m, Index n, Index k) {
+    return plan_on(zen5, *isa, m, n, k, true).blocking.kernel->access;
+  };
+  EXPECT_EQ(access(1000, 10, 2400), cpu::Access::columns);
+  EXPECT_EQ(access(9, 4000, 500), cpu::Access::columns);
+  EXPECT_EQ(access(1000, 16, 2400), cpu::Access::rows);
+  EXPECT_EQ(access(9, 1000, 40), cpu::Access::rows);
 }
 
 TEST(Planner, SharesResidentStripsOnlyIfTheirBordersAreWorthIt) {

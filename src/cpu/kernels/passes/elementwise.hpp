@@ -93,8 +93,8 @@ class Steps {
       std::byte* values = strip.values.data + at;
       for (Index left = strip.rows; left > 0; left -= 4) {
         TILEMUL_EACH (row, 4) {
-          Simd::store(values,
-                      PostOpMath<Simd>::template apply<Of>(Simd::load(values), operand, Vector{}, Vector{}));
+          Simd::store(values, PostOpMath<Simd>::template apply<Of>(Simd::load(values), operand,
+                                                                   Vector{}, Vector{}));
           values = opaque(values + strip.values.stride);
         }
       }
