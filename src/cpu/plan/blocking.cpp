@@ -273,7 +273,12 @@ class Blocker : Sizing {
 
   /// Where the output dominates, it is best written in long runs.
   [[nodiscard]] Index most_columns(Index depth) const {
-    return kernel_.a == AFormat::floats || depth <= step_depth ? 4096 : 1024;
+    if (kernel_.a == AFormat::floats || depth <= step_depth) return 4096;
+    // The shallow kernel fetches no B ahead, so that stays in L1 unless C goes to memory.
+    const bool keeps_b = can_be_shallow(p_, kernel_) &&
+                         real(p_.m) * real(p_.n * element_) <= real(tuning_.far_bytes());
+    return keeps_b ? std::min<Index>(fitting(8 * caches_.l1 / 3, depth * b_bits(), 64), 1024)
+                   : 1024;
   }
 
   void choose_copying() {
@@ -425,7 +430,7 @@ bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
            (problem.m == 1 || kernel.a == AFormat::floats) && needs_no_finish(problem, kernel);
   }
   // With fewer rows, most of its tile is idle.
-  Index most_bytes = problem.m > 3 ? cache_line : cache_line / 4;
+  Index most_bytes = problem.m > 3 ? cache_line : 24;
   // Without a dot instruction, a large C soon repays widening both operands.
   if (kernel.micro == nullptr && std::min(problem.m, problem.n) >= 256) most_bytes = 20;
   return kernel.shallow != nullptr && problem.k * traits_of(kernel.a).bytes <= most_bytes &&

@@ -20,14 +20,19 @@ bool is_staged_in_panels(const Problem& problem, const KernelSet& set, const Blo
          columns * depth * set.element() > 64 * kibibyte;
 }
 
-/// Whether A's few words are transposed into rows that touch, which takes far fewer shuffles. Only
+/// The stride at which a short A's rows touch, where that makes staging much cheaper; or zero. Only
 /// the shallow kernel reads nothing past a row.
-bool is_staged_densely(const Problem& problem, const KernelSet& set, const Blocking& blocking,
-                       Index words) {
+Index dense_stride(const Problem& problem, const KernelSet& set, const Blocking& blocking) {
   const Kernel& kernel = *blocking.kernel;
-  return kernel.access == Access::words && blocking.whole != nullptr && kernel.reads_tail &&
-         traits_of(kernel.a).type == problem.a.type && !problem.a.rows_contiguous() &&
-         problem.a.columns_contiguous() && set.passes->interleaver(words) != nullptr;
+  const Tensor& a = problem.a;
+  if (kernel.access != Access::words || blocking.whole == nullptr || !kernel.reads_tail ||
+      traits_of(kernel.a).type != a.type)
+    return 0;
+  const Index bytes = problem.k * set.a_bytes(kernel);
+  if (a.rows_contiguous()) return a.row_stride == bytes ? bytes : 0;
+  const Index words = ceil_div(bytes, word_bytes);
+  const bool interleaves = a.columns_contiguous() && set.passes->interleaver(words) != nullptr;
+  return interleaves ? words * word_bytes : 0;
 }
 
 }  // namespace
@@ -59,9 +64,8 @@ WorkspaceLayout lay_out_workspace(const Problem& problem, const KernelSet& set,
     a_blocks = ceil_div(problem.k, blocking.depth);
   } else if (blocking.a == Supply::staged) {
     layout.a = {problem, set, kernel, layout.keeps_a ? tile_rows : block_rows, block_depth};
-    if (const Index words = ceil_div(problem.k * set.a_bytes(kernel), word_bytes);
-        !layout.keeps_a && is_staged_densely(problem, set, blocking, words)) {
-      layout.a.stride = words * word_bytes;
+    if (const Index dense = layout.keeps_a ? 0 : dense_stride(problem, set, blocking)) {
+      layout.a.stride = dense;
       layout.a.bytes = round_up(block_rows, panel_width) * layout.a.stride;
     }
     // A span's first block may be a short one.

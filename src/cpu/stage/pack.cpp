@@ -317,7 +317,9 @@ void copy_rows(const std::byte* first, Index stride, Index rows, Index bytes, Ro
   const auto each_row = [&](const auto& copy) {
     for (Index row = 0; row < rows; ++row) copy(target.at(row, 0).data, first + (row * stride));
   };
-  if (bytes > run_bytes) {
+  if (stride == bytes && target.stride == bytes) {
+    std::memcpy(target.data, first, static_cast<std::size_t>(rows * bytes));
+  } else if (bytes > run_bytes) {
     each_row([=](std::byte* to, const std::byte* from) {
       std::memcpy(to, from, static_cast<std::size_t>(bytes));
     });

@@ -220,7 +220,7 @@ TEST_P(NarrowShapes, AKernelThatIsOnlyShallowEqualsTheReference) {
   });
 }
 
-TEST_P(NarrowShapes, AFewWordsOfATransposedAEqualTheReference) {
+TEST_P(NarrowShapes, AFewWordsOfAStagedAEqualTheReference) {
   Random random(17);
   int checked = 0;
   isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
@@ -229,7 +229,8 @@ TEST_P(NarrowShapes, AFewWordsOfATransposedAEqualTheReference) {
     for (Index k = 1; k * size_of(types.first) <= 36; ++k, ++checked) {
       // Whole panels of rows and a part of one, in one strip or several.
       const Index m = one_of(random, {4, 7, 16, 31, 50, 700});
-      const Case given(random, types, m, between(random, 1, 50), k, one_of(random, {1U, 3U, 5U}));
+      const unsigned layout = k < 4 ? one_of(random, {0U, 2U}) : one_of(random, {1U, 3U, 5U});
+      const Case given(random, types, m, between(random, 1, 50), k, layout);
       const Tensor expected = expected_product(given.a, given.b, given.c);
       const std::string plan =
           multiply_by_choice(isa(), cpu::machine().tuning, given.a, given.b, given.c,
