@@ -67,9 +67,8 @@ class Chooser {
   [[nodiscard]] std::optional<Blocking> one_block() const {
     const Index m = p_.m;
     const Index n = p_.n;
-    // A tall matrix times a few columns is faster with the operands exchanged.
     if ((needs_words_ && !suits_floats()) || m > largest_extent || n > largest_extent ||
-        p_.k > chunk_depth || (2 * n <= set_.lanes && m * (p_.k + set_.lanes) > planning_cycles))
+        p_.k > chunk_depth || is_tall_and_narrow())
       return std::nullopt;
     const Kernel* kernel = &set_.main();
     // With one pass over B, decoding it in the kernel beats a trip through a buffer.
@@ -112,6 +111,15 @@ class Chooser {
   }
 
  private:
+  /// That is faster with the operands exchanged, unless B stays in registers and both A and C would
+  /// have to be transposed.
+  [[nodiscard]] bool is_tall_and_narrow() const {
+    const bool is_resident = p_.k <= std::ssize(set_.main().resident) && p_.n > 2 &&
+                             is_readable(p_, Role::a) && p_.a.rows_contiguous() &&
+                             p_.c.rows_contiguous();
+    return 2 * p_.n <= set_.lanes && p_.m * (p_.k + set_.lanes) > planning_cycles && !is_resident;
+  }
+
   /// A few k of many columns are transposed faster into a buffer than in the kernel.
   [[nodiscard]] bool is_better_staged(const Kernel& kernel) const {
     if (kernel.access != Access::columns || p_.n <= set_.lanes) return false;

@@ -249,6 +249,11 @@ std::optional<Blocking> one_block_either_way(Problem& problem, const KernelSet& 
   const bool moves_an_operand =
       given && (given->a != Supply::in_place || given->b != Supply::in_place ||
                 (given->kernel->access == Access::columns && problem.a.columns_contiguous()));
+  // A row of so few k takes only its store, which is less than transposing it would.
+  if (given && !given->resident.empty() && !moves_an_operand && problem.k >= 2 && problem.k <= 4 &&
+      problem.n > 2 && problem.m > 4 * set.lanes && problem.a.rows_contiguous() &&
+      problem.c.rows_contiguous())
+    return given;
   // Integers that are better packed this way round are so the other way too.
   if ((!is_narrow && !moves_an_operand) || (!given && problem.summation != Summation::floats))
     return given;

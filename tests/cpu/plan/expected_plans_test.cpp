@@ -82,6 +82,8 @@ constexpr auto expected_plans = std::to_array<Expected>({
      "f32 rows f32, wide blocks, A in place, B copied by its first rows", 0, 4},
     {"avx512", zen5, f32, f32, 130, 44, 2, false,
      "f32 rows f32, one block, A in place, B in place, strips of B in registers", 0, 0},
+    {"avx512", zen5, f32, f32, 1000, 5, 3, false,
+     "f32 rows f32, one block, A in place, B in place, strips of B in registers", 0, 0},
     {"avx512", zen5, f32, f32, 24, 4096, 1024, false,
      "f32 rows f32, stream, A in place, B in place", 0, 0},
     {"avx512", zen5, f32, f32, 32, 4096, 4096, false, "f32 rows f32, stream, A staged, B in place",
