@@ -257,9 +257,10 @@ class Chooser {
 
   /// With more rows, transposing costs no more than adding up the lanes does.
   [[nodiscard]] Index most_dotted_rows() const {
-    if (set_.half == nullptr)
+    if (set_.half == nullptr) {
       return std::min<Index>(tuning_.dotted_rows_in_256_bits,
                              p_.k < 128 || b_is_far(p_, tuning_) ? 4 : max_tile_rows);
+    }
     return p_.k < 64 || aliases(p_.b.column_stride) ? 4 : tuning_.dotted_rows;
   }
 
