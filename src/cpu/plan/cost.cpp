@@ -184,7 +184,12 @@ double restarting_cycles(const Problem& problem, const Tuning& tuning, const Blo
   if (blocking.depth < chunk_depth / 4) return tuning.memory_latency / (is_far ? 1 : 4);
   // A lone row's sweep starts four rows at once.
   const bool sweeps = blocking.whole != nullptr && blocking.whole == blocking.kernel->sweeping;
-  return sweeps && is_far ? tuning.memory_latency / 4 : 0;
+  if (sweeps && is_far) return tuning.memory_latency / 4;
+  // The hardware's prefetches run on into the next part, and nothing hides a lone row's reads.
+  const bool is_bound_by_l3 =
+      problem.m == 1 && problem.b.rows_contiguous() &&
+      real(problem.k) * real(problem.n * size_of(problem.b.type)) > real(tuning.caches.l2);
+  return is_bound_by_l3 ? real(2 * cache_line) / tuning.far_bandwidth : 0;
 }
 
 }  // namespace

@@ -130,7 +130,7 @@ class Streamer : Sizing {
     // Short rows of floats are left to another nest, which reads a whole block in place.
     if (p_.n * size_of(p_.b.type) <= narrow_stride) return kernel_.a != AFormat::floats;
     if (p_.m == 1 && kernel_.sweeping != nullptr && tuning_.sweeps_lone_row &&
-        p_.n * element_ >= kibibyte && p_.k >= 32) {
+        p_.n >= 16 * set_.lanes && p_.k >= 32) {
       made_.whole = kernel_.sweeping;
       made_.depth = chunk_depth;
       made_.columns = made_.tile_columns = swept_bytes / element_;

@@ -31,7 +31,8 @@ Index dense_stride(const Problem& problem, const KernelSet& set, const Blocking&
   const Index bytes = problem.k * set.a_bytes(kernel);
   if (a.rows_contiguous()) return a.row_stride == bytes ? bytes : 0;
   const Index words = ceil_div(bytes, word_bytes);
-  const bool interleaves = a.columns_contiguous() && set.passes->interleaver(words) != nullptr;
+  const bool interleaves =
+      a.columns_contiguous() && (words == 1 || set.passes->interleaver(words) != nullptr);
   return interleaves ? words * word_bytes : 0;
 }
 

@@ -64,9 +64,8 @@ void transpose_codes(const Passes& passes, const Source& source, Range rows, Ran
   const Index size = size_of(source.layout.type);
   const Index depth = words * word_bytes >> (size - 1);
   // Any other stride is whole cache lines.
-  const Interleaver interleave =
-      target.stride < cache_line ? passes.interleaver(target.stride / word_bytes) : nullptr;
-  if (interleave == nullptr && rows.size() <= most_short_rows &&
+  const bool rows_touch = target.stride < cache_line;
+  if (!rows_touch && rows.size() <= most_short_rows &&
       source.layout.column_stride == rows.size() * size) {
     // The rest must start at a whole vector, or its last one could pass the end of a row.
     const Index done =
@@ -82,13 +81,16 @@ void transpose_codes(const Passes& passes, const Source& source, Range rows, Ran
     for (Index row = down.begin; row < down.end; row += panel_width) {
       std::byte* const panel = panels.at((row - down.begin) / panel_width, 0).data;
       const Rows own = target.at(row - rows.begin, (across.begin - columns.begin) * size);
-      if (interleave != nullptr) {
-        interleave({panel, word_row_bytes}, panel_width, own.data);
-        continue;
+      if (target.stride == word_bytes) {
+        std::memcpy(own.data, panel, word_row_bytes);
+      } else if (rows_touch) {
+        passes.interleaver(target.stride / word_bytes)({panel, word_row_bytes}, panel_width,
+                                                       own.data);
+      } else {
+        passes.decoder(Encoding::f32)(
+            {panel, word_bytes, word_row_bytes, std::min(panel_width, down.end - row),
+             ceil_div(across.size() * size, word_bytes), passes.contiguous(own)});
       }
-      passes.decoder(Encoding::f32)(
-          {panel, word_bytes, word_row_bytes, std::min(panel_width, down.end - row),
-           ceil_div(across.size() * size, word_bytes), passes.contiguous(own)});
     }
   });
 }

@@ -9,7 +9,7 @@ namespace tilemul::cpu {
 void pack_words(const Passes& passes, const Source& source, Range rows, Range columns, Rows panels);
 
 /// Gives a block whose columns are contiguous, contiguous rows. Those are written up to a whole
-/// number of vectors. If the target's rows touch, as those of 2 to 8 words may, whole panels of
+/// number of vectors. If the target's rows touch, as those of up to 8 words may, whole panels of
 /// rows are written instead.
 void transpose_codes(const Passes& passes, const Source& source, Range rows, Range columns,
                      Rows target);

@@ -226,10 +226,11 @@ TEST_P(NarrowShapes, AFewWordsOfAStagedAEqualTheReference) {
   isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
     if (kernel.shallow == nullptr || kernel.access != cpu::Access::words) return;
     const Types types{traits_of(kernel.a).type.value_or(Type::f32), kernel.b_type()};
-    for (Index k = 1; k * size_of(types.first) <= 36; ++k, ++checked) {
+    for (unsigned turn = 0; turn * size_of(types.first) < 72; ++turn, ++checked) {
+      const Index k = 1 + (turn / 2);
       // Whole panels of rows and a part of one, in one strip or several.
       const Index m = one_of(random, {4, 7, 16, 31, 50, 700});
-      const unsigned layout = k < 4 ? one_of(random, {0U, 2U}) : one_of(random, {1U, 3U, 5U});
+      const unsigned layout = one_of(random, {0U, 2U, 4U}) + (turn % 2);
       const Case given(random, types, m, between(random, 1, 50), k, layout);
       const Tensor expected = expected_product(given.a, given.b, given.c);
       const std::string plan =
