@@ -184,11 +184,19 @@ class Blocker : Sizing {
     made_.depth = depth_fitting(caches_.l2 / 4, narrow_block);
     made_.rows = kernel_.height();
     made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, made_.columns);
-    made_.a = a_usable_ && p_.a.rows_contiguous() ? Supply::in_place : staged_or_shared();
+    made_.a = a_usable_ && (p_.a.rows_contiguous() || has_too_few_blocks_to_transpose_a())
+                  ? Supply::in_place
+                  : staged_or_shared();
     made_.b = Supply::staged;
     choose_copying();
     made_.fetches_later_rows = true;
     return true;
+  }
+
+  /// Those blocks pass over an A that lies along M, whose lines then have to wait in L2.
+  [[nodiscard]] bool has_too_few_blocks_to_transpose_a() const {
+    return tuning_.crosswise_a_bytes > 0 && set_.half != nullptr && p_.n <= 4 * narrow_block &&
+           p_.a.columns_contiguous() && std::abs(p_.a.column_stride) <= 2 * kibibyte;
   }
 
   bool deep_blocks() {

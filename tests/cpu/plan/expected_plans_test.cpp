@@ -170,6 +170,22 @@ TEST(Planner, LeavesToZen5WhatItFetchesBestItself) {
   EXPECT_TRUE(plan_on(zen5, *isa, 3000, 700, 400).walk.is_prefetched);
 }
 
+TEST(Planner, TransposesAOnZen5OnlyForManyNarrowBlocks) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), zen5, &cpu::Tuning::name);
+  const auto reads_in_place = [&](Index n) {
+    const Product product(ConstView(nullptr, f32, {6000, 150}).transposed(),
+                          ConstView(nullptr, f32, {6000, n}), View(nullptr, f32, {150, n}), {},
+                          request_on(*isa, tuning, {.threads = 1}), false);
+    const cpu::Blocking& blocking = product.plan().blocking;
+    EXPECT_TRUE(blocking.fetches_later_rows);
+    return blocking.a == cpu::Supply::in_place;
+  };
+  EXPECT_TRUE(reads_in_place(400));
+  EXPECT_FALSE(reads_in_place(2000));
+}
+
 TEST(Planner, GoesDownColumnsOnZen3UnlessTheirLinesCollide) {
   const cpu::Isa* const isa = find_isa("avx2");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX2";
