@@ -88,8 +88,11 @@ class Driver {
 
   void run(Executor* executor) {
     if (split_.workers > 1 && &executor_or_default(executor) == &pool_executor() &&
-        !repays_pool(plan_.spared_cycles))
+        !repays_pool(plan_.spared_cycles)) {
       executor = &serial_executor();
+      // One worker stages only once what the tiles have in common.
+      if (split_.sharers == 0) workers_ = 1;
+    }
     if (plan_.blocking.a == Supply::shared) stage_shared_a(executor);
     for (int worker = 0; worker < split_.workers && split_.is_stolen_from(); ++worker) {
       counter(0, worker).store(split_.whole_tiles_of(worker).begin, std::memory_order_relaxed);
@@ -99,7 +102,7 @@ class Driver {
       for (Index tile = split_.whole_tiles; tile < split_.tiles && plan_.fold_at_once; ++tile) {
         chunks_left(tile).store(split_.chunks_in(round).size(), std::memory_order_relaxed);
       }
-      run_phase(executor, split_.workers, [*this, round](int worker) { multiply(worker, round); });
+      run_phase(executor, workers_, [*this, round](int worker) { multiply(worker, round); });
       if (split_.sharers == 0 || plan_.fold_at_once) continue;
       run_phase(executor, split_.workers, [&](int worker) {
         for_each_fold_strip(
@@ -141,9 +144,9 @@ class Driver {
     // Shared work goes first, because nobody else can take it over.
     if (worker < split_.sharers) multiply_shared(loops, worker, round);
     if (round > 0) return;
-    if (!split_.is_stolen_from()) {
-      loops.whole_tiles(split_.workers == 1 ? Range{0, split_.whole_tiles}
-                                            : split_.whole_tiles_of(worker));
+    if (workers_ == 1 || !split_.is_stolen_from()) {
+      loops.whole_tiles(workers_ == 1 ? Range{0, split_.whole_tiles}
+                                      : split_.whole_tiles_of(worker));
       return;
     }
     // Its own queue, and those 1, 2, 4... further on. Looking at all would take workers² reads.
@@ -183,6 +186,7 @@ class Driver {
   const Plan& plan_;
   const Tiling& tiling_;
   const WorkSplit& split_;
+  int workers_ = split_.workers;
 };
 
 /// Calls `use` with the aligned start of `given`, or of other memory if that is null.

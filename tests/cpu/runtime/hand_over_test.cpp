@@ -4,6 +4,9 @@
 
 #include <cmath>
 
+#include "api/product.hpp"
+#include "support/product.hpp"
+
 namespace tilemul::test {
 namespace {
 
@@ -52,6 +55,36 @@ TEST(HandOver, ALongJobAlwaysGoes) {
   HandOver hand_over = after_two_probes(1e6);
   for (const double cycles : {1e5, HUGE_VAL})
     EXPECT_EQ(handed_over(hand_over, cycles, 1e6), HandOver::jobs_per_probe);
+}
+
+TEST(HandOver, AJobThatStaysOnTheCallerHasTheSameBits) {
+  Random random(1);
+  const cpu::Machine& machine = cpu::machine();
+  for (int trial = 0; trial < 200; ++trial) {
+    const Index m = between(random, 1, 200);
+    const Index n = between(random, 1, 200);
+    const Index k = between(random, 1, one_in(random, 4) ? 2000 : 100);
+    const auto matrix = [&](Index rows, Index columns) {
+      return Tensor(Type::f32, {rows, columns},
+                    any_arrangement(random, Type::f32, {rows, columns}, true));
+    };
+    const Tensor a = matrix(m, k).randomize(random);
+    const Tensor b = matrix(k, n).randomize(random);
+    const Tensor c = matrix(m, n);
+    const Tensor expected = c.clone();
+    const Options options{.threads = static_cast<int>(between(random, 2, 5))};
+    multiply_on(*machine.isa, machine.tuning, a.view(), b.view(), expected, options);
+
+    const Product product(a.view(), b.view(), c, options,
+                          request_on(*machine.isa, machine.tuning, options), false);
+    cpu::Plan plan = product.plan();
+    plan.spared_cycles = 0;
+    const Problem& problem = product.problem();
+    cpu::run(plan, problem,
+             problem.pointers(a.view().data(), b.view().data(), c.view().data(), nullptr),
+             &pool_executor(), nullptr);
+    EXPECT_EQ(c.difference_from(expected), "") << product.summary();
+  }
 }
 
 }  // namespace
