@@ -109,7 +109,7 @@ struct Walk {
   /// Whether a tile of few sums may take several chunks of its runs along K at once. Memory does
   /// not keep up with so many streams.
   bool overlaps_runs = true;
-  /// Whether those runs follow each other, and a tile of sixteen of them fetches the next sixteen.
+  /// Whether those runs follow each other, and a tile of them fetches those of the next.
   bool fetches_next_runs = false;
   /// Whether a plain kernel may store a whole vector for a narrower row.
   bool out_padded = false;

@@ -161,7 +161,7 @@ class QuadReader {
   const std::byte* b_;
   Index depth_stride_;
   bool may_overlap_;
-  NextRuns next_;
+  NextRuns<> next_;
 };
 
 template <class Simd>

@@ -98,7 +98,7 @@ struct Tuning {
   /// in fewer.
   Index dotted_rows = 4;
   Index dotted_rows_in_256_bits = 2;
-  /// Whether sixteen runs along K from beyond L2 gain from fetching the next sixteen in order.
+  /// Whether a tile's runs along K from beyond L2 gain from fetching the next tile's in order.
   bool fetches_next_runs = false;
   /// Whether a block of B that is about to be packed gains from the prefetcher, if L3 has it.
   bool fetches_codes_from_l3 = true;

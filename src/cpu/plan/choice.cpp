@@ -258,8 +258,11 @@ class Chooser {
   /// With more rows, transposing costs no more than adding up the lanes does.
   [[nodiscard]] Index most_dotted_rows() const {
     if (set_.half == nullptr) {
-      return std::min<Index>(tuning_.dotted_rows_in_256_bits,
-                             p_.k < 128 || b_is_far(p_, tuning_) ? 4 : max_tile_rows);
+      // Four rows take two columns at a time, which keeps too few lines on their way from memory.
+      const Index from_memory = size_of(p_.b.type) >= word_bytes ? 3 : 4;
+      const Index from_cache = p_.k < 128 ? 4 : max_tile_rows;
+      return std::min(tuning_.dotted_rows_in_256_bits,
+                      b_is_far(p_, tuning_) ? from_memory : from_cache);
     }
     return p_.k < 64 || aliases(p_.b.column_stride) ? 4 : tuning_.dotted_rows;
   }

@@ -165,17 +165,19 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
   }
 }
 
-/// For the kernels that take sixteen runs along K at once, of the operand that streams.
-void pace_runs(Walk& walk, const Problem& problem, const Tuning& tuning, const Kernel& kernel) {
+/// For the kernels that take a run along K for each lane, of the operand that streams.
+void pace_runs(Walk& walk, const Problem& problem, const KernelSet& set, const Tuning& tuning,
+               const Kernel& kernel) {
   const bool of_a = traits_of(kernel.access).streams_a;
   const double run = real(problem.k) * real(size_of(problem.b.type));
   const Index runs = of_a ? problem.m : problem.n;
   const double stride = real(of_a ? problem.a.row_stride : problem.b.column_stride);
   walk.overlaps_runs =
       runs <= max_tile_rows || real(problem.batch) * real(runs) * run <= real(2 * tuning.caches.l2);
-  // Transposing leaves no room for the fetches that long runs hardly need.
+  // Transposing in 512 bits leaves no room for the fetches that long runs hardly need.
   walk.fetches_next_runs = tuning.fetches_next_runs && !walk.overlaps_runs && stride >= run &&
-                           stride <= 1.125 * run && (of_a || run <= real(8 * kibibyte));
+                           stride <= 1.125 * run &&
+                           (of_a || set.half == nullptr || run <= real(8 * kibibyte));
 }
 
 /// How far ahead the output is fetched, where so few FMAs do not hide the wait for its lines.
@@ -366,7 +368,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
       walk.a_depth_stride * set->lanes == cache_line)
     walk.a_ahead = rows * walk.a_row_stride;
   walk.shuffles_a = tuning.broadcasts < 2 && walk.a_depth_stride == set->element();
-  pace_runs(walk, problem, tuning, kernel);
+  pace_runs(walk, problem, *set, tuning, kernel);
   aim_near_fetches(walk, problem, *set, tuning, blocking);
   walk.out_ahead = output_lead(problem, *set, tuning, blocking);
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;

@@ -53,6 +53,10 @@ class Streamer : Sizing {
     // In 512 bits they are also more streams than most memories keep up with.
     if (set_.half != nullptr && b_is_far(p_, tuning_) && !tuning_.fetches_side_by_side)
       made_.vectors = 1;
+    // In 256 bits, only a tile of one vector fetches the runs that follow its own.
+    if (set_.half == nullptr && p_.b.type == Type::f32 && p_.k >= chunk_depth &&
+        b_is_far(p_, tuning_) && tuning_.fetches_next_runs)
+      made_.vectors = 1;
     if (kernel_.access == Access::dot) keep_rows_in_l1();
   }
 

@@ -211,6 +211,34 @@ TEST(Planner, TransposesInRegistersForTenLinesIn256Bits) {
   EXPECT_EQ(access(9, 1000, 40), cpu::Access::rows);
 }
 
+TEST(Planner, TransposesForFourRowsFromMemoryIn256BitsEvenInAFreeOrder) {
+  const cpu::Isa* const isa = find_isa("avx2");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX2";
+  const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), zen5, &cpu::Tuning::name);
+  const auto access = [&](Index m, Index n) {
+    const Options options{.determinism = Determinism::repeatable, .threads = 1};
+    return Product(ConstView(nullptr, f32, {m, 4000}),
+                   ConstView(nullptr, f32, {n, 4000}).transposed(), View(nullptr, f32, {m, n}),
+                   options, request_on(*isa, tuning, options), false)
+        .plan()
+        .blocking.kernel->access;
+  };
+  EXPECT_EQ(access(4, 5000), cpu::Access::columns);
+  EXPECT_EQ(access(3, 5000), cpu::Access::dot);
+  EXPECT_EQ(access(4, 300), cpu::Access::dot);
+}
+
+TEST(Planner, FetchesLongRunsFromMemoryOnlyIn256Bits) {
+  const cpu::Isa* const avx2 = find_isa("avx2");
+  const cpu::Isa* const avx512 = find_isa("avx512");
+  if (avx2 == nullptr || avx512 == nullptr) GTEST_SKIP() << "this build lacks AVX2 or AVX-512";
+  const cpu::Plan plan = plan_on(zen5, *avx2, 1, 5000, 3000, true);
+  EXPECT_TRUE(plan.walk.fetches_next_runs);
+  EXPECT_EQ(plan.blocking.vectors, 1);
+  EXPECT_FALSE(plan_on(zen5, *avx512, 1, 5000, 3000, true).walk.fetches_next_runs);
+  EXPECT_FALSE(plan_on(zen3, *avx2, 1, 5000, 3000, true).walk.fetches_next_runs);
+}
+
 TEST(Planner, SharesResidentStripsOnlyIfTheirBordersAreWorthIt) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";

@@ -34,7 +34,7 @@ class ColumnReader {
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
     for (; depth >= step; depth -= step) {
-      if constexpr (Simd::lanes == 16 && Vectors == 1) next_.fetch<step * bytes>();
+      if constexpr (fetches_next) next_.template fetch<step * bytes>();
       take_step(sums);
     }
     take_in_rest(sums, depth);
@@ -56,6 +56,11 @@ class ColumnReader {
   static_assert(Vectors <= 2);
   static constexpr int step = overlapped_step;
   static constexpr Index bytes = encoded_bytes(From);
+  /// AVX2's taller tiles are bound by their FMAs, and its narrower types by decoding.
+  static constexpr bool fetches_next =
+      Vectors == 1 &&
+      (Simd::lanes == 16 || (Simd::lanes == 8 && Height <= 6 && From == Encoding::f32 &&
+                             !EmulatesFma<Simd> && !MasksBytes<Simd>));
 
   [[nodiscard, gnu::always_inline]] const std::byte* start_of(int vector) const {
     return vector == 0 ? b_ : b_ + last_offset_;
@@ -113,7 +118,7 @@ class ColumnReader {
   Index live_;
   bool can_transpose_;
   bool may_overlap_;
-  NextRuns next_;
+  NextRuns<Simd::lanes> next_;
   Index columns_[Simd::lanes];
 };
 
@@ -199,7 +204,7 @@ class PairColumnReader {
   Index a_row_stride_;
   const std::byte* b_;
   bool may_overlap_;
-  NextRuns next_;
+  NextRuns<> next_;
   Index columns_[Simd::lanes];
 };
 

@@ -28,24 +28,26 @@ template <Index Bytes>
     prefetch<Into::l1>(first, std::min(line * cache_line, Bytes - 1));
 }
 
-/// Fetches the sixteen runs along K that follow a tile's own. It goes through them in four long
-/// streams, which memory serves faster than sixteen short ones.
+/// Fetches as many runs along K as a tile has, which follow its own. It goes through them in four
+/// long streams, which memory serves faster than many short ones.
+template <int Runs = 16>
 class NextRuns {
  public:
   [[gnu::always_inline]] NextRuns(const Walk& walk, const std::byte* first, Index stride)
-      : at_(walk.fetches_next_runs ? std::bit_cast<std::intptr_t>(first) + (16 * stride) : 0),
-        quarter_(4 * stride) {}
+      : at_(walk.fetches_next_runs ? std::bit_cast<std::intptr_t>(first) + (Runs * stride) : 0),
+        quarter_(Runs / 4 * stride) {}
 
   /// For a step that takes these `Bytes` of each run.
   template <Index Bytes>
   [[gnu::always_inline]] void fetch() {
+    constexpr Index share = Runs / 4 * Bytes;
     if (at_ == 0) return;
     std::intptr_t stream = at_;
     TILEMUL_EACH (quarter, 4) {
-      TILEMUL_EACH (line, 4 * Bytes / cache_line) prefetch<Into::l2>(stream, line * cache_line);
+      TILEMUL_EACH (line, share / cache_line) prefetch<Into::l2>(stream, line * cache_line);
       stream = opaque(stream + quarter_);
     }
-    at_ += 4 * Bytes;
+    at_ += share;
   }
 
  private:
