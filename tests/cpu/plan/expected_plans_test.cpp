@@ -110,13 +110,25 @@ constexpr auto expected_plans = std::to_array<Expected>({
      "i8 words i8, deep blocks, A staged once for all, B in place", 1, 0},
 });
 
-const cpu::Isa* find_isa(std::string_view name) {
+const cpu::Isa* find_set_or_model(std::string_view name) {
   for (const Kernels kind : {Kernels::floats_and_integers, Kernels::bf16_dots}) {
     for (const cpu::Isa* isa : isas_with(kind)) {
       if (isa->name == name || isa->name == text("model_of_", name)) return isa;
     }
   }
   return nullptr;
+}
+
+/// The model of AVX-512 lacks the sets of half the width, and the planner would take it for AVX2.
+const cpu::Isa* find_isa(std::string_view name) {
+  const cpu::Isa* const found = find_set_or_model(name);
+  if (found == nullptr || found->name != "model_of_avx512") return found;
+  const cpu::Isa* const avx2 = find_set_or_model("avx2");
+  if (avx2 == nullptr) return nullptr;
+  static cpu::Isa with_halves = *found;
+  with_halves.f32.half = &avx2->f32;
+  with_halves.f64.half = &avx2->f64;
+  return &with_halves;
 }
 
 TEST(Planner, MakesTheExpectedPlans) {
