@@ -112,7 +112,9 @@ TEST_P(NarrowShapes, ChunksThatRunSideBySideKeepTheirOrder) {
 }
 
 TEST_P(NarrowShapes, AChunkInEachLaneKeepsTheOrder) {
-  if (isa().name == "generic") GTEST_SKIP() << "the portable set has no such kernel";
+  // AVX-512 takes it from its half width, which its models lack.
+  if (isa().name == "generic" || (isa().f32.lanes == 16 && isa().f32.half == nullptr))
+    GTEST_SKIP() << "this set has no such kernel";
   Random random(6);
   const auto pick = [](std::span<const cpu::Choice> choices) {
     const auto found = std::ranges::find(
