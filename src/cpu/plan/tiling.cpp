@@ -19,6 +19,9 @@ constexpr double straggler_share = 0.01;
 constexpr double long_job = 1e6;
 /// ...unless its products are so small that finding each tile would cost as much as computing it.
 constexpr double tiny_product = 8000;
+/// The limits of tiles that are cut only to be stolen: their cycles, and how many a worker has.
+constexpr double briefest_tile = 16000;
+constexpr Index most_stolen_tiles = 16;
 /// With fewer rows than this per worker, workers would spend their time staging the same B.
 constexpr Index rows_per_staging = 48;
 
@@ -34,6 +37,9 @@ class Search {
         span_(span_depth_of(problem) / chunk_depth),
         ordered_(request.determinism != Determinism::repeatable &&
                  problem.summation != Summation::exact),
+        streams_panels_(blocking.nest == Nest::stream && blocking.a == Supply::in_place &&
+                        problem.b.layout == Layout::column_panels &&
+                        blocking.kernel->a != AFormat::floats && groups.empty()),
         partials_budget_(std::min(12 * request.tuning.caches.l2, 6 * mebibyte)) {
     const Index row_granule =
         blocking.nest == Nest::stream ? set.main_rows : blocking.kernel->height();
@@ -91,6 +97,7 @@ class Search {
   }
 
   [[nodiscard]] Tiling result() {
+    if (streams_panels_ && workers_ > 1 && best_.split.sharers == 0) narrow_for_stealing();
     // A wave of tiles is then about square.
     best_.grid.band = std::min(best_.grid.rows.parts, static_cast<Index>(std::sqrt(workers_)));
     if (best_.split.sharers > 0) fit_rounds(best_.split, partials_budget_ / slot_bytes(best_.grid));
@@ -121,6 +128,17 @@ class Search {
     AxisCut& axis = by_rows ? grid.rows : grid.columns;
     axis.parts = std::min(2 * axis.parts, axis.granules());
     return true;
+  }
+
+  /// Nothing is staged for such tiles, and a worker's next one goes on where the last ended. So
+  /// narrow ones cost next to nothing, and let a core that memory serves faster take more of them.
+  void narrow_for_stealing() {
+    TileGrid& grid = best_.grid;
+    const Index each =
+        std::min(static_cast<Index>(best_.cycles / briefest_tile), most_stolen_tiles);
+    grid.columns.parts = std::clamp(each * workers_ / (grid.batch * grid.rows.parts),
+                                    grid.columns.parts, grid.columns.granules());
+    best_.split = unshared(grid);
   }
 
   static void fit_rounds(WorkSplit& split, Index slots) {
@@ -181,6 +199,8 @@ class Search {
   Index chunks_;
   Index span_;
   bool ordered_;
+  /// Whether a few rows, as they lie, pass over packed words.
+  bool streams_panels_;
   /// The most memory that one worker's partial sums may take.
   Index partials_budget_;
   TileGrid coarsest_;
