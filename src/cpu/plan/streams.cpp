@@ -144,7 +144,7 @@ class Streamer : Sizing {
     const bool is_far = b_is_far(p_, tuning_);
     if (is_swept_down_columns(p_, set_, tuning_)) return sweep_down_columns(is_far);
     const bool is_unaided = is_swept_unaided(p_, set_, tuning_);
-    if (is_unaided) made_.vectors = unaided_vectors();
+    if (is_unaided && gains_from_a_narrower_tile()) --made_.vectors;
     if (fits_two_caches(p_, set_, tuning_)) {
       // With few k, setting up each block and tile would take a good part of the time.
       if (is_main_ && p_.k <= chunk_depth / 2 && stores_directly(p_, kernel_) &&
@@ -158,25 +158,23 @@ class Streamer : Sizing {
     made_.columns = round_up(made_.columns, made_.vectors * set_.lanes);
     made_.depth_first = false;
     made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, 64);
-    if (is_unaided) {
-      made_.depth = is_far ? chunk_depth / 4 : unaided_depth_in_l3();
-    } else {
-      sweep_in_short_turns(is_far);
-    }
+    is_unaided ? sweep_unaided(is_far) : sweep_in_short_turns(is_far);
     return true;
   }
 
-  [[nodiscard]] Index unaided_depth_in_l3() const {
-    return set_.half != nullptr ? tuning_.unaided_depth : chunk_depth / (p_.m > 9 ? 2 : 4);
+  void sweep_unaided(bool is_far) {
+    made_.depth = is_far || set_.half == nullptr ? chunk_depth / 4 : tuning_.unaided_depth;
+    if (set_.half != nullptr || p_.m <= 4) return;
+    // A main tile of 256 bits takes one line of each row, and the first pass fetches the next.
+    made_.depth = chunk_depth / 2;
+    made_.first_pass_lead = cache_line;
   }
 
-  [[nodiscard]] Index unaided_vectors() const {
-    // In 256 bits, a wider tile has more lines on their way.
-    if (set_.half == nullptr) return p_.m > 9 && p_.m <= 20 ? 3 : made_.vectors;
-    // The block does not stay in L1, and a narrower tile passes over it less often.
-    const bool narrows = tuning_.unaided_depth == chunk_depth && p_.m > 2 * set_.main_rows &&
-                         p_.k >= 16 && kernel_.height(made_.vectors - 1) > set_.main_rows;
-    return made_.vectors - Index{narrows};
+  /// The block does not stay in L1, and a narrower tile passes over it less often.
+  [[nodiscard]] bool gains_from_a_narrower_tile() const {
+    return set_.half != nullptr && tuning_.unaided_depth == chunk_depth &&
+           p_.m > 2 * set_.main_rows && p_.k >= 16 &&
+           kernel_.height(made_.vectors - 1) > set_.main_rows;
   }
 
   /// Every pass over a small block fetches its share of the next, so memory is never idle.
