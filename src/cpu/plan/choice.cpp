@@ -16,7 +16,7 @@ constexpr Index largest_extent = 65536;
 /// What a shallow kernel saves for each sum, as multiply-adds of f32.
 constexpr double tile_setup = 8;
 /// Adding up the terms of a row of A, for a kernel that always has them.
-constexpr double row_packing = 600;
+constexpr double row_packing = 200;
 
 /// bf16's dot instructions round in their own way, so the choice depends on the types alone, except
 /// that `repeatable` spares a row or two the packing of the other operand.
