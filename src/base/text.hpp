@@ -8,6 +8,7 @@
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include "tilemul/dims.hpp"
 #include "tilemul/types.hpp"
@@ -36,9 +37,18 @@ void write_part(std::ostream& stream, const void* value) {
   stream << *static_cast<const Part*>(value);
 }
 
+/// String literals of every length share their code.
+template <class Part>
+using PassedPart = std::conditional_t<std::is_array_v<Part>, const char*, const Part&>;
+
+template <class Part>
+TextPart part_of(const Part& part) {
+  return {static_cast<const void*>(&part), &write_part<Part>};
+}
+
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  return joined({{static_cast<const void*>(&parts), &write_part<Parts>}...});
+  return joined({part_of(static_cast<PassedPart<Parts>>(parts))...});
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void throw_joined(
@@ -48,8 +58,13 @@ std::string text(const Parts&... parts) {
 
 /// Out of line, so that a check costs its caller one comparison.
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
-  throw_joined({{static_cast<const void*>(&parts), &write_part<Parts>}...});
+[[noreturn, gnu::cold, gnu::noinline]] void throw_parts(Parts... parts) {
+  throw_joined({part_of(parts)...});
+}
+
+template <class... Parts>
+[[noreturn, gnu::always_inline]] inline void fail(const Parts&... parts) {
+  throw_parts<PassedPart<Parts>...>(parts...);
 }
 
 /// Whether `given` is `lower_case` in any letter case.

@@ -32,7 +32,7 @@ consteval Kernel integer_descriptor(bool is_scaled) {
                 .a = Format,
                 .b = encoding_of(Of),
                 .is_scaled = is_scaled,
-                .pack_a = &APack<Simd, Format, Step::is_crossed>::run,
+                .pack_a = &APack<typename Simd::Base, Format, Step::is_crossed>::run,
                 .b_offset = Parts::offset,
                 .always_has_terms = Step::is_crossed,
                 .multiply_cost = Step::cost};
