@@ -30,7 +30,12 @@ class Sets {
     // A model adds to the real set below it where the CPU has that, which is much faster.
     const cpu::Isa* const avx2 = find("avx2");
     add("avx_vnni", avx2 != nullptr ? *avx2 : *all.front(), model::avx_vnni_words);
-    const cpu::Isa& avx512 = offer("avx512", &model::avx512);
+    cpu::Isa& with_halves = models_.emplace_back(model::avx512);
+    if (avx2 != nullptr) {
+      with_halves.f32.half = &avx2->f32;
+      with_halves.f64.half = &avx2->f64;
+    }
+    const cpu::Isa& avx512 = offer("avx512", &with_halves);
     const cpu::Isa& vnni = add("avx512_vnni", avx512, model::avx512_vnni_words);
     add("avx512_bf16", vnni, model::avx512_bf16_words);
     bf16_models.push_back(&models_.back());

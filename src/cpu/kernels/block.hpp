@@ -106,6 +106,8 @@ struct Walk {
   bool b_padded;
   /// Whether A lies along K, and a tile of one vector would wait for its broadcasts from memory.
   bool shuffles_a = false;
+  /// Whether the plain main tile and the shallow kernel write whole lines past the caches.
+  bool streams_out = false;
   /// Whether a tile of few sums may take several chunks of its runs along K at once. Memory does
   /// not keep up with so many streams.
   bool overlaps_runs = true;

@@ -63,7 +63,8 @@ inline constexpr int max_tile_vectors = 16;
 /// The most of a row of sums that a `Kernel::sweeping` takes.
 inline constexpr Index swept_bytes = 8 * kibibyte;
 
-/// The most k of the separate dot products that a `Kernel::shallow` takes.
+/// The most k of the separate dot products that a `Kernel::shallow` takes. One or two of them have
+/// four chains each, and may be four times as long.
 inline constexpr Index most_short_depth = 4096;
 
 /// For a tile of 1, 2, ... sums, which would wait for its FMAs, the most chunks whose chains it
@@ -129,6 +130,8 @@ struct Kernel {
   bool reads_tail = true;
   /// Whether its main tile follows `Walk::b_ahead`.
   bool shares_fetching = false;
+  /// Whether its tile of one row and one vector follows `Walk::fetches_next_runs`.
+  bool fetches_next_runs = false;
   /// Those of its tiles of one vector.
   Chains chains{};
 
@@ -192,6 +195,7 @@ struct KernelSet {
 
   [[nodiscard]] Index element() const { return size_of(accumulator); }
   [[nodiscard]] Index main_columns() const { return main_vectors * lanes; }
+  [[nodiscard]] bool has_512_bits() const { return lanes * element() == cache_line; }
   [[nodiscard]] const Kernel& main() const { return floats.front(); }
   [[nodiscard]] Index a_bytes(const Kernel& kernel) const {
     return kernel.a == AFormat::floats ? element() : traits_of(kernel.a).bytes;

@@ -49,9 +49,11 @@ template <class Tile, class Reader, int... Earlier>
                                                    std::integer_sequence<int, Earlier...> /*all*/) {
   constexpr Index most = sizeof...(Earlier) + 1;
   constexpr Index step = Reader::overlapped_step;
-  // One chunk is not left to wait alone.
-  const Index chunks = ceil_div(depth, chunk_depth);
-  const Index whole = most == 2 ? 1 : std::min(chunks, chunks == most + 1 ? most - 1 : most) - 1;
+  // One chunk is not left to wait alone, unless it is short.
+  const bool leaves_one =
+      (depth - (chunk_depth * 3 / 4)) / chunk_depth == most && depth <= (most + 1) * chunk_depth;
+  const Index whole =
+      most == 2 ? 1 : std::min(ceil_div(depth, chunk_depth), most - Index{leaves_one}) - 1;
   const Index last = round_down(std::min(depth - (whole * chunk_depth), chunk_depth), step);
   // A copy of `tile` would keep it out of the registers.
   Tile earlier[] = {Tile((void(Earlier), tile.width()))...};
@@ -226,6 +228,10 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
   using Tile = RegisterTile<typename Simd::Base, Height, Vectors, false, false>;
   a += patch.row * walk.a_row_stride;
   out += (patch.row * walk.out_stride) + (patch.column * Tile::element);
+  constexpr bool can_stream = StreamsLines<Simd> && !Reduces && Vectors == Simd::main_vectors &&
+                              Height > 5 && SinglePrecision<Simd>;
+  const bool streams =
+      can_stream && streams_to<Simd>(walk, out) && patch.width == Vectors * Simd::lanes;
   for (Index rows_left = patch.row_tiles;;) {
     const std::byte* columns = b + patch.b_offset;
     std::byte* target = out;
@@ -239,16 +245,21 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
       } else {
         reader.multiply(tile.sums, walk.depth);
       }
-      if (!Reduces && Vectors == Simd::main_vectors && Height > 2 && walk.out_ahead != 0)
-        tile.prefetch_rows({target, walk.out_stride}, walk.out_ahead);
-      tile.store({target, walk.out_stride});
+      const Rows rows{target, walk.out_stride};
+      if (!Reduces && Vectors == Simd::main_vectors && Height > 2 && walk.out_ahead != 0 &&
+          !streams)
+        tile.prefetch_rows(rows, walk.out_ahead);
+      streams ? tile.stream(rows) : tile.store(rows);
       if (--columns_left == 0) break;
       columns += patch.b_tile_step;
       target += Tile::row_bytes;
     }
-    if (--rows_left == 0) return;
+    if (--rows_left == 0) break;
     a += Height * walk.a_row_stride;
     out += Height * walk.out_stride;
+  }
+  if constexpr (can_stream) {
+    if (streams) Simd::finish_streaming();
   }
 }
 

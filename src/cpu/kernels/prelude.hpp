@@ -129,6 +129,11 @@ concept PrefetchesB = Simd::prefetches_b;
 template <class Simd>
 concept MasksBytes = requires { &Simd::load_bytes; };
 
+/// Whether it can write a whole cache line past the caches: `stream(at, values)`. Other threads may
+/// only count on those after `finish_streaming()`.
+template <class Simd>
+concept StreamsLines = requires { &Simd::finish_streaming; };
+
 /// Whether it can also transpose runs of half a vector, which takes half as many loads.
 template <class Simd>
 concept TransposesHalves = requires { typename Simd::Half; };

@@ -14,6 +14,7 @@ class ShallowKernel {
                                    const std::byte* b, std::byte* out,
                                    const BlockInputs* /*inputs*/) {
     ShallowKernel strip(walk, walk.depth * Step::words * word_bytes / step_depth);
+    strip.streams_ = streams_to<Simd>(walk, out);
     const Index columns = patch.width;
     const Index row_stride = walk.a_row_stride;
     for (Index left = patch.height; left > 0; left -= Height) {
@@ -24,6 +25,9 @@ class ShallowKernel {
       }
       strip.multiply(b, out, columns);
       out += Height * strip.out_stride_;
+    }
+    if constexpr (StreamsLines<Simd>) {
+      if (strip.streams_) Simd::finish_streaming();
     }
   }
 
@@ -70,6 +74,15 @@ class ShallowKernel {
     take([&](int r) {
       return Bits(Simd::broadcast(rows_[r] + at)) >> (8 * static_cast<int>(back_));
     });
+    if constexpr (StreamsLines<Simd> && Vectors == 2 && !Masked) {
+      if (streams_ && live_ >= Height) [[unlikely]] {
+        TILEMUL_EACH (r, Height) {
+          TILEMUL_EACH (v, Vectors) Simd::stream(out + (v * sizeof(Vector)), Vector(sums[r][v]));
+          out = opaque(out + out_stride_);
+        }
+        return;
+      }
+    }
     TILEMUL_EACH (r, Height) {
       if (r == live_) break;
       // A store that straddles two lines waits for each in turn, unless they have been asked for.
@@ -90,6 +103,7 @@ class ShallowKernel {
   Index back_;
   Index panel_stride_;
   Index out_stride_;
+  bool streams_ = false;
   /// Rows past these repeat the last.
   Index live_ = 0;
   const std::byte* rows_[Height] = {};

@@ -78,6 +78,7 @@ consteval Kernel with_micro_kernels(Kernel kernel) {
   kernel.vectors = vectors;
   kernel.prefetch_period = reads.prefetch_period;
   kernel.shares_fetching = reads.shares_fetching;
+  kernel.fetches_next_runs = Reading::template Reader<1, 1>::reads.fetches_next_runs;
   kernel.chains = Reading::template Reader<1, 1>::reads.chains;
   return kernel;
 }

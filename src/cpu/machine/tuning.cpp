@@ -63,6 +63,7 @@ constexpr Tuning zen5{.name = "Zen 5",
                       .fetches_next_runs = true,
                       .fetches_codes_from_l3 = false,
                       .fetches_b_into_l1 = true,
+                      .streams_large_outputs = true,
                       .fetched_bits = 0};
 constexpr Tuning skylake{.name = "Skylake", .caches = {32 * kibibyte, mebibyte, 32 * mebibyte}};
 constexpr Tuning ice_lake{.name = "Ice Lake and later",

@@ -108,6 +108,8 @@ struct Tuning {
   /// whether even separate dot products do.
   bool fetches_b_into_l1 = false;
   bool fetches_dots_into_l1 = false;
+  /// Whether memory takes whole lines faster if they bypass the caches.
+  bool streams_large_outputs = false;
   /// The widest elements, in bits, of words that up to four rows prefetch though they decode
   /// nothing.
   Index fetched_bits = 8;

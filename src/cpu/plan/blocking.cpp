@@ -48,6 +48,9 @@ class Blocker : Sizing {
     if (can_be_shallow(p_, kernel_) && std::min(p_.k, span_depth) <= made_.depth &&
         !made_.prefetch_a && !made_.prefetch_b)
       made_.whole = kernel_.shallow;
+    // Each call waits until the lines that it streamed have left.
+    if (made_.a == Supply::in_place && streams_output(p_, tuning_) && p_.k <= shallow_depth)
+      made_.rows = std::max(made_.rows, 2 * strip_unit);
     if (made_.kernel == kernel_.plain) keep_b_in_registers();
     return made_;
   }
@@ -195,7 +198,7 @@ class Blocker : Sizing {
 
   /// Those blocks pass over an A that lies along M, whose lines then have to wait in L2.
   [[nodiscard]] bool has_too_few_blocks_to_transpose_a() const {
-    return tuning_.crosswise_a_bytes > 0 && set_.half != nullptr && p_.n <= 4 * narrow_block &&
+    return tuning_.crosswise_a_bytes > 0 && set_.has_512_bits() && p_.n <= 4 * narrow_block &&
            p_.a.columns_contiguous() && std::abs(p_.a.column_stride) <= 2 * kibibyte;
   }
 
@@ -305,7 +308,7 @@ class Blocker : Sizing {
     const Index stride = std::abs(p_.b.row_stride);
     if (stride % cache_line != 0) return is_short(stride) && p_.m < rows_for_aligning;
     return is_short(stride) ||
-           (stride <= tuning_.uncopied_row_bytes && set_.half != nullptr && is_in_cache() &&
+           (stride <= tuning_.uncopied_row_bytes && set_.has_512_bits() && is_in_cache() &&
             made_.nest == Nest::wide_blocks && p_.m <= tall_tile / 2);
   }
 
@@ -432,8 +435,9 @@ bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
   if (kernel.access == Access::dot) {
     // Each lane takes one chain, and only floats take several rows at once.
     const Index most_columns = kernel.a == AFormat::floats ? 32 : max_tile_rows - 1;
+    const Index longest = (real(problem.m) * real(problem.n) <= 2 ? 4 : 1) * most_short_depth;
     const bool is_short =
-        problem.k <= chunk_depth || (problem.k <= most_short_depth && problem.n <= most_columns);
+        problem.k <= chunk_depth || (problem.k <= longest && problem.n <= most_columns);
     return kernel.shallow != nullptr && is_short &&
            (problem.m == 1 || kernel.a == AFormat::floats) && needs_no_finish(problem, kernel);
   }

@@ -92,6 +92,15 @@ inline bool b_is_far(const Problem& problem, const Tuning& tuning) {
          real(tuning.far_bytes());
 }
 
+/// Whether C is so much larger than L3 that the kernels which can should write it past the caches.
+inline bool streams_output(const Problem& problem, const Tuning& tuning) {
+  const double bytes = real(problem.m) * real(problem.n) * real(size_of(problem.c.type));
+  // A smaller product would not repay the wait at the end of each call.
+  return tuning.streams_large_outputs && bytes >= real(tuning.caches.l2) &&
+         2 * real(problem.batch) * bytes > 3 * real(tuning.caches.l3) &&
+         problem.c.rows_contiguous() && problem.c.row_stride % cache_line == 0;
+}
+
 /// Whether B's rows come from beyond L2, and are best fetched by the tiles of the block before.
 bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning);
 

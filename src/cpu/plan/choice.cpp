@@ -76,7 +76,8 @@ class Chooser {
       if (direct->access == Access::columns && suits_separate_dots()) {
         if (const Kernel* dots = set_.find(Access::dot, direct->b)) direct = dots;
       }
-      const bool is_plain = is_readable(p_, Role::b) && p_.b.rows_contiguous();
+      const bool is_plain = is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
+                            (direct->access != Access::dot || m > 1);
       if (!is_plain && !is_better_staged(*direct) &&
           (direct->access == Access::dot ||
            m <= direct->height(vectors_for(*direct, set_, m, is_in_panels(p_.b)))))
@@ -251,13 +252,13 @@ class Chooser {
 
   /// With the operands exchanged, most of that vector's lanes would be idle.
   [[nodiscard]] bool barely_starts_a_second_vector() const {
-    return set_.half == nullptr && p_.m > set_.lanes && 2 * p_.m < 3 * set_.lanes &&
+    return !set_.has_512_bits() && p_.m > set_.lanes && 2 * p_.m < 3 * set_.lanes &&
            p_.k >= chunk_depth / 2;
   }
 
   /// With more rows, transposing costs no more than adding up the lanes does.
   [[nodiscard]] Index most_dotted_rows() const {
-    if (set_.half == nullptr) {
+    if (!set_.has_512_bits()) {
       // Four rows take two columns at a time, which keeps too few lines on their way from memory.
       const Index from_memory = size_of(p_.b.type) >= word_bytes ? 3 : 4;
       const Index from_cache = p_.k < 128 ? 4 : max_tile_rows;
@@ -286,7 +287,7 @@ class Chooser {
            p_.n >= std::max(2 * set_.main_columns(), tuning_.columns_for_copying) &&
            kernel_in_place(p_, set_) != nullptr &&
            real(p_.k) * real(p_.n * size_of(p_.b.type)) > real(tuning_.caches.l2) &&
-           (!b_is_far(p_, tuning_) || (tuning_.copies_from_memory && set_.half != nullptr));
+           (!b_is_far(p_, tuning_) || (tuning_.copies_from_memory && set_.has_512_bits()));
   }
 
   /// Deep blocks read all of A again for every few columns, so it must be plain, and wait in L3.
@@ -353,7 +354,7 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
 
 Index least_dotted_depth(Index rows, const KernelSet& set) {
   // The sets of 512 bits have a kernel for short ones.
-  if (set.half != nullptr && set.accumulator == Type::f32) {
+  if (set.has_512_bits() && set.accumulator == Type::f32) {
     return rows > max_tile_rows
                ? 96
                : 8 * static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(rows)));

@@ -143,9 +143,9 @@ double multiply_cycles_in_tiles(double cycles, const Problem& problem, const Ker
   if (kernel.access == Access::quads)
     return multiply_cycles_in_quads(cycles, problem, kernel, depth);
   if (problem.n < set.lanes) cycles *= masking_cost;
-  if (kernel.access == Access::columns && set.half == nullptr) cycles *= transposing_cost;
+  if (kernel.access == Access::columns && !set.has_512_bits()) cycles *= transposing_cost;
   const Index vectors = std::min(blocking.vectors, ceil_div(problem.n, set.lanes));
-  if (kernel.access == Access::rows && set.lanes * set.element() == cache_line) {
+  if (kernel.access == Access::rows && set.has_512_bits()) {
     // Shuffles can stand in for some broadcasts of an A that lies along K.
     const bool shuffles =
         problem.m > 4 && (problem.a.rows_contiguous() || blocking.a != Supply::in_place);

@@ -152,7 +152,7 @@ void aim_near_fetches(Walk& walk, const Problem& problem, const KernelSet& set,
     // So many FMAs leave too few loads on their way.
     walk.b_near_ahead = 8 * cache_line;
     walk.b_misalignment = 1;
-  } else if (access == Access::rows && set.half == nullptr) {
+  } else if (access == Access::rows && !set.has_512_bits()) {
     if (is_swept_unaided(problem, set, tuning) && !fits_two_caches(problem, set, tuning))
       walk.b_near_ahead = 2 * cache_line;
     walk.b_misalignment = 1;
@@ -177,7 +177,7 @@ void pace_runs(Walk& walk, const Problem& problem, const KernelSet& set, const T
   // Transposing in 512 bits leaves no room for the fetches that long runs hardly need.
   walk.fetches_next_runs = tuning.fetches_next_runs && !walk.overlaps_runs && stride >= run &&
                            stride <= 1.125 * run &&
-                           (of_a || set.half == nullptr || run <= real(8 * kibibyte));
+                           (of_a || !set.has_512_bits() || run <= real(8 * kibibyte));
 }
 
 /// How far ahead the output is fetched, where so few FMAs do not hide the wait for its lines.
@@ -371,6 +371,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   pace_runs(walk, problem, *set, tuning, kernel);
   aim_near_fetches(walk, problem, *set, tuning, blocking);
   walk.out_ahead = output_lead(problem, *set, tuning, blocking);
+  walk.streams_out = is_direct && streams_output(problem, tuning);
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;

@@ -51,10 +51,10 @@ class Streamer : Sizing {
     // More rows have enough sums in one vector, but for the last few columns.
     if (p_.m > 2 && p_.n > 4 * set_.lanes) made_.vectors = 1;
     // In 512 bits they are also more streams than most memories keep up with.
-    if (set_.half != nullptr && b_is_far(p_, tuning_) && !tuning_.fetches_side_by_side)
+    if (set_.has_512_bits() && b_is_far(p_, tuning_) && !tuning_.fetches_side_by_side)
       made_.vectors = 1;
     // In 256 bits, only a tile of one vector fetches the runs that follow its own.
-    if (set_.half == nullptr && p_.b.type == Type::f32 && p_.k >= chunk_depth &&
+    if (!set_.has_512_bits() && kernel_.fetches_next_runs && p_.k >= chunk_depth &&
         b_is_far(p_, tuning_) && tuning_.fetches_next_runs)
       made_.vectors = 1;
     if (kernel_.access == Access::dot) keep_rows_in_l1();
@@ -75,7 +75,7 @@ class Streamer : Sizing {
   /// Dot products read all of A for every few columns.
   void keep_rows_in_l1() {
     const Index depth = fitting(caches_.l1 * 2 / 3, p_.m * element_, 4 * chunk_depth);
-    if (kernel_.a != AFormat::floats || set_.half == nullptr || p_.m < 3 ||
+    if (kernel_.a != AFormat::floats || !set_.has_512_bits() || p_.m < 3 ||
         p_.n <= fewest_columns || 3 * depth > 2 * p_.k || aliases(p_.b.column_stride))
       return;
     made_.depth = std::min(depth, made_.depth);
@@ -163,8 +163,8 @@ class Streamer : Sizing {
   }
 
   void sweep_unaided(bool is_far) {
-    made_.depth = is_far || set_.half == nullptr ? chunk_depth / 4 : tuning_.unaided_depth;
-    if (set_.half != nullptr || p_.m <= 4) return;
+    made_.depth = is_far || !set_.has_512_bits() ? chunk_depth / 4 : tuning_.unaided_depth;
+    if (set_.has_512_bits() || p_.m <= 4) return;
     // A main tile of 256 bits takes one line of each row, and the first pass fetches the next.
     made_.depth = chunk_depth / 2;
     made_.first_pass_lead = cache_line;
@@ -172,7 +172,7 @@ class Streamer : Sizing {
 
   /// The block does not stay in L1, and a narrower tile passes over it less often.
   [[nodiscard]] bool gains_from_a_narrower_tile() const {
-    return set_.half != nullptr && tuning_.unaided_depth == chunk_depth &&
+    return set_.has_512_bits() && tuning_.unaided_depth == chunk_depth &&
            p_.m > 2 * set_.main_rows && p_.k >= 16 &&
            kernel_.height(made_.vectors - 1) > set_.main_rows;
   }
@@ -260,7 +260,7 @@ std::optional<Blocking> sized_as_stream(const Sizing& start) { return Streamer(s
 bool is_swept_behind_prefetcher(const Problem& problem, const KernelSet& set,
                                 const Tuning& tuning) {
   const double bytes = real(problem.k) * real(problem.n * set.element());
-  return tuning.prefetched_rows.contains(problem.m) && set.half != nullptr &&
+  return tuning.prefetched_rows.contains(problem.m) && set.has_512_bits() &&
          problem.b.type == Type::f32 && is_readable(problem, Role::b) &&
          problem.b.rows_contiguous() && problem.k >= chunk_depth / 2 &&
          2 * bytes > real(tuning.caches.l2) &&
@@ -282,7 +282,7 @@ bool is_swept_unaided(const Problem& problem, const KernelSet& set, const Tuning
   if (!problem.b.rows_contiguous()) return false;
   const bool decodes = !is_readable(problem, Role::b);
   // A narrower tile takes one line of each row, and those must spread over the sets of L1.
-  if (set.half == nullptr) {
+  if (!set.has_512_bits()) {
     // Fewer rows against a B in L2 are streamed anyway, in main tiles.
     const bool gains = problem.m > 20 || !fits_two_caches(problem, set, tuning) ||
                        real(problem.k) * real(problem.n * set.element()) > real(tuning.caches.l2);

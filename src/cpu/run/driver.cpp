@@ -94,7 +94,7 @@ class Driver {
       if (split_.sharers == 0) workers_ = 1;
     }
     if (plan_.blocking.a == Supply::shared) stage_shared_a(executor);
-    for (int worker = 0; worker < split_.workers && split_.is_stolen_from(); ++worker) {
+    for (int worker = 0; worker < split_.workers && steals(); ++worker) {
       counter(0, worker).store(split_.whole_tiles_of(worker).begin, std::memory_order_relaxed);
     }
     const Index rounds = split_.sharers > 0 ? split_.rounds() : 1;
@@ -114,6 +114,8 @@ class Driver {
   }
 
  private:
+  [[nodiscard]] bool steals() const { return workers_ > 1 && split_.is_stolen_from(); }
+
   [[nodiscard]] std::atomic_ref<Index> counter(Index offset, Index line) const {
     return std::atomic_ref(
         *reinterpret_cast<Index*>(job_.workspace + offset + (line * cache_line)));
@@ -144,7 +146,7 @@ class Driver {
     // Shared work goes first, because nobody else can take it over.
     if (worker < split_.sharers) multiply_shared(loops, worker, round);
     if (round > 0) return;
-    if (workers_ == 1 || !split_.is_stolen_from()) {
+    if (!steals()) {
       loops.whole_tiles(workers_ == 1 ? Range{0, split_.whole_tiles}
                                       : split_.whole_tiles_of(worker));
       return;

@@ -112,7 +112,7 @@ TEST_P(NarrowShapes, ChunksThatRunSideBySideKeepTheirOrder) {
 }
 
 TEST_P(NarrowShapes, AChunkInEachLaneKeepsTheOrder) {
-  // AVX-512 takes it from its half width, which its models lack.
+  // AVX-512 takes it from AVX2, which this CPU may lack.
   if (isa().name == "generic" || (isa().f32.lanes == 16 && isa().f32.half == nullptr))
     GTEST_SKIP() << "this set has no such kernel";
   Random random(6);

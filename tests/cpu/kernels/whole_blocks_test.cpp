@@ -118,6 +118,45 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
   });
 }
 
+TEST_P(WholeBlocks, OneOrTwoLongDotProductsEqualTheReference) {
+  Random random(15);
+  const Options options{.determinism = Determinism::repeatable};
+  for (const Types types :
+       {Types{Type::f32, Type::f32}, {Type::bf16, Type::bf16}, {Type::u8, Type::i8}}) {
+    // The last group of a wider product has one or two columns too.
+    for (const Index n : {1, 2, 9, 10}) {
+      for (const Index k : {17, 31, 32, 56, 100, 2049, 4097, 16'384, 16'385}) {
+        const Case given(random, types, 1, n, k, 2);
+        const Tensor expected = expected_product(given.a, given.b, given.c, options);
+        const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, options);
+        EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+      }
+    }
+  }
+}
+
+TEST_P(WholeBlocks, StreamingTheOutputChangesNoBit) {
+  Random random(16);
+  cpu::Tuning tuning = zen5_row();
+  tuning.caches = {8 * kibibyte, 16 * kibibyte, 16 * kibibyte};
+  for (unsigned turn = 0; turn < 36; ++turn) {
+    const Types types = one_of<Types>(
+        random, {{Type::f32, Type::f32}, {Type::bf16, Type::bf16}, {Type::u8, Type::i8}});
+    const Index m = between(random, 100, 260);
+    const Index n = between(random, 64, 200);
+    const Case given(random, types, m, n, between(random, 4, 40), turn % 4);
+    // Rows are whole lines apart, but one C in three does not start a line.
+    const Tensor c(given.c.view().type(), {m, n},
+                   {.strides = {round_up(4 * n, cpu::cache_line), 4},
+                    .guard = Guard::before,
+                    .misalignment = turn % 3 == 0 ? 16 : 0});
+    const Options options{.threads = one_of(random, {1, 3})};
+    const Tensor expected = expected_product(given.a, given.b, c, options);
+    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, c, options);
+    EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+}
+
 TEST_P(WholeBlocks, ScalarDotProductsKeepTheOrder) {
   Random random(11);
   for (const Type type : {Type::f32, Type::f64}) {

@@ -110,25 +110,13 @@ constexpr auto expected_plans = std::to_array<Expected>({
      "i8 words i8, deep blocks, A staged once for all, B in place", 1, 0},
 });
 
-const cpu::Isa* find_set_or_model(std::string_view name) {
+const cpu::Isa* find_isa(std::string_view name) {
   for (const Kernels kind : {Kernels::floats_and_integers, Kernels::bf16_dots}) {
     for (const cpu::Isa* isa : isas_with(kind)) {
       if (isa->name == name || isa->name == text("model_of_", name)) return isa;
     }
   }
   return nullptr;
-}
-
-/// The model of AVX-512 lacks the sets of half the width, and the planner would take it for AVX2.
-const cpu::Isa* find_isa(std::string_view name) {
-  const cpu::Isa* const found = find_set_or_model(name);
-  if (found == nullptr || found->name != "model_of_avx512") return found;
-  const cpu::Isa* const avx2 = find_set_or_model("avx2");
-  if (avx2 == nullptr) return nullptr;
-  static cpu::Isa with_halves = *found;
-  with_halves.f32.half = &avx2->f32;
-  with_halves.f64.half = &avx2->f64;
-  return &with_halves;
 }
 
 TEST(Planner, MakesTheExpectedPlans) {
@@ -160,16 +148,26 @@ TEST(Planner, MakesTheExpectedPlans) {
   if (planned == 0) GTEST_SKIP() << "this build has none of those instruction sets";
 }
 
-/// For row-major f32, with two workers on offer.
+struct Given {
+  bool a_is_along_m = false;
+  bool b_is_along_k = false;
+  Determinism determinism = Determinism::portable;
+  int most_workers = 2;
+};
+
+/// For f32, and a C by rows.
 cpu::Plan plan_on(std::string_view row, const cpu::Isa& isa, Index m, Index n, Index k,
-                  bool b_is_along_k = false) {
+                  Given given = {}) {
+  const auto operand = [](Index rows, Index columns, bool is_transposed) {
+    return is_transposed ? ConstView(nullptr, f32, {columns, rows}).transposed()
+                         : ConstView(nullptr, f32, {rows, columns});
+  };
   const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), row, &cpu::Tuning::name);
-  cpu::Request request = request_on(isa, tuning, {.threads = 2});
+  const Options options{.determinism = given.determinism, .threads = given.most_workers};
+  cpu::Request request = request_on(isa, tuning, options);
   request.exact_workers = false;
-  return Product(ConstView(nullptr, f32, {m, k}),
-                 b_is_along_k ? ConstView(nullptr, f32, {n, k}).transposed()
-                              : ConstView(nullptr, f32, {k, n}),
-                 View(nullptr, f32, {m, n}), {}, request, false)
+  return Product(operand(m, k, given.a_is_along_m), operand(k, n, given.b_is_along_k),
+                 View(nullptr, f32, {m, n}), options, request, false)
       .plan();
 }
 
@@ -185,12 +183,9 @@ TEST(Planner, LeavesToZen5WhatItFetchesBestItself) {
 TEST(Planner, TransposesAOnZen5OnlyForManyNarrowBlocks) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
-  const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), zen5, &cpu::Tuning::name);
   const auto reads_in_place = [&](Index n) {
-    const Product product(ConstView(nullptr, f32, {6000, 150}).transposed(),
-                          ConstView(nullptr, f32, {6000, n}), View(nullptr, f32, {150, n}), {},
-                          request_on(*isa, tuning, {.threads = 1}), false);
-    const cpu::Blocking& blocking = product.plan().blocking;
+    const cpu::Blocking blocking =
+        plan_on(zen5, *isa, 150, n, 6000, {.a_is_along_m = true, .most_workers = 1}).blocking;
     EXPECT_TRUE(blocking.fetches_later_rows);
     return blocking.a == cpu::Supply::in_place;
   };
@@ -215,7 +210,7 @@ TEST(Planner, TransposesInRegistersForTenLinesIn256Bits) {
   const cpu::Isa* const isa = find_isa("avx2");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX2";
   const auto access = [&](Index m, Index n, Index k) {
-    return plan_on(zen5, *isa, m, n, k, true).blocking.kernel->access;
+    return plan_on(zen5, *isa, m, n, k, {.b_is_along_k = true}).blocking.kernel->access;
   };
   EXPECT_EQ(access(1000, 10, 2400), cpu::Access::columns);
   EXPECT_EQ(access(9, 4000, 500), cpu::Access::columns);
@@ -226,14 +221,10 @@ TEST(Planner, TransposesInRegistersForTenLinesIn256Bits) {
 TEST(Planner, TransposesForFourRowsFromMemoryIn256BitsEvenInAFreeOrder) {
   const cpu::Isa* const isa = find_isa("avx2");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX2";
-  const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), zen5, &cpu::Tuning::name);
   const auto access = [&](Index m, Index n) {
-    const Options options{.determinism = Determinism::repeatable, .threads = 1};
-    return Product(ConstView(nullptr, f32, {m, 4000}),
-                   ConstView(nullptr, f32, {n, 4000}).transposed(), View(nullptr, f32, {m, n}),
-                   options, request_on(*isa, tuning, options), false)
-        .plan()
-        .blocking.kernel->access;
+    const Given given{
+        .b_is_along_k = true, .determinism = Determinism::repeatable, .most_workers = 1};
+    return plan_on(zen5, *isa, m, n, 4000, given).blocking.kernel->access;
   };
   EXPECT_EQ(access(4, 5000), cpu::Access::columns);
   EXPECT_EQ(access(3, 5000), cpu::Access::dot);
@@ -244,11 +235,54 @@ TEST(Planner, FetchesLongRunsFromMemoryOnlyIn256Bits) {
   const cpu::Isa* const avx2 = find_isa("avx2");
   const cpu::Isa* const avx512 = find_isa("avx512");
   if (avx2 == nullptr || avx512 == nullptr) GTEST_SKIP() << "this build lacks AVX2 or AVX-512";
-  const cpu::Plan plan = plan_on(zen5, *avx2, 1, 5000, 3000, true);
+  const cpu::Plan plan = plan_on(zen5, *avx2, 1, 5000, 3000, {.b_is_along_k = true});
   EXPECT_TRUE(plan.walk.fetches_next_runs);
   EXPECT_EQ(plan.blocking.vectors, 1);
-  EXPECT_FALSE(plan_on(zen5, *avx512, 1, 5000, 3000, true).walk.fetches_next_runs);
-  EXPECT_FALSE(plan_on(zen3, *avx2, 1, 5000, 3000, true).walk.fetches_next_runs);
+  EXPECT_FALSE(
+      plan_on(zen5, *avx512, 1, 5000, 3000, {.b_is_along_k = true}).walk.fetches_next_runs);
+  EXPECT_FALSE(plan_on(zen3, *avx2, 1, 5000, 3000, {.b_is_along_k = true}).walk.fetches_next_runs);
+}
+
+TEST(Planner, SweepsRowsInMainTilesOf256BitsOnZen5) {
+  const cpu::Isa* const isa = find_isa("avx2");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX2";
+  const cpu::Blocking blocking = plan_on(zen5, *isa, 17, 700, 3000).blocking;
+  EXPECT_EQ(blocking.vectors, 2);
+  EXPECT_EQ(blocking.first_pass_lead, cpu::cache_line);
+  EXPECT_EQ(plan_on(zen5, *isa, 3, 700, 3000).blocking.first_pass_lead, 0);
+}
+
+TEST(Planner, TakesALoneDotProductAlongKInAFreeOrder) {
+  const cpu::Isa* const isa = find_isa("avx2");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX2";
+  const Given given{.determinism = Determinism::repeatable};
+  EXPECT_EQ(plan_on(zen5, *isa, 1, 1, 100, given).blocking.kernel->access, cpu::Access::dot);
+}
+
+TEST(Planner, StreamsOnlyAnOutputOfWholeLinesThatIsFarBeyondL3) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  EXPECT_TRUE(plan_on(zen5, *isa, 4096, 4096, 20).walk.streams_out);
+  EXPECT_FALSE(plan_on(zen5, *isa, 2048, 4096, 20).walk.streams_out);
+  EXPECT_FALSE(plan_on(zen5, *isa, 4096, 4100, 20).walk.streams_out);
+  EXPECT_FALSE(plan_on(ice_lake, *isa, 4096, 4096, 20).walk.streams_out);
+}
+
+TEST(Planner, LeavesTilesToStealInAStreamOfPackedWords) {
+  const cpu::Isa* const isa = find_isa("avx512_vnni");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no VNNI";
+  const cpu::Tuning& tuning = *std::ranges::find(cpu::tuning_rows(), zen5, &cpu::Tuning::name);
+  const std::vector<std::byte> zeros(storage_bytes(i8, {4096, 4096}));
+  const Packed b = pack(ConstView(zeros.data(), i8, {4096, 4096}));
+  const auto tiles = [&](int threads) {
+    const Options options{.threads = threads};
+    return Product(ConstView(nullptr, u8, {8, 4096}), b, View(nullptr, i32, {8, 4096}), options,
+                   request_on(*isa, tuning, options), false)
+        .plan()
+        .tiling.grid.count();
+  };
+  EXPECT_EQ(tiles(1), 1);
+  EXPECT_EQ(tiles(2), 32);
 }
 
 TEST(Planner, SharesResidentStripsOnlyIfTheirBordersAreWorthIt) {

@@ -50,6 +50,10 @@ struct Lanes {
   static __mmask64 first(Index count) { return _bzhi_u64(~0ULL, static_cast<unsigned>(count)); }
   static Vector load(const std::byte* at) { return Vector(_mm512_loadu_ps(at)); }
   static void store(std::byte* at, Vector values) { _mm512_storeu_ps(at, __m512(values)); }
+  static void stream(std::byte* at, Vector values) {
+    _mm512_stream_ps(as<float>(at), __m512(values));
+  }
+  static void finish_streaming() { _mm_sfence(); }
   static Vector load_first(const std::byte* at, Index count) {
     return Vector(_mm512_maskz_loadu_ps(static_cast<__mmask16>(first(count * (16 / lanes))), at));
   }

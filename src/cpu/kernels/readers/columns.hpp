@@ -12,11 +12,17 @@ class ColumnReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
-  /// With more sums or lanes, transposing takes as long as the chain does.
-  static constexpr ReaderTraits reads{.chains = Simd::lanes <= 8 && From == native_encoding<Simd> &&
-                                                        !EmulatesFma<Simd> && Vectors == 1
-                                                    ? Chains{2, 2, 2}
-                                                    : Chains{}};
+  static constexpr ReaderTraits reads{
+      // AVX2's taller tiles are bound by their FMAs, and its narrower types by decoding.
+      .fetches_next_runs =
+          Vectors == 1 &&
+          (Simd::lanes == 16 || (Simd::lanes == 8 && Height <= 6 && From == Encoding::f32 &&
+                                 !EmulatesFma<Simd> && !MasksBytes<Simd>)),
+      // With more sums or lanes, transposing takes as long as the chain does.
+      .chains =
+          Simd::lanes <= 8 && From == native_encoding<Simd> && !EmulatesFma<Simd> && Vectors == 1
+              ? Chains{2, 2, 2}
+              : Chains{}};
   static constexpr int overlapped_step =
       2 * (From == Encoding::bf16 ? deepest_transpose<Simd> : transpose_depth);
 
@@ -34,7 +40,7 @@ class ColumnReader {
 
   [[gnu::always_inline]] void multiply(Sums& sums, Index depth) {
     for (; depth >= step; depth -= step) {
-      if constexpr (fetches_next) next_.template fetch<step * bytes>();
+      if constexpr (reads.fetches_next_runs) next_.template fetch<step * bytes>();
       take_step(sums);
     }
     take_in_rest(sums, depth);
@@ -56,11 +62,6 @@ class ColumnReader {
   static_assert(Vectors <= 2);
   static constexpr int step = overlapped_step;
   static constexpr Index bytes = encoded_bytes(From);
-  /// AVX2's taller tiles are bound by their FMAs, and its narrower types by decoding.
-  static constexpr bool fetches_next =
-      Vectors == 1 &&
-      (Simd::lanes == 16 || (Simd::lanes == 8 && Height <= 6 && From == Encoding::f32 &&
-                             !EmulatesFma<Simd> && !MasksBytes<Simd>));
 
   [[nodiscard, gnu::always_inline]] const std::byte* start_of(int vector) const {
     return vector == 0 ? b_ : b_ + last_offset_;
@@ -129,7 +130,8 @@ class PairColumnReader {
  public:
   using Vector = typename Simd::Vector;
   using Sums = Vector[Height][Vectors];
-  static constexpr ReaderTraits reads{.has_own_epilogue = false, .chains = {2, 2}};
+  static constexpr ReaderTraits reads{
+      .has_own_epilogue = false, .fetches_next_runs = true, .chains = {2, 2}};
   static constexpr Index overlapped_step = 2 * Simd::lanes;
 
   [[gnu::always_inline]] explicit PairColumnReader(const TileStart& at)

@@ -63,6 +63,11 @@ class DotReader {
   /// Columns at a time: eight running sums hide the instruction's latency, and more save loads.
   static constexpr int group =
       std::min(Simd::lanes, std::array{8, 4, 4, Simd::registers / 8}[Height - 1]);
+  /// Narrower types are bound by decoding, and `ShortDots` takes these where a set has it.
+  static constexpr bool takes_lone_columns =
+      group == 8 && Runs::b_bytes >= word_bytes && !MasksBytes<Simd>;
+  static constexpr int fewest =
+      group < 8 ? group : 2 + (2 * int{MasksBytes<Simd>}) - int{takes_lone_columns};
 
   /// Adds up the lanes of a group's sums from `Row` on, for as many rows at once as fill a vector.
   /// Those `totals` then go to their columns' lanes.
@@ -88,7 +93,7 @@ class DotReader {
 
   /// A column that is repeated costs its loads all the same, so a lone row has smaller groups too.
   /// A set that has `ShortDots` seldom needs them, and has only one.
-  template <int Count = (group < 8 ? group : 2 + (2 * int{MasksBytes<Simd>})), int Columns>
+  template <int Count = fewest, int Columns>
   [[gnu::always_inline]] void take_fewest(Sum (&partial)[Height][Columns], Index first,
                                           Index depth) const {
     if constexpr (Count < group) {
@@ -114,7 +119,7 @@ class DotReader {
       TILEMUL_EACH (c, Count)
         columns[c] = column + (std::min<Index>(c, live_ - 1 - first) * column_stride_);
     }
-    const auto take = [&]<bool Tail>(Index k) __attribute__((always_inline)) {
+    const auto take = [&]<bool Tail>(Index k, int chain = 0) __attribute__((always_inline)) {
       const auto row = [&](int r) {
         return Runs::template a<Tail>(a_ + (r * a_row_stride_) + (k * Runs::a_bytes), depth - k, k);
       };
@@ -126,11 +131,18 @@ class DotReader {
                              : decltype(row(0)){};
           },
           [&](int r, int c, auto a, auto b) {
-            Sum& sum = partial[r][c < Count ? c : group];
+            Sum& sum = partial[r][c < Count ? (chain * Count) + c : group];
             sum = Runs::add(sum, a, b);
           });
     };
     Index k = 0;
+    // So few sums would wait for their FMAs, so they take idle columns for more chains.
+    if constexpr (takes_lone_columns && Count <= 2) {
+      for (; k + (4 / Count * run) <= depth; k = opaque(k + (4 / Count * run)))
+        TILEMUL_EACH (chain, 4 / Count) take.template operator()<false>(k + (chain * run), chain);
+      TILEMUL_EACH (c, 4 - Count)
+        partial[0][c % Count] += std::exchange(partial[0][Count + c], Sum{});
+    }
     for (; k + run <= depth; k = opaque(k + run)) {
       if (PrefetchesB<Simd> && near_ahead_ != 0) {
         const Index ahead = opaque((k * Runs::b_bytes) + near_ahead_);

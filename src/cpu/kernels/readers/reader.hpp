@@ -70,6 +70,8 @@ struct ReaderTraits {
   bool has_own_epilogue = true;
   /// Whether it follows `Walk::b_ahead`.
   bool shares_fetching = false;
+  /// Whether it follows `Walk::fetches_next_runs`.
+  bool fetches_next_runs = false;
   /// For more than one, it has `may_overlap`, `skip`, and `take_step` of its `overlapped_step`.
   Chains chains = {};
 };
@@ -99,6 +101,13 @@ struct TileStart {
     return walk.b_ahead + (row == 0 ? 0 : walk.depth * bits);
   }
 };
+
+/// Whether whole lines of the output from here on are best written past the caches.
+template <class Simd>
+[[gnu::always_inline]] inline bool streams_to(const Walk& walk, const std::byte* out) {
+  return StreamsLines<Simd> && walk.streams_out &&
+         (std::bit_cast<std::intptr_t>(out) | walk.out_stride) % cache_line == 0;
+}
 
 template <int Height, int Vectors, class Function>
 [[gnu::always_inline]] inline void for_each_sum(const Function& function) {
