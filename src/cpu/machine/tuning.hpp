@@ -74,6 +74,8 @@ struct Tuning {
   bool crosswise_a_in_l1 = true;
   /// Whether large products of floats go by deep blocks, rather than by wide ones.
   bool floats_in_deep_blocks = false;
+  /// Whether they do so in 512 bits even if A is beyond L3, in tiles whose rows of it are not.
+  bool cuts_a_to_fit_l3 = false;
   /// Up to this K, so do those with few columns.
   Index narrow_deep_depth = 0;
   /// The largest A that is read across its rows in place, with no prefetcher, though they are long.

@@ -44,6 +44,7 @@ class Chooser {
       : p_(problem),
         set_(set),
         tuning_(request.tuning),
+        workers_(request.workers),
         is_repeatable_(request.determinism == Determinism::repeatable),
         takes_dots_(takes_bf16_dots(problem, set, request.determinism)),
         needs_words_(takes_dots_ || (problem.summation != Summation::floats && problem.k > 0)) {}
@@ -101,8 +102,7 @@ class Chooser {
     } else if (const Kernel* streaming = kernel_to_stream()) {
       found = blocked(*streaming, Nest::stream);
     }
-    if (!found && tuning_.floats_in_deep_blocks && is_large())
-      found = blocked(set_.main(), Nest::deep_blocks);
+    if (!found && tuning_.floats_in_deep_blocks && is_large()) found = large_blocks();
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): wide blocks take any floats
     return found ? *found : *blocked(set_.main(), Nest::wide_blocks);
   }
@@ -290,20 +290,32 @@ class Chooser {
            (!b_is_far(p_, tuning_) || (tuning_.copies_from_memory && set_.has_512_bits()));
   }
 
-  /// Deep blocks read all of A again for every few columns, so it must be plain, and wait in L3.
   [[nodiscard]] bool is_large() const {
     const Index fewest_rows = is_in_panels(p_.b) ? 8 * set_.main_rows : 256;
     const bool is_wide = p_.n >= 8 * set_.main_columns() ||
                          (p_.k <= tuning_.narrow_deep_depth && p_.n > tuning_.unaided_columns &&
                           p_.a.rows_contiguous() && is_readable(p_, Role::a));
-    return p_.k > chunk_depth && p_.m > fewest_rows && is_wide &&
-           real(p_.m) * real(p_.k * set_.element()) <= real(2 * tuning_.far_bytes()) &&
-           p_.k <= span_depth;
+    return p_.k > chunk_depth && p_.m > fewest_rows && is_wide && p_.k <= span_depth;
+  }
+
+  /// Deep blocks read a tile's A again for every few columns, so that must wait in L3. Empty if
+  /// tiles would then be so short that staging B for each costs more than is gained.
+  [[nodiscard]] std::optional<Blocking> large_blocks() const {
+    const Index rows_in_l3 = 2 * tuning_.far_bytes() / (p_.k * set_.element());
+    if (p_.m <= rows_in_l3) return blocked(set_.main(), Nest::deep_blocks);
+    const Index tile_rows = rows_in_l3 / workers_;
+    if (!tuning_.cuts_a_to_fit_l3 || !set_.has_512_bits() || tile_rows < 512 ||
+        !p_.a.rows_contiguous() || !is_readable(p_, Role::a))
+      return std::nullopt;
+    std::optional<Blocking> deep = blocked(set_.main(), Nest::deep_blocks);
+    if (deep) deep->tile_rows = std::min(deep->tile_rows, tile_rows);
+    return deep;
   }
 
   const Problem& p_;
   const KernelSet& set_;
   const Tuning& tuning_;
+  int workers_;
   bool is_repeatable_;
   bool takes_dots_;
   /// Whether only a kernel that reads words gives the right bits.

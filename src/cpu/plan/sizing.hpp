@@ -64,10 +64,11 @@ class Sizing {
            !has_row_terms(p_, kernel_) && (kernel_.reads_tail ? has_room : p_.k % step_depth == 0);
   }
 
-  /// Whether a kernel that transposes B reads a few dense lines of A faster than it stages them.
+  /// Whether a few dense lines of an A that lies along M are read faster than they are staged.
   [[nodiscard]] bool broadcasts_across_rows() const {
-    return kernel_.access == Access::columns && a_usable_ && p_.n <= 128 &&
-           std::abs(p_.a.column_stride) <= cache_line;
+    const bool is_narrow =
+        kernel_.access == Access::columns ? p_.n <= 128 : is_main_ && p_.n <= 256;
+    return is_narrow && a_usable_ && std::abs(p_.a.column_stride) <= cache_line;
   }
 
   /// Of an element of the block of B, in its buffer or in place.

@@ -285,6 +285,17 @@ TEST(Planner, LeavesTilesToStealInAStreamOfPackedWords) {
   EXPECT_EQ(tiles(2), 32);
 }
 
+TEST(Planner, CutsATallAToFitL3OnZen5IfItsTilesStayTall) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  const cpu::Plan plan = plan_on(zen5, *isa, 8000, 1500, 4000);
+  EXPECT_EQ(plan.blocking.nest, cpu::Nest::deep_blocks);
+  EXPECT_LE(plan.tiling.grid.rows.largest() * 4000 * 4, 12 * mebibyte);
+  EXPECT_EQ(plan_on(zen5, *isa, 8000, 1500, 4000, {.most_workers = 16}).blocking.nest,
+            cpu::Nest::wide_blocks);
+  EXPECT_EQ(plan_on(ice_lake, *isa, 8000, 1500, 4000).blocking.nest, cpu::Nest::wide_blocks);
+}
+
 TEST(Planner, SharesResidentStripsOnlyIfTheirBordersAreWorthIt) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
