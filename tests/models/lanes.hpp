@@ -47,6 +47,12 @@ struct Common {
 
   static Vector load(const std::byte* at) { return load_bytes(at, sizeof(Vector)); }
   static void store(std::byte* at, Vector values) { store_first(at, values, Lanes); }
+  /// The instruction faults unless its address is aligned.
+  static void stream(std::byte* at, Vector values) {
+    if (std::bit_cast<std::uintptr_t>(at) % sizeof(Vector) != 0) __builtin_trap();
+    store(at, values);
+  }
+  static void finish_streaming() {}
   static Vector load_first(const std::byte* at, Index count) {
     return load_bytes(at, count * Index{sizeof(T)});
   }

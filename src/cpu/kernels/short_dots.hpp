@@ -27,7 +27,8 @@ class ShortDots {
   static constexpr Index run_depth = sizeof(Sum) / Runs::a_bytes;
   static constexpr Index element = sizeof(Sum{}[0]);
 
-  static_assert(most_short_depth <= chunk_depth * run_depth, "a chain is at most a chunk long");
+  // Four chains take four times as much, and the first of them up to three steps more.
+  static_assert(most_short_depth <= chunk_depth * run_depth, "the error bound needs short chains");
 
   template <int Height>
   static void last_strip(Index rows, const Walk& walk, const std::byte* a, const std::byte* b,

@@ -48,10 +48,11 @@ class Blocker : Sizing {
     if (can_be_shallow(p_, kernel_) && std::min(p_.k, span_depth) <= made_.depth &&
         !made_.prefetch_a && !made_.prefetch_b)
       made_.whole = kernel_.shallow;
-    // Each call waits until the lines that it streamed have left.
-    if (made_.a == Supply::in_place && streams_output(p_, tuning_) && p_.k <= shallow_depth)
-      made_.rows = std::max(made_.rows, 2 * strip_unit);
     if (made_.kernel == kernel_.plain) keep_b_in_registers();
+    made_.streams_out = can_stream() && gains_from_streaming();
+    // Each call waits until the lines that it streamed have left.
+    if (made_.streams_out && made_.a == Supply::in_place && p_.k <= shallow_depth)
+      made_.rows = std::max(made_.rows, 2 * strip_unit);
     return made_;
   }
 
@@ -59,6 +60,20 @@ class Blocker : Sizing {
   [[nodiscard]] bool is_one_block_deep() const {
     return (made_.nest == Nest::wide_blocks || made_.nest == Nest::deep_blocks) &&
            !made_.fetches_later_rows && p_.k <= std::min(made_.depth, span_depth_of(p_));
+  }
+
+  [[nodiscard]] bool can_stream() const {
+    const bool is_shallow = made_.whole != nullptr && kernel_.access == Access::words;
+    const bool is_plain = is_main_ && made_.kernel == kernel_.plain && made_.resident.empty();
+    return (is_shallow || is_plain) && set_.has_512_bits() && set_.accumulator == Type::f32 &&
+           stores_directly(p_, kernel_) && p_.c.row_stride % cache_line == 0;
+  }
+
+  /// A small product of a large batch would not repay the wait at the end of each call.
+  [[nodiscard]] bool gains_from_streaming() const {
+    const double bytes = real(p_.m) * real(p_.n * element_);
+    return tuning_.streams_large_outputs && bytes >= real(caches_.l2) &&
+           2 * real(p_.batch) * bytes > 3 * real(caches_.l3);
   }
 
   void keep_b_in_registers() {
@@ -433,7 +448,7 @@ bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
     return kernel.shallow != nullptr && problem.k < 8 && is_few && needs_no_finish(problem, kernel);
   }
   if (kernel.access == Access::dot) {
-    // Each lane takes one chain, and only floats take several rows at once.
+    // Only floats take several rows at once.
     const Index most_columns = kernel.a == AFormat::floats ? 32 : max_tile_rows - 1;
     const Index longest = (real(problem.m) * real(problem.n) <= 2 ? 4 : 1) * most_short_depth;
     const bool is_short =

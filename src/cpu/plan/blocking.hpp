@@ -50,6 +50,8 @@ struct Blocking {
   bool fetches_later_rows = false;
   /// If not zero, the first rows to pass over a B in place fetch this far beyond their reads.
   Index first_pass_lead = 0;
+  /// Whether C is so much larger than L3 that it is written past the caches.
+  bool streams_out = false;
   /// If not null, this takes each block in place of the register tiles.
   MicroKernel whole = nullptr;
   /// If there are any, these do so, in strips of 1, 2... vectors.
@@ -90,15 +92,6 @@ inline bool is_readable(const Problem& problem, Role role) {
 inline bool b_is_far(const Problem& problem, const Tuning& tuning) {
   return real(problem.batch) * real(problem.k) * real(problem.n * size_of(problem.b.type)) >
          real(tuning.far_bytes());
-}
-
-/// Whether C is so much larger than L3 that the kernels which can should write it past the caches.
-inline bool streams_output(const Problem& problem, const Tuning& tuning) {
-  const double bytes = real(problem.m) * real(problem.n) * real(size_of(problem.c.type));
-  // A smaller product would not repay the wait at the end of each call.
-  return tuning.streams_large_outputs && bytes >= real(tuning.caches.l2) &&
-         2 * real(problem.batch) * bytes > 3 * real(tuning.caches.l3) &&
-         problem.c.rows_contiguous() && problem.c.row_stride % cache_line == 0;
 }
 
 /// Whether B's rows come from beyond L2, and are best fetched by the tiles of the block before.

@@ -199,7 +199,7 @@ class Search {
   Index chunks_;
   Index span_;
   bool ordered_;
-  /// Whether a few rows, as they lie, pass over packed words.
+  /// Whether a few rows of bytes or bf16, as they lie and in no groups, pass over packed words.
   bool streams_panels_;
   /// The most memory that one worker's partial sums may take.
   Index partials_budget_;

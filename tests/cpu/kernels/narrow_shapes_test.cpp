@@ -95,8 +95,8 @@ TEST_P(NarrowShapes, SeparateDotProductsOfFloatsEqualTheReference) {
 TEST_P(NarrowShapes, ChunksThatRunSideBySideKeepTheirOrder) {
   Random random(3);
   for (const Type type : {Type::f32, Type::f64}) {
-    for (const Index k :
-         {257, 263, 264, 511, 512, 513, 768, 769, 775, 1024, 1025, 1301, 1800, 2400}) {
+    for (const Index k : {257, 263, 264, 511, 512, 513, 768, 769, 775, 1024, 1025, 1215, 1216, 1280,
+                          1281, 1301, 1800, 2400}) {
       for (unsigned layout = 0; layout < 4; ++layout) {
         check_rounding(
             Case(random, {type, type}, between(random, 1, 4), between(random, 1, 8), k, layout),

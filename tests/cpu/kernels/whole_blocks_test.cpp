@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "api/plan_summary.hpp"
+#include "api/product.hpp"
 #include "support/dense_case.hpp"
 
 namespace tilemul::test {
@@ -121,12 +122,12 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
 TEST_P(WholeBlocks, OneOrTwoLongDotProductsEqualTheReference) {
   Random random(15);
   const Options options{.determinism = Determinism::repeatable};
-  for (const Types types :
+  for (const Types& types :
        {Types{Type::f32, Type::f32}, {Type::bf16, Type::bf16}, {Type::u8, Type::i8}}) {
     // The last group of a wider product has one or two columns too.
-    for (const Index n : {1, 2, 9, 10}) {
+    for (const auto& [m, n] : {std::pair(1, 1), {1, 2}, {2, 1}, {1, 9}, {1, 10}}) {
       for (const Index k : {17, 31, 32, 56, 100, 2049, 4097, 16'384, 16'385}) {
-        const Case given(random, types, 1, n, k, 2);
+        const Case given(random, types, m, n, k, 2);
         const Tensor expected = expected_product(given.a, given.b, given.c, options);
         const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, options);
         EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
@@ -139,6 +140,7 @@ TEST_P(WholeBlocks, StreamingTheOutputChangesNoBit) {
   Random random(16);
   cpu::Tuning tuning = zen5_row();
   tuning.caches = {8 * kibibyte, 16 * kibibyte, 16 * kibibyte};
+  int streamed = 0;
   for (unsigned turn = 0; turn < 36; ++turn) {
     const Types types = one_of<Types>(
         random, {{Type::f32, Type::f32}, {Type::bf16, Type::bf16}, {Type::u8, Type::i8}});
@@ -154,6 +156,12 @@ TEST_P(WholeBlocks, StreamingTheOutputChangesNoBit) {
     const Tensor expected = expected_product(given.a, given.b, c, options);
     const std::string plan = multiply_on(isa(), tuning, given.a, given.b, c, options);
     EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
+    const Product product(given.a.view(), given.b.view(), c.view(), options,
+                          request_on(isa(), tuning, options), false);
+    streamed += int{product.plan().walk.streams_out};
+  }
+  if (isa().f32.has_512_bits()) {
+    EXPECT_GE(streamed, 6);
   }
 }
 

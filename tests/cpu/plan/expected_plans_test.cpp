@@ -296,6 +296,16 @@ TEST(Planner, CutsATallAToFitL3OnZen5IfItsTilesStayTall) {
   EXPECT_EQ(plan_on(ice_lake, *isa, 8000, 1500, 4000).blocking.nest, cpu::Nest::wide_blocks);
 }
 
+TEST(Planner, StagesAFewDenseLinesOfAOnlyForManyColumns) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  const auto supply = [&](Index n) {
+    return plan_on(zen5, *isa, 4, n, 600, {.a_is_along_m = true}).blocking.a;
+  };
+  EXPECT_EQ(supply(128), cpu::Supply::in_place);
+  EXPECT_NE(supply(1000), cpu::Supply::in_place);
+}
+
 TEST(Planner, SharesResidentStripsOnlyIfTheirBordersAreWorthIt) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
