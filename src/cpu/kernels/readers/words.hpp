@@ -39,7 +39,8 @@ class WordCursor {
       const std::intptr_t ahead = opaque((std::bit_cast<std::intptr_t>(b_.at) >> halving_) + lead_);
       constexpr int lines = std::max<int>(Depth * panel_width * BBits / 8 / cache_line, 1);
       TILEMUL_EACH (line, std::min(panels, 4) * lines)
-        prefetch<Into::l2>(ahead, b_.row_offsets[line / lines] + (line % lines * cache_line));
+        prefetch<(fetches_near ? Into::l1 : Into::l2)>(
+            ahead, b_.row_offsets[line / lines] + (line % lines * cache_line));
     }
     a_.advance(Depth * ABits / 8);
     b_.advance(Depth * panel_width * BBits / 8);
@@ -60,6 +61,8 @@ class WordCursor {
  private:
   static constexpr int per_panel = panel_vectors<Simd>;
   static constexpr int panels = Vectors / per_panel;
+  /// With so many rows, too few loads are on their way to hide even the wait for L2.
+  static constexpr bool fetches_near = panels == 2 && Height > 4 && ABits <= 16;
 
   Broadcasts<Simd, Height> a_;
   Broadcasts<Simd, std::clamp(panels, 1, 4)> b_;
@@ -67,7 +70,10 @@ class WordCursor {
   const std::byte* first_b_;
   bool fetches_;
   int halving_;
-  Index lead_ = (panels <= (Height <= 2 ? 1 : 2) ? 3 : 1 + int{BBits == 4}) * kibibyte;
+  Index lead_ = (fetches_near                      ? 2
+                 : panels <= (Height <= 2 ? 1 : 2) ? 3
+                                                   : 1 + int{BBits == 4}) *
+                kibibyte;
 };
 
 /// Feeds a dot step with the words of A and the `Parts` of B. With `Tails`, A may end within a
