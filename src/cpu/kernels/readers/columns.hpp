@@ -87,9 +87,17 @@ class ColumnReader {
     if (can_transpose_) {
       decode_transposed<Simd, From>(start_of(vector) - (skipped * bytes), columns_, block);
     } else {
-      block[skipped] = decode_lanes<Simd, From>(start_of(vector), column_stride_, live_);
+      const Vector only = decode_lanes<Simd, From>(start_of(vector), column_stride_, live_);
+      TILEMUL_EACH (k, transpose_depth) block[k] = only;
     }
-    for (int k = 0; k < count; ++k) take_in(sums, vector, k, block[skipped + k]);
+    // A lone row has too few FMAs to hide the block's trip through memory.
+    if constexpr (Height == 1 && !EmulatesFma<Simd>) {
+      TILEMUL_EACH (k, transpose_depth) {
+        if (k >= skipped) take_in(sums, vector, k - static_cast<int>(skipped), block[k]);
+      }
+    } else {
+      for (int k = 0; k < count; ++k) take_in(sums, vector, k, block[skipped + k]);
+    }
   }
 
   [[gnu::always_inline]] void take_in_step(Sums& sums, int vector) const {
