@@ -226,6 +226,13 @@ class Blocker : Sizing {
     made_.depth = std::min(round_up(ceil_div(p_.k, ceil_div(p_.k, deepest)), chunk_depth), deepest);
     keep_block_in_l2();
     made_.depth_first = true;
+    // An A that waits in L2 can pass over the narrowest blocks, which workers share most evenly.
+    if (kernel_.a != AFormat::floats && set_.has_512_bits() && made_.a == Supply::in_place &&
+        made_.b == Supply::in_place && made_.prefetch_b && p_.k >= 2 * chunk_depth &&
+        real(p_.m) * real(p_.k * a_bytes_) <= real(caches_.l2 / 2)) {
+      made_.columns = fewest_columns;
+      made_.rows = std::max(made_.rows, strip_unit);
+    }
     // A taller tile takes no more of any cache, and copies B less often.
     if (is_main_ && made_.a != Supply::staged) made_.tile_rows = 4 * tall_tile;
     // The copying kernel fetches its own rows ahead.

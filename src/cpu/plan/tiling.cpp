@@ -21,9 +21,16 @@ constexpr double long_job = 1e6;
 constexpr double tiny_product = 8000;
 /// The limits of tiles that are cut only to be stolen: their cycles, and how many a worker has.
 constexpr double briefest_tile = 16000;
-constexpr Index most_stolen_tiles = 16;
+constexpr Index most_stolen_tiles = 32;
 /// With fewer rows than this per worker, workers would spend their time staging the same B.
 constexpr Index rows_per_staging = 48;
+
+/// Whether bytes or bf16, as they lie, pass over one block of packed words after another.
+bool stages_nothing(const Problem& problem, const Blocking& blocking) {
+  return (blocking.nest == Nest::stream || blocking.nest == Nest::deep_blocks) &&
+         blocking.a == Supply::in_place && blocking.b == Supply::in_place &&
+         problem.b.layout == Layout::column_panels && blocking.kernel->a != AFormat::floats;
+}
 
 class Search {
  public:
@@ -37,9 +44,9 @@ class Search {
         span_(span_depth_of(problem) / chunk_depth),
         ordered_(request.determinism != Determinism::repeatable &&
                  problem.summation != Summation::exact),
-        streams_panels_(blocking.nest == Nest::stream && blocking.a == Supply::in_place &&
-                        problem.b.layout == Layout::column_panels &&
-                        blocking.kernel->a != AFormat::floats && groups.empty()),
+        most_blocks_(groups.empty() && stages_nothing(problem, blocking)
+                         ? ceil_div(problem.n, blocking.columns)
+                         : 0),
         partials_budget_(std::min(12 * request.tuning.caches.l2, 6 * mebibyte)) {
     const Index row_granule =
         blocking.nest == Nest::stream ? set.main_rows : blocking.kernel->height();
@@ -97,7 +104,7 @@ class Search {
   }
 
   [[nodiscard]] Tiling result() {
-    if (streams_panels_ && workers_ > 1 && best_.split.sharers == 0) narrow_for_stealing();
+    if (most_blocks_ > 0 && workers_ > 1 && best_.split.sharers == 0) narrow_for_stealing();
     // A wave of tiles is then about square.
     best_.grid.band = std::min(best_.grid.rows.parts, static_cast<Index>(std::sqrt(workers_)));
     if (best_.split.sharers > 0) fit_rounds(best_.split, partials_budget_ / slot_bytes(best_.grid));
@@ -131,13 +138,13 @@ class Search {
   }
 
   /// Nothing is staged for such tiles, and a worker's next one goes on where the last ended. So
-  /// narrow ones cost next to nothing, and let a core that memory serves faster take more of them.
+  /// narrow ones cost next to nothing, and let a faster core take more of them.
   void narrow_for_stealing() {
     TileGrid& grid = best_.grid;
     const Index each =
         std::min(static_cast<Index>(best_.cycles / briefest_tile), most_stolen_tiles);
-    grid.columns.parts = std::clamp(each * workers_ / (grid.batch * grid.rows.parts),
-                                    grid.columns.parts, grid.columns.granules());
+    const Index wanted = std::min(each * workers_ / (grid.batch * grid.rows.parts), most_blocks_);
+    grid.columns.parts = std::clamp(wanted, grid.columns.parts, grid.columns.granules());
     best_.split = unshared(grid);
   }
 
@@ -199,8 +206,8 @@ class Search {
   Index chunks_;
   Index span_;
   bool ordered_;
-  /// Whether a few rows of bytes or bf16, as they lie and in no groups, pass over packed words.
-  bool streams_panels_;
+  /// The blocks across B, if a tile may as well be one of them; or zero.
+  Index most_blocks_;
   /// The most memory that one worker's partial sums may take.
   Index partials_budget_;
   TileGrid coarsest_;

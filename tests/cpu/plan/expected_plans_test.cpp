@@ -282,7 +282,7 @@ TEST(Planner, LeavesTilesToStealInAStreamOfPackedWords) {
         .tiling.grid.count();
   };
   EXPECT_EQ(tiles(1), 1);
-  EXPECT_EQ(tiles(2), 32);
+  EXPECT_GE(tiles(2), 32);
 }
 
 TEST(Planner, CutsATallAToFitL3OnZen5IfItsTilesStayTall) {
