@@ -217,6 +217,14 @@ template <class Tile, class Reader>
   }
 }
 
+template <bool FetchesAhead, class Tile>
+[[gnu::always_inline]] inline void write_short_tile(const Tile& tile, const Walk& walk,
+                                                    std::byte* target, bool streams) {
+  const Rows rows{target, walk.out_stride};
+  if (FetchesAhead && walk.out_ahead != 0 && !streams) tile.prefetch_rows(rows, walk.out_ahead);
+  streams ? tile.stream(rows) : tile.store(rows);
+}
+
 /// A `MicroKernel` for at most one chunk, with no inputs but blocks and beta if it `Reduces`. It is
 /// apart from the general one because setting up for those takes as long as a whole 8 x 8 x 8
 /// product.
@@ -245,11 +253,8 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
       } else {
         reader.multiply(tile.sums, walk.depth);
       }
-      const Rows rows{target, walk.out_stride};
-      if (!Reduces && Vectors == Simd::main_vectors && Height > 2 && walk.out_ahead != 0 &&
-          !streams)
-        tile.prefetch_rows(rows, walk.out_ahead);
-      streams ? tile.stream(rows) : tile.store(rows);
+      write_short_tile<(!Reduces && Vectors == Simd::main_vectors && Height > 2)>(tile, walk,
+                                                                                  target, streams);
       if (--columns_left == 0) break;
       columns += patch.b_tile_step;
       target += Tile::row_bytes;

@@ -39,6 +39,8 @@ struct Blocking {
   bool depth_first = false;
   bool prefetch_a = false;
   bool prefetch_b = false;
+  /// Whether C is so much larger than L3 that it is written past the caches.
+  bool streams_out = false;
   /// The k from one turn of the prefetcher to the next.
   Index prefetch_period;
   /// The largest tile worth having.
@@ -50,8 +52,6 @@ struct Blocking {
   bool fetches_later_rows = false;
   /// If not zero, the first rows to pass over a B in place fetch this far beyond their reads.
   Index first_pass_lead = 0;
-  /// Whether C is so much larger than L3 that it is written past the caches.
-  bool streams_out = false;
   /// If not null, this takes each block in place of the register tiles.
   MicroKernel whole = nullptr;
   /// If there are any, these do so, in strips of 1, 2... vectors.

@@ -142,7 +142,7 @@ TEST_P(WholeBlocks, StreamingTheOutputChangesNoBit) {
   tuning.caches = {8 * kibibyte, 16 * kibibyte, 16 * kibibyte};
   int streamed = 0;
   for (unsigned turn = 0; turn < 36; ++turn) {
-    const Types types = one_of<Types>(
+    const auto types = one_of<Types>(
         random, {{Type::f32, Type::f32}, {Type::bf16, Type::bf16}, {Type::u8, Type::i8}});
     const Index m = between(random, 100, 260);
     const Index n = between(random, 64, 200);

@@ -70,10 +70,8 @@ class WordCursor {
   const std::byte* first_b_;
   bool fetches_;
   int halving_;
-  Index lead_ = (fetches_near                      ? 2
-                 : panels <= (Height <= 2 ? 1 : 2) ? 3
-                                                   : 1 + int{BBits == 4}) *
-                kibibyte;
+  Index lead_ =
+      (panels <= (Height <= 2 ? 1 : 2) ? 3 - int{fetches_near} : 1 + int{BBits == 4}) * kibibyte;
 };
 
 /// Feeds a dot step with the words of A and the `Parts` of B. With `Tails`, A may end within a
