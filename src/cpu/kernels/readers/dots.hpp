@@ -140,8 +140,10 @@ class DotReader {
     if constexpr (takes_lone_columns && Count <= 2) {
       for (; k + (4 / Count * run) <= depth; k = opaque(k + (4 / Count * run)))
         TILEMUL_EACH (chain, 4 / Count) take.template operator()<false>(k + (chain * run), chain);
-      TILEMUL_EACH (c, 4 - Count)
-        partial[0][c % Count] += std::exchange(partial[0][Count + c], Sum{});
+      TILEMUL_EACH (c, 4 - Count) {
+        partial[0][c % Count] += partial[0][Count + c];
+        partial[0][Count + c] = Sum{};
+      }
     }
     for (; k + run <= depth; k = opaque(k + run)) {
       if (PrefetchesB<Simd> && near_ahead_ != 0) {
