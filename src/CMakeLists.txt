@@ -53,6 +53,7 @@ add_library(tilemul_objects OBJECT
   cpu/plan/cost.cpp
   cpu/plan/cover.cpp
   cpu/plan/grouped_plan.cpp
+  cpu/plan/kernel_fit.cpp
   cpu/plan/key.cpp
   cpu/plan/plan.cpp
   cpu/plan/quads.cpp
@@ -126,10 +127,10 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/status.cpp api/c/thr
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # The same goes for what these do at -O3 beyond -O2.
 set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp api/grouped_matmul.cpp
-                    cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/cost.cpp
+                    cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/kernel_fit.cpp
                     cpu/plan/cover.cpp cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp
                     cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
-                    cpu/ops/convert.cpp cpu/ops/quantize.cpp problem/post_ops.cpp problem/quantization.cpp
+                    cpu/ops/convert.cpp problem/post_ops.cpp problem/quantization.cpp
                     problem/overlap.cpp verify/bound.cpp verify/exact_number.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 if(TILEMUL_SANITIZE)

@@ -132,6 +132,9 @@ struct Kernel {
   bool shares_fetching = false;
   /// Whether its tile of one row and one vector follows `Walk::fetches_next_runs`.
   bool fetches_next_runs = false;
+  /// Whether its main tile, and its `shallow` kernel, follow `Walk::streams_out`.
+  bool main_tile_streams = false;
+  bool shallow_streams = false;
   /// Those of its tiles of one vector.
   Chains chains{};
 

@@ -217,13 +217,18 @@ template <class Tile, class Reader>
   }
 }
 
-template <bool FetchesAhead, class Tile>
+template <class Simd, bool FetchesAhead, class Tile>
 [[gnu::always_inline]] inline void write_short_tile(const Tile& tile, const Walk& walk,
                                                     std::byte* target, bool streams) {
   const Rows rows{target, walk.out_stride};
   if (FetchesAhead && walk.out_ahead != 0 && !streams) tile.prefetch_rows(rows, walk.out_ahead);
-  streams ? tile.stream(rows) : tile.store(rows);
+  streams ? stream_rows<Simd>(tile.sums, rows) : tile.store(rows);
 }
+
+/// Only the main tiles of f32 write enough of a large C to be worth the code.
+template <class Simd, int Height, int Vectors>
+inline constexpr bool short_tile_streams =
+    StreamsLines<Simd> && SinglePrecision<Simd> && Vectors == Simd::main_vectors && Height > 5;
 
 /// A `MicroKernel` for at most one chunk, with no inputs but blocks and beta if it `Reduces`. It is
 /// apart from the general one because setting up for those takes as long as a whole 8 x 8 x 8
@@ -236,8 +241,7 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
   using Tile = RegisterTile<typename Simd::Base, Height, Vectors, false, false>;
   a += patch.row * walk.a_row_stride;
   out += (patch.row * walk.out_stride) + (patch.column * Tile::element);
-  constexpr bool can_stream = StreamsLines<Simd> && !Reduces && Vectors == Simd::main_vectors &&
-                              Height > 5 && SinglePrecision<Simd>;
+  constexpr bool can_stream = !Reduces && short_tile_streams<Simd, Height, Vectors>;
   const bool streams =
       can_stream && streams_to<Simd>(walk, out) && patch.width == Vectors * Simd::lanes;
   for (Index rows_left = patch.row_tiles;;) {
@@ -253,8 +257,8 @@ template <class Simd, int Height, int Vectors, class Reader, bool Reduces>
       } else {
         reader.multiply(tile.sums, walk.depth);
       }
-      write_short_tile<(!Reduces && Vectors == Simd::main_vectors && Height > 2)>(tile, walk,
-                                                                                  target, streams);
+      write_short_tile<Simd, (!Reduces && Vectors == Simd::main_vectors && Height > 2)>(
+          tile, walk, target, streams);
       if (--columns_left == 0) break;
       columns += patch.b_tile_step;
       target += Tile::row_bytes;

@@ -58,15 +58,6 @@ class RegisterTile {
     masked() ? store_rows(true) : store_rows(false);
   }
 
-  /// For a tile of whole, aligned cache lines.
-  [[gnu::always_inline]] void stream(Rows target) const {
-    TILEMUL_EACH (r, Height) {
-      if constexpr (StreamsLines<Simd>)
-        TILEMUL_EACH (v, Vectors) Simd::stream(target.data + (v * sizeof(Vector)), sums[r][v]);
-      target.data = opaque(target.data + target.stride);
-    }
-  }
-
   /// Writes the tile at `row` and `column` of its block. `spare` has room for it.
   template <bool HasOwnEpilogue = false>
   [[gnu::always_inline]] void finish(const Finish* steps, Index row, Index column, Rows out,

@@ -76,10 +76,7 @@ class ShallowKernel {
     });
     if constexpr (StreamsLines<Simd> && Vectors == 2 && !Masked) {
       if (streams_ && live_ >= Height) [[unlikely]] {
-        TILEMUL_EACH (r, Height) {
-          TILEMUL_EACH (v, Vectors) Simd::stream(out + (v * sizeof(Vector)), Vector(sums[r][v]));
-          out = opaque(out + out_stride_);
-        }
+        stream_rows<Simd>(sums, {out, out_stride_});
         return;
       }
     }

@@ -79,6 +79,8 @@ consteval Kernel with_micro_kernels(Kernel kernel) {
   kernel.prefetch_period = reads.prefetch_period;
   kernel.shares_fetching = reads.shares_fetching;
   kernel.fetches_next_runs = Reading::template Reader<1, 1>::reads.fetches_next_runs;
+  kernel.main_tile_streams =
+      For == Duty::plain && short_tile_streams<Simd, Shapes[vectors - 1], vectors>;
   kernel.chains = Reading::template Reader<1, 1>::reads.chains;
   return kernel;
 }

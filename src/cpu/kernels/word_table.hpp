@@ -102,6 +102,7 @@ class WordKernels : public KernelList {
                           .a = AFormat::bf16,
                           .b = Encoding::bf16,
                           .shallow = &ShallowKernel<Simd, Bf16Step<Simd>>::run,
+                          .shallow_streams = StreamsLines<Simd>,
                           .multiply_cost = Bf16Step<Simd>::cost};
       add(with_micro_kernels<Simd, Bf16Reading, Shapes.bf16>(kernel));
     }
@@ -171,6 +172,7 @@ class WordKernels : public KernelList {
            .heights = {Shapes.split_rows, Shapes.split_rows},
            .vectors = 2,
            .shallow = &ShallowKernel<Simd, Step, Shapes.split_rows>::run,
+           .shallow_streams = StreamsLines<Simd>,
            .multiply_cost = Step::cost});
     }
   }
@@ -219,8 +221,10 @@ class WordKernels : public KernelList {
       if (!std::is_same_v<Parts, Read> || Step::row_unit > 1) kernel.widened_bits = Read::bits;
       kernel.decode_cost = Read::is_stored ? 0 : 0.24;
       kernel.reads_tail = tails;
-      if constexpr (tails && std::is_same_v<Parts, Read> && Simd::lanes >= panel_width / 2)
+      if constexpr (tails && std::is_same_v<Parts, Read> && Simd::lanes >= panel_width / 2) {
         kernel.shallow = &ShallowKernel<Simd, Step>::run;
+        kernel.shallow_streams = StreamsLines<Simd>;
+      }
       add(with_micro_kernels<Simd, Reading, Own>(kernel));
     }
   }

@@ -3,7 +3,6 @@
 
 #include <cstdlib>
 
-#include "cpu/plan/quads.hpp"
 #include "cpu/plan/sizing.hpp"
 #include "cpu/plan/streams.hpp"
 #include "cpu/stage/buffers.hpp"
@@ -63,10 +62,10 @@ class Blocker : Sizing {
   }
 
   [[nodiscard]] bool can_stream() const {
-    const bool is_shallow = made_.whole != nullptr && kernel_.access == Access::words;
-    const bool is_plain = is_main_ && made_.kernel == kernel_.plain && made_.resident.empty();
-    return (is_shallow || is_plain) && set_.has_512_bits() && set_.accumulator == Type::f32 &&
-           stores_directly(p_, kernel_) && p_.c.row_stride % cache_line == 0;
+    const bool streams =
+        made_.whole != nullptr ? kernel_.shallow_streams : made_.kernel->main_tile_streams;
+    return streams && made_.resident.empty() && stores_directly(p_, kernel_) &&
+           p_.c.row_stride % cache_line == 0;
   }
 
   /// A small product of a large batch would not repay the wait at the end of each call.
@@ -227,9 +226,8 @@ class Blocker : Sizing {
     keep_block_in_l2();
     made_.depth_first = true;
     // An A that waits in L2 can pass over the narrowest blocks, which workers share most evenly.
-    if (kernel_.a != AFormat::floats && set_.has_512_bits() && made_.a == Supply::in_place &&
-        made_.b == Supply::in_place && made_.prefetch_b && p_.k >= 2 * chunk_depth &&
-        real(p_.m) * real(p_.k * a_bytes_) <= real(caches_.l2 / 2)) {
+    if (made_.passes_over_words_in_place() && set_.has_512_bits() && made_.prefetch_b &&
+        p_.k >= 2 * chunk_depth && real(p_.m) * real(p_.k * a_bytes_) <= real(caches_.l2 / 2)) {
       made_.columns = fewest_columns;
       made_.rows = std::max(made_.rows, strip_unit);
     }
@@ -445,62 +443,6 @@ bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning
          !set.copying.empty() && problem.k > chunk_depth && problem.n >= narrow_block &&
          is_readable(problem, Role::b) && problem.b.rows_contiguous() &&
          real(problem.k) * real(problem.n * set.element()) > real(tuning.caches.l2);
-}
-
-bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
-  if (kernel.access == Access::quads) return can_take_quads(problem);
-  if (kernel.access == Access::columns) {
-    // Short of a whole step, transposing is slow, and only several rows make up for it.
-    const bool is_few = problem.m == 1 || real(problem.m) * real(problem.n) <= 16;
-    return kernel.shallow != nullptr && problem.k < 8 && is_few && needs_no_finish(problem, kernel);
-  }
-  if (kernel.access == Access::dot) {
-    // Only floats take several rows at once.
-    const Index most_columns = kernel.a == AFormat::floats ? 32 : max_tile_rows - 1;
-    const Index longest = (real(problem.m) * real(problem.n) <= 2 ? 4 : 1) * most_short_depth;
-    const bool is_short =
-        problem.k <= chunk_depth || (problem.k <= longest && problem.n <= most_columns);
-    return kernel.shallow != nullptr && is_short &&
-           (problem.m == 1 || kernel.a == AFormat::floats) && needs_no_finish(problem, kernel);
-  }
-  // With fewer rows, most of its tile is idle.
-  Index most_bytes = problem.m > 3 ? cache_line : 24;
-  // Without a dot instruction, a large C soon repays widening both operands.
-  if (kernel.micro == nullptr && std::min(problem.m, problem.n) >= 256) most_bytes = 20;
-  return kernel.shallow != nullptr && problem.k * traits_of(kernel.a).bytes <= most_bytes &&
-         !has_row_terms(problem, kernel) && suits_plain_kernel(problem, kernel);
-}
-
-const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set) {
-  const Tensor& b = problem.b;
-  if (is_narrow(b.type) || needs_dequantizing(problem.b_scaling())) return nullptr;
-  const Encoding encoding = encoding_of(b.type, problem.precision);
-  if (is_in_panels(b)) {
-    return set.find(
-        is_packed(b.layout) && traits(b.type).interleave == 2 ? Access::pairs : Access::rows,
-        encoding);
-  }
-  // A single column counts as contiguous both ways, and a long one is best read along K.
-  if (b.columns_contiguous() && ((problem.n == 1 && problem.k >= 16) || !b.rows_contiguous()))
-    return set.find(Access::columns, encoding);
-  return b.rows_contiguous() ? set.find(Access::rows, encoding) : nullptr;
-}
-
-Index vectors_for(const Kernel& kernel, const KernelSet& set, Index rows, bool in_panels,
-                  Index widest) {
-  // A tile narrower than a panel would not advance through the panels by a constant step.
-  const Index usual = std::max(kernel.takes_words() ? kernel.vectors : set.main_vectors,
-                               in_panels ? panel_width / set.lanes : 0);
-  for (Index vectors = rows < set.main_rows ? widest : 0; vectors > usual; --vectors) {
-    if (kernel.height(vectors) >= rows && (!in_panels || vectors % usual == 0)) return vectors;
-  }
-  // A vector less may spare B a second pass.
-  if (!in_panels && usual > 3 && rows > kernel.height(usual) && rows <= kernel.height(usual - 1) &&
-      !kernel.takes_words())
-    return usual - 1;
-  if (kernel.access != Access::columns) return kernel.height(usual) > 0 || in_panels ? usual : 1;
-  const Index pair = std::min<Index>(usual, 2);
-  return kernel.height(pair) >= rows ? pair : 1;
 }
 
 }  // namespace tilemul::cpu

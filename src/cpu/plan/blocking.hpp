@@ -61,6 +61,12 @@ struct Blocking {
     return whole != nullptr && kernel->access == Access::columns;
   }
 
+  /// Whether bytes or bf16, as they lie, pass over one block of packed words after another.
+  [[nodiscard]] bool passes_over_words_in_place() const {
+    return (nest == Nest::stream || nest == Nest::deep_blocks) && a == Supply::in_place &&
+           b == Supply::in_place && kernel->takes_words() && kernel->a != AFormat::floats;
+  }
+
   void cover(Cover& patches, Index lanes, Index height, Index width,
              const ColumnLayout& layout) const {
     if (whole != nullptr) {
@@ -96,16 +102,6 @@ inline bool b_is_far(const Problem& problem, const Tuning& tuning) {
 
 /// Whether B's rows come from beyond L2, and are best fetched by the tiles of the block before.
 bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning);
-
-/// Whether this kernel has a `shallow` one that suits the problem.
-bool can_be_shallow(const Problem& problem, const Kernel& kernel);
-
-/// The kernel of wide floats that reads B as it lies, in the contract's order; or null.
-const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set);
-
-/// The widest register tile that takes all the rows at once, or else the main one.
-Index vectors_for(const Kernel& kernel, const KernelSet& set, Index rows, bool in_panels,
-                  Index widest = max_tile_vectors);
 
 /// Whether B lies in panels of the kernels' width, as it also does in NZ if it has 16 bits.
 inline bool is_in_panels(const MatrixLayout& b) {

@@ -6,6 +6,7 @@
 
 #include "cpu/finish/in_kernel.hpp"
 #include "cpu/plan/blocking.hpp"
+#include "cpu/plan/kernel_fit.hpp"
 
 namespace tilemul::cpu {
 

@@ -25,13 +25,6 @@ constexpr Index most_stolen_tiles = 32;
 /// With fewer rows than this per worker, workers would spend their time staging the same B.
 constexpr Index rows_per_staging = 48;
 
-/// Whether bytes or bf16, as they lie, pass over one block of packed words after another.
-bool stages_nothing(const Problem& problem, const Blocking& blocking) {
-  return (blocking.nest == Nest::stream || blocking.nest == Nest::deep_blocks) &&
-         blocking.a == Supply::in_place && blocking.b == Supply::in_place &&
-         problem.b.layout == Layout::column_panels && blocking.kernel->a != AFormat::floats;
-}
-
 class Search {
  public:
   Search(const Problem& problem, const KernelSet& set, const Blocking& blocking,
@@ -44,7 +37,7 @@ class Search {
         span_(span_depth_of(problem) / chunk_depth),
         ordered_(request.determinism != Determinism::repeatable &&
                  problem.summation != Summation::exact),
-        most_blocks_(groups.empty() && stages_nothing(problem, blocking)
+        most_blocks_(groups.empty() && blocking.passes_over_words_in_place()
                          ? ceil_div(problem.n, blocking.columns)
                          : 0),
         partials_budget_(std::min(12 * request.tuning.caches.l2, 6 * mebibyte)) {

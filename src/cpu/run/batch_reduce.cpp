@@ -2,6 +2,7 @@
 #include "cpu/run/batch_reduce.hpp"
 
 #include "cpu/finish/epilogue.hpp"
+#include "cpu/plan/kernel_fit.hpp"
 #include "cpu/stage/decode.hpp"
 
 namespace tilemul::cpu {

@@ -10,7 +10,18 @@ namespace tilemul::test {
 namespace {
 
 using testing::HasSubstr;
-using WholeBlocks = OnEachIsa;
+
+class WholeBlocks : public OnEachIsa {
+ protected:
+  /// Multiplies into `c`, and returns the plan.
+  static std::string expect_reference(const cpu::Tuning& tuning, const Case& given, const Tensor& c,
+                                      const Options& options = {}) {
+    const Tensor expected = expected_product(given.a, given.b, c, options);
+    std::string plan = multiply_on(isa(), tuning, given.a, given.b, c, options);
+    EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
+    return plan;
+  }
+};
 
 const cpu::Tuning& zen5_row() {
   return *std::ranges::find(cpu::tuning_rows(), "Zen 5", &cpu::Tuning::name);
@@ -53,10 +64,9 @@ TEST_P(WholeBlocks, EveryInterleavingKernelKeepsTheOrder) {
     for (Index n = 2; n <= (m == cpu::max_tile_rows ? 130 : 49); ++n) {
       const Index k = between(random, 1, n <= 16 ? 130 : 2 * m);
       const Case given(random, {Type::f32, Type::f32}, m, n, k, one_of(random, {4U, 4U, 5U}));
-      const Tensor expected =
-          expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
-      const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, {});
-      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+      given.a.randomize(random);
+      given.b.randomize(random);
+      const std::string plan = expect_reference(zen5_row(), given, given.c);
       interleaved += int{plan.find("rows interleaved") != std::string::npos};
     }
     EXPECT_GT(interleaved, 10) << m << " rows";
@@ -73,10 +83,9 @@ TEST_P(WholeBlocks, AShallowProductOfManyTilesKeepsTheOrder) {
                      one_of(random, {9, 16, 40, 150, 333}), between(random, 1, 17), turn % 8);
     const Tensor c = one_in(random, 4) ? Tensor(Type::f16, given.c.view().shape()) : given.c;
     const Options options{.threads = one_of(random, {1, 3})};
-    const Tensor expected =
-        expected_product(given.a.randomize(random), given.b.randomize(random), c, options);
-    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, c, options);
-    EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
+    given.a.randomize(random);
+    given.b.randomize(random);
+    expect_reference(tuning, given, c, options);
   }
 }
 
@@ -88,10 +97,9 @@ TEST_P(WholeBlocks, AWideProductOfAFewKKeepsTheOrder) {
     for (const Type type : {Type::f32, Type::f64}) {
       const Case given(random, {type, type}, between(random, 60, 90), between(random, 256, 330), k,
                        static_cast<unsigned>(k % 2));
-      const Tensor expected =
-          expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
-      const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, {});
-      EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+      given.a.randomize(random);
+      given.b.randomize(random);
+      expect_reference(tuning, given, given.c);
     }
   }
 }
@@ -128,9 +136,7 @@ TEST_P(WholeBlocks, OneOrTwoLongDotProductsEqualTheReference) {
     for (const auto& [m, n] : {std::pair(1, 1), {1, 2}, {2, 1}, {1, 9}, {1, 10}}) {
       for (const Index k : {17, 31, 32, 56, 100, 2049, 4097, 16'384, 16'385}) {
         const Case given(random, types, m, n, k, 2);
-        const Tensor expected = expected_product(given.a, given.b, given.c, options);
-        const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, options);
-        EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+        expect_reference(zen5_row(), given, given.c, options);
       }
     }
   }
@@ -153,9 +159,7 @@ TEST_P(WholeBlocks, StreamingTheOutputChangesNoBit) {
                     .guard = Guard::before,
                     .misalignment = turn % 3 == 0 ? 16 : 0});
     const Options options{.threads = one_of(random, {1, 3})};
-    const Tensor expected = expected_product(given.a, given.b, c, options);
-    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, c, options);
-    EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
+    expect_reference(tuning, given, c, options);
     const Product product(given.a.view(), given.b.view(), c.view(), options,
                           request_on(isa(), tuning, options), false);
     streamed += int{product.plan().walk.streams_out};
@@ -181,10 +185,9 @@ TEST_P(WholeBlocks, ScalarDotProductsKeepTheOrder) {
       const Case given(random, {type, type}, m, n, between(random, 2, 7), 2U | (turn % 8));
       const Tensor c = one_in(random, 4) ? Tensor(Type::f16, {m, n}) : given.c;
       const Options options{.alpha = one_of(random, {1.0, 1.0, 1.0, 0.5})};
-      const Tensor expected =
-          expected_product(given.a.randomize(random), given.b.randomize(random), c, options);
-      const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, c, options);
-      EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
+      given.a.randomize(random);
+      given.b.randomize(random);
+      const std::string plan = expect_reference(zen5_row(), given, c, options);
       scalar += int{plan.find("scalar") != std::string::npos};
     }
     EXPECT_GT(scalar, 50) << name_of(type);
@@ -198,10 +201,9 @@ TEST_P(WholeBlocks, ABAlongKIsTransposedIntoPanelsWithAnyLastColumns) {
                                         Types{Type::f64, Type::f64}});
     const Case given(random, types, between(random, 17, 40), n,
                      one_of(random, {2, 3, 17, 21, 64, 300}), one_of(random, {2U, 3U}));
-    const Tensor expected =
-        expected_product(given.a.randomize(random), given.b.randomize(random), given.c);
-    const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, {});
-    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    given.a.randomize(random);
+    given.b.randomize(random);
+    expect_reference(zen5_row(), given, given.c);
   }
 }
 
@@ -304,9 +306,7 @@ TEST_P(WholeBlocks, AFewRowsAgainstABBeyondL2EqualTheReference) {
     }
     const Options options{.determinism =
                               is_ordered ? Determinism::invariant : Determinism::repeatable};
-    const Tensor expected = expected_product(given.a, given.b, given.c, options);
-    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);
-    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    expect_reference(tuning, given, given.c, options);
   }
 }
 
@@ -323,9 +323,7 @@ TEST_P(WholeBlocks, ALittleMoreThanAVectorOfRowsAlongKEqualsTheReference) {
     const Options options{
         .alpha = one_of(random, {1.0, 0.5}),
         .determinism = is_ordered ? Determinism::invariant : Determinism::repeatable};
-    const Tensor expected = expected_product(given.a, given.b, given.c, options);
-    const std::string plan = multiply_on(isa(), zen5_row(), given.a, given.b, given.c, options);
-    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    expect_reference(zen5_row(), given, given.c, options);
   }
 }
 
@@ -338,10 +336,9 @@ TEST_P(WholeBlocks, FetchingLaterRowsChangesNoBit) {
     const Case given(random, {type, type}, between(random, 10, 70), between(random, 128, 420),
                      between(random, 257, 801), turn % 2);
     const Options options{.alpha = one_of(random, {1.0, 0.5}), .threads = one_of(random, {1, 3})};
-    const Tensor expected =
-        expected_product(given.a.randomize(random), given.b.randomize(random), given.c, options);
-    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);
-    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    given.a.randomize(random);
+    given.b.randomize(random);
+    expect_reference(tuning, given, given.c, options);
   }
 }
 
@@ -354,10 +351,9 @@ TEST_P(WholeBlocks, GoingDownColumnsChangesNoBit) {
     const Case given(random, {Type::f32, Type::f32}, turn < 20 ? 2 + (turn / 2) : turn * 2,
                      between(random, 65, 200), between(random, 128, 801), one_of(random, {0U, 1U}));
     const Options options{.alpha = one_of(random, {1.0, 0.5}), .threads = one_of(random, {1, 3})};
-    const Tensor expected =
-        expected_product(given.a.randomize(random), given.b.randomize(random), given.c, options);
-    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);
-    EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+    given.a.randomize(random);
+    given.b.randomize(random);
+    expect_reference(tuning, given, given.c, options);
   }
 }
 

@@ -109,6 +109,19 @@ template <class Simd>
          (std::bit_cast<std::intptr_t>(out) | walk.out_stride) % cache_line == 0;
 }
 
+/// For a tile of whole, aligned cache lines.
+template <class Simd, class Sum, int Height, int Vectors>
+[[gnu::always_inline]] inline void stream_rows(const Sum (&sums)[Height][Vectors], Rows target) {
+  using Vector = typename Simd::Vector;
+  if constexpr (StreamsLines<Simd>) {
+    TILEMUL_EACH (r, Height) {
+      TILEMUL_EACH (v, Vectors)
+        Simd::stream(target.data + (v * sizeof(Vector)), Vector(sums[r][v]));
+      target.data = opaque(target.data + target.stride);
+    }
+  }
+}
+
 template <int Height, int Vectors, class Function>
 [[gnu::always_inline]] inline void for_each_sum(const Function& function) {
   TILEMUL_EACH (r, Height) {
