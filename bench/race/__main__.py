@@ -50,7 +50,7 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
         return Entry(name, (peers_folder / peer / "bin/python", "-B", BENCH / "contenders" / file))
 
     ours = entry("tilemul", "tilemul")
-    repeatable = [entry("repeatable", "tilemul", "repeatable")]
+    repeatable = entry("repeatable", "tilemul", "repeatable")
     peers = [
         entry("OpenBLAS", "openblas"),
         entry("BLIS", "blis"),
@@ -73,6 +73,9 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
     lacks_vnni = fact_of_machine(build, "isa").split()[0] in SETS_WITHOUT_VNNI
     targets = cases.TARGETS_WITHOUT_VNNI if lacks_vnni else cases.TARGETS
 
+    def against_peers(title: str, threads: int) -> Race:
+        return Race(title, threads, chosen, ours, peers, targets, [repeatable], repeatable)
+
     def sweep_of(title: str, listed: list[cases.Case], rivals: list[Entry]) -> Race:
         return Race(
             f"{title}, {cores} threads",
@@ -81,7 +84,7 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
             ours,
             rivals,
             sweep.TARGETS_WITHOUT_VNNI if lacks_vnni else sweep.TARGETS,
-            in_free_order=repeatable[0],
+            in_free_order=repeatable,
             is_sweep=True,
         )
 
@@ -94,8 +97,8 @@ def plan_races(arguments: argparse.Namespace) -> dict[str, Race]:
         "models": sweep_of(
             "Models' shapes", sweep.model_cases(arguments.benchdnn), peers + batched
         ),
-        "all-cores": Race(f"{cores} threads", cores, chosen, ours, peers, targets, repeatable),
-        "one-thread": Race("One thread", 1, chosen, ours, peers, targets, repeatable),
+        "all-cores": against_peers(f"{cores} threads", cores),
+        "one-thread": against_peers("One thread", 1),
         "blas": Race(
             "Through cblas_sgemm, one thread",
             1,
@@ -187,7 +190,7 @@ def main() -> None:
             method.race_again(race, report.worst_first(outcomes)[:10], arguments.rounds)
         sections.append(report.section(race, outcomes))
         if key == "all-cores":
-            chart.draw(outcomes, f"{cpu}, {race.title}", arguments.out / "chart.svg")
+            chart.draw(race, outcomes, f"{cpu}, {race.title}", arguments.out / "chart.svg")
         if race.is_sweep:
             chart.draw_sweep(outcomes, f"{cpu}: {race.title}", arguments.out / f"{key}-chart.svg")
             sections.append(f"![Each case's ratio against the size of its job]({key}-chart.svg)")

@@ -6,10 +6,10 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from race.method import Outcome
+from race.method import Outcome, Race
 
 
-def draw(outcomes: list[Outcome], title: str, path: Path) -> None:
+def draw(race: Race, outcomes: list[Outcome], title: str, path: Path) -> None:
     """Draws each case's ratio to its best peer, on a logarithmic axis that starts at parity."""
     rated = [(outcome, ratio) for outcome in outcomes if (ratio := outcome.ratio()) is not None]
     figure = Figure(figsize=(8.5, 1.2 + 0.24 * len(rated)), layout="constrained")
@@ -28,7 +28,7 @@ def draw(outcomes: list[Outcome], title: str, path: Path) -> None:
     axes.set_xticks(ticks, [f"{tick}×" for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xlim(min([0.95, *ratios]) * 0.95, max([1, *ratios]) * 1.75)
-    axes.set_yticks(range(len(rated)), [outcome.case.name for outcome, _ in rated], fontsize=8)
+    axes.set_yticks(range(len(rated)), [outcome.label(race) for outcome, _ in rated], fontsize=8)
     axes.set_ylim(len(rated) - 0.4, -0.6)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)

@@ -50,6 +50,10 @@ class Outcome:
     again: float | None = None
     """The median ratio of further races, each in fresh processes."""
 
+    def label(self, race: Race) -> str:
+        """The case, and the mode that was counted if it is not the usual one."""
+        return self.case.name + ("" if self.ours == race.ours.name else f", {self.ours}")
+
     def gflops(self, name: str) -> float:
         return self.case.gflops(statistics.median(self.seconds[name]))
 
@@ -136,7 +140,8 @@ def run(race: Race, rounds: int, versions: dict[str, str]) -> Iterator[Outcome]:
     order = random.Random(0)
     with ExitStack() as stack:
         contenders = []
-        for entry in filter(None, (race.ours, race.in_free_order, *race.extras, *race.rivals)):
+        entries = dict.fromkeys([race.ours, race.in_free_order, *race.extras, *race.rivals])
+        for entry in filter(None, entries):
             try:
                 contenders.append(stack.enter_context(closing(Contender(entry, race.threads))))
                 versions[entry.name] = contenders[-1].version

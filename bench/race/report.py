@@ -52,7 +52,7 @@ def case_table(race: Race, outcomes: list[Outcome]) -> str:
     again = ["Ratio in fresh processes"] if race.is_sweep else []
     rows = [
         [
-            outcome.case.name + ("" if outcome.ours == race.ours.name else f", {outcome.ours}"),
+            outcome.label(race),
             speed(outcome, outcome.ours),
             outcome.best_rival or "-",
             speed(outcome, outcome.best_rival or ""),
@@ -116,7 +116,12 @@ def sweep_section(race: Race, outcomes: list[Outcome]) -> str:
 def section(race: Race, outcomes: list[Outcome]) -> str:
     if race.is_sweep:
         return sweep_section(race, outcomes)
-    parts = [f"## {race.title}", group_table(race, outcomes), case_table(race, outcomes)]
+    parts = [
+        f"## {race.title}",
+        group_table(race, outcomes),
+        *fixed_order_lines(race, outcomes),
+        case_table(race, outcomes),
+    ]
     if len(race.rivals) > 1:
         parts.append(folded("Every contender", full_table(race, outcomes)))
     return "\n\n".join(parts)

@@ -1,4 +1,4 @@
-"""The second race of a sweep's worst cases. Its contenders here only recite their times."""
+"""What a race counts and reports. Its contenders here only recite their times."""
 
 import sys
 from pathlib import Path
@@ -29,3 +29,15 @@ def test_the_first_ratio_stays_beside_the_median_of_fresh_ones(tmp_path):
     method.race_again(race, outcomes, 1)
     rows = report.case_table(race, outcomes).splitlines()[2:]
     assert [row.split(" | ")[-2:] for row in rows] == [["0.50", "1.00 |"], ["0.80", "0.50 |"]]
+
+
+def test_a_case_that_waits_on_the_fixed_order_is_reported_in_both_modes(tmp_path):
+    ours = reciting(tmp_path / "ours", {"1": [2], "64": [0.5]})
+    free = reciting(tmp_path / "repeatable", {"1": [0.8], "64": [4]})
+    cases = [Case("skinny", "f32", m, n, 64, "nnt", "plain") for m, n in ((1, 1), (64, 64))]
+    rivals = [reciting(tmp_path / "peer", {})]
+    race = method.Race("", 1, cases, ours, rivals, {}, [free], free, rivals_are_peers=False)
+    section = report.section(race, list(method.run(race, 1, {})))
+    assert "| skinny | 1.58 | 1.25 |" in section
+    assert "the worst is f32 1x1x64 nnt at 0.50" in section
+    assert "| f32 1x1x64 nnt, repeatable |" in section
