@@ -1,7 +1,8 @@
 // Which of a set's kernels, and which of a kernel's tiles, fit a problem.
 #pragma once
 
-#include "cpu/plan/request.hpp"
+#include "cpu/kernels/kernel.hpp"
+#include "problem/problem.hpp"
 
 namespace tilemul::cpu {
 
