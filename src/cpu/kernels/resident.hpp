@@ -116,8 +116,13 @@ class ResidentKernel {
       if constexpr (requires { Simd::keep_in_order(sums[0]); })
         TILEMUL_EACH (r, Height) Simd::keep_in_order(sums[r]);
     }
-    TILEMUL_EACH (r, Height)
-      Simd::store_first(std::exchange(out, opaque(out + out_stride)), sums[r], stored);
+    const auto next_row = [&] { return std::exchange(out, opaque(out + out_stride)); };
+    // Beyond L2 a masked store is the slower, even if it masks nothing.
+    if (Height > 1 && stored == Simd::lanes) {
+      TILEMUL_EACH (r, Height) Simd::store(next_row(), sums[r]);
+    } else {
+      TILEMUL_EACH (r, Height) Simd::store_first(next_row(), sums[r], stored);
+    }
   }
 
   void multiply_row(const std::byte* a, Index stride, std::byte* out, Index stored) const {

@@ -45,8 +45,14 @@ class ShallowKernel {
   void multiply(const std::byte* b, std::byte* out, Index columns) const {
     const Index step = (spans_panels ? 2 : 1) * panel_stride_;
     for (; columns >= 2 * Simd::lanes;
-         columns -= 2 * Simd::lanes, b += step, out += 2 * sizeof(Vector))
+         columns -= 2 * Simd::lanes, b += step, out += 2 * sizeof(Vector)) {
+      // A last vector on its own would wait for its instructions.
+      if constexpr (spans_panels) {
+        if (columns > 2 * Simd::lanes && columns <= 3 * Simd::lanes)
+          return tile<3, true>(b, out, columns - (2 * Simd::lanes));
+      }
       tile<2, false>(b, out, 0);
+    }
     if (columns > Simd::lanes) return tile<2, true>(b, out, columns - Simd::lanes);
     if (columns == Simd::lanes) return tile<1, false>(b, out, 0);
     if (columns > 0) tile<1, true>(b, out, columns);

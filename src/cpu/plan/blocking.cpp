@@ -44,8 +44,8 @@ class Blocker : Sizing {
     // Two workers would fight over the lines where their tiles meet in each row.
     if (is_one_block_deep()) made_.tile_columns = widest_tile;
     if (kernel_.micro == nullptr) made_.prefetch_a = made_.prefetch_b = false;
-    if (can_be_shallow(p_, kernel_) && std::min(p_.k, span_depth) <= made_.depth &&
-        !made_.prefetch_a && !made_.prefetch_b)
+    if (can_be_shallow(p_, kernel_, writes_far_in_pieces() ? 2 : 1) &&
+        std::min(p_.k, span_depth) <= made_.depth && !made_.prefetch_a && !made_.prefetch_b)
       made_.whole = kernel_.shallow;
     if (made_.kernel == kernel_.plain) keep_b_in_registers();
     made_.streams_out = can_stream() && gains_from_streaming();
@@ -59,6 +59,12 @@ class Blocker : Sizing {
   [[nodiscard]] bool is_one_block_deep() const {
     return (made_.nest == Nest::wide_blocks || made_.nest == Nest::deep_blocks) &&
            !made_.fetches_later_rows && p_.k <= std::min(made_.depth, span_depth_of(p_));
+  }
+
+  /// Register tiles wait for such a C. The shallow kernel writes it in order, and fetches it ahead.
+  [[nodiscard]] bool writes_far_in_pieces() const {
+    return set_.has_512_bits() && (p_.c.row_stride % cache_line != 0 || p_.n <= 2 * set_.lanes) &&
+           real(p_.batch) * real(p_.m) * real(p_.n * element_) > real(tuning_.far_bytes());
   }
 
   [[nodiscard]] bool can_stream() const {

@@ -8,7 +8,7 @@
 
 namespace tilemul::cpu {
 
-bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
+bool can_be_shallow(const Problem& problem, const Kernel& kernel, Index lines) {
   if (kernel.access == Access::quads) return can_take_quads(problem);
   if (kernel.access == Access::columns) {
     // Short of a whole step, transposing is slow, and only several rows make up for it.
@@ -25,7 +25,7 @@ bool can_be_shallow(const Problem& problem, const Kernel& kernel) {
            (problem.m == 1 || kernel.a == AFormat::floats) && needs_no_finish(problem, kernel);
   }
   // With fewer rows, most of its tile is idle.
-  Index most_bytes = problem.m > 3 ? cache_line : 24;
+  Index most_bytes = problem.m > 3 ? lines * cache_line : 24;
   // Without a dot instruction, a large C soon repays widening both operands.
   if (kernel.micro == nullptr && std::min(problem.m, problem.n) >= 256) most_bytes = 20;
   return kernel.shallow != nullptr && problem.k * traits_of(kernel.a).bytes <= most_bytes &&

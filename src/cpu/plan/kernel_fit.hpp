@@ -6,8 +6,9 @@
 
 namespace tilemul::cpu {
 
-/// Whether this kernel has a `shallow` one that suits the problem.
-bool can_be_shallow(const Problem& problem, const Kernel& kernel);
+/// Whether this kernel has a `shallow` one that suits the problem. Among words, that takes rows of
+/// A of up to so many cache `lines`.
+bool can_be_shallow(const Problem& problem, const Kernel& kernel, Index lines = 1);
 
 /// The kernel of wide floats that reads B as it lies, in the contract's order; or null.
 const Kernel* kernel_in_place(const Problem& problem, const KernelSet& set);

@@ -184,7 +184,11 @@ void pace_runs(Walk& walk, const Problem& problem, const KernelSet& set, const T
 Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tuning,
                   const Blocking& blocking) {
   const double bytes = real(problem.m) * real(problem.n * set.element());
-  if (!blocking.resident.empty()) return bytes > real(tuning.caches.l2) ? kibibyte : 0;
+  if (!blocking.resident.empty()) {
+    // One strip over rows that lie along K has a faster loop, which fetches nothing.
+    const bool is_dense = problem.n <= set.lanes && problem.k > 2 && problem.a.rows_contiguous();
+    return bytes > real(is_dense ? tuning.far_bytes() : tuning.caches.l2) ? kibibyte : 0;
+  }
   if (problem.n < 4 * set.main_columns() || bytes <= real(tuning.caches.l1)) return 0;
   if (problem.k < 16) return 4 * cache_line;
   return problem.k <= 48 && bytes > real(tuning.far_bytes()) ? 6 * cache_line : 0;

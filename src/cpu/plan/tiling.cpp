@@ -6,7 +6,9 @@
 #include <limits>
 
 #include "cpu/finish/epilogue.hpp"
+#include "cpu/plan/sizing.hpp"
 #include "cpu/stage/decode.hpp"
+#include "cpu/stage/dequantize.hpp"
 #include "format/summation.hpp"
 
 namespace tilemul::cpu {
@@ -19,11 +21,37 @@ constexpr double straggler_share = 0.01;
 constexpr double long_job = 1e6;
 /// ...unless its products are so small that finding each tile would cost as much as computing it.
 constexpr double tiny_product = 8000;
-/// The limits of tiles that are cut only to be stolen: their cycles, and how many a worker has.
+/// The limits of tiles that are cut only to be stolen: their cycles and rows, and how many a worker
+/// has.
 constexpr double briefest_tile = 16000;
+constexpr Index fewest_stolen_rows = 48;
 constexpr Index most_stolen_tiles = 32;
 /// With fewer rows than this per worker, workers would spend their time staging the same B.
 constexpr Index rows_per_staging = 48;
+
+/// How finely each axis of C can be cut at next to no cost; zero if it cannot.
+struct FreeCuts {
+  Index rows = 0;
+  Index columns = 0;
+};
+
+/// Such tiles stage nothing twice, and a worker's next one goes on where its last ended.
+FreeCuts free_cuts(const Problem& problem, const Blocking& blocking) {
+  if (blocking.passes_over_words_in_place())
+    return {.columns = ceil_div(problem.n, blocking.columns)};
+  const AccessTraits& access = traits_of(blocking.kernel->access);
+  if (access.runs_along_k && !access.streams_a && problem.n > problem.m &&
+      blocking.a == Supply::in_place)
+    return {.columns = problem.n / fewest_columns};
+  const bool is_one_block = problem.k <= blocking.depth && problem.n <= blocking.columns &&
+                            !blocking.prefetch_a && !blocking.prefetch_b;
+  // A worker keeps a staged block of floats that is all of B.
+  const bool has_b = blocking.b == Supply::in_place ||
+                     (!blocking.kernel->takes_words() && !needs_dequantizing(problem.b_scaling()));
+  if (is_one_block && has_b && blocking.a != Supply::shared && problem.c.rows_contiguous())
+    return {.rows = problem.m / fewest_stolen_rows};
+  return {};
+}
 
 class Search {
  public:
@@ -37,9 +65,7 @@ class Search {
         span_(span_depth_of(problem) / chunk_depth),
         ordered_(request.determinism != Determinism::repeatable &&
                  problem.summation != Summation::exact),
-        most_blocks_(groups.empty() && blocking.passes_over_words_in_place()
-                         ? ceil_div(problem.n, blocking.columns)
-                         : 0),
+        free_(groups.empty() ? free_cuts(problem, blocking) : FreeCuts{}),
         partials_budget_(std::min(12 * request.tuning.caches.l2, 6 * mebibyte)) {
     const Index row_granule =
         blocking.nest == Nest::stream ? set.main_rows : blocking.kernel->height();
@@ -97,7 +123,10 @@ class Search {
   }
 
   [[nodiscard]] Tiling result() {
-    if (most_blocks_ > 0 && workers_ > 1 && best_.split.sharers == 0) narrow_for_stealing();
+    if (workers_ > 1 && best_.split.sharers == 0) {
+      if (free_.rows > 0) cut_for_stealing(best_.grid.rows, free_.rows);
+      if (free_.columns > 0) cut_for_stealing(best_.grid.columns, free_.columns);
+    }
     // A wave of tiles is then about square.
     best_.grid.band = std::min(best_.grid.rows.parts, static_cast<Index>(std::sqrt(workers_)));
     if (best_.split.sharers > 0) fit_rounds(best_.split, partials_budget_ / slot_bytes(best_.grid));
@@ -130,15 +159,14 @@ class Search {
     return true;
   }
 
-  /// Nothing is staged for such tiles, and a worker's next one goes on where the last ended. So
-  /// narrow ones cost next to nothing, and let a faster core take more of them.
-  void narrow_for_stealing() {
-    TileGrid& grid = best_.grid;
+  /// Small tiles let a faster core take more of them.
+  void cut_for_stealing(AxisCut& axis, Index most_parts) {
     const Index each =
         std::min(static_cast<Index>(best_.cycles / briefest_tile), most_stolen_tiles);
-    const Index wanted = std::min(each * workers_ / (grid.batch * grid.rows.parts), most_blocks_);
-    grid.columns.parts = std::clamp(wanted, grid.columns.parts, grid.columns.granules());
-    best_.split = unshared(grid);
+    const Index others = best_.grid.count() / axis.parts;
+    axis.parts =
+        std::clamp(std::min(each * workers_ / others, most_parts), axis.parts, axis.granules());
+    best_.split = unshared(best_.grid);
   }
 
   static void fit_rounds(WorkSplit& split, Index slots) {
@@ -199,8 +227,7 @@ class Search {
   Index chunks_;
   Index span_;
   bool ordered_;
-  /// The blocks across B, if a tile may as well be one of them; or zero.
-  Index most_blocks_;
+  FreeCuts free_;
   /// The most memory that one worker's partial sums may take.
   Index partials_budget_;
   TileGrid coarsest_;
