@@ -40,6 +40,8 @@ constexpr double square_column_cost = 2.5;
 constexpr double short_column_cost = 2;
 /// Per byte.
 constexpr double code_transpose_cost = 0.35;
+/// What is left of that in 512 bits, for the touching rows of a shallow kernel.
+constexpr double short_rows_share = 0.45;
 
 // Cycles per vector.
 constexpr double copy_cost = 2;
@@ -100,12 +102,15 @@ void add_costs_of_words(Rates& rates, const Problem& problem, const KernelSet& s
 }
 
 void add_costs_of_staging_a(Rates& rates, const Problem& problem, const KernelSet& set,
-                            const Kernel& kernel) {
+                            const Blocking& blocking) {
+  const Kernel& kernel = *blocking.kernel;
   if (kernel.a == AFormat::floats && problem.n < few_users) {
     const double bytes = real(problem.k) * real(problem.m * set.element());
     rates.a *= waiting_factor(bytes, problem.n, rates.tuning);
   }
-  rates.a += a_staging_cycles(problem.a, set, kernel);
+  const bool turns_short_rows = blocking.whole != nullptr && kernel.takes_words() &&
+                                set.has_512_bits() && !problem.a.rows_contiguous();
+  rates.a += a_staging_cycles(problem.a, set, kernel) * (turns_short_rows ? short_rows_share : 1);
   // Codes are transposed a panel at a time, however few the rows.
   if (kernel.a != AFormat::floats && !problem.a.rows_contiguous())
     rates.a *= std::max(1.0, 16 / real(problem.m * size_of(problem.a.type)));
@@ -232,7 +237,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   const int staged = int{blocking.a != Supply::in_place} + int{blocking.b != Supply::in_place};
   passes =
       (staged * staging_overhead) + (stores_directly(problem, kernel) ? 0 : finishing_overhead);
-  if (blocking.a == Supply::staged) add_costs_of_staging_a(*this, problem, set, kernel);
+  if (blocking.a == Supply::staged) add_costs_of_staging_a(*this, problem, set, blocking);
   if (blocking.a == Supply::shared) {
     a = real(set.a_bytes(kernel)) / 2 / row.far_bandwidth;
     once = real(problem.m * problem.k) * a_staging_cycles(problem.a, set, kernel);
