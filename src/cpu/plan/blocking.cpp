@@ -43,10 +43,7 @@ class Blocker : Sizing {
     if (made_.nest != Nest::one_block) keep_within_budget();
     // Two workers would fight over the lines where their tiles meet in each row.
     if (is_one_block_deep()) made_.tile_columns = widest_tile;
-    if (kernel_.micro == nullptr) made_.prefetch_a = made_.prefetch_b = false;
-    if (can_be_shallow(p_, kernel_, writes_far_in_pieces() ? 2 : 1) &&
-        std::min(p_.k, span_depth) <= made_.depth && !made_.prefetch_a && !made_.prefetch_b)
-      made_.whole = kernel_.shallow;
+    choose_shallow();
     if (made_.kernel == kernel_.plain) keep_b_in_registers();
     made_.streams_out = can_stream() && gains_from_streaming();
     // Each call waits until the lines that it streamed have left.
@@ -59,6 +56,15 @@ class Blocker : Sizing {
   [[nodiscard]] bool is_one_block_deep() const {
     return (made_.nest == Nest::wide_blocks || made_.nest == Nest::deep_blocks) &&
            !made_.fetches_later_rows && p_.k <= std::min(made_.depth, span_depth_of(p_));
+  }
+
+  void choose_shallow() {
+    const bool is_needed =
+        kernel_.takes_words() && writes_far_in_pieces() && can_be_shallow(p_, kernel_, 3);
+    if (kernel_.micro == nullptr || is_needed) made_.prefetch_a = made_.prefetch_b = false;
+    if ((is_needed || can_be_shallow(p_, kernel_)) && std::min(p_.k, span_depth) <= made_.depth &&
+        !made_.prefetch_a && !made_.prefetch_b)
+      made_.whole = kernel_.shallow;
   }
 
   /// Register tiles wait for such a C. The shallow kernel writes it in order, and fetches it ahead.
@@ -311,11 +317,12 @@ class Blocker : Sizing {
   /// Where the output dominates, it is best written in long runs.
   [[nodiscard]] Index most_columns(Index depth) const {
     if (kernel_.a == AFormat::floats || depth <= step_depth) return 4096;
-    // The shallow kernel fetches no B ahead, so that stays in L1 unless C goes to memory.
-    const bool keeps_b = can_be_shallow(p_, kernel_) &&
-                         real(p_.m) * real(p_.n * element_) <= real(tuning_.far_bytes());
-    return keeps_b ? std::min<Index>(fitting(8 * caches_.l1 / 3, depth * b_bits(), 64), 1024)
-                   : 1024;
+    const bool is_far = real(p_.m) * real(p_.n * element_) > real(tuning_.far_bytes());
+    if (is_far) return depth <= chunk_depth && set_.has_512_bits() ? 4096 : 1024;
+    // The shallow kernel fetches no B ahead, so that stays in L1.
+    return can_be_shallow(p_, kernel_)
+               ? std::min<Index>(fitting(8 * caches_.l1 / 3, depth * b_bits(), 64), 1024)
+               : 1024;
   }
 
   void choose_copying() {
