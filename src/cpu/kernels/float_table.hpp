@@ -104,9 +104,10 @@ struct FloatKernels : KernelList {
       add_one<Access::chunks, From, one_row>();
     if constexpr (!leaves_rare_to_half || From == native_encoding<Simd>)
       add_one<Access::dot, From, Shapes.dotting>();
-    if constexpr (MasksBytes<Simd> && For == Duty::general && Shapes.dotting[0] > 0 &&
+    if constexpr (Simd::lanes >= 8 && For == Duty::general && Shapes.dotting[0] > 0 &&
                   From == native_encoding<Simd>)
-      kernels[count - 1].shallow = &ShortDots<Simd, FloatRuns<Simd, From>, 4>::run;
+      ShortDots<Simd, FloatRuns<Simd, From>, (MasksBytes<Simd> ? 4 : 1)>::add_to(
+          kernels[count - 1]);
   }
 
   /// tf32, and the first kernel again behind a widener for each narrow type.

@@ -9,6 +9,13 @@ namespace tilemul::cpu {
 template <class Simd, class Runs, int MostRows>
 class ShortDots {
  public:
+  static consteval void add_to(Kernel& kernel) {
+    kernel.shallow = &run;
+    kernel.short_rows = MostRows;
+    // The error bound needs short chains. The first of four takes up to three steps more.
+    kernel.short_depth = std::min(most_short_depth, chunk_depth * run_depth);
+  }
+
   /// A `MicroKernel`, for a patch of one tile of any size.
   [[gnu::flatten]] static void run(const Patch& __restrict patch, const Walk& __restrict walk,
                                    const std::byte* a, const std::byte* b, std::byte* out,
@@ -26,9 +33,6 @@ class ShortDots {
   using Sum = typename Runs::Sum;
   static constexpr Index run_depth = sizeof(Sum) / Runs::a_bytes;
   static constexpr Index element = sizeof(Sum{}[0]);
-
-  // Four chains take four times as much, and the first of them up to three steps more.
-  static_assert(most_short_depth <= chunk_depth * run_depth, "the error bound needs short chains");
 
   template <int Height>
   static void last_strip(Index rows, const Walk& walk, const std::byte* a, const std::byte* b,

@@ -184,7 +184,7 @@ class WordKernels : public KernelList {
                                                          .a = format,
                                                          .b = encoding_of(of),
                                                          .multiply_cost = cost}));
-    if constexpr (MasksBytes<Simd>) kernels[count - 1].shallow = &ShortDots<Simd, Runs, 1>::run;
+    if constexpr (MasksBytes<Simd>) ShortDots<Simd, Runs, 1>::add_to(kernels[count - 1]);
   }
 
   template <class Runs>

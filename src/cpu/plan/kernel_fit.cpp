@@ -16,13 +16,13 @@ bool can_be_shallow(const Problem& problem, const Kernel& kernel, Index lines) {
     return kernel.shallow != nullptr && problem.k < 8 && is_few && needs_no_finish(problem, kernel);
   }
   if (kernel.access == Access::dot) {
-    // Only floats take several rows at once.
-    const Index most_columns = kernel.a == AFormat::floats ? 32 : max_tile_rows - 1;
-    const Index longest = (real(problem.m) * real(problem.n) <= 2 ? 4 : 1) * most_short_depth;
+    const Index most_columns = kernel.short_rows > 1 ? 32 : max_tile_rows - 1;
+    const Index longest =
+        (real(problem.m) * real(problem.n) <= 2 ? 4 : 1) * Index{kernel.short_depth};
     const bool is_short =
         problem.k <= chunk_depth || (problem.k <= longest && problem.n <= most_columns);
-    return kernel.shallow != nullptr && is_short &&
-           (problem.m == 1 || kernel.a == AFormat::floats) && needs_no_finish(problem, kernel);
+    return kernel.shallow != nullptr && is_short && (problem.m == 1 || kernel.short_rows > 1) &&
+           needs_no_finish(problem, kernel);
   }
   // With fewer rows, most of its tile is idle.
   Index most_bytes = problem.m > 3 ? lines * cache_line : 24;
