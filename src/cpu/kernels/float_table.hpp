@@ -106,7 +106,7 @@ struct FloatKernels : KernelList {
       add_one<Access::dot, From, Shapes.dotting>();
     if constexpr (Simd::lanes >= 8 && For == Duty::general && Shapes.dotting[0] > 0 &&
                   From == native_encoding<Simd>)
-      ShortDots<Simd, FloatRuns<Simd, From>, (MasksBytes<Simd> ? 4 : 1)>::add_to(
+      ShortDots<Simd, FloatRuns<Simd, From>, (MasksBytes<Simd> ? 4 : 2)>::add_to(
           kernels[count - 1]);
   }
 

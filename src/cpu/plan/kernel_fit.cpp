@@ -21,8 +21,9 @@ bool can_be_shallow(const Problem& problem, const Kernel& kernel, Index lines) {
         (real(problem.m) * real(problem.n) <= 2 ? 4 : 1) * Index{kernel.short_depth};
     const bool is_short =
         problem.k <= chunk_depth || (problem.k <= longest && problem.n <= most_columns);
-    return kernel.shallow != nullptr && is_short && (problem.m == 1 || kernel.short_rows > 1) &&
-           needs_no_finish(problem, kernel);
+    // Strips of fewer than four rows would read B more often than a register tile does.
+    const bool has_rows = problem.m <= kernel.short_rows || kernel.short_rows >= 4;
+    return kernel.shallow != nullptr && is_short && has_rows && needs_no_finish(problem, kernel);
   }
   // With fewer rows, most of its tile is idle.
   Index most_bytes = problem.m > 3 ? lines * cache_line : 24;

@@ -114,7 +114,8 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
         kernel.a == cpu::AFormat::floats ? std::pair(8, 32) : std::pair(1, 7);
     for (Index m = 1; m <= most_rows; ++m) {
       for (const Index n : {2, 3, 4, 7, 16, 23, 37}) {
-        for (const Index k : {64, 65, 127, 256, n <= most_long_columns ? 4096 : 200}) {
+        for (const Index k :
+             {17, 64, 65, 127, 256, n <= most_long_columns ? kernel.short_depth : 200}) {
           const Case given(random, types, m, n, k, one_of(random, {2U, 2U, 6U}));
           const Tensor expected = expected_product(given.a, given.b, given.c, options);
           const std::string plan = multiply_by_choice(isa(), zen5_row(), given.a, given.b, given.c,
@@ -134,7 +135,7 @@ TEST_P(WholeBlocks, OneOrTwoLongDotProductsEqualTheReference) {
        {Types{Type::f32, Type::f32}, {Type::bf16, Type::bf16}, {Type::u8, Type::i8}}) {
     // The last group of a wider product has one or two columns too.
     for (const auto& [m, n] : {std::pair(1, 1), {1, 2}, {2, 1}, {1, 9}, {1, 10}}) {
-      for (const Index k : {17, 31, 32, 56, 100, 2049, 4097, 16'384, 16'385}) {
+      for (const Index k : {17, 31, 32, 56, 100, 2049, 4097, 8192, 8193, 16'384, 16'385}) {
         const Case given(random, types, m, n, k, 2);
         expect_reference(zen5_row(), given, given.c, options);
       }
@@ -166,6 +167,41 @@ TEST_P(WholeBlocks, StreamingTheOutputChangesNoBit) {
   }
   if (isa().f32.has_512_bits()) {
     EXPECT_GE(streamed, 6);
+  }
+}
+
+TEST_P(WholeBlocks, ARaggedOutputBeyondL3EqualsTheReferenceWithAFewLinesOfK) {
+  Random random(17);
+  cpu::Tuning tuning = zen5_row();
+  tuning.caches = {16 * kibibyte, 32 * kibibyte, 16 * kibibyte};
+  int shallow = 0;
+  for (unsigned turn = 0; turn < 72; ++turn) {
+    const auto types = one_of<Types>(random, {{Type::bf16, Type::bf16}, {Type::u8, Type::i8}});
+    const Index k = between(random, 66, 200) / size_of(types.first);
+    const Case given(random, types, between(random, 130, 300), 17 + turn, k, turn % 4);
+    const Options options{.threads = one_of(random, {1, 3})};
+    expect_reference(tuning, given, given.c, options);
+    const Product product(given.a.view(), given.b.view(), given.c.view(), options,
+                          request_on(isa(), tuning, options), false);
+    shallow += int{product.plan().blocking.whole != nullptr};
+  }
+  if (isa().name == "avx512_bf16") {
+    EXPECT_GE(shallow, 30);
+  }
+}
+
+TEST_P(WholeBlocks, TilesThatAreCutToBeStolenKeepTheOrder) {
+  Random random(18);
+  for (unsigned turn = 0; turn < 16; ++turn) {
+    const bool is_tall = turn % 2 == 0;
+    const Case given(random, {Type::f32, one_of(random, {Type::f32, Type::f16})},
+                     is_tall ? between(random, 1500, 2500) : between(random, 1, 6),
+                     is_tall ? between(random, 16, 150) : between(random, 1500, 2500),
+                     is_tall ? between(random, 10, 60) : between(random, 200, 600),
+                     is_tall ? turn / 2 % 4 : 2);
+    given.a.randomize(random);
+    given.b.randomize(random);
+    expect_reference(zen5_row(), given, given.c, {.threads = one_of(random, {2, 3})});
   }
 }
 

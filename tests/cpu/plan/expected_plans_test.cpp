@@ -285,6 +285,17 @@ TEST(Planner, LeavesTilesToStealInAStreamOfPackedWords) {
   EXPECT_GE(tiles(2), 32);
 }
 
+TEST(Planner, LeavesTilesOfFloatsToStealWhereNothingIsStagedTwice) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  const auto grid = [&](Index m, Index n, Index k) {
+    return plan_on(zen5, *isa, m, n, k, {.b_is_along_k = true}).tiling.grid;
+  };
+  EXPECT_GE(grid(2048, 2048, 16).rows.parts, 32);
+  EXPECT_GE(grid(4, 4096, 4096).columns.parts, 32);
+  EXPECT_LE(grid(2048, 2048, 1024).rows.parts, 4);
+}
+
 TEST(Planner, CutsATallAToFitL3OnZen5IfItsTilesStayTall) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
