@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,7 +67,9 @@ class Contender:
         assert process.stdout is not None
         process.send_signal(signal.SIGCONT)
         if request is not None:
-            print(request, file=process.stdin, flush=True)
+            # One that has ended while idle is reported below.
+            with suppress(BrokenPipeError):
+                print(request, file=process.stdin, flush=True)
         if not select.select([process.stdout], [], [], patience)[0]:
             raise ContenderError(f"{self.name} took over {patience:.0f} s on {request!r}")
         answer: str = process.stdout.readline()

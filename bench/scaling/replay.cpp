@@ -50,8 +50,8 @@ class Replay {
       overhead += cpu::phase_cycles(split_.workers);
       if (split_.sharers > 0) overhead += fold_phase(round);
     }
-    const double a = real(cpu::copies_of(plan_, Role::a));
-    const double b = real(cpu::copies_of(plan_, Role::b));
+    const double a = real(cpu::copies_of(plan_, problem_, Role::a));
+    const double b = real(cpu::copies_of(plan_, problem_, Role::b));
     const bool turned = problem_.transposed;
     return {.cycles = shared_staging() + longest + overhead,
             .fold_cycles = overhead,

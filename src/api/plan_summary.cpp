@@ -1,6 +1,7 @@
 // A CPU plan in words and figures.
 #include "api/plan_summary.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
@@ -14,16 +15,20 @@ std::string count_of(Index count, std::string_view noun) {
 
 }  // namespace
 
-Index copies_of(const Plan& plan, Role role) {
+Index copies_of(const Plan& plan, const Problem& problem, Role role) {
   const Supply supply = role == Role::a ? plan.blocking.a : plan.blocking.b;
   if (supply != Supply::staged) return supply == Supply::shared ? 1 : 0;
-  return (role == Role::a ? plan.tiling.grid.columns : plan.tiling.grid.rows).parts;
+  const TileGrid& grid = plan.tiling.grid;
+  if (role == Role::a) return grid.columns.parts;
+  const bool is_kept = plan.blocking.keeps_all_of_b(problem) && grid.columns.parts == 1;
+  return is_kept ? std::min<Index>(grid.rows.parts, plan.workers()) : grid.rows.parts;
 }
 
 Index copied_bytes(const Plan& plan, const Problem& problem) {
   const Kernel& kernel = *plan.blocking.kernel;
-  const Index bits_per_k = (copies_of(plan, Role::a) * problem.m * 8 * plan.set->a_bytes(kernel)) +
-                           (copies_of(plan, Role::b) * problem.n * kernel.b_bits());
+  const Index bits_per_k =
+      (copies_of(plan, problem, Role::a) * problem.m * 8 * plan.set->a_bytes(kernel)) +
+      (copies_of(plan, problem, Role::b) * problem.n * kernel.b_bits());
   return problem.batch * problem.k * bits_per_k / 8;
 }
 

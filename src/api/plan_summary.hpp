@@ -8,7 +8,7 @@
 namespace tilemul::cpu {
 
 /// How many times a plan packs an operand.
-Index copies_of(const Plan& plan, Role role);
+Index copies_of(const Plan& plan, const Problem& problem, Role role);
 
 /// The bytes that those copies write, without padding and terms.
 Index copied_bytes(const Plan& plan, const Problem& problem);

@@ -1,6 +1,7 @@
 """What a race counts and reports. Its contenders here only recite their times."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from test_compare import CONTENDER
@@ -9,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "bench"))
 
 from race import method, report
 from race.cases import Case
-from race.contender import Entry
+from race.contender import Contender, Entry
 
 
 def reciting(folder, times):
@@ -41,3 +42,11 @@ def test_a_case_that_waits_on_the_fixed_order_is_reported_in_both_modes(tmp_path
     assert "| skinny | 1.58 | 1.25 |" in section
     assert "the worst is f32 1x1x64 nnt at 0.50" in section
     assert "| f32 1x1x64 nnt, repeatable |" in section
+
+
+def test_a_rival_that_ends_while_idle_misses_only_one_case(tmp_path):
+    case = Case("f32", "f32", 1, 7, 7, "nnt", "plain")
+    with closing(Contender(reciting(tmp_path / "peer", {}), 1)) as rival:
+        rival._process.kill()
+        rival._process.wait()
+        assert [method.prepare_rival(rival, case, None) for _ in range(2)] == [None, 0]

@@ -48,7 +48,7 @@ class ShallowKernel {
          columns -= 2 * Simd::lanes, b += step, out += 2 * sizeof(Vector)) {
       // A last vector on its own would wait for its instructions.
       if constexpr (spans_panels) {
-        if (columns > 2 * Simd::lanes && columns <= 3 * Simd::lanes)
+        if (columns > 2 * Simd::lanes && columns <= 3 * Simd::lanes && !streams_)
           return tile<3, true>(b, out, columns - (2 * Simd::lanes));
       }
       tile<2, false>(b, out, 0);

@@ -69,7 +69,8 @@ class Blocker : Sizing {
 
   /// Register tiles wait for such a C. The shallow kernel writes it in order, and fetches it ahead.
   [[nodiscard]] bool writes_far_in_pieces() const {
-    return set_.has_512_bits() && (p_.c.row_stride % cache_line != 0 || p_.n <= 2 * set_.lanes) &&
+    return set_.has_512_bits() && stores_directly(p_, kernel_) &&
+           (p_.c.row_stride % cache_line != 0 || p_.n <= 2 * set_.lanes) &&
            real(p_.batch) * real(p_.m) * real(p_.n * element_) > real(tuning_.far_bytes());
   }
 
@@ -318,7 +319,7 @@ class Blocker : Sizing {
   [[nodiscard]] Index most_columns(Index depth) const {
     if (kernel_.a == AFormat::floats || depth <= step_depth) return 4096;
     const bool is_far = real(p_.m) * real(p_.n * element_) > real(tuning_.far_bytes());
-    if (is_far) return depth <= chunk_depth && set_.has_512_bits() ? 4096 : 1024;
+    if (is_far) return p_.k <= chunk_depth && set_.has_512_bits() ? 4096 : 1024;
     // The shallow kernel fetches no B ahead, so that stays in L1.
     return can_be_shallow(p_, kernel_)
                ? std::min<Index>(fitting(8 * caches_.l1 / 3, depth * b_bits(), 64), 1024)

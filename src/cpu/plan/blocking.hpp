@@ -67,6 +67,16 @@ struct Blocking {
            b == Supply::in_place && kernel->takes_words() && kernel->a != AFormat::floats;
   }
 
+  /// Whether all of B is one block, which each worker stages at most once for tiles as wide as C.
+  [[nodiscard]] bool keeps_all_of_b(const Problem& problem) const {
+    if (problem.k > depth || problem.n > columns || prefetch_a || prefetch_b || a == Supply::shared)
+      return false;
+    // Even in place, words may need their terms and scales staged for each tile.
+    if (kernel->takes_words())
+      return b == Supply::in_place && !kernel->is_scaled && !has_column_terms(problem, *kernel);
+    return !needs_dequantizing(problem.b_scaling());
+  }
+
   void cover(Cover& patches, Index lanes, Index height, Index width,
              const ColumnLayout& layout) const {
     if (whole != nullptr) {

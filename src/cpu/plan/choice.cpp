@@ -365,7 +365,7 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
 }  // namespace
 
 Index least_dotted_depth(Index rows, const KernelSet& set) {
-  // The sets of 512 bits have a kernel for short ones.
+  // The sets of 512 bits have a kernel for short ones of any number of rows.
   if (set.has_512_bits() && set.accumulator == Type::f32) {
     return rows > max_tile_rows
                ? 96

@@ -40,7 +40,7 @@ constexpr double square_column_cost = 2.5;
 constexpr double short_column_cost = 2;
 /// Per byte.
 constexpr double code_transpose_cost = 0.35;
-/// What is left of that in 512 bits, for the touching rows of a shallow kernel.
+/// What is left of that in 512 bits, for the short rows of a shallow kernel.
 constexpr double short_rows_share = 0.45;
 
 // Cycles per vector.

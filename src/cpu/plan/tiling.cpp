@@ -8,7 +8,6 @@
 #include "cpu/finish/epilogue.hpp"
 #include "cpu/plan/sizing.hpp"
 #include "cpu/stage/decode.hpp"
-#include "cpu/stage/dequantize.hpp"
 #include "format/summation.hpp"
 
 namespace tilemul::cpu {
@@ -43,12 +42,7 @@ FreeCuts free_cuts(const Problem& problem, const Blocking& blocking) {
   if (access.runs_along_k && !access.streams_a && problem.n > problem.m &&
       blocking.a == Supply::in_place)
     return {.columns = problem.n / fewest_columns};
-  const bool is_one_block = problem.k <= blocking.depth && problem.n <= blocking.columns &&
-                            !blocking.prefetch_a && !blocking.prefetch_b;
-  // A worker keeps a staged block of floats that is all of B.
-  const bool has_b = blocking.b == Supply::in_place ||
-                     (!blocking.kernel->takes_words() && !needs_dequantizing(problem.b_scaling()));
-  if (is_one_block && has_b && blocking.a != Supply::shared && problem.c.rows_contiguous())
+  if (blocking.keeps_all_of_b(problem) && problem.c.rows_contiguous())
     return {.rows = problem.m / fewest_stolen_rows};
   return {};
 }
@@ -124,7 +118,8 @@ class Search {
 
   [[nodiscard]] Tiling result() {
     if (workers_ > 1 && best_.split.sharers == 0) {
-      if (free_.rows > 0) cut_for_stealing(best_.grid.rows, free_.rows);
+      if (free_.rows > 0 && best_.grid.columns.parts == 1)
+        cut_for_stealing(best_.grid.rows, free_.rows);
       if (free_.columns > 0) cut_for_stealing(best_.grid.columns, free_.columns);
     }
     // A wave of tiles is then about square.

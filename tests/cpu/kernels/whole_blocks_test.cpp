@@ -21,6 +21,13 @@ class WholeBlocks : public OnEachIsa {
     EXPECT_EQ(c.difference_from(expected), "") << given.name << "; " << plan;
     return plan;
   }
+
+  static cpu::Plan plan_of(const cpu::Tuning& tuning, const Case& given, const Tensor& c,
+                           const Options& options) {
+    return Product(given.a.view(), given.b.view(), c.view(), options,
+                   request_on(isa(), tuning, options), false)
+        .plan();
+  }
 };
 
 const cpu::Tuning& zen5_row() {
@@ -161,16 +168,14 @@ TEST_P(WholeBlocks, StreamingTheOutputChangesNoBit) {
                     .misalignment = turn % 3 == 0 ? 16 : 0});
     const Options options{.threads = one_of(random, {1, 3})};
     expect_reference(tuning, given, c, options);
-    const Product product(given.a.view(), given.b.view(), c.view(), options,
-                          request_on(isa(), tuning, options), false);
-    streamed += int{product.plan().walk.streams_out};
+    streamed += int{plan_of(tuning, given, c, options).walk.streams_out};
   }
   if (isa().f32.has_512_bits()) {
     EXPECT_GE(streamed, 6);
   }
 }
 
-TEST_P(WholeBlocks, ARaggedOutputBeyondL3EqualsTheReferenceWithAFewLinesOfK) {
+TEST_P(WholeBlocks, ARaggedOutputBeyondL3KeepsItsBitsWithAFewLinesOfK) {
   Random random(17);
   cpu::Tuning tuning = zen5_row();
   tuning.caches = {16 * kibibyte, 32 * kibibyte, 16 * kibibyte};
@@ -179,30 +184,42 @@ TEST_P(WholeBlocks, ARaggedOutputBeyondL3EqualsTheReferenceWithAFewLinesOfK) {
     const auto types = one_of<Types>(random, {{Type::bf16, Type::bf16}, {Type::u8, Type::i8}});
     const Index k = between(random, 66, 200) / size_of(types.first);
     const Case given(random, types, between(random, 130, 300), 17 + turn, k, turn % 4);
-    const Options options{.threads = one_of(random, {1, 3})};
+    const Options options{.determinism = Determinism::invariant, .threads = one_of(random, {1, 3})};
     expect_reference(tuning, given, given.c, options);
-    const Product product(given.a.view(), given.b.view(), given.c.view(), options,
-                          request_on(isa(), tuning, options), false);
-    shallow += int{product.plan().blocking.whole != nullptr};
+    shallow += int{plan_of(tuning, given, given.c, options).blocking.whole != nullptr};
+
+    // These sums round, and with the usual caches they take register tiles.
+    const Tensor usual(given.c.view().type(), given.c.view().shape());
+    multiply_on(isa(), zen5_row(), given.a.randomize(random), given.b.randomize(random), usual,
+                options);
+    const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);
+    EXPECT_EQ(given.c.difference_from(usual), "") << given.name << "; " << plan;
   }
-  if (isa().name == "avx512_bf16") {
-    EXPECT_GE(shallow, 30);
+  if (isa().name.ends_with("avx512_bf16") || isa().name.ends_with("avx512_vnni")) {
+    EXPECT_GE(shallow, 15);
   }
 }
 
 TEST_P(WholeBlocks, TilesThatAreCutToBeStolenKeepTheOrder) {
   Random random(18);
+  cpu::Tuning tuning = zen5_row();
+  tuning.caches.l2 = 256 * kibibyte;
+  std::array<int, 2> cut{};
   for (unsigned turn = 0; turn < 16; ++turn) {
     const bool is_tall = turn % 2 == 0;
     const Case given(random, {Type::f32, one_of(random, {Type::f32, Type::f16})},
-                     is_tall ? between(random, 1500, 2500) : between(random, 1, 6),
-                     is_tall ? between(random, 16, 150) : between(random, 1500, 2500),
-                     is_tall ? between(random, 10, 60) : between(random, 200, 600),
+                     is_tall ? between(random, 1500, 2500) : between(random, 1, 4),
+                     is_tall ? between(random, 64, 150) : between(random, 1500, 2500),
+                     is_tall ? between(random, 20, 60) : between(random, 200, 600),
                      is_tall ? turn / 2 % 4 : 2);
     given.a.randomize(random);
     given.b.randomize(random);
-    expect_reference(zen5_row(), given, given.c, {.threads = one_of(random, {2, 3})});
+    const Options options{.threads = 2};
+    expect_reference(tuning, given, given.c, options);
+    const TileGrid grid = plan_of(tuning, given, given.c, options).tiling.grid;
+    cut[turn % 2] += int{(is_tall ? grid.rows : grid.columns).parts > 8};
   }
+  EXPECT_THAT(cut, testing::Each(testing::Gt(0)));
 }
 
 TEST_P(WholeBlocks, ScalarDotProductsKeepTheOrder) {

@@ -296,6 +296,21 @@ TEST(Planner, LeavesTilesOfFloatsToStealWhereNothingIsStagedTwice) {
   EXPECT_LE(grid(2048, 2048, 1024).rows.parts, 4);
 }
 
+TEST(Planner, TakesShortDotProductsIn256BitsForOneOrTwoRows) {
+  const cpu::Isa* const isa = find_isa("avx2");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX2";
+  const auto is_short = [&](Index m, Index k) {
+    const Given given{.b_is_along_k = true, .determinism = Determinism::repeatable};
+    const cpu::Blocking blocking = plan_on(zen3, *isa, m, 20, k, given).blocking;
+    EXPECT_EQ(blocking.kernel->access, cpu::Access::dot);
+    return blocking.whole != nullptr;
+  };
+  EXPECT_TRUE(is_short(1, 20));
+  EXPECT_TRUE(is_short(2, 2048));
+  EXPECT_FALSE(is_short(2, 2049));
+  EXPECT_FALSE(is_short(3, 200));
+}
+
 TEST(Planner, CutsATallAToFitL3OnZen5IfItsTilesStayTall) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
