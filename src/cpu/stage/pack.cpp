@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "base/few_bytes.hpp"
 #include "cpu/kernels/codecs/zip.hpp"
@@ -104,13 +105,40 @@ class ShortRuns {
   Bytes own_;
 };
 
+/// Whole panels of columns that divide a word, and so only need zeros between them.
+void widen_columns(const std::byte* source, Index bytes, Index columns, Rows panels) {
+  for (Index column = 0; column < columns; column += panel_width) {
+    std::byte* target = panels.at(column / panel_width, 0).data;
+    const auto put = [&](auto words) { store(std::exchange(target, target + run_bytes), words); };
+    const auto put_halves = [&](Halves halves) {
+      put(zip<0>(halves, Halves{}));
+      put(zip<1>(halves, Halves{}));
+    };
+    for (Index run = 0; run < bytes; ++run, source += run_bytes) {
+      const Bytes codes = load(source, run_bytes);
+      if (bytes == 1) {
+        put_halves(Halves(zip<0>(codes, Bytes{})));
+        put_halves(Halves(zip<1>(codes, Bytes{})));
+      } else {
+        bytes == 2 ? put_halves(Halves(codes)) : put(codes);
+      }
+    }
+  }
+}
+
 /// Columns of under 16 bytes that follow each other.
 void pack_short_columns(const std::byte* first, Index bytes, Index columns, Rows panels) {
   const ShortRuns runs(first, columns, bytes);
-  const Index safe = round_down(std::max<Index>(runs.overreadable(), 0), panel_width);
-  transpose_columns<8>(bytes, safe, panels, [=](Index column, Index /*k*/, Index /*count*/) {
-    return runs.overread(column);
-  });
+  const bool divide_words = bytes == 1 || bytes == 2 || bytes == word_bytes;
+  const Index safe =
+      round_down(divide_words ? columns : std::max<Index>(runs.overreadable(), 0), panel_width);
+  if (divide_words) {
+    widen_columns(first, bytes, safe, panels);
+  } else {
+    transpose_columns<8>(bytes, safe, panels, [=](Index column, Index /*k*/, Index /*count*/) {
+      return runs.overread(column);
+    });
+  }
   transpose_columns<8>(bytes, columns - safe, panels.at(safe / panel_width, 0),
                        [=](Index column, Index /*k*/, Index /*count*/) {
                          return load(first + ((safe + column) * bytes), bytes);
