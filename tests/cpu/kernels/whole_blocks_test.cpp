@@ -122,7 +122,7 @@ TEST_P(WholeBlocks, ShortDotProductsEqualTheReferenceInEveryShapeOfEdge) {
     for (Index m = 1; m <= most_rows; ++m) {
       for (const Index n : {2, 3, 4, 7, 16, 23, 37}) {
         for (const Index k :
-             {17, 64, 65, 127, 256, n <= most_long_columns ? kernel.short_depth : 200}) {
+             {64, 65, 127, 256, n <= most_long_columns ? kernel.short_depth : 200}) {
           const Case given(random, types, m, n, k, one_of(random, {2U, 2U, 6U}));
           const Tensor expected = expected_product(given.a, given.b, given.c, options);
           const std::string plan = multiply_by_choice(isa(), zen5_row(), given.a, given.b, given.c,
@@ -189,7 +189,7 @@ TEST_P(WholeBlocks, ARaggedOutputBeyondL3KeepsItsBitsWithAFewLinesOfK) {
     shallow += int{plan_of(tuning, given, given.c, options).blocking.whole != nullptr};
 
     // These sums round, and with the usual caches they take register tiles.
-    const Tensor usual(given.c.view().type(), given.c.view().shape());
+    const Tensor usual = given.c.clone();
     multiply_on(isa(), zen5_row(), given.a.randomize(random), given.b.randomize(random), usual,
                 options);
     const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);

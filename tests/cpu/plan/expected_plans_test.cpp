@@ -289,7 +289,8 @@ TEST(Planner, LeavesTilesOfFloatsToStealWhereNothingIsStagedTwice) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
   const auto grid = [&](Index m, Index n, Index k) {
-    return plan_on(zen5, *isa, m, n, k, {.b_is_along_k = true}).tiling.grid;
+    const Given given{.b_is_along_k = true, .determinism = Determinism::repeatable};
+    return plan_on(zen5, *isa, m, n, k, given).tiling.grid;
   };
   EXPECT_GE(grid(2048, 2048, 16).rows.parts, 32);
   EXPECT_GE(grid(4, 4096, 4096).columns.parts, 32);
