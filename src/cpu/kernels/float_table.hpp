@@ -105,9 +105,10 @@ struct FloatKernels : KernelList {
     if constexpr (!leaves_rare_to_half || From == native_encoding<Simd>)
       add_one<Access::dot, From, Shapes.dotting>();
     if constexpr (Simd::lanes >= 8 && For == Duty::general && Shapes.dotting[0] > 0 &&
-                  From == native_encoding<Simd>)
-      ShortDots<Simd, FloatRuns<Simd, From>, (MasksBytes<Simd> ? 4 : 2)>::add_to(
-          kernels[count - 1]);
+                  From == native_encoding<Simd>) {
+      constexpr int rows = MasksBytes<Simd> ? 4 : 2;
+      ShortDots<Simd, FloatRuns<Simd, From>, rows>::add_to(kernels[count - 1]);
+    }
   }
 
   /// tf32, and the first kernel again behind a widener for each narrow type.

@@ -4,6 +4,7 @@
 
 #include "api/brgemm.hpp"
 #include "api/grouped_matmul.hpp"
+#include "api/product.hpp"
 #include "base/text.hpp"
 #include "models/tiles.hpp"
 #include "reference/reference.hpp"
@@ -113,6 +114,30 @@ TEST_P(Bf16Dots, RepeatableGroupsMayMixKernels) {
   run_grouped(a, {weights, true}, std::array<std::int64_t, 3>{1, 3, 200}, c, options,
               request_on(isa(), cpu::machine().tuning, options), nullptr);
   EXPECT_EQ(c.difference_from(expected_product(a, b, c)), "");
+}
+
+TEST_P(Bf16Dots, ARaggedOutputBeyondL3HasTheBitsOfOneInTheCache) {
+  Random random(21);
+  cpu::Tuning small = cpu::machine().tuning;
+  small.caches = {16 * kibibyte, 32 * kibibyte, 16 * kibibyte};
+  int shallow = 0;
+  for (Index k = 33; k <= 97; k += 2) {
+    const Index m = between(random, 130, 200);
+    const Index n = (2 * k) - 33;
+    const Tensor a = Tensor(Type::bf16, {m, k}).randomize(random);
+    const Tensor b = Tensor(Type::bf16, {k, n}).randomize(random);
+    const Tensor usual(Type::f32, {m, n});
+    const Tensor c = usual.clone();
+    multiply(a, b, usual, invariant);
+    const std::string plan = multiply_on(isa(), small, a, b, c, invariant);
+    EXPECT_EQ(c.difference_from(usual), "") << m << "x" << n << "x" << k << "; " << plan;
+    const Product product(a.view(), b.view(), c.view(), invariant,
+                          request_on(isa(), small, invariant), false);
+    shallow += int{product.plan().blocking.whole != nullptr};
+  }
+  if (isa().name.ends_with("avx512_bf16")) {
+    EXPECT_GE(shallow, 15);
+  }
 }
 
 TEST_P(Bf16Dots, PortableAvoidsThem) {

@@ -195,7 +195,7 @@ TEST_P(WholeBlocks, ARaggedOutputBeyondL3KeepsItsBitsWithAFewLinesOfK) {
     const std::string plan = multiply_on(isa(), tuning, given.a, given.b, given.c, options);
     EXPECT_EQ(given.c.difference_from(usual), "") << given.name << "; " << plan;
   }
-  if (isa().name.ends_with("avx512_bf16") || isa().name.ends_with("avx512_vnni")) {
+  if (isa().name.ends_with("avx512_vnni")) {
     EXPECT_GE(shallow, 15);
   }
 }
