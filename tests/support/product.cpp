@@ -16,6 +16,11 @@ std::string multiply_on(const cpu::Isa& isa, const cpu::Tuning& tuning, const Co
   return multiply_by_choice(isa, tuning, a, b, c, options, [](auto) { return std::nullopt; });
 }
 
+cpu::Plan plan_on(const cpu::Isa& isa, const cpu::Tuning& tuning, const ConstView& a,
+                  const ConstView& b, const View& c, const Options& options) {
+  return Product(a, b, c, options, request_on(isa, tuning, options), false).plan();
+}
+
 std::string multiply_by_choice(
     const cpu::Isa& isa, const cpu::Tuning& tuning, const ConstView& a, const ConstView& b,
     const View& c, const Options& options,

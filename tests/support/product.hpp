@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "cpu/plan/request.hpp"
+#include "cpu/plan/plan.hpp"
 #include "support/isas.hpp"
 #include "support/tensor.hpp"
 #include "tilemul/tilemul.hpp"
@@ -43,6 +43,10 @@ std::string multiply_by_choice(
     const cpu::Isa& isa, const cpu::Tuning& tuning, const ConstView& a, const ConstView& b,
     const View& c, const Options& options,
     const std::function<std::optional<cpu::Choice>(std::span<const cpu::Choice>)>& pick);
+
+/// The plan that `multiply_on` follows.
+cpu::Plan plan_on(const cpu::Isa& isa, const cpu::Tuning& tuning, const ConstView& a,
+                  const ConstView& b, const View& c, const Options& options);
 
 /// A suite that runs once for each instruction set that `TILEMUL_ON_EACH_ISA` names.
 class OnEachIsa : public testing::TestWithParam<const cpu::Isa*> {

@@ -104,7 +104,9 @@ struct Kernel {
   /// Takes a whole block with no terms and no steps: a few words, short or scalar dot products, or
   /// a span of quads; or null.
   MicroKernel shallow = nullptr;
-  /// If that takes dot products: the rows that it has at once, and the most k.
+  /// The same for a few words, one row at a time; or null.
+  MicroKernel row_by_row = nullptr;
+  /// If `shallow` takes dot products: the rows that it has at once, and the most k.
   std::uint8_t short_rows = 0;
   std::int16_t short_depth = 0;
   /// This kernel again, or its tiles of one vector, for one chunk and none of the inputs; or null.

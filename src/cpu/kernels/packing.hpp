@@ -47,6 +47,11 @@ struct AFormatTraits {
   std::optional<Type> type;
   /// The k at each place of a step, which meets the same k as B's words are taken apart.
   std::array<std::uint8_t, step_depth> order{0, 1, 2, 3, 4, 5, 6, 7};
+
+  /// Whether the first half of a step holds its first k.
+  [[nodiscard]] constexpr bool keeps_halves_apart() const {
+    return (order[0] | order[1] | order[2] | order[3]) < step_depth / 2;
+  }
 };
 
 /// Indexed by `AFormat`.
@@ -94,6 +99,8 @@ struct Segments {
   /// Whether an exact sum has only one; or each is a whole `regular_depth` group of a widened B,
   /// with no other column terms.
   bool are_regular = false;
+  /// Whether an exact sum's only one has nothing but padding in the second half of its last step.
+  bool ends_halfway = false;
   /// From the start of a row of packed A to its `RowTerms`, one for each segment; or zero.
   Index row_terms = 0;
   /// Of each; its second half is left out unless terms vary by column.

@@ -2,6 +2,7 @@
 // products, so this one has a single shape, takes a whole block, and ignores the block's inputs.
 #pragma once
 
+#include "cpu/kernels/kernel.hpp"
 #include "cpu/kernels/readers/reader.hpp"
 
 namespace tilemul::cpu {
@@ -9,6 +10,12 @@ namespace tilemul::cpu {
 template <class Simd, class Step, int Height = 6>
 class ShallowKernel {
  public:
+  static constexpr void add_to(Kernel& kernel) {
+    kernel.shallow = &run;
+    kernel.shallow_streams = StreamsLines<Simd>;
+    if constexpr (spans_panels) kernel.row_by_row = &ShallowKernel<Simd, Step, 1>::run;
+  }
+
   /// A `MicroKernel`, for a patch of one tile of any size.
   [[gnu::flatten]] static void run(const Patch& patch, const Walk& walk, const std::byte* a,
                                    const std::byte* b, std::byte* out,
@@ -44,10 +51,15 @@ class ShallowKernel {
 
   void multiply(const std::byte* b, std::byte* out, Index columns) const {
     const Index step = (spans_panels ? 2 : 1) * panel_stride_;
+    if constexpr (Height == 1) {
+      for (; columns >= 4 * Simd::lanes;
+           columns -= 4 * Simd::lanes, b += 2 * step, out += 4 * sizeof(Vector))
+        tile<4, false>(b, out, 0);
+    }
     for (; columns >= 2 * Simd::lanes;
          columns -= 2 * Simd::lanes, b += step, out += 2 * sizeof(Vector)) {
       // A last vector on its own would wait for its instructions.
-      if constexpr (spans_panels) {
+      if constexpr (spans_panels && Height > 1) {
         if (columns > 2 * Simd::lanes && columns <= 3 * Simd::lanes && !streams_)
           return tile<3, true>(b, out, columns - (2 * Simd::lanes));
       }
@@ -80,7 +92,7 @@ class ShallowKernel {
     take([&](int r) {
       return Bits(Simd::broadcast(rows_[r] + at)) >> (8 * static_cast<int>(back_));
     });
-    if constexpr (StreamsLines<Simd> && Vectors == 2 && !Masked) {
+    if constexpr (StreamsLines<Simd> && Height > 1 && Vectors == 2 && !Masked) {
       if (streams_ && live_ >= Height) [[unlikely]] {
         stream_rows<Simd>(sums, {out, out_stride_});
         return;

@@ -97,13 +97,12 @@ class WordKernels : public KernelList {
     });
     if constexpr (Shapes.dots.exact[0] > 0) add_bytes();
     if constexpr (Shapes.bf16[0] > 0) {
-      const Kernel kernel{.isa = Simd::name,
-                          .access = Access::words,
-                          .a = AFormat::bf16,
-                          .b = Encoding::bf16,
-                          .shallow = &ShallowKernel<Simd, Bf16Step<Simd>>::run,
-                          .shallow_streams = StreamsLines<Simd>,
-                          .multiply_cost = Bf16Step<Simd>::cost};
+      Kernel kernel{.isa = Simd::name,
+                    .access = Access::words,
+                    .a = AFormat::bf16,
+                    .b = Encoding::bf16,
+                    .multiply_cost = Bf16Step<Simd>::cost};
+      ShallowKernel<Simd, Bf16Step<Simd>>::add_to(kernel);
       add(with_micro_kernels<Simd, Bf16Reading, Shapes.bf16>(kernel));
     }
     if constexpr (Shapes.bf16_rows[0] > 0) {
@@ -171,9 +170,8 @@ class WordKernels : public KernelList {
            .b = encoding_of(Of),
            .heights = {Shapes.split_rows, Shapes.split_rows},
            .vectors = 2,
-           .shallow = &ShallowKernel<Simd, Step, Shapes.split_rows>::run,
-           .shallow_streams = StreamsLines<Simd>,
            .multiply_cost = Step::cost});
+      ShallowKernel<Simd, Step, Shapes.split_rows>::add_to(kernels[count - 1]);
     }
   }
 
@@ -221,10 +219,8 @@ class WordKernels : public KernelList {
       if (!std::is_same_v<Parts, Read> || Step::row_unit > 1) kernel.widened_bits = Read::bits;
       kernel.decode_cost = Read::is_stored ? 0 : 0.24;
       kernel.reads_tail = tails;
-      if constexpr (tails && std::is_same_v<Parts, Read> && Simd::lanes >= panel_width / 2) {
-        kernel.shallow = &ShallowKernel<Simd, Step>::run;
-        kernel.shallow_streams = StreamsLines<Simd>;
-      }
+      if constexpr (tails && std::is_same_v<Parts, Read> && Simd::lanes >= panel_width / 2)
+        ShallowKernel<Simd, Step>::add_to(kernel);
       add(with_micro_kernels<Simd, Reading, Own>(kernel));
     }
   }

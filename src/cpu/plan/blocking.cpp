@@ -46,6 +46,7 @@ class Blocker : Sizing {
     choose_shallow();
     if (made_.kernel == kernel_.plain) keep_b_in_registers();
     made_.streams_out = can_stream() && gains_from_streaming();
+    if (suits_row_by_row()) made_.whole = kernel_.row_by_row;
     // Each call waits until the lines that it streamed have left.
     if (made_.streams_out && made_.a == Supply::in_place && p_.k <= shallow_depth)
       made_.rows = std::max(made_.rows, 2 * strip_unit);
@@ -71,7 +72,16 @@ class Blocker : Sizing {
   [[nodiscard]] bool writes_far_in_pieces() const {
     return set_.has_512_bits() && stores_directly(p_, kernel_) &&
            (p_.c.row_stride % cache_line != 0 || p_.n <= 2 * set_.lanes) &&
-           real(p_.batch) * real(p_.m) * real(p_.n * element_) > real(tuning_.far_bytes());
+           real(p_.batch) * output_bytes(p_) > real(tuning_.far_bytes());
+  }
+
+  /// With a word or two of K, C takes the time, and from beyond L2 it comes fastest as one stream.
+  /// Each row then reads all of the block of B, whose whole steps must fit L1.
+  [[nodiscard]] bool suits_row_by_row() const {
+    return made_.whole != nullptr && kernel_.row_by_row != nullptr && !made_.streams_out &&
+           p_.k * a_bytes_ <= 2 * word_bytes && p_.n >= 256 &&
+           block_width() * b_bits() <= caches_.l1 && stores_directly(p_, kernel_) &&
+           output_bytes(p_) > real(2 * caches_.l2);
   }
 
   [[nodiscard]] bool can_stream() const {
@@ -83,7 +93,7 @@ class Blocker : Sizing {
 
   /// A small product of a large batch would not repay the wait at the end of each call.
   [[nodiscard]] bool gains_from_streaming() const {
-    const double bytes = real(p_.m) * real(p_.n * element_);
+    const double bytes = output_bytes(p_);
     return tuning_.streams_large_outputs && bytes >= real(caches_.l2) &&
            2 * real(p_.batch) * bytes > 3 * real(caches_.l3);
   }
@@ -99,11 +109,8 @@ class Blocker : Sizing {
     if (p_.n <= set_.lanes && p_.k >= 8 && p_.m > 4 && tuning_.broadcasts < 1.5) return;
     if (strips > 1) {
       // Strips write short runs of C, which only the caches take well.
-      const double output = real(p_.m) * real(p_.n * element_);
-      if (widths.size() < 3 || p_.m < std::min<Index>(p_.k, 6) ||
-          output > real(tuning_.far_bytes()))
-        return;
-      if (output > real(caches_.l2)) made_.rows = std::min(made_.rows, strip_unit);
+      if (widths.size() < 3 || p_.m < std::min<Index>(p_.k, 6) || c_is_far(p_, tuning_)) return;
+      if (output_bytes(p_) > real(caches_.l2)) made_.rows = std::min(made_.rows, strip_unit);
     }
     made_.resident = widths;
     // So few columns of A are as many streams as L1 has ways.
@@ -133,6 +140,8 @@ class Blocker : Sizing {
     if (!is_near && k * n * element_ > budget) return false;
     const bool in_panels = !is_near && is_in_panels(p_.b) && &kernel_ == kernel_in_place(p_, set_);
     made_.vectors = vectors_for(kernel_, set_, m, in_panels);
+    if (is_bound_by_short_stores() && !in_panels && n > set_.main_columns())
+      made_.vectors = std::max<Index>(made_.vectors, 3);
     const Index height = kernel_.height(made_.vectors);
     if (height == 0) return false;
     const bool is_direct = stores_directly(p_, kernel_);
@@ -201,11 +210,14 @@ class Blocker : Sizing {
   }
 
   /// With so few k, C takes the time, and a main tile of 256 bits writes only one line of each row.
+  [[nodiscard]] bool is_bound_by_short_stores() const {
+    return is_main_ && 2 * set_.lanes * element_ == cache_line &&
+           kernel_.height(2 * kernel_.vectors) > 0 && p_.k > 0 && p_.k <= 6;
+  }
+
   [[nodiscard]] bool gains_from_wider_stores() const {
-    return made_.kernel == kernel_.plain && 2 * set_.lanes * element_ == cache_line &&
-           kernel_.height(2 * kernel_.vectors) > 0 && p_.k > 0 && p_.k <= 6 && p_.n >= 256 &&
-           is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
-           real(p_.m) * real(p_.n * element_) <= real(tuning_.far_bytes());
+    return made_.kernel == kernel_.plain && is_bound_by_short_stores() && p_.n >= 256 &&
+           is_readable(p_, Role::b) && p_.b.rows_contiguous() && !c_is_far(p_, tuning_);
   }
 
   /// Copying B is a good part of the work, so each block is small, and has arrived by its turn.
@@ -318,8 +330,7 @@ class Blocker : Sizing {
   /// Where the output dominates, it is best written in long runs.
   [[nodiscard]] Index most_columns(Index depth) const {
     if (kernel_.a == AFormat::floats || depth <= step_depth) return 4096;
-    const bool is_far = real(p_.m) * real(p_.n * element_) > real(tuning_.far_bytes());
-    if (is_far) return p_.k <= chunk_depth && set_.has_512_bits() ? 4096 : 1024;
+    if (c_is_far(p_, tuning_)) return p_.k <= chunk_depth && set_.has_512_bits() ? 4096 : 1024;
     // The shallow kernel fetches no B ahead, so that stays in L1.
     return can_be_shallow(p_, kernel_)
                ? std::min<Index>(fitting(8 * caches_.l1 / 3, depth * b_bits(), 64), 1024)

@@ -110,6 +110,15 @@ inline bool b_is_far(const Problem& problem, const Tuning& tuning) {
          real(tuning.far_bytes());
 }
 
+/// Of the sums of one product.
+inline double output_bytes(const Problem& problem) {
+  return real(problem.m) * real(problem.n * size_of(problem.accumulator));
+}
+
+inline bool c_is_far(const Problem& problem, const Tuning& tuning) {
+  return output_bytes(problem) > real(tuning.far_bytes());
+}
+
 /// Whether B's rows come from beyond L2, and are best fetched by the tiles of the block before.
 bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning);
 

@@ -208,7 +208,7 @@ class Chooser {
       const double setup = kernel.unit == nullptr ? tile_setup / real(p_.k) : 0;
       const double packing = kernel.always_has_terms ? row_packing / real(p_.k) / real(p_.n) : 0;
       const double multiply =
-          can_be_shallow(p_, kernel) ? kernel.multiply_cost : costs.multiply + setup + packing;
+          can_be_shallow(p_, kernel) ? shallow_cost(p_, kernel) : costs.multiply + setup + packing;
       if (const double cost = (real(p_.m) * multiply) + costs.b; cost < least) {
         least = cost;
         cheapest = &kernel;

@@ -207,6 +207,11 @@ double a_staging_cycles(const MatrixLayout& a, const KernelSet& set, const Kerne
          (a.rows_contiguous() ? 0 : real(size_of(a.type)) * code_transpose_cost);
 }
 
+double shallow_cost(const Problem& problem, const Kernel& kernel) {
+  const Index bytes = problem.k * traits_of(kernel.a).bytes;
+  return kernel.multiply_cost * real(round_up(bytes, word_bytes)) / real(bytes);
+}
+
 KernelCosts::KernelCosts(const Problem& problem, const Kernel& kernel)
     : multiply(kernel.multiply_cost),
       b((real(ceil_div(problem.m, kernel.height())) * kernel.decode_cost) +
@@ -217,7 +222,10 @@ KernelCosts::KernelCosts(const Problem& problem, const Kernel& kernel)
   Index depth = std::min(problem.k, cuts.at_chunks ? chunk_depth : span_depth);
   for (const Index group : {cuts.a, cuts.b}) depth = group == 0 ? depth : std::min(depth, group);
   // A segment takes whole steps, and then a few instructions; a matrix unit's go through L1.
-  multiply = ((multiply * real(round_up(depth, kernel.step))) + (kernel.unit != nullptr ? 16 : 4)) /
+  const bool halves = kernel.always_has_terms && !kernel.is_scaled && depth == problem.k &&
+                      traits_of(kernel.a).keeps_halves_apart();
+  multiply = ((multiply * real(round_up(depth, kernel.step / (halves ? 2 : 1)))) +
+              (kernel.unit != nullptr ? 16 : 4)) /
              real(depth);
 }
 
@@ -245,9 +253,7 @@ Rates::Rates(const Problem& problem, const KernelSet& set, const Tuning& row,
   if (kernel.takes_words()) {
     const KernelCosts costs(problem, kernel);
     b += multiply * costs.b;
-    const double whole_words = real(round_up(problem.k * set.a_bytes(kernel), word_bytes)) /
-                               real(problem.k * set.a_bytes(kernel));
-    multiply *= blocking.whole != nullptr ? kernel.multiply_cost * whole_words : costs.multiply;
+    multiply *= blocking.whole != nullptr ? shallow_cost(problem, kernel) : costs.multiply;
     add_costs_of_words(*this, problem, set);
   } else if (blocking.b == Supply::staged) {
     add_costs_of_staging_b(*this, problem, set);

@@ -11,6 +11,9 @@ inline double multiply_cycles(const KernelSet& set, const Tuning& tuning) {
   return set.fma_slowness * real(set.element()) / bytes;
 }
 
+/// Of a multiply-add in a `shallow` kernel of words, which takes whole words.
+double shallow_cost(const Problem& problem, const Kernel& kernel);
+
 /// What a kernel takes over a problem, in multiply-adds of floats.
 struct KernelCosts {
   /// For each multiply-add, and for each element of B that all the rows pass over.

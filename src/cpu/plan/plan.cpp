@@ -39,6 +39,10 @@ bool shares_a(const Problem& problem, const KernelSet& set, const Tuning& tuning
            tiling.grid.columns.largest() < 128 ||
            problem.m * problem.k * set.element() > tuning.caches.l2 / 2;
   }
+  // So it does with a few short rows of codes.
+  if (split.workers > 1 && tiling.grid.columns.parts <= split.workers && problem.k <= chunk_depth &&
+      problem.m * problem.k <= tuning.caches.l1 / 2)
+    return false;
   // A block's segments and terms are made for all of its depth, so a worker that takes only a part
   // of a block cannot use those of a shared A.
   return blocking.depth <= chunk_depth ||
@@ -183,7 +187,7 @@ void pace_runs(Walk& walk, const Problem& problem, const KernelSet& set, const T
 /// How far ahead the output is fetched, where so few FMAs do not hide the wait for its lines.
 Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tuning,
                   const Blocking& blocking) {
-  const double bytes = real(problem.m) * real(problem.n * set.element());
+  const double bytes = output_bytes(problem);
   if (!blocking.resident.empty()) {
     // One strip over rows that lie along K has a faster loop, which fetches nothing.
     const bool is_dense = problem.n <= set.lanes && problem.k > 2 && problem.a.rows_contiguous();
@@ -191,15 +195,14 @@ Index output_lead(const Problem& problem, const KernelSet& set, const Tuning& tu
   }
   if (problem.n < 4 * set.main_columns() || bytes <= real(tuning.caches.l1)) return 0;
   if (problem.k < 16) return 4 * cache_line;
-  return problem.k <= 48 && bytes > real(tuning.far_bytes()) ? 6 * cache_line : 0;
+  return problem.k <= 48 && c_is_far(problem, tuning) ? 6 * cache_line : 0;
 }
 
 /// Whether a tile lasts long enough for its rows of sums to arrive, or they have far to come.
-bool gains_from_fetching_sums(const Problem& problem, const KernelSet& set, const Tuning& tuning,
+bool gains_from_fetching_sums(const Problem& problem, const Tuning& tuning,
                               const Blocking& blocking) {
   const Index depth = std::min(problem.k, blocking.depth);
-  const double bytes = real(problem.m) * real(problem.n * set.element());
-  if (3 * bytes > 2 * real(tuning.far_bytes())) return depth >= chunk_depth / 8;
+  if (3 * output_bytes(problem) > 2 * real(tuning.far_bytes())) return depth >= chunk_depth / 8;
   return (blocking.prefetch_a || blocking.prefetch_b || blocking.fetches_later_rows) &&
          depth >= chunk_depth / 2;
 }
@@ -379,8 +382,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;
-  walk.fetches_sums =
-      walk.a_ahead == 0 && gains_from_fetching_sums(problem, *set, tuning, blocking);
+  walk.fetches_sums = walk.a_ahead == 0 && gains_from_fetching_sums(problem, tuning, blocking);
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
   blocking.cover(cover, set->lanes, rows, columns, b_columns);
   is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&

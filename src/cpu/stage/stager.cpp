@@ -62,6 +62,8 @@ void Stager::cut(Range depth) {
                              ? kernel_.widens() && b == regular_depth && (a | depth.end) % b == 0 &&
                                    segments.term_bytes < Index{sizeof(RowTerms)}
                              : count == 1;
+  segments.ends_halfway = count == 1 && traits_of(kernel_.a).keeps_halves_apart() &&
+                          (depth.end - 1) % step_depth < step_depth / 2;
 }
 
 void Stager::pack_a(const Pointers& item, Range rows, Rows target) const {

@@ -131,9 +131,7 @@ TEST_P(Bf16Dots, ARaggedOutputBeyondL3HasTheBitsOfOneInTheCache) {
     multiply(a, b, usual, invariant);
     const std::string plan = multiply_on(isa(), small, a, b, c, invariant);
     EXPECT_EQ(c.difference_from(usual), "") << m << "x" << n << "x" << k << "; " << plan;
-    const Product product(a.view(), b.view(), c.view(), invariant,
-                          request_on(isa(), small, invariant), false);
-    shallow += int{product.plan().blocking.whole != nullptr};
+    shallow += int{plan_on(isa(), small, a, b, c, invariant).blocking.whole != nullptr};
   }
   if (isa().name.ends_with("avx512_bf16")) {
     EXPECT_GE(shallow, 15);

@@ -24,9 +24,7 @@ class WholeBlocks : public OnEachIsa {
 
   static cpu::Plan plan_of(const cpu::Tuning& tuning, const Case& given, const Tensor& c,
                            const Options& options) {
-    return Product(given.a.view(), given.b.view(), c.view(), options,
-                   request_on(isa(), tuning, options), false)
-        .plan();
+    return plan_on(isa(), tuning, given.a, given.b, c, options);
   }
 };
 
@@ -197,6 +195,26 @@ TEST_P(WholeBlocks, ARaggedOutputBeyondL3KeepsItsBitsWithAFewLinesOfK) {
   }
   if (isa().name.ends_with("avx512_vnni")) {
     EXPECT_GE(shallow, 15);
+  }
+}
+
+TEST_P(WholeBlocks, AWideOutputOfAWordOrTwoKeepsItsBitsRowByRow) {
+  Random random(18);
+  cpu::Tuning tuning = zen5_row();
+  tuning.caches.l2 = 16 * kibibyte;
+  int by_rows = 0;
+  for (unsigned turn = 0; turn < 64; ++turn) {
+    const auto types = one_of<Types>(
+        random, {{Type::bf16, Type::bf16}, {Type::u8, Type::i8}, {Type::i8, Type::u8}});
+    const Index k = between(random, 1, 8 / size_of(types.first));
+    const Case given(random, types, between(random, 40, 90), 256 + turn, k, turn % 4);
+    const Options options{.determinism = Determinism::invariant, .threads = one_of(random, {1, 3})};
+    expect_reference(tuning, given, given.c, options);
+    const cpu::Blocking blocking = plan_of(tuning, given, given.c, options).blocking;
+    by_rows += int{blocking.whole != nullptr && blocking.whole == blocking.kernel->row_by_row};
+  }
+  if (isa().name.ends_with("avx512_vnni") || isa().name.ends_with("avx512_bf16")) {
+    EXPECT_GE(by_rows, 20);
   }
 }
 

@@ -91,6 +91,12 @@ class IntegerReader {
       words_.template take_steps<regular_depth / step_depth, false, false>(sums);
       return;
     }
+    if constexpr (Regular && Step::is_crossed) {
+      const bool halves = terms_.ends_halfway();
+      multiply(sums, terms_.segment().depth - (halves ? step_depth / 2 : 0), prefetcher);
+      if (halves) words_.take_half_step(sums);
+      return;
+    }
     if constexpr (Step::burst == 0) {
       multiply(sums, (terms_.segment().depth + padding_) & ~padding_, prefetcher);
       return;

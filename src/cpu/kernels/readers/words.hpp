@@ -110,6 +110,11 @@ class WordReader : public WordCursor<Simd, Height, Vectors, 4 * Step::words, Par
     this->template advance<Count * step_depth, Streams>();
   }
 
+  /// The last that a tile takes.
+  [[gnu::always_inline]] void take_half_step(Sums& sums) const {
+    Step::template take_in<Height, Vectors, false, Step::words / 2>(sums, Operands{*this, 0});
+  }
+
  private:
   static constexpr Index word_depth = step_depth / Step::words;
 

@@ -28,6 +28,7 @@ class Compensation {
   }
 
   [[nodiscard, gnu::always_inline]] const Segment& segment() const { return *segment_; }
+  [[nodiscard, gnu::always_inline]] bool ends_halfway() const { return segments_->ends_halfway; }
 
   /// Shares the reader's registers again, once it has advanced.
   [[gnu::always_inline]] void follow(const Broadcasts<Simd, Height>& a) {

@@ -53,7 +53,7 @@ struct HalfStep : WordByWord<HalfStep<Simd>, Simd, 4> {
 template <class Simd, Type A, Type B>
 struct SplitStep : WordByWord<SplitStep<Simd, A, B>, Simd, 2> {
   using Bits = typename Simd::Bits;
-  static constexpr double cost = 0.87;
+  static constexpr double cost = 0.93;
 
   static Bits add(Bits sums, Bits a, Bits b, bool /*first*/) {
     return HalfRuns<Simd, A, B>::add(sums, a, b);
@@ -68,7 +68,7 @@ struct CrossedStep : WordByWord<CrossedStep<Simd>, Simd, 4> {
   static constexpr double cost = 0.57;
   static constexpr bool is_crossed = true;
 
-  template <int Height, int Vectors, bool First, class Sums, class Operands>
+  template <int Height, int Vectors, bool First, int Words = 4, class Sums, class Operands>
   [[gnu::always_inline]] static void take_in(Sums& sums, const Operands& operands) {
     using Halves = VectorOf<std::uint16_t, 2 * Simd::lanes>;
     struct Pair {
@@ -76,7 +76,7 @@ struct CrossedStep : WordByWord<CrossedStep<Simd>, Simd, 4> {
       Halves second;
     };
     TILEMUL_UNROLL
-    for (int word = 0; word < 4; word += 2) {
+    for (int word = 0; word < Words; word += 2) {
       outer_product<Height, Vectors>(
           [&](int r) { return Pair{Halves(operands.a(r, word)), Halves(operands.a(r, word + 1))}; },
           [&](int v) { return Pair{Halves(operands.b(v, word)), Halves(operands.b(v, word + 1))}; },
