@@ -221,7 +221,8 @@ template <class Simd, bool FetchesAhead, class Tile>
 [[gnu::always_inline]] inline void write_short_tile(const Tile& tile, const Walk& walk,
                                                     std::byte* target, bool streams) {
   const Rows rows{target, walk.out_stride};
-  if (FetchesAhead && walk.out_ahead != 0 && !streams) tile.prefetch_rows(rows, walk.out_ahead);
+  if (FetchesAhead && walk.out_ahead != 0 && !streams)
+    tile.template prefetch_rows<false>(rows, walk.out_ahead);
   streams ? stream_rows<Simd>(tile.sums, rows) : tile.store(rows);
 }
 

@@ -31,6 +31,17 @@ template <Into Cache>
   asm volatile("");
 }
 
+/// Into L1, and out of any other core's cache. An x86 that lacks the instruction ignores it.
+[[gnu::always_inline]] inline void prefetch_to_write(auto base, Index offset = 0) {
+  const std::intptr_t address = std::bit_cast<std::intptr_t>(base) + offset;
+#ifdef __x86_64__
+  asm volatile("prefetchw %a0" : : "p"(address));
+#else
+  __builtin_prefetch(std::bit_cast<const void*>(address), 1);
+  asm volatile("");
+#endif
+}
+
 /// One region, spread evenly over a number of turns.
 class PrefetchStream {
  public:

@@ -74,18 +74,22 @@ class RegisterTile {
     if (steps != nullptr) finish_in_parts(spare, *steps, row, column, out, out_element);
   }
 
+  /// Lines that lie `ahead` may be another worker's, so only the tile's own are fetched to write.
+  template <bool Own>
   [[gnu::always_inline]] void prefetch_rows(Rows target, Index ahead = 0) const {
     std::intptr_t row = std::bit_cast<std::intptr_t>(target.data) + ahead;
     TILEMUL_EACH (r, Height) {
-      TILEMUL_EACH (line, ceil_div(row_bytes, cache_line))
-        prefetch<Into::l1>(row, ((line + 1) * cache_line) - element);
+      TILEMUL_EACH (line, ceil_div(row_bytes, cache_line)) {
+        const Index last = ((line + 1) * cache_line) - element;
+        Own ? prefetch_to_write(row, last) : prefetch<Into::l1>(row, last);
+      }
       row = opaque(row + target.stride);
     }
   }
 
   [[gnu::always_inline]] void prefetch_sums(Rows out, Rows addend) const {
-    prefetch_rows(out);
-    if (addend.data != nullptr && addend.data != out.data) prefetch_rows(addend);
+    prefetch_rows<true>(out);
+    if (addend.data != nullptr && addend.data != out.data) prefetch_rows<true>(addend);
   }
 
   /// The same for a tile that lies in `spare`.

@@ -29,6 +29,8 @@ constexpr Index most_segments = 1024;
 constexpr Index narrow_block = 128;
 /// Whole register tiles, and whole vectors for a transposition.
 constexpr Index strip_unit = 48;
+/// The vectors of a tile of 256 bits that is bound by its stores.
+constexpr Index wider_stores = 3;
 
 class Blocker : Sizing {
  public:
@@ -141,7 +143,7 @@ class Blocker : Sizing {
     const bool in_panels = !is_near && is_in_panels(p_.b) && &kernel_ == kernel_in_place(p_, set_);
     made_.vectors = vectors_for(kernel_, set_, m, in_panels);
     if (is_bound_by_short_stores() && !in_panels && n > set_.main_columns())
-      made_.vectors = std::max<Index>(made_.vectors, 3);
+      made_.vectors = std::max(made_.vectors, wider_stores);
     const Index height = kernel_.height(made_.vectors);
     if (height == 0) return false;
     const bool is_direct = stores_directly(p_, kernel_);
@@ -193,7 +195,7 @@ class Blocker : Sizing {
     keep_block_in_l2();
     if (gains_from_wider_stores()) {
       made_.b = Supply::in_place;
-      made_.vectors = 2 * kernel_.vectors;
+      made_.vectors = wider_stores;
     }
     const Index width = block_width();
     // The plain kernel takes K in one piece.
@@ -212,12 +214,13 @@ class Blocker : Sizing {
   /// With so few k, C takes the time, and a main tile of 256 bits writes only one line of each row.
   [[nodiscard]] bool is_bound_by_short_stores() const {
     return is_main_ && 2 * set_.lanes * element_ == cache_line &&
-           kernel_.height(2 * kernel_.vectors) > 0 && p_.k > 0 && p_.k <= 6;
+           kernel_.height(wider_stores) > 0 && p_.k > 0 && p_.k <= 6;
   }
 
   [[nodiscard]] bool gains_from_wider_stores() const {
     return made_.kernel == kernel_.plain && is_bound_by_short_stores() && p_.n >= 256 &&
-           is_readable(p_, Role::b) && p_.b.rows_contiguous() && !c_is_far(p_, tuning_);
+           is_readable(p_, Role::b) && p_.b.rows_contiguous() &&
+           output_bytes(p_) <= real(2 * tuning_.far_bytes());
   }
 
   /// Copying B is a good part of the work, so each block is small, and has arrived by its turn.

@@ -61,6 +61,11 @@ struct Blocking {
     return whole != nullptr && kernel->access == Access::columns;
   }
 
+  /// How many strips the resident kernels take these columns in; one if there are none.
+  [[nodiscard]] Index strips(Index width, Index lanes) const {
+    return resident.empty() ? 1 : ceil_div(width, std::ssize(resident) * lanes);
+  }
+
   /// Whether bytes or bf16, as they lie, pass over one block of packed words after another.
   [[nodiscard]] bool passes_over_words_in_place() const {
     return (nest == Nest::stream || nest == Nest::deep_blocks) && a == Supply::in_place &&

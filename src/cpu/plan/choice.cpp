@@ -2,7 +2,6 @@
 #include "cpu/plan/choice.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 
 #include "cpu/plan/cost.hpp"
@@ -176,7 +175,9 @@ class Chooser {
     const Index most_rows =
         p_.n < panel_width ? 2 + (bytes / 32) : (bytes / bytes_per_row) + Index{bytes >= 32};
     const bool is_short = p_.m == 1 && most_rows == 0 && bytes >= 8;
-    if (p_.m > std::min<Index>(most_rows, 6) && !is_short) return nullptr;
+    // Words of a narrow B are slow to pack, and leave a tile too few sums.
+    const Index limit = p_.n < 2 * panel_width ? 16 : 6 + (2 * Index{set_.words->base != nullptr});
+    if (p_.m > std::min(most_rows, limit) && !is_short) return nullptr;
     const Kernel* found = nullptr;
     set_.for_each_kernel([&](const Kernel& kernel) {
       if (found == nullptr && kernel.access == Access::dot && accepts(kernel)) found = &kernel;
@@ -367,9 +368,7 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
 Index least_dotted_depth(Index rows, const KernelSet& set) {
   // The sets of 512 bits have a kernel for short ones of any number of rows.
   if (set.has_512_bits() && set.accumulator == Type::f32) {
-    return rows > max_tile_rows
-               ? 96
-               : 8 * static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(rows)));
+    return rows > max_tile_rows ? 96 : 8 * (rows + Index{rows == 3});
   }
   return std::min<Index>(2 * rows, 8) * std::min<Index>(set.lanes, 8);
 }

@@ -9,6 +9,7 @@
 #include "cpu/plan/quads.hpp"
 #include "cpu/plan/slabs.hpp"
 #include "cpu/plan/streams.hpp"
+#include "cpu/runtime/hand_over.hpp"
 #include "cpu/stage/dequantize.hpp"
 
 namespace tilemul::cpu {
@@ -109,6 +110,9 @@ Sharing sharing_for(const Problem& problem, const KernelSet& set, const Request&
   const double shared = shared_cycles(problem, set, request, blocking, made.tiling, cycles);
   made.spared_cycles = shared / 2 * gaining_share(problem) *
                        (1 - (cycles_saved_in_l2(problem, request.tuning) / cycles));
+  // The hardware's prefetches follow each resident strip on into the next worker's rows.
+  if (made.tiling.grid.rows.parts > 1)
+    made.spared_cycles *= HandOver::share_beside(blocking.strips(problem.n, set.lanes) - 1);
   if (request.workers_for(made.tiling.split.sharers > 0 ? 2 * made.spared_cycles : shared) > 1)
     return made;
   return {cycles, 1, choose_tiling(problem, set, blocking, request, 1), made.spared_cycles, true};
@@ -205,6 +209,16 @@ bool gains_from_fetching_sums(const Problem& problem, const Tuning& tuning,
   if (3 * output_bytes(problem) > 2 * real(tuning.far_bytes())) return depth >= chunk_depth / 8;
   return (blocking.prefetch_a || blocking.prefetch_b || blocking.fetches_later_rows) &&
          depth >= chunk_depth / 2;
+}
+
+/// Whether workers meet in the rows of a C that their caches hold, with enough k to hide the wait
+/// for each other's lines, and so few that it counts.
+bool has_contested_borders(const Problem& problem, const Tuning& tuning, const Blocking& blocking,
+                           const Tiling& tiling) {
+  const Index across = tiling.grid.columns.parts;
+  return across > 1 && across <= tiling.split.workers && problem.batch == 1 &&
+         problem.k >= chunk_depth / 8 && problem.k <= chunk_depth &&
+         stores_directly(problem, *blocking.kernel) && !c_is_far(problem, tuning);
 }
 
 /// Whether it is one product of strided floats, whose sums are C's elements.
@@ -342,6 +356,11 @@ void Plan::choose(Problem& problem, const Request& request) {
 }
 
 void Plan::complete(const Problem& problem, const Tuning& tuning) {
+  reclaims_borders = has_contested_borders(problem, tuning, blocking, tiling);
+  // Two workers write each line that a border cuts, and a plain kernel would wait for it.
+  if (reclaims_borders && blocking.kernel == set->main().plain &&
+      problem.c.row_stride % cache_line != 0 && set->main().height(blocking.vectors) > 0)
+    blocking.kernel = &set->main();
   const Kernel& kernel = *blocking.kernel;
   workspace = lay_out_workspace(problem, *set, blocking, tiling, most_rows);
   fold_at_once = has_few_partials(tiling.split);
@@ -382,7 +401,8 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;
-  walk.fetches_sums = walk.a_ahead == 0 && gains_from_fetching_sums(problem, tuning, blocking);
+  walk.fetches_sums = walk.a_ahead == 0 &&
+                      (reclaims_borders || gains_from_fetching_sums(problem, tuning, blocking));
   const Index columns = std::min(blocking.columns, tiling.grid.columns.largest());
   blocking.cover(cover, set->lanes, rows, columns, b_columns);
   is_one_block = problem.k <= blocking.depth && problem.k <= span_depth_of(problem) &&

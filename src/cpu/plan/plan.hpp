@@ -55,6 +55,8 @@ struct Plan {
   /// Whether the micro-kernels fetch the next block of B between them, in place of the prefetcher.
   bool shares_fetching = false;
   bool fetches_side_by_side = false;
+  /// Whether each worker fetches its lines of C back from its neighbour before it writes them.
+  bool reclaims_borders = false;
 
   /// For the first strip of the first block, from the operands as they are supplied.
   Walk walk{};

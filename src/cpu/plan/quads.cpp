@@ -24,8 +24,10 @@ bool gains_from_quads(const Problem& problem, bool exchanged) {
   if (is_across_c && n <= 6 && n != 4 && m >= 40 && real(m) * real(problem.k) <= 0x1p18 &&
       right_operand(problem, exchanged).columns_contiguous())
     return false;
-  // The sums then take a pass of their own to C.
-  if (is_across_c || !sums_are_final(problem)) return problem.k >= 56;
+  // The sums then take a pass of their own to C. That pays sooner if the rows, as lanes, would
+  // leave half of a second vector idle.
+  if (is_across_c || !sums_are_final(problem))
+    return problem.k >= (n > 4 && m > 16 && m <= 24 ? 40 : 56);
   // A resident kernel is as fast, unless it has to stage B.
   if (problem.k > 16) return true;
   if (!right_operand(problem, exchanged).rows_contiguous()) return n <= 8 || m <= 32;
@@ -42,7 +44,8 @@ bool prefers_dots(const Problem& problem, const KernelSet& set, const Request& r
   const Index far_lines = aliases(stride) ? 4 : 3;
   return request.determinism == Determinism::repeatable && problem.a.rows_contiguous() &&
          problem.b.columns_contiguous() && problem.k >= least_dotted_depth(few, set) &&
-         (few <= (is_far ? far_lines : max_tile_rows) || many <= 64);
+         (few <= (is_far ? far_lines : max_tile_rows) ||
+          many <= (problem.k > chunk_depth ? 32 : 64));
 }
 
 }  // namespace

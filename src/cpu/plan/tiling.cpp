@@ -16,6 +16,8 @@ namespace {
 /// Cores differ in speed, and the slowest one's last tile cannot be stolen. Charging this share of
 /// a tile makes tiles smaller wherever that costs little.
 constexpr double straggler_share = 0.01;
+/// What tiles that meet in the middle of a register tile cost over those that do not.
+constexpr double halving_cost = 1.04;
 /// A job this long pays for tiles that idle workers can steal...
 constexpr double long_job = 1e6;
 /// ...unless its products are so small that finding each tile would cost as much as computing it.
@@ -60,6 +62,7 @@ class Search {
         ordered_(request.determinism != Determinism::repeatable &&
                  problem.summation != Summation::exact),
         free_(groups.empty() ? free_cuts(problem, blocking) : FreeCuts{}),
+        halves_granule_(blocking.vectors == 4 && set.lanes >= panel_width),
         partials_budget_(std::min(12 * request.tuning.caches.l2, 6 * mebibyte)) {
     const Index row_granule =
         blocking.nest == Nest::stream ? set.main_rows : blocking.kernel->height();
@@ -187,8 +190,12 @@ class Search {
     return tile * (real(ceil_div(tiles, workers_)) + straggler_share);
   }
 
-  void consider_whole(const TileGrid& grid) {
+  void consider_whole(TileGrid grid) {
     keep({grid, unshared(grid), Schedule::data_parallel, whole_cycles(grid, grid.count())});
+    if (!halves_granule_ || grid.columns.parts == 1 || grid.count() > workers_) return;
+    grid.columns.granule /= 2;
+    keep({grid, unshared(grid), Schedule::data_parallel,
+          halving_cost * whole_cycles(grid, grid.count())});
   }
 
   void consider_shared(const TileGrid& grid, Schedule schedule, const WorkSplit& split) {
@@ -223,6 +230,8 @@ class Search {
   Index span_;
   bool ordered_;
   FreeCuts free_;
+  /// Whether half of a register tile is whole panels, and nearly as fast.
+  bool halves_granule_;
   /// The most memory that one worker's partial sums may take.
   Index partials_budget_;
   TileGrid coarsest_;
@@ -244,9 +253,7 @@ std::optional<Tiling> share_evenly(const Problem& problem, const KernelSet& set,
     product = Rates(problem, set, request.tuning, blocking).tile(problem.m, problem.n, problem.k);
   const double job = product * real(problem.batch);
   // The hardware's prefetches follow each strip on into the next worker's rows.
-  const Index strips = problem.batch > 1 || blocking.resident.empty()
-                           ? 1
-                           : ceil_div(problem.n, std::ssize(blocking.resident) * set.lanes);
+  const Index strips = problem.batch > 1 ? 1 : blocking.strips(problem.n, set.lanes);
   const int workers = request.workers_for(
       strips > 1 ? (job / 2) - (2 * real(strips) * request.tuning.border_cost) : job);
   const bool by_items =

@@ -225,12 +225,23 @@ class BlockLoop {
     if (is_direct) {
       out = Rows{item_.c, problem_.c.row_stride}.at(rows.begin,
                                                     block.columns.begin * walk.out_element);
+      if (plan_.reclaims_borders && block.columns.begin == tile_.columns.begin) reclaim_after(rows);
       inputs.finish = finish_.at(row, block.columns.begin - tile_.columns.begin);
     }
     walk.out_stride = out.stride;
     cover.run(walk, a, b, out.data, &inputs);
     if (buffers.finishes && !is_direct)
       finish_block(passes_, problem_, item_, {out, plan_.sums}, rows, block.columns);
+  }
+
+  /// The prefetches of the worker to the left run on into the first lines of each row of the tile.
+  [[gnu::noinline]] void reclaim_after(Range rows) const {
+    const Index first = rows.begin == tile_.rows.begin ? rows.begin : rows.end;
+    const Index bytes = std::min(8 * cache_line, tile_.columns.size() * problem_.c.column_stride);
+    for (Index row = first; row < strip_at(rows.end).end; ++row) {
+      const std::byte* const start = item_.c + problem_.c.offset(row, tile_.columns.begin);
+      for (Index at = 0; at < bytes; at += cache_line) prefetch_to_write(start, at);
+    }
   }
 
   /// Multiplies the tile's first rows by B in place, and returns where the others start.

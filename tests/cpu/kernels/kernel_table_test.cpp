@@ -205,6 +205,32 @@ TEST_P(WordKernelTable, EveryKernelThatTakesWordsEqualsTheReference) {
   EXPECT_GT(shapes, 0);
 }
 
+TEST_P(WordKernelTable, AnExactSumMayEndAnywhereInAStep) {
+  Random random(4);
+  int products = 0;
+  isa().f32.for_each_kernel([&](const cpu::Kernel& kernel) {
+    if (!kernel.takes_words() || kernel.micro == nullptr || kernel.isa != isa().name ||
+        kernel.is_scaled || !cpu::traits_of(kernel.a).is_integer)
+      return;
+    for (const Index steps : {0, 9, 32}) {
+      for (Index rest = 1; rest <= cpu::step_depth; ++rest, ++products) {
+        const Index k = (steps * cpu::step_depth) + rest;
+        const Index n = between(random, 1, 70);
+        const Tensor a(one_of(random, {Type::i8, Type::u8}), {between(random, 1, 20), k});
+        const Tensor codes = Tensor(kernel.b_type(), {k, n}).randomize(random);
+        const Tensor zero_points = Tensor(Type::u8, {1, n}).randomize(random);
+        for (const Quantization& how : {Quantization{}, {.zero_point = zero_points.view()}}) {
+          EXPECT_EQ(
+              check_word_kernel(isa(), kernel, a.randomize(random), pack(Quantized(codes, how))),
+              "")
+              << cpu::kernel_name(isa().f32, kernel) << ", depth " << k;
+        }
+      }
+    }
+  });
+  if (products == 0) GTEST_SKIP() << "this set adds no kernel for integers";
+}
+
 TEST_P(KernelTable, FmaRoundsOnceOnHardCases) {
   // a b is just off half a unit of the addend, where rounding first to f64 would make a tie.
   Random random(2);

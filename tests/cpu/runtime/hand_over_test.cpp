@@ -13,14 +13,18 @@ namespace {
 using cpu::HandOver;
 
 constexpr double near_ns = 40;
-constexpr double far_ns = 180;
+constexpr double far_ns = 200;
 constexpr double brief_cycles = 4000;
 
 /// How many of the jobs up to the next probe go to the other core, that probe's own included.
 unsigned handed_over(HandOver& hand_over, double cycles, std::optional<double> distance) {
   unsigned count = 0;
-  for (unsigned job = 0; job < HandOver::jobs_per_probe; ++job)
-    count += unsigned{hand_over.is_repaid_by(cycles, [&] { return distance; })};
+  bool has_probed = false;
+  const auto probe = [&] {
+    has_probed = true;
+    return distance;
+  };
+  while (!has_probed) count += unsigned{hand_over.is_repaid_by(cycles, probe)};
   return count;
 }
 
@@ -47,14 +51,23 @@ TEST(HandOver, OneSlowProbeChangesNothing) {
 TEST(HandOver, AfterAFailedProbeEachJobTriesAgain) {
   HandOver hand_over = after_two_probes(far_ns);
   EXPECT_EQ(handed_over(hand_over, brief_cycles, std::nullopt), 1U);
-  EXPECT_EQ(handed_over(hand_over, brief_cycles, std::nullopt), HandOver::jobs_per_probe);
-  EXPECT_EQ(handed_over(hand_over, brief_cycles, far_ns), 1U);
+  EXPECT_EQ(handed_over(hand_over, brief_cycles, std::nullopt), 1U);
+  EXPECT_TRUE(hand_over.is_repaid_by(brief_cycles, [] { return std::optional(far_ns); }));
+  EXPECT_FALSE(hand_over.is_repaid_by(brief_cycles, [] { return std::optional(far_ns); }));
+}
+
+TEST(HandOver, JobsThatStayAreSeldomInterrupted) {
+  HandOver hand_over = after_two_probes(far_ns);
+  unsigned count = 0;
+  for (unsigned job = 0; job < 4 * HandOver::staying_jobs_per_probe; ++job)
+    count += unsigned{hand_over.is_repaid_by(brief_cycles, [] { return std::optional(far_ns); })};
+  EXPECT_EQ(count, 4U);
 }
 
 TEST(HandOver, ALongJobAlwaysGoes) {
   HandOver hand_over = after_two_probes(1e6);
   for (const double cycles : {1e5, HUGE_VAL})
-    EXPECT_EQ(handed_over(hand_over, cycles, 1e6), HandOver::jobs_per_probe);
+    EXPECT_TRUE(hand_over.is_repaid_by(cycles, [] { return std::optional(1e6); }));
 }
 
 TEST(HandOver, AJobThatStaysOnTheCallerHasTheSameBits) {
