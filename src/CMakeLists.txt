@@ -119,7 +119,7 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/status.cpp api/c/thr
                     api/plan_summary.cpp api/quantize.cpp
                     backend/device_names.cpp backend/loader.cpp base/files.cpp
                     cpu/machine/features.cpp cpu/machine/machine.cpp cpu/plan/quads.cpp
-                    cpu/plan/slabs.cpp cpu/runtime/cpu_count.cpp
+                    cpu/plan/slabs.cpp cpu/machine/tuning.cpp cpu/runtime/cpu_count.cpp
                     explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp format/packed_format.cpp
                     problem/option_names.cpp
                     verify/check.cpp verify/diagnose.cpp verify/exact.cpp verify/interval.cpp
@@ -132,6 +132,8 @@ set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp api/grou
                     cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
                     cpu/ops/convert.cpp problem/post_ops.cpp problem/quantization.cpp
                     problem/overlap.cpp verify/bound.cpp verify/exact_number.cpp
+                    cpu/plan/cost.cpp cpu/stage/buffers.cpp problem/describe_attributes.cpp
+                    problem/attributes.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.
@@ -156,6 +158,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Only the functions that an exception can pass through need their unwinding tables.
   set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS
                $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables$<SEMICOLON>-fno-dwarf2-cfi-asm>)
+  # Describing and planning are all branches, whose blocks would be copied and padded for nothing.
+  set_property(SOURCE cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/plan.cpp
+                      cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
+                      cpu/plan/cost.cpp cpu/plan/grouped_plan.cpp cpu/stage/buffers.cpp
+                      problem/post_ops.cpp problem/quantization.cpp problem/describe_attributes.cpp
+                      api/grouped_matmul.cpp problem/attributes.cpp cpu/plan/kernel_fit.cpp
+               APPEND PROPERTY COMPILE_OPTIONS -fno-thread-jumps -fno-partial-inlining
+               -fno-inline-functions -freorder-blocks-algorithm=simple -falign-functions=1)
   # Aligning the loops is enough.
   target_compile_options(tilemul_objects PRIVATE -falign-jumps=1)
   # An address that is spilled to a vector or mask register waits its turn behind the FMAs. One

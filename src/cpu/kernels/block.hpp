@@ -111,6 +111,8 @@ struct Walk {
   /// Whether a tile of few sums may take several chunks of its runs along K at once. Memory does
   /// not keep up with so many streams.
   bool overlaps_runs = true;
+  /// Whether quads may read more than sixteen of those runs at once.
+  bool takes_tall_quads = false;
   /// Whether those runs follow each other, and a tile of them fetches those of the next.
   bool fetches_next_runs = false;
   /// Whether a plain kernel may store a whole vector for a narrower row.

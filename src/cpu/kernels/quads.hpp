@@ -9,7 +9,7 @@ namespace tilemul::cpu {
 
 inline constexpr int quad = 4;
 
-/// The lines of one operand, in `Count` groups of four. The last group moves back so as not to
+/// The lines of one operand, in `Count` groups of four. The last groups move back so as not to
 /// overhang, and a lone one repeats its last line.
 template <class Simd, int Count>
 class QuadLines {
@@ -23,6 +23,7 @@ class QuadLines {
   }
 
   [[nodiscard, gnu::always_inline]] Index first_of(int group) const {
+    if (group == quad && Count > quad) return std::min<Index>(quad * quad, lines_ - quad);
     return group == std::max(Count - 1, 1) ? lines_ - quad : group * quad;
   }
   [[nodiscard, gnu::always_inline]] Index live() const { return Count == 1 ? lines_ : quad; }
@@ -172,12 +173,15 @@ class Quads {
                   const std::byte* b, std::byte* out, const BlockInputs* /*inputs*/) {
     const Index shape = (walk.b_depth_stride == element ? widest : 0) + ((patch.width - 1) / quad);
     const auto take = [&](Index rows) {
-      strips[(shape * tallest) + ((rows - 1) / quad)](walk, a, b, out, rows, patch.width);
+      const auto kernel = rows > tallest * quad ? tall_strips[shape / widest]
+                                                : strips[(shape * tallest) + ((rows - 1) / quad)];
+      kernel(walk, a, b, out, rows, patch.width);
     };
+    const Index most = (patch.width <= quad && walk.takes_tall_quads ? tall : tallest) * quad;
     Index left = patch.height;
-    while (left > tallest * quad) {
+    while (left > most) {
       // A short last strip would wait for its FMAs.
-      const Index rows = left >= 2 * tallest * quad ? tallest * quad : round_up(left / 2, quad);
+      const Index rows = left >= 2 * most ? most : round_up(left / 2, quad);
       take(rows);
       left -= rows;
       a += rows * walk.a_row_stride;
@@ -190,6 +194,8 @@ class Quads {
   static constexpr Index element = sizeof(float);
   /// In groups of four.
   static constexpr int tallest = 4;
+  /// With one group of columns, it takes so many to fill the time that an FMA waits for the last.
+  static constexpr int tall = 6;
   static constexpr int widest = most_quad_columns / quad;
 
   template <int Down, int Across, bool ByColumns>
@@ -216,6 +222,7 @@ class Quads {
     return std::array{&strip<(Which % tallest) + 1, (Which / tallest % widest) + 1,
                              (Which >= tallest * widest)>...};
   }(std::make_integer_sequence<int, 2 * widest * tallest>());
+  static constexpr std::array tall_strips{&strip<tall, 1, false>, &strip<tall, 1, true>};
 };
 
 template <class Simd>

@@ -80,8 +80,8 @@ class RegisterTile {
     std::intptr_t row = std::bit_cast<std::intptr_t>(target.data) + ahead;
     TILEMUL_EACH (r, Height) {
       TILEMUL_EACH (line, ceil_div(row_bytes, cache_line)) {
-        const Index last = ((line + 1) * cache_line) - element;
-        Own ? prefetch_to_write(row, last) : prefetch<Into::l1>(row, last);
+        const Index offset = ((line + 1) * cache_line) - element;
+        Own ? prefetch_to_write(row, offset) : prefetch<Into::l1>(row, offset);
       }
       row = opaque(row + target.stride);
     }

@@ -182,6 +182,9 @@ void pace_runs(Walk& walk, const Problem& problem, const KernelSet& set, const T
   const double stride = real(of_a ? problem.a.row_stride : problem.b.column_stride);
   walk.overlaps_runs =
       runs <= max_tile_rows || real(problem.batch) * real(runs) * run <= real(2 * tuning.caches.l2);
+  // They must spread over the sets of L1. A few short strips overlap their chunks instead.
+  walk.takes_tall_quads = walk.overlaps_runs && !aliases(2 * problem.a.row_stride) &&
+                          (problem.k <= chunk_depth || runs > 40);
   // Transposing in 512 bits leaves no room for the fetches that long runs hardly need.
   walk.fetches_next_runs = tuning.fetches_next_runs && !walk.overlaps_runs && stride >= run &&
                            stride <= 1.125 * run &&

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "cpu/finish/epilogue.hpp"
 #include "cpu/plan/sizing.hpp"
@@ -162,8 +163,10 @@ class Search {
     const Index each =
         std::min(static_cast<Index>(best_.cycles / briefest_tile), most_stolen_tiles);
     const Index others = best_.grid.count() / axis.parts;
-    axis.parts =
-        std::clamp(std::min(each * workers_ / others, most_parts), axis.parts, axis.granules());
+    const Index parts = std::min({each * workers_ / others, most_parts, axis.granules()});
+    // Cores of equal speed must still finish together.
+    const Index wave = workers_ / std::gcd<Index>(workers_, others);
+    axis.parts = std::max(round_down(parts, wave), axis.parts);
     best_.split = unshared(best_.grid);
   }
 

@@ -282,7 +282,7 @@ TEST_P(WholeBlocks, QuadsKeepTheOrderInEveryShape) {
   const cpu::Kernel* const quads = isa().f32.find(cpu::Access::quads, cpu::Encoding::f32);
   if (quads == nullptr) GTEST_SKIP() << "this set's vectors are too short";
   Random random(5);
-  for (const Index m : {1, 2, 3, 4, 5, 8, 11, 13, 16, 17, 31, 49}) {
+  for (const Index m : {1, 2, 3, 4, 5, 8, 11, 13, 16, 17, 20, 21, 24, 31, 49}) {
     for (Index n = 1; n <= cpu::most_quad_columns; ++n) {
       for (const auto& [layout, overlaps] :
            {std::pair(0U, true), {2U, true}, {one_of(random, {0U, 2U}), false}}) {
@@ -304,6 +304,7 @@ TEST_P(WholeBlocks, QuadsKeepTheOrderInEveryShape) {
                              .a_padded = false,
                              .b_padded = false,
                              .overlaps_runs = overlaps,
+                             .takes_tall_quads = overlaps,
                              .fetches_next_runs = !overlaps};
         cpu::Cover cover;
         cover.plan(quads->shallow, m, n);
