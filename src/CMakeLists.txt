@@ -159,11 +159,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS
                $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables$<SEMICOLON>-fno-dwarf2-cfi-asm>)
   # Describing and planning are all branches, whose blocks would be copied and padded for nothing.
-  set_property(SOURCE cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/plan.cpp
+  set_property(SOURCE cpu/plan/blocking.cpp cpu/plan/plan.cpp
                       cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
                       cpu/plan/cost.cpp cpu/plan/grouped_plan.cpp cpu/stage/buffers.cpp
                       problem/post_ops.cpp problem/quantization.cpp problem/describe_attributes.cpp
-                      api/grouped_matmul.cpp problem/attributes.cpp cpu/plan/kernel_fit.cpp
+                      api/grouped_matmul.cpp problem/attributes.cpp
                APPEND PROPERTY COMPILE_OPTIONS -fno-thread-jumps -fno-partial-inlining
                -fno-inline-functions -freorder-blocks-algorithm=simple -falign-functions=1)
   # Aligning the loops is enough.

@@ -168,17 +168,31 @@ class QuadReader {
 template <class Simd>
 class Quads {
  public:
-  /// A `MicroKernel`, for a patch of one tile of any height and up to `most_quad_columns`.
+  /// A `MicroKernel`, for a patch of one tile of any size.
   static void run(const Patch& __restrict patch, const Walk& __restrict walk, const std::byte* a,
                   const std::byte* b, std::byte* out, const BlockInputs* /*inputs*/) {
-    const Index shape = (walk.b_depth_stride == element ? widest : 0) + ((patch.width - 1) / quad);
+    for (Index left = patch.width; left > 0;) {
+      // One group alone would have a shuffle for each FMA.
+      const bool is_halved = left > most_quad_columns && left <= most_quad_columns + quad;
+      const Index width = is_halved ? 2 * quad : std::min(left, most_quad_columns);
+      take_columns(walk, a, b, out, patch.height, width);
+      left -= width;
+      b += width * walk.b_column_stride;
+      out += width * element;
+    }
+  }
+
+ private:
+  static void take_columns(const Walk& walk, const std::byte* a, const std::byte* b, std::byte* out,
+                           Index height, Index width) {
+    const Index shape = (walk.b_depth_stride == element ? widest : 0) + ((width - 1) / quad);
     const auto take = [&](Index rows) {
       const auto kernel = rows > tallest * quad ? tall_strips[shape / widest]
                                                 : strips[(shape * tallest) + ((rows - 1) / quad)];
-      kernel(walk, a, b, out, rows, patch.width);
+      kernel(walk, a, b, out, rows, width);
     };
-    const Index most = (patch.width <= quad && walk.takes_tall_quads ? tall : tallest) * quad;
-    Index left = patch.height;
+    const Index most = (width <= quad && walk.takes_tall_quads ? tall : tallest) * quad;
+    Index left = height;
     while (left > most) {
       // A short last strip would wait for its FMAs.
       const Index rows = left >= 2 * most ? most : round_up(left / 2, quad);
@@ -190,7 +204,6 @@ class Quads {
     take(left);
   }
 
- private:
   static constexpr Index element = sizeof(float);
   /// In groups of four.
   static constexpr int tallest = 4;

@@ -13,6 +13,16 @@ MatrixLayout right_operand(const Problem& problem, bool exchanged) {
   return exchanged ? problem.a.transposed() : MatrixLayout(problem.b);
 }
 
+/// They must spare a quarter of the FMAs of tiles whose second vector is half idle.
+bool gains_from_two_passes(const Problem& problem, bool exchanged, bool is_across_c) {
+  const auto [m, n] = exchanged ? std::pair(problem.n, problem.m) : std::pair(problem.m, problem.n);
+  if (n <= 16 || m <= 16 || problem.k < 40 ||
+      real(ceil_div(m, 4)) * real(ceil_div(n, 4)) > 0.76 * 2 * real(m))
+    return false;
+  if (is_across_c || !sums_are_final(problem)) return m <= 20 || (m > 32 && m <= 40 && n <= 20);
+  return problem.k <= 2048 || right_operand(problem, exchanged).rows_contiguous();
+}
+
 bool gains_from_quads(const Problem& problem, bool exchanged) {
   const auto [m, n] = exchanged ? std::pair(problem.n, problem.m) : std::pair(problem.m, problem.n);
   // A lone column would leave most lanes idle.
@@ -24,6 +34,7 @@ bool gains_from_quads(const Problem& problem, bool exchanged) {
   if (is_across_c && n <= 6 && n != 4 && m >= 40 && real(m) * real(problem.k) <= 0x1p18 &&
       right_operand(problem, exchanged).columns_contiguous())
     return false;
+  if (n > most_quad_columns) return gains_from_two_passes(problem, exchanged, is_across_c);
   // The sums then take a pass of their own to C. That pays sooner if the rows, as lanes, would
   // leave half of a second vector idle.
   if (is_across_c || !sums_are_final(problem))
@@ -52,7 +63,7 @@ bool prefers_dots(const Problem& problem, const KernelSet& set, const Request& r
 
 bool can_take_quads(const Problem& problem, bool exchanged) {
   const MatrixLayout b = right_operand(problem, exchanged);
-  return (exchanged ? problem.m : problem.n) <= most_quad_columns && problem.k > 1 &&
+  return (exchanged ? problem.m : problem.n) <= 2 * most_quad_columns && problem.k > 1 &&
          is_readable(problem, Role::a) && is_readable(problem, Role::b) &&
          right_operand(problem, !exchanged).columns_contiguous() &&
          (b.rows_contiguous() || b.columns_contiguous());

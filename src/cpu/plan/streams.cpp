@@ -65,10 +65,13 @@ class Streamer : Sizing {
     made_.depth = span_depth;
     made_.tile_rows = std::min<Index>(p_.m, 4096);
     // Many rows repay a copy that spares the kernel its shuffles of B.
-    if (!p_.b.rows_contiguous() && p_.n > 4 && p_.m >= (p_.n > 8 ? 40 : 192) &&
+    const Index repaying = p_.n > most_quad_columns ? 64 : 40;
+    if (!p_.b.rows_contiguous() && p_.n > 4 && p_.m >= (p_.n > 8 ? repaying : 192) &&
         p_.k <= caches_.l2 / 4 / cache_line)
       made_.b = Supply::staged;
     if (!stores_directly(p_, kernel_)) made_.rows = std::min<Index>(p_.m, 256);
+    // Rows that pass over B twice wait in the cache meanwhile.
+    if (p_.n > most_quad_columns) made_.rows = std::min<Index>(p_.m, 48);
     return true;
   }
 

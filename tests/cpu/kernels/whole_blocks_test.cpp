@@ -283,7 +283,7 @@ TEST_P(WholeBlocks, QuadsKeepTheOrderInEveryShape) {
   if (quads == nullptr) GTEST_SKIP() << "this set's vectors are too short";
   Random random(5);
   for (const Index m : {1, 2, 3, 4, 5, 8, 11, 13, 16, 17, 20, 21, 24, 31, 49}) {
-    for (Index n = 1; n <= cpu::most_quad_columns; ++n) {
+    for (Index n = 1; n <= 2 * cpu::most_quad_columns; ++n) {
       for (const auto& [layout, overlaps] :
            {std::pair(0U, true), {2U, true}, {one_of(random, {0U, 2U}), false}}) {
         // Every tail of a step, and every number of chains that can overlap.
@@ -339,6 +339,29 @@ TEST_P(WholeBlocks, QuadsTakeEpiloguesSpansAndSharedTiles) {
     EXPECT_THAT(plan, HasSubstr(" quads ")) << given.name;
     staged += int{plan.find("B staged") != std::string::npos};
     EXPECT_EQ(given.c.difference_from(expected), "") << given.name << "; " << plan;
+  }
+  EXPECT_GT(staged, 0);
+}
+
+TEST_P(WholeBlocks, QuadsTakeAWiderOutputInTwoPasses) {
+  if (isa().f32.find(cpu::Access::quads, cpu::Encoding::f32) == nullptr)
+    GTEST_SKIP() << "this set's vectors are too short";
+  Random random(8);
+  int staged = 0;
+  for (unsigned turn = 0; turn < 48; ++turn) {
+    const bool is_tall = turn % 4 < 2;
+    const Index m = is_tall ? between(random, 100, 300) : 20;
+    const Case given(random, {Type::f32, Type::f32}, m, between(random, 17, is_tall ? 23 : 20),
+                     one_of(random, {40, 257, 1500}), 2 * (turn % 4));
+    const Options options{.alpha = is_tall || turn % 3 != 0 ? 1 : 0.5,
+                          .schedule = one_of(random, {Schedule::automatic, Schedule::stream_k}),
+                          .threads = one_of(random, {1, 3})};
+    given.a.randomize(random);
+    given.b.randomize(random);
+    const std::string plan = expect_reference(zen5_row(), given, given.c, options);
+    if (m != 20 && given.c.view().shape()[1] > 20) continue;
+    EXPECT_THAT(plan, HasSubstr(" quads ")) << given.name;
+    staged += int{plan.find("B staged") != std::string::npos};
   }
   EXPECT_GT(staged, 0);
 }
