@@ -26,7 +26,7 @@ std::string_view reason_for_words(const cpu::Kernel& kernel) {
 std::string_view reason_for(const cpu::Blocking& blocking) {
   if (blocking.kernel->takes_words()) return reason_for_words(*blocking.kernel);
   if (blocking.kernel->access == Access::quads)
-    return "the output is too narrow to fill a vector, so each one takes four rows of four columns";
+    return "the output's rows would leave many lanes idle, so a vector takes four rows of four";
   if (blocking.is_scalar()) return "K is too short to repay transposing B, so each sum is a scalar";
   if (blocking.nest == Nest::one_block)
     return "K is one chunk and the matrices fit the cache, so they are one block";

@@ -195,16 +195,21 @@ bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLay
     }
     return true;
   }
-  for (Index column = 0; column < columns; column += most_strip_rows) {
+  const Index step = is_moved_at_once(rows, columns) ? columns : most_strip_rows;
+  const Index whole = round_down(rows, mover.lanes);
+  // Whole vectors or squares are written, so the last overlap those before.
+  const Index last = rows - whole <= 4 && element == word_bytes ? 4 : mover.lanes;
+  for (Index column = 0; column < columns; column += step) {
+    const Index width = std::min(step, columns - column);
     const auto transpose = [&](Index row, Index count) {
+      const Rows source = sums.at(row, column * element);
+      const Rows target{first + c.offset(row, column), c.column_stride};
+      if (count < mover.lanes) return transpose_few_rows(source, count, width, target);
       mover.decoder(mover.native())(
-          {sums.at(row, column * element).data, element, sums.stride,
-           std::min(most_strip_rows, columns - column), count,
-           mover.contiguous({first + c.offset(row, column), c.column_stride})});
+          {source.data, element, source.stride, width, count, mover.contiguous(target)});
     };
-    // The decoder writes whole vectors, so the last overlaps the one before.
-    transpose(0, round_down(rows, mover.lanes));
-    if (rows % mover.lanes != 0) transpose(rows - mover.lanes, mover.lanes);
+    transpose(0, whole);
+    if (whole < rows) transpose(rows - last, last);
   }
   return true;
 }

@@ -72,6 +72,11 @@ void stage_factors(const Passes& passes, const Problem& problem, const Pointers&
 void finish_block(const Passes& passes, const Problem& problem, const Pointers& item,
                   const Sums& sums, Range rows, Range columns);
 
+/// Whether so many sums stay in L1 while they are turned, and need not go a few columns at a time.
+inline bool is_moved_at_once(Index rows, Index columns) {
+  return real(rows) * real(columns) <= 6144;
+}
+
 /// Writes sums as they are. False if C's layout needs the general way.
 bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLayout& c, Index rows,
                Index columns);

@@ -71,7 +71,7 @@ inline constexpr Index most_short_depth = 4096;
 /// overlaps; zero for one.
 using Chains = std::array<std::uint8_t, max_tile_rows>;
 
-/// The most columns of a block of `Access::quads`.
+/// The most columns that `Access::quads` takes in one pass over A.
 inline constexpr Index most_quad_columns = 12;
 
 /// The most rows of a register tile of 1, 2, ... vectors; zero where there is no such tile.

@@ -31,11 +31,11 @@ template <Into Cache>
   asm volatile("");
 }
 
-/// Into L1, and out of any other core's cache. An x86 that lacks the instruction ignores it.
+/// Into L1, and out of any other core's cache.
 [[gnu::always_inline]] inline void prefetch_to_write(auto base, Index offset = 0) {
   const std::intptr_t address = std::bit_cast<std::intptr_t>(base) + offset;
 #ifdef __x86_64__
-  asm volatile("prefetchw %a0" : : "p"(address));
+  asm volatile("prefetchw %0" : : "m"(*std::bit_cast<const char*>(address)));
 #else
   __builtin_prefetch(std::bit_cast<const void*>(address), 1);
   asm volatile("");

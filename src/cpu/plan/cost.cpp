@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/finish/epilogue.hpp"
 #include "cpu/finish/in_kernel.hpp"
 
 namespace tilemul::cpu {
@@ -46,6 +47,7 @@ constexpr double short_rows_share = 0.45;
 // Cycles per vector.
 constexpr double copy_cost = 2;
 constexpr double transpose_cost = 4;
+constexpr double near_transpose_cost = 5.5;
 constexpr double gather_cost = 20;
 constexpr double narrow_decode_cost = 1;
 constexpr double word_packing_cost = 1;
@@ -86,6 +88,11 @@ double output_cycles(const Problem& problem, const KernelSet& set) {
     // Otherwise a few rows are turned in small squares.
     return (1 + real(ceil_div(problem.m, 4))) * square_column_cost / real(problem.m);
   }
+  // Within L1 the sums only have to be turned. With fewer k, resident kernels beat that anyway.
+  if (runs_down_columns(problem.c) && set.has_512_bits() && is_readable(problem, Role::b) &&
+      problem.k > 16 && sums_are_final(problem) && is_moved_at_once(problem.m, problem.n))
+    return per_element(near_transpose_cost, set) +
+           (finishing_overhead / real(problem.m * problem.n));
   return per_element(2 * copy_cost, set) + (passes * staging_cycles(problem.c, set));
 }
 
