@@ -32,6 +32,13 @@ constexpr Index strip_unit = 48;
 /// The vectors of a tile of 256 bits that is bound by its stores.
 constexpr Index wider_stores = 3;
 
+bool is_staged_across_rows(const Tensor& a) { return !a.rows_contiguous() || is_narrow(a.type); }
+
+/// Staging that reads or writes across the rows needs enough of them to use whole cache lines.
+void take_whole_lines(Blocking& blocking, const KernelSet& set) {
+  blocking.rows = std::max(blocking.rows, round_up(8 * set.main_rows, blocking.kernel->height()));
+}
+
 class Blocker : Sizing {
  public:
   using Sizing::Sizing;
@@ -296,11 +303,8 @@ class Blocker : Sizing {
     made_.tile_rows = p_.k <= shallow_depth && width <= 64 ? 16 * tall_tile : tall_tile;
     made_.tile_columns = made_.columns;
     if (is_plain && made_.a == Supply::in_place && is_direct) made_.rows *= 4;
-    // Staging that reads or writes across the rows needs enough of them to use whole cache lines.
-    const bool across =
-        made_.a == Supply::staged && (!p_.a.rows_contiguous() || is_narrow(p_.a.type));
-    if (across || !p_.c.rows_contiguous())
-      made_.rows = std::max(made_.rows, round_up(8 * set_.main_rows, kernel_.height()));
+    const bool across = made_.a == Supply::staged && is_staged_across_rows(p_.a);
+    if (across || !p_.c.rows_contiguous()) take_whole_lines(made_, set_);
     if (made_.a == Supply::staged &&
         (across || !a_usable_ || a_is_far() || kernel_.unit != nullptr))
       made_.tile_columns = std::max(made_.columns, wide_tile_bytes / element_);
@@ -430,7 +434,7 @@ class Blocker : Sizing {
     }
     if (made_.a == Supply::in_place || made_.nest == Nest::stream) return;
     if (made_.a == Supply::shared && packed_bytes(p_.m, p_.k) > real(shared_budget))
-      made_.a = Supply::staged;
+      leave_a_to_workers(made_, p_, set_);
     // Even a shared A may yet be left to the workers, if they share its tiles along K.
     const Index kept = std::min(p_.k, (made_.depth_first ? span_depth : 0) + made_.depth);
     const auto most_rows = static_cast<Index>(64 * own_budget / packed_bytes(64, kept));
@@ -462,6 +466,13 @@ class Blocker : Sizing {
 std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& set,
                                      const Tuning& tuning, const Kernel& kernel, Nest nest) {
   return Blocker(problem, set, tuning, kernel, nest).run();
+}
+
+void leave_a_to_workers(Blocking& blocking, const Problem& problem, const KernelSet& set) {
+  blocking.a = Supply::staged;
+  const bool keeps_block = blocking.nest == Nest::wide_blocks || blocking.nest == Nest::deep_blocks;
+  if (keeps_block && !blocking.fetches_later_rows && is_staged_across_rows(problem.a))
+    take_whole_lines(blocking, set);
 }
 
 bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning) {

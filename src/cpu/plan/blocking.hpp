@@ -98,6 +98,9 @@ struct Blocking {
 std::optional<Blocking> blocking_for(const Problem& problem, const KernelSet& set,
                                      const Tuning& tuning, const Kernel& kernel, Nest nest);
 
+/// Has each worker stage its own rows of an A that was to be shared.
+void leave_a_to_workers(Blocking& blocking, const Problem& problem, const KernelSet& set);
+
 /// Rows this far apart compete for the same sets of L1.
 inline bool aliases(Index stride) { return stride % (4 * kibibyte) == 0; }
 

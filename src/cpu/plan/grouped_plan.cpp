@@ -63,7 +63,7 @@ GroupedPlan::GroupedPlan(Problem& problem, const Request& request,
     const KernelSet& set = *(each.set = &set_for(problem, request));
     each.blocking = choose_blocking(problem, set, request);
     // It was chosen for some of the rows, and would be made for them all.
-    if (each.blocking.a == Supply::shared) each.blocking.a = Supply::staged;
+    if (each.blocking.a == Supply::shared) leave_a_to_workers(each.blocking, problem, set);
     cycles += real(each.count) * Rates(problem, set, request.tuning, each.blocking)
                                      .tile(each.rows / each.count, problem.n, problem.k);
     // Deep blocks that keep no copy of A are as well off in a wide tile.

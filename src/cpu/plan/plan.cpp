@@ -353,7 +353,7 @@ void Plan::choose(Problem& problem, const Request& request) {
   spared_cycles = sharing.spared_cycles;
   if (blocking.a != Supply::shared || shares_a(problem, *set, request.tuning, blocking, tiling))
     return;
-  blocking.a = Supply::staged;
+  leave_a_to_workers(blocking, problem, *set);
   blocking.tile_columns = std::max(blocking.tile_columns, wide_tile_bytes / set->element());
   tiling = choose_tiling(problem, *set, blocking, request, sharing.workers);
 }
