@@ -116,7 +116,7 @@ set_source_files_properties(${isa_sources} api/brgemm.cpp api/matmul.cpp cpu/run
 set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/status.cpp api/c/threads.cpp
                     api/convert.cpp api/device.cpp api/device_product.cpp api/info.cpp
                     api/memory.cpp api/packed.cpp api/packed_file.cpp api/packed_product.cpp
-                    api/plan_summary.cpp api/quantize.cpp
+                    api/grouped_matmul.cpp api/plan_summary.cpp api/quantize.cpp
                     backend/device_names.cpp backend/loader.cpp base/files.cpp
                     cpu/machine/features.cpp cpu/machine/machine.cpp cpu/plan/quads.cpp
                     cpu/plan/slabs.cpp cpu/machine/tuning.cpp cpu/runtime/cpu_count.cpp
@@ -126,7 +126,7 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/status.cpp api/c/thr
                     verify/job.cpp verify/report.cpp verify/tensor_core_loss.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # The same goes for what these do at -O3 beyond -O2.
-set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp api/grouped_matmul.cpp
+set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp
                     cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/kernel_fit.cpp
                     cpu/plan/cover.cpp cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp
                     cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp

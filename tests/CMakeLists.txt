@@ -25,6 +25,7 @@ add_executable(tilemul_tests
   api/thread_faults_test.cpp
   cpu/finish/in_kernel_test.cpp
   cpu/finish/subnormals_test.cpp
+  cpu/finish/transposed_output_test.cpp
   cpu/isa/sets_test.cpp
   cpu/kernels/bf16_dots_test.cpp
   cpu/kernels/codecs_test.cpp

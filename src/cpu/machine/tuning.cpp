@@ -63,6 +63,7 @@ constexpr Tuning zen5{.name = "Zen 5",
                       .dotted_rows_in_256_bits = 7,
                       .fetches_next_runs = true,
                       .fetches_codes_from_l3 = false,
+                      .prefers_shallow_bytes = true,
                       .fetches_b_into_l1 = true,
                       .streams_large_outputs = true,
                       .fetched_bits = 0};

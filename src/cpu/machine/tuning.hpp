@@ -104,6 +104,8 @@ struct Tuning {
   bool fetches_next_runs = false;
   /// Whether a block of B that is about to be packed gains from the prefetcher, if L3 has it.
   bool fetches_codes_from_l3 = true;
+  /// Whether the shallow kernel's tile of two vectors is as fast as the main one for bytes.
+  bool prefers_shallow_bytes = false;
   /// Whether memory serves a few panels faster side by side than one after another.
   bool fetches_side_by_side = false;
   /// Whether a B that is read in place from beyond L1 gains from being prefetched into it; and

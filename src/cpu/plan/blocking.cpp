@@ -69,12 +69,20 @@ class Blocker : Sizing {
   }
 
   void choose_shallow() {
-    const bool is_needed =
-        kernel_.takes_words() && writes_far_in_pieces() && can_be_shallow(p_, kernel_, 3);
+    const bool is_needed = kernel_.takes_words() &&
+                           (writes_far_in_pieces() || outruns_register_tiles()) &&
+                           can_be_shallow(p_, kernel_, 3);
     if (kernel_.micro == nullptr || is_needed) made_.prefetch_a = made_.prefetch_b = false;
     if ((is_needed || can_be_shallow(p_, kernel_)) && std::min(p_.k, span_depth) <= made_.depth &&
         !made_.prefetch_a && !made_.prefetch_b)
       made_.whole = kernel_.shallow;
+  }
+
+  /// Setting those up takes a good part of the time of a few lines of bytes, most of all where they
+  /// are narrow. The shallow kernel's last strip may be partly idle, so it needs many rows.
+  [[nodiscard]] bool outruns_register_tiles() const {
+    return tuning_.prefers_shallow_bytes && set_.has_512_bits() && a_bytes_ == 1 &&
+           p_.m >= strip_unit && (p_.n >= set_.lanes || p_.k <= 2 * cache_line);
   }
 
   /// Register tiles wait for such a C. The shallow kernel writes it in order, and fetches it ahead.
@@ -232,7 +240,7 @@ class Blocker : Sizing {
 
   /// Copying B is a good part of the work, so each block is small, and has arrived by its turn.
   bool narrow_blocks() {
-    made_.columns = narrow_block;
+    made_.columns = (p_.k > chunk_depth ? 1 : 2) * narrow_block;
     made_.depth = depth_fitting(caches_.l2 / 4, narrow_block);
     made_.rows = kernel_.height();
     made_.tile_columns = fitting(caches_.l2 / 2, p_.m * element_, made_.columns);
@@ -476,12 +484,15 @@ void leave_a_to_workers(Blocking& blocking, const Problem& problem, const Kernel
 }
 
 bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
-  const Range rows =
-      b_is_far(problem, tuning) ? tuning.later_rows_from_memory : tuning.later_rows_from_l3;
+  // A single chunk is read well in place by fewer rows, and staged well unaided from nearby.
+  const bool is_deep = problem.k > chunk_depth;
+  const Range rows = is_deep && b_is_far(problem, tuning) ? tuning.later_rows_from_memory
+                                                          : tuning.later_rows_from_l3;
+  const Index least_bytes = (is_deep ? 1 : 3) * tuning.caches.l2;
   return rows.contains(problem.m) && !is_swept_behind_prefetcher(problem, set, tuning) &&
-         !set.copying.empty() && problem.k > chunk_depth && problem.n >= narrow_block &&
+         !set.copying.empty() && problem.k > shallow_depth && problem.n >= narrow_block &&
          is_readable(problem, Role::b) && problem.b.rows_contiguous() &&
-         real(problem.k) * real(problem.n * set.element()) > real(tuning.caches.l2);
+         real(problem.k) * real(problem.n * set.element()) > real(least_bytes);
 }
 
 }  // namespace tilemul::cpu

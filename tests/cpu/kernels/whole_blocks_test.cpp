@@ -240,6 +240,28 @@ TEST_P(WholeBlocks, TilesThatAreCutToBeStolenKeepTheOrder) {
   EXPECT_THAT(cut, testing::Each(testing::Gt(0)));
 }
 
+TEST_P(WholeBlocks, WorkersThatMeetWithinRowsKeepTheBits) {
+  Random random(19);
+  int reclaimed = 0;
+  for (unsigned turn = 0; turn < 24; ++turn) {
+    const auto types = one_of<Types>(random, {{Type::f32, Type::f32}, {Type::u8, Type::i8}});
+    const Case given(random, types, between(random, 30, 70), between(random, 300, 900),
+                     between(random, 32, 120), turn % 4);
+    given.a.randomize(random);
+    given.b.randomize(random);
+    const Options options{.threads = one_of(random, {2, 3})};
+    expect_reference(zen5_row(), given, given.c, options);
+    const cpu::Plan plan = plan_of(zen5_row(), given, given.c, options);
+    if (!plan.reclaims_borders) continue;
+    ++reclaimed;
+    // So few short rows are staged sooner than they are fetched from another core.
+    if (is_integer(types.first)) {
+      EXPECT_NE(plan.blocking.a, cpu::Supply::shared) << given.name;
+    }
+  }
+  EXPECT_GT(reclaimed, 0);
+}
+
 TEST_P(WholeBlocks, ScalarDotProductsKeepTheOrder) {
   Random random(11);
   for (const Type type : {Type::f32, Type::f64}) {
@@ -350,8 +372,8 @@ TEST_P(WholeBlocks, QuadsTakeAWiderOutputInTwoPasses) {
   int staged = 0;
   for (unsigned turn = 0; turn < 48; ++turn) {
     const bool is_tall = turn % 4 < 2;
-    const Index m = is_tall ? between(random, 100, 300) : 20;
-    const Case given(random, {Type::f32, Type::f32}, m, between(random, 17, is_tall ? 23 : 20),
+    const Index m = is_tall ? 4 * between(random, 25, 75) : 20;
+    const Case given(random, {Type::f32, Type::f32}, m, between(random, 17, is_tall ? 24 : 20),
                      one_of(random, {40, 257, 1500}), 2 * (turn % 4));
     const Options options{.alpha = is_tall || turn % 3 != 0 ? 1 : 0.5,
                           .schedule = one_of(random, {Schedule::automatic, Schedule::stream_k}),
@@ -359,7 +381,6 @@ TEST_P(WholeBlocks, QuadsTakeAWiderOutputInTwoPasses) {
     given.a.randomize(random);
     given.b.randomize(random);
     const std::string plan = expect_reference(zen5_row(), given, given.c, options);
-    if (m != 20 && given.c.view().shape()[1] > 20) continue;
     EXPECT_THAT(plan, HasSubstr(" quads ")) << given.name;
     staged += int{plan.find("B staged") != std::string::npos};
   }

@@ -340,5 +340,51 @@ TEST(Planner, SharesResidentStripsOnlyIfTheirBordersAreWorthIt) {
   EXPECT_EQ(plan_on(zen5, *isa, 1000, 200, 3).workers(), 2);
 }
 
+TEST(Planner, MeetsWithinARegisterTileToEvenOutTwoShares) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  const cpu::AxisCut columns = plan_on(zen5, *isa, 60, 320, 200).tiling.grid.columns;
+  EXPECT_EQ(columns.parts, 2);
+  EXPECT_EQ(columns.largest(), 160);
+}
+
+TEST(Planner, ReclaimsOnlyBordersThatCutTheRowsOfACachedOutput) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  const cpu::Plan ragged = plan_on(zen5, *isa, 68, 2182, 47);
+  EXPECT_TRUE(ragged.reclaims_borders);
+  EXPECT_EQ(ragged.blocking.kernel, &isa->f32.main());
+  EXPECT_TRUE(ragged.walk.fetches_sums);
+  EXPECT_FALSE(plan_on(zen5, *isa, 68, 2182, 47, {.most_workers = 1}).reclaims_borders);
+  EXPECT_FALSE(plan_on(zen5, *isa, 68, 2182, 400).reclaims_borders);
+}
+
+TEST(Planner, FetchesLaterRowsOfASingleChunkOnlyFromFarBeyondL2) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  EXPECT_TRUE(plan_on(zen5, *isa, 70, 8000, 250).blocking.fetches_later_rows);
+  EXPECT_FALSE(plan_on(zen5, *isa, 100, 2000, 200).blocking.fetches_later_rows);
+  EXPECT_FALSE(plan_on(zen5, *isa, 40, 60000, 128).blocking.fetches_later_rows);
+}
+
+TEST(Planner, GivesEachWorkerAsManyTilesToSteal) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  for (Index m = 1000; m < 1500; m += 48) {
+    const Index tiles = plan_on(zen5, *isa, m, 512, 40).tiling.grid.count();
+    EXPECT_GT(tiles, 2) << m;
+    EXPECT_EQ(tiles % 2, 0) << m;
+  }
+}
+
+TEST(Planner, TurnsASmallOutputInsteadOfIdlingLanesOrTransposingB) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  const cpu::Plan plan =
+      plan_on(zen5, *isa, 64, 34, 28, {.a_is_along_m = true, .b_is_along_k = true});
+  EXPECT_EQ(plan.blocking.b, cpu::Supply::in_place);
+  EXPECT_FALSE(plan.is_direct);
+}
+
 }  // namespace
 }  // namespace tilemul::test

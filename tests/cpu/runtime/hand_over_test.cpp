@@ -51,17 +51,23 @@ TEST(HandOver, OneSlowProbeChangesNothing) {
 TEST(HandOver, AfterAFailedProbeEachJobTriesAgain) {
   HandOver hand_over = after_two_probes(far_ns);
   EXPECT_EQ(handed_over(hand_over, brief_cycles, std::nullopt), 1U);
-  EXPECT_EQ(handed_over(hand_over, brief_cycles, std::nullopt), 1U);
+  EXPECT_TRUE(hand_over.is_repaid_by(brief_cycles, [] { return std::optional<double>(); }));
   EXPECT_TRUE(hand_over.is_repaid_by(brief_cycles, [] { return std::optional(far_ns); }));
   EXPECT_FALSE(hand_over.is_repaid_by(brief_cycles, [] { return std::optional(far_ns); }));
 }
 
 TEST(HandOver, JobsThatStayAreSeldomInterrupted) {
-  HandOver hand_over = after_two_probes(far_ns);
-  unsigned count = 0;
-  for (unsigned job = 0; job < 4 * HandOver::staying_jobs_per_probe; ++job)
-    count += unsigned{hand_over.is_repaid_by(brief_cycles, [] { return std::optional(far_ns); })};
-  EXPECT_EQ(count, 4U);
+  const auto interruptions = [](double distance, unsigned jobs) {
+    HandOver hand_over = after_two_probes(distance);
+    unsigned count = 0;
+    for (; jobs > 0; --jobs)
+      count +=
+          unsigned{hand_over.is_repaid_by(brief_cycles, [=] { return std::optional(distance); })};
+    return count;
+  };
+  EXPECT_EQ(interruptions(far_ns, 4 * HandOver::staying_jobs_per_probe), 4U);
+  // A core that is only just too far may be near enough by the next probe.
+  EXPECT_EQ(interruptions(0.75 * far_ns, 4 * HandOver::jobs_per_probe), 4U);
 }
 
 TEST(HandOver, ALongJobAlwaysGoes) {
