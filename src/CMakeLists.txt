@@ -121,7 +121,7 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/status.cpp api/c/thr
                     cpu/machine/features.cpp cpu/machine/machine.cpp cpu/plan/quads.cpp
                     cpu/plan/slabs.cpp cpu/machine/tuning.cpp cpu/runtime/cpu_count.cpp
                     explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp format/packed_format.cpp
-                    problem/option_names.cpp
+                    api/quantized_activations.cpp cpu/ops/convert.cpp problem/option_names.cpp
                     verify/check.cpp verify/diagnose.cpp verify/exact.cpp verify/interval.cpp
                     verify/job.cpp verify/report.cpp verify/tensor_core_loss.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
@@ -130,10 +130,10 @@ set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp
                     cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/kernel_fit.cpp
                     cpu/plan/cover.cpp cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp
                     cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
-                    cpu/ops/convert.cpp problem/post_ops.cpp problem/quantization.cpp
+                    api/joined_blocks.cpp problem/post_ops.cpp problem/quantization.cpp
                     problem/overlap.cpp verify/bound.cpp verify/exact_number.cpp
                     cpu/plan/cost.cpp cpu/stage/buffers.cpp problem/describe_attributes.cpp
-                    problem/attributes.cpp
+                    cpu/runtime/executors.cpp problem/attributes.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 if(TILEMUL_SANITIZE)
   # Unrolled, or with more than their addresses checked, the kernels take many minutes to compile.

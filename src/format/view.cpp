@@ -204,7 +204,7 @@ std::size_t storage_bytes(Type type, const Dims& shape, Layout layout) {
   return static_cast<std::size_t>(extent_of(ConstView(nullptr, type, shape, layout)).end);
 }
 
-std::string to_string(const Dims& dims) {
+[[gnu::cold]] std::string to_string(const Dims& dims) {
   std::string result = "[";
   for (int axis = 0; axis < dims.rank(); ++axis) {
     if (axis > 0) result += ", ";

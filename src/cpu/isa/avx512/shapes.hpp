@@ -25,7 +25,7 @@ inline constexpr WordShapes word_shapes{
 
 // A dot instruction is so quick that a tile of one vector waits for its broadcasts, hence those of
 // two, which also take eight rows in one pass. One row may need sixteen panels to keep memory busy.
-inline constexpr Heights dotting{6, 8, 6, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+inline constexpr Heights dotting{8, 8, 6, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 inline constexpr WordShapes vnni_shapes{.dots = {dotting, {3, 3, 0, 3}, usual.decoding},
                                         .byte_runs = {2}};
 // bf16's takes six cycles, so a tile of one vector needs all the rows that it can have.
