@@ -43,6 +43,7 @@ add_executable(tilemul_tests
   cpu/run/portable_hash_test.cpp
   cpu/run/quantized_conformance_test.cpp
   cpu/run/slabs_test.cpp
+  cpu/run/walks_test.cpp
   cpu/runtime/cpu_count_test.cpp
   cpu/runtime/executors_test.cpp
   cpu/runtime/hand_over_test.cpp

@@ -418,9 +418,12 @@ class Blocker : Sizing {
       const Index budget = std::min(caches_.l2 / 2, 256 * kibibyte);
       made_.depth = std::min(fitting(budget, width * element_, chunk_depth),
                              streams_a ? span_depth : 4 * chunk_depth);
-      // The hardware follows a few long rows better than our prefetches do.
+      // The hardware follows a few long rows better than our prefetches do, unless they come from
+      // memory and a wide tile reads them too slowly to keep it ahead.
       const Index run = std::min(p_.k, made_.depth);
-      if (streams_a && run >= 2 * chunk_depth) made_.prefetch_a = false;
+      const bool waits = width > 2 * set_.lanes && set_.has_512_bits() &&
+                         real(p_.m) * real(p_.k * element_) > real(2 * tuning_.far_bytes());
+      if (streams_a && run >= 2 * chunk_depth && !waits) made_.prefetch_a = false;
       if (p_.b.columns_contiguous() && run >= 8 * chunk_depth) made_.prefetch_b = false;
       if (p_.m <= 4 * set_.main_rows) made_.rows = p_.m;
       return;
@@ -484,15 +487,18 @@ void leave_a_to_workers(Blocking& blocking, const Problem& problem, const Kernel
 }
 
 bool suits_later_rows(const Problem& problem, const KernelSet& set, const Tuning& tuning) {
+  const double bytes = real(problem.k) * real(problem.n * set.element());
   // A single chunk is read well in place by fewer rows, and staged well unaided from nearby.
   const bool is_deep = problem.k > chunk_depth;
-  const Range rows = is_deep && b_is_far(problem, tuning) ? tuning.later_rows_from_memory
-                                                          : tuning.later_rows_from_l3;
-  const Index least_bytes = (is_deep ? 1 : 3) * tuning.caches.l2;
+  // The more rows repay the copy, the less of B need come from memory.
+  const Range far_rows = tuning.later_rows_from_memory;
+  const bool is_far = real(problem.batch) * real(problem.m) * bytes >
+                      real(far_rows.begin) * real(tuning.far_bytes());
+  const Range rows = is_deep && is_far ? far_rows : tuning.later_rows_from_l3;
   return rows.contains(problem.m) && !is_swept_behind_prefetcher(problem, set, tuning) &&
          !set.copying.empty() && problem.k > shallow_depth && problem.n >= narrow_block &&
          is_readable(problem, Role::b) && problem.b.rows_contiguous() &&
-         real(problem.k) * real(problem.n * set.element()) > real(least_bytes);
+         bytes > real((is_deep ? 1 : 3) * tuning.caches.l2);
 }
 
 }  // namespace tilemul::cpu

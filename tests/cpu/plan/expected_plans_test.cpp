@@ -367,6 +367,13 @@ TEST(Planner, FetchesLaterRowsOfASingleChunkOnlyFromFarBeyondL2) {
   EXPECT_FALSE(plan_on(zen5, *isa, 40, 60000, 128).blocking.fetches_later_rows);
 }
 
+TEST(Planner, FetchesLaterRowsFromNearerForMoreRows) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  EXPECT_TRUE(plan_on(zen5, *isa, 60, 3300, 840).blocking.fetches_later_rows);
+  EXPECT_FALSE(plan_on(zen5, *isa, 32, 1000, 840).blocking.fetches_later_rows);
+}
+
 TEST(Planner, GivesEachWorkerAsManyTilesToSteal) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
