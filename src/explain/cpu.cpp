@@ -54,7 +54,11 @@ std::string_view reason_for(const cpu::Blocking& blocking) {
 
 std::string registers_of(const cpu::Plan& plan, const Problem& problem) {
   const cpu::Blocking& blocking = plan.blocking;
-  if (plan.interleaves()) return text("all ", problem.m, " rows are interleaved in registers");
+  if (plan.interleaves()) {
+    return problem.m > cpu::max_tile_rows
+               ? text(cpu::max_tile_rows, " rows at a time are interleaved in registers")
+               : text("all ", problem.m, " rows are interleaved in registers");
+  }
   if (blocking.is_scalar()) return "up to four sums at a time";
   return text("register tile ", std::min(blocking.kernel->height(blocking.vectors), problem.m), "x",
               blocking.vectors * plan.set->lanes);

@@ -59,6 +59,11 @@ struct Common {
   static void store_first(std::byte* at, Vector values, Index count) {
     std::memcpy(at, &values, static_cast<std::size_t>(count) * sizeof(T));
   }
+  static void store_halves(std::byte* lower, std::byte* upper, Vector values) {
+    constexpr std::size_t half = sizeof(Vector) / 2;
+    std::memcpy(upper, reinterpret_cast<const std::byte*>(&values) + half, half);
+    std::memcpy(lower, &values, half);
+  }
   static Vector load_bytes(const std::byte* at, Index count) {
     Vector values = {};
     std::memcpy(&values, at, static_cast<std::size_t>(count));

@@ -113,7 +113,7 @@ struct Kernel {
   const Kernel* plain = nullptr;
   /// For each depth from 1, and then each width, those that keep B in registers. They are plain.
   std::span<const std::span<const MicroKernel>> resident = {};
-  /// For 2, 3... rows, those that write a dense C by columns. They are plain too.
+  /// For 2, 3... rows, those that write C by columns; the last takes any more. They are plain too.
   std::span<const MicroKernel> interleaving = {};
   /// Takes a chunk of one row, along the rows of B; or null.
   MicroKernel sweeping = nullptr;

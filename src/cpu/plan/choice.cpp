@@ -246,7 +246,7 @@ class Chooser {
   }
 
   [[nodiscard]] bool suits_separate_dots() const {
-    return is_repeatable_ && p_.k >= least_dotted_depth(std::min(p_.m, p_.n), set_) &&
+    return is_repeatable_ && p_.k >= least_dotted_depth(p_, set_) &&
            (p_.m <= most_dotted_rows() || p_.n < set_.lanes ||
             (barely_starts_a_second_vector() && most_dotted_rows() > 4));
   }
@@ -266,7 +266,8 @@ class Chooser {
       return std::min(tuning_.dotted_rows_in_256_bits,
                       b_is_far(p_, tuning_) ? from_memory : from_cache);
     }
-    return p_.k < 64 || aliases(p_.b.column_stride) ? 4 : tuning_.dotted_rows;
+    const bool is_decoded_briefly = p_.k < 64 && p_.b.type != Type::f32;
+    return is_decoded_briefly || aliases(p_.b.column_stride) ? 4 : tuning_.dotted_rows;
   }
 
   /// A kernel that computes separate dot products, where that beats transposing B.
@@ -351,7 +352,7 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
   const bool takes_dots = request.determinism == Determinism::repeatable &&
                           many.columns_contiguous() &&
                           few <= std::max(kernel->height(1), request.tuning.dotted_rows) &&
-                          problem.k >= least_dotted_depth(few, set);
+                          problem.k >= least_dotted_depth(problem, set);
   if (takes_dots && set.find(Access::dot, encoding) != nullptr) return true;
   if (takes_dots && few <= 2) return false;
   // With more, it is staged. If that is to be done either way round, it may as well be transposed.
@@ -365,12 +366,16 @@ bool gains_from_full_width(const Problem& problem, const KernelSet& set, const R
 
 }  // namespace
 
-Index least_dotted_depth(Index rows, const KernelSet& set) {
+Index least_dotted_depth(const Problem& problem, const KernelSet& set) {
+  const auto [few, many] = std::minmax(problem.m, problem.n);
+  if (!set.has_512_bits() || set.accumulator != Type::f32)
+    return std::min<Index>(2 * few, 8) * std::min<Index>(set.lanes, 8);
   // The sets of 512 bits have a kernel for short ones of any number of rows.
-  if (set.has_512_bits() && set.accumulator == Type::f32) {
-    return rows > max_tile_rows ? 96 : 8 * (rows + Index{rows == 3});
-  }
-  return std::min<Index>(2 * rows, 8) * std::min<Index>(set.lanes, 8);
+  const Index depth = few > max_tile_rows ? 80 : std::min<Index>(8 * few, 48);
+  if (many <= set.lanes) return depth;
+  // Transposing is the slower, the more of its lanes are idle.
+  const double filled = real(many) / real(ceil_div(many, set.lanes)) / real(set.lanes);
+  return std::max(static_cast<Index>(real(depth) * filled * filled), set.lanes);
 }
 
 bool can_sum_as_floats(const Problem& problem, const Request& request) {

@@ -22,8 +22,8 @@ bool can_sum_as_floats(const Problem& problem, const Request& request);
 /// The instruction set's kernels for this accumulator, or those of half the width.
 const KernelSet& set_for(const Problem& problem, const Request& request);
 
-/// The K that repays adding up the lanes of separate dot products, for so many rows.
-Index least_dotted_depth(Index rows, const KernelSet& set);
+/// The K that repays adding up the lanes of separate dot products.
+Index least_dotted_depth(const Problem& problem, const KernelSet& set);
 
 /// For the problem as it lies. Empty unless it is so small that planning would take longer.
 std::optional<Blocking> choose_one_block(const Problem& problem, const KernelSet& set,

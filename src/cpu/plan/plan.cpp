@@ -23,6 +23,8 @@ constexpr double least_gain = 1.03;
 constexpr double sharing_cost = 1.6;
 /// Beside so many cycles, starting the workers does not count.
 constexpr double long_tile = 1e5;
+/// The cycles that turning a sum in registers and storing it take.
+constexpr double interleaving_cost = 0.35;
 
 bool has_few_partials(const WorkSplit& split) {
   Index partials = 0;
@@ -234,28 +236,40 @@ bool is_plain(const Problem& problem) {
          is_strided(problem.b) && is_strided(problem.c) && sums_are_final(problem);
 }
 
+bool gains_from_interleaving(const Problem& problem, const KernelSet& set) {
+  const auto [m, n, k] = std::array{problem.m, problem.n, problem.k};
+  // Those kernels are one vector wide, and their chains overlap only if they are short.
+  if (m < max_tile_rows)
+    return problem.c.column_stride == m * set.element() && n <= (k <= 2 * m ? 3 : 1) * set.lanes;
+  // A pass stores whole lines where strips store halves, so a larger C needs FMAs to hide those.
+  const bool hides_stores =
+      m == max_tile_rows || m * round_up(n, set.lanes) <= 768 || (k >= 16 && n > set.lanes);
+  const Index repeated_rows = round_up(m, max_tile_rows) - m;
+  return hides_stores && repeated_rows * k <= 8 * (m + 6);
+}
+
 /// The kernel that spares a plain product of one block its pass to C; or null.
 MicroKernel interleaving_kernel(const Problem& problem, const KernelSet& set,
                                 const Blocking& blocking) {
   const std::span kernels = set.main().interleaving;
-  const Index m = problem.m;
-  if (m < 2 || m - 2 >= std::ssize(kernels) || problem.k == 0 ||
-      blocking.kernel != set.main().plain || blocking.a != Supply::in_place ||
-      blocking.b != Supply::in_place)
+  if (problem.m < 2 || kernels.empty() || problem.k == 0 || blocking.kernel != set.main().plain ||
+      blocking.a != Supply::in_place || blocking.b != Supply::in_place ||
+      blocking.rows < problem.m || problem.c.type != problem.accumulator ||
+      !problem.c.columns_contiguous() || !is_plain(problem) ||
+      !gains_from_interleaving(problem, set))
     return nullptr;
-  const bool is_dense = problem.c.type == problem.accumulator && problem.c.columns_contiguous() &&
-                        problem.c.column_stride == m * set.element();
-  // All but the tallest are one vector wide, and their chains overlap only if they are short.
-  const bool gains = m == max_tile_rows || problem.n <= (problem.k <= 2 * m ? 3 : 1) * set.lanes;
-  return is_dense && gains && is_plain(problem) ? kernels[static_cast<std::size_t>(m - 2)]
-                                                : nullptr;
+  return kernels[static_cast<std::size_t>(std::min<Index>(problem.m, max_tile_rows) - 2)];
 }
 
 double one_block_cycles(const Problem& problem, const KernelSet& set, const Request& request,
                         const Blocking& blocking) {
   if (interleaving_kernel(problem, set, blocking) == nullptr)
     return serial_cycles(problem, set, request, blocking);
-  return Rates(problem, set, request.tuning, blocking).sums(problem.m, problem.n, problem.k);
+  const Index strip = std::min<Index>(problem.m, max_tile_rows);
+  const Index rows = round_up(problem.m, strip);
+  // The cost of a tile covers turning its first strip.
+  return Rates(problem, set, request.tuning, blocking).sums(rows, problem.n, problem.k) +
+         (interleaving_cost * real((rows - strip) * round_up(problem.n, set.lanes)));
 }
 
 /// Whether an A that lies along M would be read across its rows from beyond L1, for tiles that
@@ -427,6 +441,7 @@ void Plan::aim_sums_at_c(const Problem& problem) {
     walk.out_stride = workspace.block_sums_stride;
     return;
   }
+  walk.out_stride = problem.c.column_stride;
   blocking.whole = interleaving;
   blocking.resident = {};
   cover.plan(interleaving, problem.m, problem.n);

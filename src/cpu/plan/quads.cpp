@@ -54,7 +54,7 @@ bool prefers_dots(const Problem& problem, const KernelSet& set, const Request& r
   const Index stride = problem.m > problem.n ? problem.a.row_stride : problem.b.column_stride;
   const Index far_lines = aliases(stride) ? 4 : 3;
   return request.determinism == Determinism::repeatable && problem.a.rows_contiguous() &&
-         problem.b.columns_contiguous() && problem.k >= least_dotted_depth(few, set) &&
+         problem.b.columns_contiguous() && problem.k >= least_dotted_depth(problem, set) &&
          (few <= (is_far ? far_lines : max_tile_rows) ||
           many <= (problem.k > chunk_depth ? 32 : 64));
 }

@@ -57,6 +57,24 @@ TEST_P(WholeBlocks, EveryInterleavingKernelKeepsTheOrder) {
   }
 }
 
+TEST_P(WholeBlocks, InterleavedStripsKeepTheOrderAndTheGapsBetweenColumns) {
+  if (isa().f32.main().interleaving.empty()) GTEST_SKIP() << "this set has none";
+  Random random(22);
+  int interleaved = 0;
+  for (Index n = 2; n <= 130; ++n) {
+    for (const Index gap : {0, 3}) {
+      const Index m = between(random, 8, 40);
+      const Case given(random, {Type::f32, Type::f32}, m, n, between(random, 1, 30), 4);
+      const Tensor c(Type::f32, {m, n}, Arrangement{.strides = Dims{4, 4 * (m + gap)}});
+      given.a.randomize(random);
+      given.b.randomize(random);
+      const std::string plan = expect_reference(zen5_row(), given, c);
+      interleaved += int{plan.find("rows interleaved") != std::string::npos};
+    }
+  }
+  EXPECT_GT(interleaved, 50);
+}
+
 TEST_P(WholeBlocks, AShallowProductOfManyTilesKeepsTheOrder) {
   Random random(2);
   cpu::Tuning tuning = zen5_row();

@@ -374,6 +374,18 @@ TEST(Planner, FetchesLaterRowsFromNearerForMoreRows) {
   EXPECT_FALSE(plan_on(zen5, *isa, 32, 1000, 840).blocking.fetches_later_rows);
 }
 
+TEST(Planner, TakesShorterDotProductsWhereTransposingWouldIdleLanes) {
+  const cpu::Isa* const isa = find_isa("avx512");
+  if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
+  const auto access = [&](Index m, Index n, Index k) {
+    const Given given{.b_is_along_k = true, .determinism = Determinism::repeatable};
+    return plan_on(zen5, *isa, m, n, k, given).blocking.kernel->access;
+  };
+  EXPECT_EQ(access(5, 18, 24), cpu::Access::dot);
+  EXPECT_EQ(access(5, 64, 50), cpu::Access::dot);
+  EXPECT_NE(access(5, 64, 24), cpu::Access::dot);
+}
+
 TEST(Planner, GivesEachWorkerAsManyTilesToSteal) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";

@@ -60,6 +60,11 @@ struct Lanes {
   static void store_first(std::byte* at, Vector values, Index count) {
     _mm512_mask_storeu_ps(at, static_cast<__mmask16>(first(count * (16 / lanes))), __m512(values));
   }
+  /// The lower half goes last, so it is what stays if both go to one place.
+  static void store_halves(std::byte* lower, std::byte* upper, Vector values) {
+    _mm256_storeu_ps(reinterpret_cast<float*>(upper), _mm512_extractf32x8_ps(__m512(values), 1));
+    _mm256_storeu_ps(reinterpret_cast<float*>(lower), _mm512_castps512_ps256(__m512(values)));
+  }
   static Vector splat(T value) {
     if constexpr (lanes == 16) return _mm512_set1_ps(value);
     if constexpr (lanes == 8) return _mm512_set1_pd(value);
