@@ -343,9 +343,9 @@ TEST(Planner, SharesResidentStripsOnlyIfTheirBordersAreWorthIt) {
 TEST(Planner, MeetsWithinARegisterTileToEvenOutTwoShares) {
   const cpu::Isa* const isa = find_isa("avx512");
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
-  const auto columns = plan_on(zen5, *isa, 60, 320, 200).tiling.grid.columns;
+  const auto columns = plan_on(zen5, *isa, 66, 832, 400).tiling.grid.columns;
   EXPECT_EQ(columns.parts, 2);
-  EXPECT_EQ(columns.largest(), 160);
+  EXPECT_EQ(columns.largest(), 416);
 }
 
 TEST(Planner, ReclaimsOnlyBordersThatCutTheRowsOfACachedOutput) {
