@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/kernels/register_tile.hpp"
+#include "cpu/kernels/short_sums.hpp"
 
 namespace tilemul::cpu {
 
@@ -187,7 +188,11 @@ void multiply_patch_by_calls(const Patch& patch, const Walk& walk, const std::by
                              const std::byte* b, std::byte* out, const BlockInputs* inputs) {
   using Caller = CallingReader<typename Simd::Base, Height, Vectors, Reader::reads.is_exact>;
   if constexpr (requires { Reader::Quick::reads; }) {
-    const auto quick = &multiply_patch<Simd, Height, Vectors, typename Reader::Quick>;
+    MicroKernel quick = &multiply_patch<Simd, Height, Vectors, typename Reader::Quick>;
+    if constexpr (Reader::takes_short_sums) {
+      if (has_short_sums(walk, *inputs))
+        quick = &multiply_short_sums<Simd, Height, Vectors, typename Reader::Words>;
+    }
     // NOLINTNEXTLINE(readability-avoid-return-with-void-value): a tail call
     if (inputs->segments->are_regular) return quick(patch, walk, a, b, out, inputs);
   }

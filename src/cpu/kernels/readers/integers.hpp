@@ -31,6 +31,9 @@ class IntegerReader {
                          IntegerReader<Simd, Height, Vectors, Step, Parts, Scaled, Tails, true>,
                          void>;
 
+  /// Only the main tile is worth the code.
+  static constexpr bool takes_short_sums = Step::is_crossed && !Scaled && Height == 4;
+
   [[gnu::always_inline]] explicit IntegerReader(const TileStart& at)
       : words_(at),
         terms_(*at.inputs->segments, at.segment, words_.rows(), at.column),
