@@ -115,6 +115,8 @@ struct Walk {
   bool takes_tall_quads = false;
   /// Whether those runs follow each other, and a tile of them fetches those of the next.
   bool fetches_next_runs = false;
+  /// Whether a sweep's B comes from memory, which keeps up best with more rows, a line at a time.
+  bool sweeps_memory = false;
   /// Whether a plain kernel may store a whole vector for a narrower row.
   bool out_padded = false;
   /// If not zero, B is in panels, and the main tile fetches the rows of A this much further on.

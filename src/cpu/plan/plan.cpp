@@ -415,6 +415,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   aim_near_fetches(walk, problem, *set, tuning, blocking);
   walk.out_ahead = output_lead(problem, *set, tuning, blocking);
   walk.streams_out = blocking.streams_out;
+  walk.sweeps_memory = b_is_far(problem, tuning);
   walk.is_prefetched = blocking.prefetch_a || blocking.prefetch_b;
   fetches_side_by_side = tuning.fetches_side_by_side;
   walk.fetches_words = kernel.decodes() || kernel.b_bits() <= tuning.fetched_bits;

@@ -182,6 +182,8 @@ TEST_P(NarrowShapes, ALoneRowSweepsBInTheFixedOrder) {
   for (const Type type : {Type::f32, Type::f64}) {
     for (const Index k : {32, 35, 256, 257, 770}) {
       for (const Index n : {256, 301, 2048, 2049}) {
+        // B comes from memory and from the caches in turn.
+        tuning.caches.l3 = (n + k) % 2 == 0 ? 16 * kibibyte : 1024 * mebibyte;
         const Case given(random, {type, type}, 1, n, k, 0);
         check_rounding(given, random, tuning);
         const Tensor bias = Tensor(type, {n}).randomize(random);
