@@ -346,7 +346,7 @@ class Blocker : Sizing {
   [[nodiscard]] Index most_columns(Index depth) const {
     if (kernel_.a == AFormat::floats || depth <= step_depth) return 4096;
     if (c_is_far(p_, tuning_)) return p_.k <= chunk_depth && set_.has_512_bits() ? 4096 : 1024;
-    // The shallow kernel fetches no B ahead, so that stays in L1.
+    // The shallow kernel fetches no B ahead, so one line of K stays in L1. More hide the wait.
     return can_be_shallow(p_, kernel_)
                ? std::min<Index>(fitting(8 * caches_.l1 / 3, depth * b_bits(), 64), 1024)
                : 1024;

@@ -372,7 +372,7 @@ Index least_dotted_depth(const Problem& problem, const KernelSet& set) {
     return std::min<Index>(2 * few, 8) * std::min<Index>(set.lanes, 8);
   // The sets of 512 bits have a kernel for short ones of any number of rows.
   const Index depth = few > max_tile_rows ? 80 : std::min<Index>(8 * few, 48);
-  if (many <= set.lanes) return depth;
+  if (many <= set.lanes || depth <= set.lanes) return depth;
   // Transposing is the slower, the more of its lanes are idle.
   const double filled = real(many) / real(ceil_div(many, set.lanes)) / real(set.lanes);
   return std::max(static_cast<Index>(real(depth) * filled * filled), set.lanes);
