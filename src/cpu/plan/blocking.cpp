@@ -54,7 +54,9 @@ class Blocker : Sizing {
     if (is_one_block_deep()) made_.tile_columns = widest_tile;
     choose_shallow();
     if (made_.kernel == kernel_.plain) keep_b_in_registers();
-    made_.streams_out = can_stream() && gains_from_streaming();
+    made_.streams_out = can_stream(made_.whole != nullptr ? kernel_.shallow_streams
+                                                          : made_.kernel->main_tile_streams) &&
+                        gains_from_streaming();
     if (suits_row_by_row()) made_.whole = kernel_.row_by_row;
     // Each call waits until the lines that it streamed have left.
     if (made_.streams_out && made_.a == Supply::in_place && p_.k <= shallow_depth)
@@ -70,7 +72,8 @@ class Blocker : Sizing {
 
   void choose_shallow() {
     const bool is_needed = kernel_.takes_words() &&
-                           (writes_far_in_pieces() || outruns_register_tiles()) &&
+                           (writes_far_in_pieces() || outruns_register_tiles() ||
+                            (can_stream(kernel_.shallow_streams) && gains_from_streaming())) &&
                            can_be_shallow(p_, kernel_, 3);
     if (kernel_.micro == nullptr || is_needed) made_.prefetch_a = made_.prefetch_b = false;
     if ((is_needed || can_be_shallow(p_, kernel_)) && std::min(p_.k, span_depth) <= made_.depth &&
@@ -101,17 +104,15 @@ class Blocker : Sizing {
            output_bytes(p_) > real(2 * caches_.l2);
   }
 
-  [[nodiscard]] bool can_stream() const {
-    const bool streams =
-        made_.whole != nullptr ? kernel_.shallow_streams : made_.kernel->main_tile_streams;
-    return streams && made_.resident.empty() && stores_directly(p_, kernel_) &&
+  [[nodiscard]] bool can_stream(bool kernel_streams) const {
+    return kernel_streams && made_.resident.empty() && stores_directly(p_, kernel_) &&
            p_.c.row_stride % cache_line == 0;
   }
 
-  /// A small product of a large batch would not repay the wait at the end of each call.
+  /// A tiny product of a large batch would not repay the wait at the end of each call.
   [[nodiscard]] bool gains_from_streaming() const {
     const double bytes = output_bytes(p_);
-    return tuning_.streams_large_outputs && bytes >= real(caches_.l2) &&
+    return tuning_.streams_large_outputs && bytes >= real(4 * kibibyte) &&
            2 * real(p_.batch) * bytes > 3 * real(caches_.l3);
   }
 

@@ -170,6 +170,31 @@ TEST_P(WholeBlocks, StreamingTheOutputChangesNoBit) {
   }
 }
 
+TEST_P(WholeBlocks, StreamingABatchOfSmallOutputsChangesNoBit) {
+  Random random(23);
+  cpu::Tuning tuning = zen5_row();
+  tuning.caches = {32 * kibibyte, 64 * kibibyte, 16 * kibibyte};
+  int streamed = 0;
+  for (unsigned turn = 0; turn < 18; ++turn) {
+    const auto [a_type, b_type] = one_of<Types>(
+        random, {{Type::f32, Type::f32}, {Type::bf16, Type::bf16}, {Type::u8, Type::i8}});
+    const Index m = between(random, 16, 60);
+    const Index n = one_of(random, {64, 128});
+    const Index k = between(random, 17, 96);
+    const Tensor a = operand(random, a_type, {9, m, k}, false);
+    const Tensor b = operand(random, b_type, {9, k, n}, false);
+    const Tensor c(is_integer(a_type) ? Type::i32 : Type::f32, {9, m, n}, {.guard = Guard::before});
+    const Options options{.threads = one_of(random, {1, 3})};
+    const Tensor expected = expected_product(a, b, c, options);
+    const std::string plan = multiply_on(isa(), tuning, a, b, c, options);
+    EXPECT_EQ(c.difference_from(expected), "") << plan;
+    streamed += int{plan_on(isa(), tuning, a, b, c, options).walk.streams_out};
+  }
+  if (isa().f32.has_512_bits()) {
+    EXPECT_GT(streamed, 0);
+  }
+}
+
 TEST_P(WholeBlocks, ARaggedOutputBeyondL3KeepsItsBitsWithAFewLinesOfK) {
   Random random(17);
   cpu::Tuning tuning = zen5_row();
