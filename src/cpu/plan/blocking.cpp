@@ -96,11 +96,11 @@ class Blocker : Sizing {
   }
 
   /// With a word or two of K, C takes the time, and from beyond L2 it comes fastest as one stream.
-  /// Each row then reads all of the block of B, whose whole steps must fit L1.
+  /// Each row then reads all of the block of B, which must stay in L1 beside that stream.
   [[nodiscard]] bool suits_row_by_row() const {
     return made_.whole != nullptr && kernel_.row_by_row != nullptr && !made_.streams_out &&
            p_.k * a_bytes_ <= 2 * word_bytes && p_.n >= 256 &&
-           block_width() * b_bits() <= caches_.l1 && stores_directly(p_, kernel_) &&
+           block_width() * 2 * word_bytes <= caches_.l1 / 2 && stores_directly(p_, kernel_) &&
            output_bytes(p_) > real(2 * caches_.l2);
   }
 
