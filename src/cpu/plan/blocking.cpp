@@ -218,6 +218,7 @@ class Blocker : Sizing {
     if (!is_main_ || p_.k <= chunk_depth) return true;
     if (2 * width <= made_.columns) deepen(width);
     if (is_followed_unaided()) made_.prefetch_a = made_.prefetch_b = false;
+    if (made_.prefetch_b && has_a_followed_unaided()) made_.prefetch_a = false;
     // Panels that are read across lose nothing by a shallow block, which then fits L1.
     if (p_.m <= max_tile_rows && p_.b.layout == Layout::row_panels) {
       made_.depth = chunk_depth / 4;
@@ -408,6 +409,13 @@ class Blocker : Sizing {
     return lines <= tuning_.unaided_lines && is_dense(p_.a, p_.m) &&
            is_dense(p_.b.transposed(), p_.n) &&
            real(p_.batch) * real(p_.k) * real(lines * element_) <= real(2 * tuning_.far_bytes());
+  }
+
+  /// From further away the hardware still follows a few rows of A that one whole tile reads once.
+  [[nodiscard]] bool has_a_followed_unaided() const {
+    return p_.m + p_.n <= tuning_.unaided_lines && set_.has_512_bits() &&
+           round_up(p_.n, set_.lanes) == set_.main_columns() && made_.a == Supply::in_place &&
+           p_.a.rows_contiguous() && p_.b.rows_contiguous();
   }
 
   /// A narrow B leaves room for several chunks at once, so that each row is read in longer runs.

@@ -176,6 +176,8 @@ TEST(Planner, LeavesToZen5WhatItFetchesBestItself) {
   if (isa == nullptr) GTEST_SKIP() << "this build has no AVX-512";
   EXPECT_FALSE(plan_on(zen5, *isa, 7, 31, 20'000).walk.is_prefetched);
   EXPECT_TRUE(plan_on(zen5, *isa, 7, 31, 2'000'000).walk.is_prefetched);
+  EXPECT_FALSE(plan_on(zen5, *isa, 50, 60, 200'000).blocking.prefetch_a);
+  EXPECT_TRUE(plan_on(zen5, *isa, 50, 60, 200'000).blocking.prefetch_b);
   EXPECT_FALSE(plan_on(zen5, *isa, 3000, 700, 200).walk.is_prefetched);
   EXPECT_TRUE(plan_on(zen5, *isa, 3000, 700, 400).walk.is_prefetched);
 }
