@@ -122,7 +122,7 @@ set_property(SOURCE api/c/memory.cpp api/c/packed.cpp api/c/status.cpp api/c/thr
                     cpu/plan/slabs.cpp cpu/machine/tuning.cpp cpu/runtime/cpu_count.cpp
                     explain/blaze.cpp explain/cpu.cpp explain/timeline.cpp format/packed_format.cpp
                     api/quantized_activations.cpp cpu/ops/convert.cpp problem/option_names.cpp
-                    problem/quantization.cpp
+                    problem/post_ops.cpp problem/quantization.cpp
                     verify/check.cpp verify/diagnose.cpp verify/exact.cpp verify/interval.cpp
                     verify/job.cpp verify/report.cpp verify/tensor_core_loss.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
@@ -131,7 +131,7 @@ set_property(SOURCE api/brgemm.cpp api/c/arguments.cpp api/c/brgemm.cpp
                     cpu/plan/blocking.cpp cpu/plan/choice.cpp cpu/plan/kernel_fit.cpp
                     cpu/plan/cover.cpp cpu/plan/grouped_plan.cpp cpu/plan/plan.cpp
                     cpu/plan/streams.cpp cpu/plan/tiling.cpp cpu/plan/workspace_layout.cpp
-                    api/joined_blocks.cpp problem/post_ops.cpp
+                    api/joined_blocks.cpp
                     problem/overlap.cpp verify/bound.cpp verify/exact_number.cpp
                     cpu/plan/cost.cpp cpu/stage/buffers.cpp problem/describe_attributes.cpp
                     cpu/runtime/executors.cpp problem/attributes.cpp

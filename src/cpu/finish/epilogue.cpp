@@ -204,7 +204,10 @@ bool move_sums(const Passes& mover, Rows sums, std::byte* first, const MatrixLay
     const auto transpose = [&](Index row, Index count) {
       const Rows source = sums.at(row, column * element);
       const Rows target{first + c.offset(row, column), c.column_stride};
-      if (count < mover.lanes) return transpose_few_rows(source, count, width, target);
+      if (count < mover.lanes) {
+        transpose_few_rows(source, count, width, target);
+        return;
+      }
       mover.decoder(mover.native())(
           {source.data, element, source.stride, width, count, mover.contiguous(target)});
     };

@@ -65,7 +65,7 @@ class InterleavingKernel {
   static void take(const Walk& walk, RowsOfA rows, const std::byte* b, std::byte* out,
                    Index columns) {
     const auto start_of = [&](int v) {
-      return v > 0 && v == Vectors - 1 ? columns - lanes : v * lanes;
+      return v == std::max(Vectors - 1, 1) ? columns - lanes : v * lanes;
     };
     Vector sums[Height][Vectors];
     for_each_sum<Height, Vectors>([&](int r, int v) { sums[r][v] = Vector{}; });

@@ -90,9 +90,10 @@ double output_cycles(const Problem& problem, const KernelSet& set) {
   }
   // Within L1 the sums only have to be turned. With fewer k, resident kernels beat that anyway.
   if (runs_down_columns(problem.c) && set.has_512_bits() && is_readable(problem, Role::b) &&
-      problem.k > 16 && sums_are_final(problem) && is_moved_at_once(problem.m, problem.n))
+      problem.k > 16 && sums_are_final(problem) && is_moved_at_once(problem.m, problem.n)) {
     return per_element(near_transpose_cost, set) +
            (finishing_overhead / real(problem.m * problem.n));
+  }
   return per_element(2 * copy_cost, set) + (passes * staging_cycles(problem.c, set));
 }
 

@@ -384,23 +384,7 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   is_direct = stores_directly(problem, kernel);
   sums = kernel.a == AFormat::floats && problem.k > 0 ? problem.accumulator : type_of_sums(problem);
 
-  walk = walk_in_place(problem);
-  b_columns = columns_in_place(problem.b);
-  if (blocking.a != Supply::in_place) {
-    walk.a_row_stride = workspace.a.stride;
-    walk.a_depth_stride = set->a_bytes(kernel);
-    walk.a_padded = true;
-  }
-  if (blocking.b == Supply::staged) {
-    const Index panel_stride = workspace.staging.b.stride;
-    const Index element = set->element();
-    const Index panel_columns = kernel.takes_words() ? panel_width : set->main_columns();
-    b_columns = {element, panel_stride == 0 ? 0 : panel_columns, panel_stride};
-    walk.b_depth_stride = workspace.staging.b_row_stride;
-    walk.b_column_stride = element;
-    walk.b_panel_stride = kernel.takes_words() ? panel_stride : panel_width * element;
-    walk.b_padded = true;
-  }
+  aim_walk_at_operands(problem);
   const Index rows = std::min(blocking.rows, most_rows);
   shares_fetching = kernel.shares_fetching && blocking.nest == Nest::stream &&
                     blocking.prefetch_b && problem.b.layout == Layout::column_panels &&
@@ -433,6 +417,27 @@ void Plan::complete(const Problem& problem, const Tuning& tuning) {
   runs_alone = is_all && !is_bare && workers() == 1 && kernel.unit == nullptr;
   only_moves = runs_alone && rows == problem.m && kernel.a == AFormat::floats && is_plain(problem);
   if (only_moves && !is_direct) aim_sums_at_c(problem);
+}
+
+void Plan::aim_walk_at_operands(const Problem& problem) {
+  const Kernel& kernel = *blocking.kernel;
+  walk = walk_in_place(problem);
+  b_columns = columns_in_place(problem.b);
+  if (blocking.a != Supply::in_place) {
+    walk.a_row_stride = workspace.a.stride;
+    walk.a_depth_stride = set->a_bytes(kernel);
+    walk.a_padded = true;
+  }
+  if (blocking.b == Supply::staged) {
+    const Index panel_stride = workspace.staging.b.stride;
+    const Index element = set->element();
+    const Index panel_columns = kernel.takes_words() ? panel_width : set->main_columns();
+    b_columns = {element, panel_stride == 0 ? 0 : panel_columns, panel_stride};
+    walk.b_depth_stride = workspace.staging.b_row_stride;
+    walk.b_column_stride = element;
+    walk.b_panel_stride = kernel.takes_words() ? panel_stride : panel_width * element;
+    walk.b_padded = true;
+  }
 }
 
 void Plan::aim_sums_at_c(const Problem& problem) {

@@ -67,6 +67,8 @@ struct Plan {
   bool take_slabs(Problem& problem, const Request& request, Index products);
   void choose(Problem& problem, const Request& request);
   void complete(const Problem& problem, const Tuning& tuning);
+  /// Where they lie, or where they are staged.
+  void aim_walk_at_operands(const Problem& problem);
   /// For a plan that `only_moves` its sums: by way of a buffer, or of an interleaving kernel.
   void aim_sums_at_c(const Problem& problem);
 };
