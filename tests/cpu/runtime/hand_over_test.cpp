@@ -60,9 +60,10 @@ TEST(HandOver, JobsThatStayAreSeldomInterrupted) {
   const auto interruptions = [](double distance, unsigned jobs) {
     HandOver hand_over = after_two_probes(distance);
     unsigned count = 0;
-    for (; jobs > 0; --jobs)
+    for (; jobs > 0; --jobs) {
       count +=
           unsigned{hand_over.is_repaid_by(brief_cycles, [=] { return std::optional(distance); })};
+    }
     return count;
   };
   EXPECT_EQ(interruptions(far_ns, 4 * HandOver::staying_jobs_per_probe), 4U);
